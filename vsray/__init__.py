@@ -1,0 +1,32 @@
+"""Virtual sensing at city scale. The functions are in `vsray.api`, and load on first use."""
+
+from importlib import import_module
+from typing import Any
+
+from vsray.errors import UserError
+
+__version__ = "0.1.0"
+_FUNCTIONS = (
+    "ingest",
+    "info",
+    "export",
+    "density",
+    "select",
+    "predict",
+    "run",
+    "runs",
+    "show",
+    "sql",
+    "clean",
+)
+__all__ = ["UserError", *_FUNCTIONS]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _FUNCTIONS:
+        raise AttributeError(f"module 'vsray' has no attribute {name!r}")
+    return getattr(import_module("vsray.api"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

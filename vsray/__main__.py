@@ -1,0 +1,3 @@
+from vsray.cli import main
+
+main()

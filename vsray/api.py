@@ -1,0 +1,167 @@
+"""The commands as Python functions.
+
+Each takes its command's options as keywords, and `store`. A mistake raises `vsray.UserError`.
+Ray starts with the first function that needs it, and serves the later ones.
+"""
+
+import os
+from collections.abc import Sequence
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from vsray.errors import UserError
+from vsray.locations import Location
+from vsray.store.root import Store, checked_name
+from vsray.studies import specs
+from vsray.studies.execution import execute, hashed
+from vsray.studies.outcome import Outcome
+
+Path = str | os.PathLike[str]
+Tables = Path | pd.DataFrame | Sequence[Path | pd.DataFrame]
+
+
+def ingest(
+    dataset: str,
+    files: Tables = (),
+    *,
+    stations: Tables = (),
+    store: Path | None = None,
+    **options: Any,
+) -> Outcome:
+    """Read files or DataFrames into a dataset. A DataFrame's index counts as a column."""
+    with Store.open(store).work() as work:
+        tables = {
+            "files": _saved(files, work.scratch / "files", dataset),
+            "stations": _saved(stations, work.scratch / "stations", "stations"),
+        }
+        return _execute(specs.Ingest, store, dataset=dataset, **tables, **options)
+
+
+def info(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Report on what a dataset holds, its gaps and its flags."""
+    return _study(specs.Info, dataset, **options)
+
+
+def density(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Measure what each pair of sensors has in common: `density(...).table("pairs")`."""
+    return _study(specs.Density, dataset, **options)
+
+
+def select(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Choose sensors and fit virtual ones: `select(frame, variable="no2", keep=5).kept`.
+
+    With a DataFrame, `stations` and the options of `ingest` say how it is read.
+    """
+    return _study(specs.Select, dataset, **options)
+
+
+def predict(
+    run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
+) -> pd.DataFrame | Outcome:
+    """A run's estimates for new readings, as a long DataFrame unless `output` names a file."""
+    if isinstance(run, Outcome):
+        store, run = store or run.store, run.run
+    with TemporaryDirectory() as folder:
+        tables = _saved(files, Location(folder), "readings")
+        return _frame(_execute(specs.Predict, store, run=run, files=tables, **options))
+
+
+def export(dataset: str, *, store: Path | None = None, **options: Any) -> pd.DataFrame | Outcome:
+    """A variable's readings with their flags, as a long DataFrame unless `output` names a file."""
+    return _frame(_execute(specs.Export, store, dataset=dataset, **options))
+
+
+def run(job: Path, *, store: Path | None = None) -> Outcome:
+    """Run a job file."""
+    return _execute(specs.RunJob, store, job=job)
+
+
+def runs(*, store: Path | None = None) -> pd.DataFrame:
+    """The runs in the store."""
+    return _frame(_execute(specs.Runs, store))
+
+
+def show(run: str, *, store: Path | None = None, **options: Any) -> Outcome:
+    """A stored run, as its study returned it."""
+    return _execute(specs.Show, store, run=run, **options)
+
+
+def sql(query: str, *, store: Path | None = None, **options: Any) -> pd.DataFrame | Outcome:
+    """Query the store with DuckDB."""
+    return _frame(_execute(specs.Sql, store, query=query, **options))
+
+
+def clean(*runs: str, store: Path | None = None, **options: Any) -> Outcome:
+    """Delete these runs, and clear what dead jobs left."""
+    return _execute(specs.Clean, store, runs=runs, **options)
+
+
+def _execute(kind: type[specs.Spec], store: Path | None, /, **values: Any) -> Outcome:
+    return execute(kind.of(values), Store.open(store))
+
+
+def _frame(outcome: Outcome) -> Any:
+    return outcome if outcome.frame is None else outcome.frame
+
+
+def _study(
+    kind: type[specs.Study], dataset: str | pd.DataFrame, store: Path | None = None, **options: Any
+) -> Outcome:
+    if isinstance(dataset, str):
+        return _execute(kind, store, dataset=dataset, **options)
+    reading = {
+        name: options.pop(name)
+        for name in list(options)
+        if name in specs.Ingest.model_fields and name not in kind.model_fields
+    }
+    # Named after its content, so that the same frame is stored once.
+    content = [
+        _parquet(each).hex() if isinstance(each, pd.DataFrame) else each
+        for each in (dataset, *reading.values())
+    ]
+    name = f"frame-{hashed(content, list(reading), options.get('variable'))[:10]}"
+    spec = kind.of({"dataset": name} | options)
+    ingest(name, dataset, store=store, variable=options.get("variable"), **reading)
+    return execute(spec, Store.open(store))
+
+
+def _saved(tables: Tables, folder: Location, name: str) -> list[Path]:
+    """The paths among `tables`, and those of Parquet files for its DataFrames."""
+    paths: list[Path] = []
+    for number, table in enumerate(
+        [tables] if isinstance(tables, str | os.PathLike | pd.DataFrame) else tables
+    ):
+        if isinstance(table, pd.DataFrame):
+            file = folder / str(number) / f"{checked_name(name)}.parquet"
+            file.write(
+                _parquet(
+                    table.rename_axis("station")
+                    if name == "stations" and _indexed_by_id(table)
+                    else table
+                )
+            )
+            table = file.uri
+        paths.append(table)
+    return paths
+
+
+def _indexed_by_id(stations: pd.DataFrame) -> bool:
+    return (
+        "station" not in stations
+        and stations.index.name is None
+        and not isinstance(stations.index, pd.RangeIndex)
+    )
+
+
+def _parquet(frame: pd.DataFrame) -> bytes:
+    numbered = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
+    frame = frame.rename(columns=str).reset_index(drop=numbered)
+    if frame.columns.has_duplicates:
+        raise UserError(
+            f"The DataFrame has the column {frame.columns[frame.columns.duplicated()][0]!r} twice."
+        )
+    # Arrow refuses a column that mixes numbers and text; as text, the readers sort it out.
+    mixed = frame.columns[frame.dtypes == "object"]
+    return bytes(frame.astype(dict.fromkeys(mixed, "str")).to_parquet(index=False))

@@ -1,0 +1,61 @@
+"""The command line: arguments into specs, and outcomes into text."""
+
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from vsray.errors import UserError
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        status = invoke(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("vsray: interrupted.", file=sys.stderr)
+        status = 130
+    except BrokenPipeError:  # as with `vsray runs | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    finally:
+        # A second Ctrl-C must not cut short the ending of Ray's processes.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        from vsray.engine import session
+
+        session.stop()
+    sys.exit(status)
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    from vsray.cli.arguments import parse
+
+    try:
+        if (request := parse(arguments)) is None:
+            return 0
+        from vsray.store.root import Store
+        from vsray.studies.execution import execute, faults_named
+
+        # As with `python -m`, a user's own module may lie in the current folder; but it comes last.
+        sys.path += [os.getcwd()] if request.spec.own_code() else []
+        with redirect_stdout(sys.stderr), faults_named():
+            outcome = execute(request.spec, Store.open(request.store))
+    except UserError as error:
+        print(f"vsray: {printable(str(error))}", file=sys.stderr)
+        if "--json" in arguments:
+            print(json.dumps({"error": str(error)}))
+        return 2
+    print(json.dumps(outcome.data) if request.json else printable("\n".join(outcome.lines)))
+    return outcome.status
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a file's text could steer a terminal, and without
+    those that the terminal's encoding lacks."""
+    plain = "".join(c if c.isprintable() or c in "\n\u00a0" else repr(c)[1:-1] for c in text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return plain.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,0 +1,1 @@
+"""The only package that imports Ray, and only once a study needs it."""

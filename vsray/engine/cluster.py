@@ -1,0 +1,117 @@
+"""A running cluster: attaching to it, and making sure that it can do a job before it starts one."""
+
+import os
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import vsray
+from vsray.engine import progress, session
+from vsray.errors import UserError
+from vsray.locations import Location
+
+WAIT_SECONDS = 600
+_SUBMITTED = (
+    "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set in a job of the Jobs API, which ships the code itself
+)
+
+
+def attach(address: str, settings: dict[str, Any]) -> ModuleType:
+    """Connect, and send this very vsray along, so that no node runs another version."""
+    if "://" in address:
+        raise UserError(
+            "RAY_ADDRESS must be `auto` or the head's host:port, on a machine of the cluster. From "
+            "outside, use `vsray submit JOB.yaml --address http://HEAD:8265`."
+        )
+    import ray
+
+    shipped = (
+        {} if _SUBMITTED in os.environ else {"runtime_env": {"py_modules": [package_folder()]}}
+    )
+    try:
+        if address != "auto":  # Ray itself would try for many minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address=address, **shipped, **settings)
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
+        raise UserError(
+            f"Cannot attach to the Ray cluster at RAY_ADDRESS={address}: {str(error).splitlines()[0]} "
+            "Check the address, RAY_AUTH_MODE and the token, or unset it to work on this machine."
+        ) from error
+    return ray
+
+
+def package_folder() -> str:
+    return str(Path(vsray.__file__).parent)
+
+
+def wait_for(cpus: int, gpus: int, seconds: float) -> None:
+    """Ask the autoscaler for these resources, and wait until the cluster has them."""
+    ray, deadline = session.ray(), time.monotonic() + seconds
+
+    def short() -> dict[str, float]:
+        have = ray.cluster_resources()
+        wanted = {"CPU": cpus, "GPU": gpus}
+        return {name: have.get(name, 0) for name in wanted if have.get(name, 0) < wanted[name]}
+
+    if not short():
+        return
+    progress.say(f"Waiting up to {seconds:g} s for {cpus} CPUs and {gpus} GPUs.")
+    # Unlike `request_resources`, a placement group is withdrawn if this job dies, and does not
+    # overwrite a colleague's request.
+    demand = ray.util.placement_group([{"CPU": 1}] * cpus + [{"GPU": 1}] * gpus)
+    try:
+        while short() and time.monotonic() < deadline:
+            time.sleep(0.5)
+    finally:
+        ray.util.remove_placement_group(demand)
+    if have := short():
+        counts = " and ".join(f"{count:g} {name}s" for name, count in have.items())
+        raise UserError(
+            f"After {seconds:g} s the cluster has {counts}, and the job needs {cpus} CPUs and {gpus} "
+            "GPUs. Ask for less, allow the autoscaler more workers, or wait longer with --timeout."
+        )
+
+
+def check_shared(files: Sequence[Location] | Mapping[Location, int], what: str) -> None:
+    """Every node must see these files, with the sizes given or with those that they have here."""
+    if session.is_embedded():
+        return
+    ray = session.ray()
+    wait_for(1, 0, WAIT_SECONDS)
+    sizes = files if isinstance(files, Mapping) else {file: file.info().size for file in files}
+    look = ray.remote(num_cpus=0, max_retries=0)(_unseen)
+    asked = {
+        look.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote(sizes): node
+        for node in ray.nodes()
+        if node["Alive"]
+    }
+    answered, _ = ray.wait(list(asked), num_returns=len(asked), timeout=WAIT_SECONDS)
+    for ref, node in asked.items():
+        try:
+            unseen = ray.get(ref) if ref in answered else "anything: it did not answer"
+        except ray.exceptions.RayError as error:
+            if not any(each["Alive"] and each["NodeID"] == node["NodeID"] for each in ray.nodes()):
+                continue  # it has left the cluster, and will do no work
+            raise UserError(
+                f"The node {node['NodeManagerAddress']} cannot run vsray: {error}"
+            ) from None
+        if unseen:
+            raise UserError(
+                f"The node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}) does not see "
+                f"{what}: it cannot read {unseen}. Use s3://, or a volume that every node mounts at "
+                "the same path."
+            )
+
+
+def _unseen(sizes: Mapping[Location, int]) -> str:
+    for file, size in sizes.items():
+        try:
+            if file.info().size != size:
+                return file.uri
+        except OSError:
+            return file.uri
+    return ""

@@ -1,0 +1,61 @@
+"""Files through Ray Data, block by block, so that memory does not grow with the input."""
+
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from vsray.engine import progress, session, tasks
+
+Reader = Callable[[], Iterable[pa.Table]]
+
+
+def stream(
+    readers: Sequence[Reader], sink: Callable[[pa.Table], list[Any]], label: str
+) -> list[Any]:
+    """Pass every block that the readers yield to `sink`, and collect what it returns.
+
+    Either may run twice if a worker is lost; only one of the results is then collected.
+    """
+    session.ray()
+    from ray import data
+    from ray.data.block import BlockMetadata
+
+    class Files(data.Datasource):
+        def estimate_inmemory_data_size(self) -> None:
+            return None
+
+        def get_read_tasks(self, *_: Any, **__: Any) -> list[data.ReadTask]:
+            unknown = BlockMetadata(
+                num_rows=None, size_bytes=None, exec_stats=None, input_files=None
+            )
+            return [data.ReadTask(reader, unknown) for reader in readers]
+
+    context = data.DataContext.get_current().copy()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    context.target_max_block_size = 2**26
+    results = []
+    with (
+        data.DataContext.current(context),
+        warnings.catch_warnings(),
+        tasks.plain_errors(),
+        progress.bar(label, None) as advance,
+    ):
+        warnings.simplefilter("ignore")
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        blocks = data.read_datasource(Files(), override_num_blocks=len(readers))
+        sunk = blocks.map_batches(
+            partial(_sunk, sink), batch_size=None, batch_format="pyarrow", zero_copy_batch=True
+        )
+        for row in sunk.iter_rows():
+            results += pickle.loads(row["result"])
+            advance()
+    return results
+
+
+def _sunk(sink: Callable[[pa.Table], list[Any]], block: pa.Table) -> pa.Table:
+    return pa.table({"result": [pickle.dumps(sink(block))]})

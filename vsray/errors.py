@@ -1,0 +1,24 @@
+"""The error that a user can mend, and the wording that such errors share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """A mistake in a file, an option or the set-up. The message names it and the remedy."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """`a, b, c and 4 more`."""
+    shown = [str(name) for name in names]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
+    """The error for a name that is not among `known`, with the nearest one if any is near."""
+    names = sorted(known)
+    near = get_close_matches(name, names, n=1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    choice = f"Choose from: {listing(names, 20)}." if names else "There is none yet."
+    return UserError(f"There is no {kind} {name!r}.{hint} {choice}")

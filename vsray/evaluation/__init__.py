@@ -1,0 +1,1 @@
+"""The rules of evidence: splits, metrics and intervals."""

@@ -1,0 +1,69 @@
+"""Errors of estimates against real readings, per channel and in the variable's unit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vsray.network import Array, gaps
+from vsray.network.panel import Panel
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Values with their 90% interval, on one grid and for the same channels."""
+
+    value: Panel
+    lower: Array
+    upper: Array
+
+
+def errors(estimate: Panel, truth: Panel) -> Array:
+    """`truth - estimate`, shape (steps, channels); for directions, degrees around the circle."""
+    gap = truth.values - estimate.values
+    for column, kind in enumerate(truth.variables):
+        if kind.circular:
+            gap[:, column] = kind.difference(truth.values[:, column], estimate.values[:, column])
+    return gap
+
+
+def mae(estimate: Panel, truth: Panel, average: int = 0) -> Array:
+    """Mean absolute error per channel, of means over `average` microseconds if that is given.
+
+    Both means are taken over the steps that have a reading.
+    """
+    estimate = estimate.where(truth.mask)
+    return gaps.mean(np.abs(errors(estimate.averaged(average), truth.averaged(average))))
+
+
+def level(truth: Panel) -> Array:
+    """What a relative error divides by: each channel's own mean size. A direction has none."""
+    circular = [kind.circular for kind in truth.variables]
+    return np.where(circular, np.nan, gaps.mean(np.abs(truth.values)))
+
+
+def coverage(estimates: Estimates, truth: Panel) -> Array:
+    """The share of readings inside their interval, which runs clockwise for a direction."""
+    above_lower, width = truth.values - estimates.lower, estimates.upper - estimates.lower
+    circular = np.array([kind.circular for kind in truth.variables], bool)
+    above_lower[:, circular] %= 360
+    width[:, circular] %= 360
+    inside = (above_lower >= 0) & (above_lower <= width)
+    return gaps.ratio(inside.sum(axis=0), truth.mask.sum(axis=0))
+
+
+def score(estimate: Panel, truth: Panel) -> pd.DataFrame:
+    """A row per channel: readings, mean, mae, relative_mae, rmse, bias and r2."""
+    error = errors(estimate, truth)
+    absolute, squared, size = gaps.mean(np.abs(error)), gaps.mean(error**2), level(truth)
+    explained = 1 - gaps.ratio(squared, gaps.spread(truth.values) ** 2)
+    columns = {
+        "readings": truth.mask.sum(axis=0),
+        "mean": size,
+        "mae": absolute,
+        "relative_mae": gaps.ratio(absolute, size),
+        "rmse": np.sqrt(squared),
+        "bias": -gaps.mean(error),
+        "r2": np.where(np.isnan(size), np.nan, explained),
+    }
+    return pd.DataFrame(columns, pd.Index(truth.stations, name="station"))

@@ -1,0 +1,65 @@
+"""Which readings train a model, which choose it and which test it."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from vsray.network import Array
+from vsray.network.clock import DAY
+from vsray.network.panel import Panel
+
+CUTS = (0.65, 0.8)
+"""Where validation and testing begin, as shares of a record."""
+FEWEST_READINGS = 100
+SHORTEST_RECORD = 3 * DAY
+"""A station needs both to be judged, so that every hour of the day is seen in training."""
+FEWEST_SHARE = 1 / 3
+"""To share the grid's cuts, a station needs this share of its average capture in each period."""
+
+
+class Role(IntEnum):
+    """A split is an array of these, one per cell of a panel, so it can have any shape in time."""
+
+    TRAINING = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+def shared_cuts(steps: int) -> Array:
+    """The rows at which validation and testing begin on a grid of `steps`."""
+    return (np.array(CUTS) * steps).astype(int)
+
+
+def time_cuts(panel: Panel) -> Array:
+    """The rows at which each channel's validation and testing begin, shape (channels, 2).
+
+    Channels share the grid's cuts where they can. One that joined late or left early is cut at the
+    same shares of its own readings. One with too few to judge is all training: both its cuts lie
+    at the grid's end.
+    """
+    steps = len(panel.grid)
+    shared = shared_cuts(steps)
+    bounds = np.array([0, *shared, steps])
+    cuts = np.full((len(panel.channels), 2), steps)
+    for column, present in enumerate(np.ascontiguousarray(panel.mask.T)):
+        rows = np.flatnonzero(present)
+        if len(rows) < FEWEST_READINGS:
+            continue
+        if panel.grid.edges[rows[-1] + 1] - panel.grid.edges[rows[0]] < SHORTEST_RECORD:
+            continue
+        held = np.diff(np.searchsorted(rows, bounds))
+        fits = (held >= FEWEST_SHARE * np.diff(bounds) * len(rows) / steps).all()
+        cuts[column] = shared if fits else rows[shared_cuts(len(rows))]
+    return cuts
+
+
+def training_only(panel: Panel) -> Panel:
+    """The readings that `later_in_time` leaves for training."""
+    return panel.where(np.arange(len(panel.grid))[:, None] < time_cuts(panel)[:, 0])
+
+
+def later_in_time(panel: Panel) -> Array:
+    """The `Role` of each cell, shape (steps, channels): train, then validate, then test."""
+    rows = np.arange(len(panel.grid))[:, None]
+    validation, test = time_cuts(panel).T
+    return (rows >= validation).astype(np.int8) + (rows >= test)

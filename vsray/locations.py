@@ -1,0 +1,174 @@
+"""A place for files, on a local disk or on S3."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+from pyarrow import fs
+
+from vsray.errors import UserError
+
+_S3 = "s3://"
+
+
+def is_url(text: str) -> bool:
+    return bool(re.match(r"[a-zA-Z][a-zA-Z0-9+]+://", text))
+
+
+@cache
+def _s3() -> fs.S3FileSystem:
+    """Credentials, region and endpoint come from the standard AWS variables and files."""
+    return fs.S3FileSystem(
+        endpoint_override=s3_endpoint(), retry_strategy=fs.AwsStandardS3RetryStrategy(3)
+    )
+
+
+def s3_endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+
+
+@dataclass(frozen=True, order=True)
+class Location:
+    uri: str
+    """An absolute path, or `s3://bucket/key`. It means the same in every process."""
+
+    @classmethod
+    def parse(cls, text: str | os.PathLike[str]) -> Self:
+        text = os.fspath(text).removeprefix("file://")
+        if not is_url(text):
+            return cls(str(Path(text).expanduser().resolve()))
+        if not re.fullmatch(r"s3://[\w.-]+(/[^@]*)?", text) or re.search(r"\?\w+=", text):
+            # The text is not repeated, since it may hold a secret.
+            raise UserError(
+                "A location is a path or s3://bucket/prefix. Give credentials and the endpoint in "
+                "the AWS_* environment variables, never in the location."
+            )
+        return cls(text.rstrip("/"))
+
+    def __str__(self) -> str:
+        return self.uri
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.uri}/{name}")
+
+    @property
+    def is_local(self) -> bool:
+        return not self.uri.startswith(_S3)
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        return fs.LocalFileSystem() if self.is_local else _s3()
+
+    @property
+    def path(self) -> str:
+        return self.uri.removeprefix(_S3)
+
+    @property
+    def name(self) -> str:
+        return Path(self.path).name
+
+    def info(self) -> fs.FileInfo:
+        return self.filesystem.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return bool(self.info().type != fs.FileType.NotFound)
+
+    def is_folder(self) -> bool:
+        return bool(self.info().type == fs.FileType.Directory)
+
+    def children(self) -> list[Self]:
+        return [child for child, _ in self._listed(recursive=False)]
+
+    def files(self) -> dict[Self, fs.FileInfo]:
+        """Every file below this folder."""
+        return {child: info for child, info in self._listed(recursive=True) if info.is_file}
+
+    def _listed(self, recursive: bool) -> list[tuple[Self, fs.FileInfo]]:
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        found = sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+        return [(type(self)(("" if self.is_local else _S3) + info.path), info) for info in found]
+
+    def open(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path)
+
+    def read(self) -> bytes:
+        with self.open() as file:
+            return bytes(file.read())
+
+    def write(self, content: bytes | pa.Buffer) -> None:
+        with self.writer() as file:
+            file.write(content)
+
+    @contextmanager
+    def writer(self) -> Iterator[pa.NativeFile]:
+        """A stream whose content appears here whole or not at all."""
+        if self.is_local:
+            with self._draft() as draft:
+                with pa.OSFile(str(draft), "wb") as file:
+                    yield file
+                draft.replace(self.path)
+        else:
+            buffer = pa.BufferOutputStream()  # S3 would publish half a stream on closing it
+            yield buffer
+            with self.filesystem.open_output_stream(self.path, compression=None) as file:
+                file.write(buffer.getvalue())
+
+    def create(self, content: bytes) -> bool:
+        """Write unless it exists. Of several processes that try at once, exactly one gets True."""
+        if not self.is_local:
+            return _put_if_absent(self.path, content)
+        with self._draft() as draft, suppress(FileExistsError):
+            draft.write_bytes(content)
+            os.link(draft, self.path)
+            return True
+        return False
+
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        draft = Path(self.path).with_name(f".{uuid.uuid4().hex}.draft")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def delete(self) -> None:
+        """A file, or a folder with all in it. What is already gone is no error."""
+        with suppress(FileNotFoundError):
+            remove = self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file
+            remove(self.path)
+
+    def prune(self) -> None:
+        """Remove a local folder if it is empty."""
+        if self.is_local:
+            with suppress(OSError):
+                os.rmdir(self.path)
+
+
+def require_s3_client() -> None:
+    try:
+        import boto3  # noqa: F401
+    except ImportError as error:
+        raise UserError("A store on S3 needs the extra `s3`: pip install '.[s3]'") from error
+
+
+def _put_if_absent(path: str, content: bytes) -> bool:
+    """Arrow has no conditional write, so this one call goes through boto3."""
+    import boto3
+    from botocore.exceptions import ClientError
+
+    bucket, key = path.split("/", 1)
+    try:
+        boto3.client("s3").put_object(Bucket=bucket, Key=key, Body=content, IfNoneMatch="*")
+    except ClientError as error:
+        if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
+            return False
+        raise OSError(f"Cannot write s3://{path}: {error}") from error
+    return True

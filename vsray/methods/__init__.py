@@ -1,0 +1,1 @@
+"""The mathematics: arrays in and out, with no knowledge of Ray or of files."""

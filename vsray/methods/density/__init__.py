@@ -1,0 +1,1 @@
+"""Information density: how much each pair of sensors has in common."""

@@ -1,0 +1,28 @@
+"""Estimators: from a matrix of features to a matrix of targets."""
+
+from typing import Protocol
+
+from vsray.network import Array
+
+State = dict[str, Array]
+
+ESTIMATORS = {
+    "median": "vsray.methods.estimators.median:Median",
+    "ridge": "vsray.methods.estimators.ridge:Ridge",
+    "ridge-mlp": "vsray.methods.estimators.ridge_mlp:RidgeMLP",
+    "paper-mlp": "vsray.methods.estimators.paper_mlp:PaperMLP",
+}
+
+
+class Estimator(Protocol):
+    """The constructor takes settings and nothing else. All that is learned is in the state."""
+
+    def fit(self, features: Array, targets: Array, seed: int) -> State:
+        """Learn from rows in time order, and return the state: named arrays.
+
+        `features` (rows, features) has no gaps. `targets` (rows, targets) has NaN in its gaps.
+        Both are scaled to about unit size.
+        """
+
+    def predict(self, state: State, features: Array) -> Array:
+        """Shape (rows, targets). Each row depends on its own features alone."""

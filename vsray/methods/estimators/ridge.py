@@ -1,0 +1,81 @@
+"""Ridge regression (Hoerl and Kennard, 1970) on targets with gaps."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import linalg
+
+from vsray.methods.estimators import State
+from vsray.network import Array, gaps
+
+_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """Each target is fitted on the rows that it has, with a penalty of its own.
+
+    The penalty is the one of `penalties` that does best on blocks of time left out in turn. It is
+    a share of the number of rows, so it is the noise variance assumed in each unit-sized feature.
+    """
+
+    penalties: tuple[float, ...] = (3.0, 0.3, 0.05, 0.01, 0.001)
+
+    def fit(self, features: Array, targets: Array, seed: int) -> State:
+        design = np.column_stack([features, np.ones(len(features), features.dtype)])
+        bounds = np.linspace(0, len(design), _FOLDS + 1).astype(int)
+        folds = [slice(*pair) for pair in pairwise(bounds)]
+        whole = [_gram(design[fold]) for fold in folds]
+        moments = np.stack([design[fold].T @ gaps.filled(targets[fold]) for fold in folds])
+        weights = np.zeros((design.shape[1], targets.shape[1]))
+        # Targets with the same gaps share their factorisations.
+        alike: dict[bytes, list[int]] = {}
+        for column, absent in enumerate(np.isnan(targets).T):
+            alike.setdefault(np.packbits(absent).tobytes(), []).append(column)
+        for columns in alike.values():
+            absent = np.isnan(targets[:, columns[0]])
+            grams = np.stack(
+                [_without(g, design[f], absent[f]) for g, f in zip(whole, folds, strict=True)]
+            )
+            weights[:, columns] = self._cross_validated(grams, moments[:, :, columns].astype(float))
+        # Least squares centres the mean error; the median is what absolute error wants.
+        weights[-1] += gaps.quantiles(targets - design @ weights.astype(design.dtype), [0.5], 0)[0]
+        return {"weights": weights}
+
+    def predict(self, state: State, features: Array) -> Array:
+        return features @ state["weights"][:-1] + state["weights"][-1]
+
+    def _cross_validated(self, grams: Array, moments: Array) -> Array:
+        """Weights from each fold's X'X (folds, features, features) and X'Y."""
+        gram, moment = grams.sum(axis=0), moments.sum(axis=0)
+        cost = np.zeros((len(self.penalties), moment.shape[1]))
+        for held_gram, held_moment in zip(grams, moments, strict=True):
+            for row, penalty in zip(cost, self.penalties, strict=True):
+                weights = _solve(gram - held_gram, moment - held_moment, penalty)
+                # The held-out squared error, less y'y, which no penalty changes.
+                row += (weights * (held_gram @ weights - 2 * held_moment)).sum(axis=0)
+        best, weights = cost.argmin(axis=0), np.empty_like(moment)
+        for choice in np.unique(best):
+            weights[:, best == choice] = _solve(
+                gram, moment[:, best == choice], self.penalties[choice]
+            )
+        return weights
+
+
+def _gram(design: Array) -> Array:
+    return (design.T @ design).astype(float)
+
+
+def _without(gram: Array, design: Array, absent: Array) -> Array:
+    """X'X over the rows that are not absent, by the shorter way."""
+    return gram - _gram(design[absent]) if absent.mean() < 0.5 else _gram(design[~absent])
+
+
+def _solve(gram: Array, moment: Array, penalty: float) -> Array:
+    rows = max(gram[-1, -1], 1)
+    penalised = gram.copy()
+    penalised.flat[:: len(gram) + 1] += penalty * rows
+    penalised[-1, -1] = rows  # the intercept is free
+    factor = linalg.cho_factor(penalised.T, lower=True, overwrite_a=True, check_finite=False)
+    return linalg.cho_solve(factor, moment, check_finite=False)

@@ -1,0 +1,102 @@
+"""A network's anomalies as a multivariate normal: valid covariances, and conditioning on them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from vsray.network import Array, gaps
+
+_PRIOR_OVERLAP = 10  # a correlation from this many shared readings is halved
+_EIGENVALUE_FLOOR = 0.005
+
+
+def shrunk(correlation: Array, overlap: Array) -> Array:
+    """Correlations drawn towards zero by how few readings they rest on. Unknown ones are zero."""
+    return gaps.filled(correlation) * (overlap / (overlap + _PRIOR_OVERLAP))
+
+
+def valid_correlation(correlation: Array, overlap: Array) -> Array:
+    """A positive definite matrix near to correlations that each come from a pair's shared rows.
+
+    Such correlations contradict each other, and conditioning on them then gives negative
+    variances. Unknown ones become zero, doubtful ones shrink, and the eigenvalues are floored.
+    """
+    matrix = shrunk(correlation, overlap).astype(float)
+    np.fill_diagonal(matrix, 1)
+    if not len(matrix):
+        return matrix
+    strengths, directions = linalg.eigh(matrix.T, driver="evd", overwrite_a=True)
+    # The most negative eigenvalue shows how large an eigenvalue noise alone can make.
+    floor = max(_EIGENVALUE_FLOOR, min(-strengths[0], 0.1))
+    directions *= np.sqrt(np.maximum(strengths, floor))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return directions @ directions.T
+
+
+def anomaly_correlation(left: Array, right: Array) -> tuple[Array, Array]:
+    """Correlation about zero over each pair's shared rows, and how many those are."""
+    here, there = (~np.isnan(side) for side in (left, right))
+    here, there = here.astype(np.float32), there.astype(np.float32)
+    left, right = gaps.filled(left), gaps.filled(right)
+    size = np.sqrt(((left**2).T @ there) * (here.T @ right**2))
+    return gaps.ratio(left.T @ right, size), here.T @ there
+
+
+def gap_patterns(missing: Array) -> Iterator[tuple[Array, Array]]:
+    """The rows that lack the same columns, and those columns, for each such set."""
+    rows = np.flatnonzero(missing.any(axis=1))
+    if not len(rows):
+        return
+    packed = np.ascontiguousarray(np.packbits(missing[rows], axis=1))
+    pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
+    order = np.argsort(pattern, kind="stable")
+    for alike in np.split(rows[order], np.flatnonzero(np.diff(pattern[order])) + 1):
+        yield alike, np.flatnonzero(missing[alike[0]])
+
+
+def conditional_fill(anomalies: Array, precision: Array) -> Array:
+    """Each gap replaced by its expectation given the rest of its own row, and no other row."""
+    complete = gaps.filled(anomalies)
+    for rows, absent in gap_patterns(np.isnan(anomalies)):
+        pull = precision[absent] @ complete[rows].T
+        complete[rows[:, None], absent] = -np.linalg.solve(precision[absent][:, absent], pull).T
+    return complete
+
+
+def lost_share(missing: Array, precision: Array, weights: Array) -> Array:
+    """The share of each target's explained variance that goes with the missing inputs.
+
+    `missing` is (steps, inputs), and `weights` (inputs, targets) regress the targets on the
+    inputs. The result is (steps, targets): 0 with every input, 1 with none.
+    """
+    lost = np.zeros((len(missing), weights.shape[1]))
+    for rows, absent in gap_patterns(missing):
+        lost[rows] = _variance(precision[absent][:, absent], weights[absent])
+    return np.clip(gaps.ratio(lost, _variance(precision, weights), 0), 0, 1)
+
+
+def _variance(precision: Array, weights: Array) -> Array:
+    return (weights * np.linalg.solve(precision, weights)).sum(axis=0)
+
+
+def best_predictors(among: Array, towards: Array, most: int, least_gain: float) -> list[int]:
+    """Forward selection of the inputs that explain most of some targets, the best first.
+
+    `among` (inputs, inputs) and `towards` (inputs, targets) are correlations. It stops at `most`,
+    or when the next input would explain less than `least_gain` of the targets' mean variance.
+    """
+    towards, variance = towards.astype(float), np.diag(among).astype(float)
+    factors = np.zeros((most, len(among)))  # rows of a pivoted Cholesky factor
+    chosen: list[int] = []
+    for rank in range(min(most, len(among))):
+        gain = gaps.ratio((towards**2).mean(axis=1), variance - 1e-9, -1)
+        best = int(np.argmax(gain))
+        if gain[best] < least_gain:
+            break
+        root = np.sqrt(variance[best])
+        factors[rank] = (among[best] - factors[:rank, best] @ factors[:rank]) / root
+        towards -= np.outer(factors[rank], towards[best] / root)
+        variance -= factors[rank] ** 2
+        chosen.append(best)
+    return chosen

@@ -1,0 +1,35 @@
+"""What a check looks at, and what it returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vsray.network import Array
+from vsray.network.readings import Reason
+from vsray.network.variables import Variable
+
+
+@dataclass(frozen=True)
+class Series:
+    """One station's usable readings of one variable, in time order."""
+
+    time: Array
+    value: Array
+    kind: Variable
+    causal: bool = False
+    """Judge each reading by the earlier ones alone, as live readings must be."""
+
+
+@dataclass(frozen=True)
+class Habits:
+    """What is normal for a sensor. A predictor keeps these to judge new readings by."""
+
+    lively: bool
+    """Its reading usually changes from one step to the next."""
+    median: float
+    ceiling: float
+    """The level above which a lone reading is a spike."""
+
+
+class Finding(NamedTuple):
+    mask: Array
+    reason: Reason

@@ -1,0 +1,49 @@
+"""Selectors: which sensors to keep."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from vsray.network import Array
+
+SELECTORS = {
+    "conditional-variance": "vsray.methods.selectors.conditional_variance:ConditionalVariance",
+    "mutual-information": "vsray.methods.selectors.rankings:MutualInformation",
+    "phase": "vsray.methods.selectors.rankings:Phase",
+    "variance": "vsray.methods.selectors.rankings:Variance",
+    "correlation": "vsray.methods.selectors.rankings:Correlation",
+    "qr": "vsray.methods.selectors.qr:PivotedQR",
+    "random": "vsray.methods.selectors.rankings:Random",
+    "low-mutual-information": "vsray.methods.selectors.rankings:LowMutualInformation",
+    "low-phase": "vsray.methods.selectors.rankings:LowPhase",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the training readings say about N sensors. Matrices are (N, N), the rest (N,)."""
+
+    anomaly_covariance: Array
+    """Of departures from the weekly profile. Positive definite."""
+    correlation: Array
+    """Of the readings themselves. Here and in the next two, NaN is unknown."""
+    mutual_information: Array
+    phase: Array
+    spread: Array
+    """Standard deviation of the readings."""
+    weight: Array
+    """The cost of one unit of error at each sensor."""
+    availability: Array
+    """The share of steps at which each sensor reports."""
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """Boolean masks over the sensors. Every `required` one is also `allowed`."""
+
+    required: Array
+    allowed: Array
+
+
+class Selector(Protocol):
+    def choose(self, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
+        """`count` distinct sensors: all that are required, and none that is not allowed."""

@@ -1,0 +1,1 @@
+"""What every study shares: a problem, models, the contest among them, and the predictor."""

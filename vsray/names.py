@@ -1,0 +1,26 @@
+"""Name tables. They hold import strings, so that a method's libraries load only when it is used."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any
+
+from vsray.errors import UserError, unknown
+
+
+def is_users_own(name: str) -> bool:
+    """Whether a method's name is `module:Class` rather than one of vsray's."""
+    return ":" in name
+
+
+def load(kind: str, name: str, table: Mapping[str, str]) -> Any:
+    """The class that `table` lists under `name`, or the user's own `module:Class`."""
+    if not is_users_own(name):
+        if name not in table:
+            raise unknown(kind, name, table)
+        return resolve_name(table[name])
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(
+            f"Cannot load the {kind} {name!r}: {error}. Is its module installed or on PYTHONPATH?"
+        ) from error

@@ -1,0 +1,48 @@
+"""The step at which a network samples, worked out from its readings' times."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from vsray.network import Array
+from vsray.network.clock import DAY, HOUR, MINUTE, SECOND, WEEK
+from vsray.network.readings import Readings
+
+_STEPS = np.array(
+    [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 3, 5, 6, 10, 12, 15, 20, 30)]
+    + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12)]
+    + [DAY, WEEK]
+)
+_SAMPLE = 500  # readings per station
+_SERVED = 0.8
+
+
+def spacing(time: Array) -> int | None:
+    """The usual step between sorted instants, rounded up to one that divides the clock."""
+    apart = np.diff(time)
+    apart = apart[apart > 0]
+    if not len(apart):
+        return None
+    values, counts = np.unique(apart, return_counts=True)
+    usual = values[counts.argmax()] if counts.max() > 0.3 * len(apart) else np.median(apart)
+    return int(_STEPS[min(np.searchsorted(_STEPS, 0.95 * usual), len(_STEPS) - 1)])
+
+
+def cadences(readings: Readings) -> Counter[int]:
+    """How many seconds of readings were taken at each step. They must be sorted by station."""
+    found: Counter[int] = Counter()
+    for _, rows in readings.by_station():
+        for time in np.array_split(
+            readings.time[rows], min(-(-(rows.stop - rows.start) // (8 * _SAMPLE)), 16)
+        ):
+            if step := spacing(time[:_SAMPLE]):
+                found[step] += (len(time) - 1) * step // SECOND
+    return found
+
+
+def common_step(seconds: Mapping[int, int]) -> int | None:
+    """The finest step at which most of the record is complete, from `cadences`."""
+    steps = sorted(seconds)
+    covered = np.cumsum([seconds[step] for step in steps])
+    return steps[np.searchsorted(covered, _SERVED * covered[-1])] if steps else None

@@ -1,0 +1,49 @@
+"""Statistics down the columns of an array in which NaN marks a gap.
+
+numpy's own warn on an empty column. Here that is routine, and gives `empty`.
+"""
+
+import numpy as np
+
+from vsray.network import Array
+
+
+def ratio(above: Array, below: Array, empty: float = np.nan) -> Array:
+    """`above / below` where `below` is positive."""
+    positive = below > 0
+    return np.where(positive, above / np.where(positive, below, 1), empty)
+
+
+def filled(values: Array) -> Array:
+    """Gaps as zeros, for use in sums that are divided by the count of readings."""
+    return np.where(np.isnan(values), values.dtype.type(0), values)
+
+
+def mean(values: Array, empty: float = np.nan) -> Array:
+    return ratio(filled(values).sum(axis=0, dtype=float), (~np.isnan(values)).sum(axis=0), empty)
+
+
+def spread(values: Array, empty: float = np.nan) -> Array:
+    """Standard deviation."""
+    return np.sqrt(mean((values - mean(values, 0).astype(values.dtype)) ** 2, empty**2))
+
+
+def quantiles(values: Array, levels: list[float] | Array, empty: float = np.nan) -> Array:
+    """Shape (levels, columns), interpolated linearly as `numpy.quantile` does."""
+    count = (~np.isnan(values)).sum(axis=0)
+    if not len(values):
+        return np.full((len(levels), values.shape[1]), empty)
+    ordered = np.sort(np.ascontiguousarray(values.T), axis=1).T  # gaps sort to the end
+    position = np.outer(levels, np.maximum(count - 1, 0))
+    below, above = (
+        np.take_along_axis(ordered, rounded(position).astype(int), axis=0)
+        for rounded in (np.floor, np.ceil)
+    )
+    return np.where(count > 0, below + (above - below) * (position % 1), empty)
+
+
+def trailing_mean(values: Array, window: int) -> Array:
+    """The mean of each row and the `window - 1` before it, or of as many as there are."""
+    total = np.cumsum(values, axis=0, dtype=float)
+    total[window:] -= total[:-window].copy()
+    return (total / np.minimum(np.arange(1, len(values) + 1), window)[:, None]).astype(values.dtype)

@@ -1,0 +1,134 @@
+"""The panel: readings on a time grid, by station and variable."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from vsray.network import Array
+from vsray.network.clock import Grid, stamps
+from vsray.network.readings import Readings
+from vsray.network.variables import Variable, variable
+
+CAPTURE = 0.75
+"""The share of its steps that an average needs, as in the US EPA's sensor targets."""
+_CADENCE_WINDOW = 13  # readings
+
+
+class Channel(NamedTuple):
+    """One instrument: a variable at a station."""
+
+    station: str
+    variable: str
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A row per step and a column per channel. NaN masks a gap."""
+
+    grid: Grid
+    channels: tuple[Channel, ...]
+    values: Array
+    """In each variable's unit, float32, shape (steps, channels)."""
+
+    @classmethod
+    def of(cls, readings: Readings, grid: Grid) -> Self:
+        """Regrid the usable readings, which must be sorted by station and time.
+
+        A step needs `CAPTURE` of the readings that its station's recent cadence leads one to expect.
+        """
+        kind = variable(readings.variable)
+        usable = readings.usable & (readings.time >= grid.edges[0])
+        usable &= readings.time < grid.edges[-1]
+        found = list(readings.by_station())
+        values = np.empty((len(found), len(grid)), np.float32)
+        for series, (_, rows) in zip(values, found, strict=True):
+            time, value, used = readings.time[rows], readings.value[rows], usable[rows]
+            covers = _covered(time, grid.step)
+            series[:] = _pooled(grid, grid.rows(time[used]), value[used], covers[used], kind)
+        channels = tuple(Channel(name, readings.variable) for name, _ in found)
+        return cls(grid, channels, np.ascontiguousarray(values.T))
+
+    @classmethod
+    def joined(cls, panels: Sequence[Self]) -> Self:
+        """Panels on one grid, side by side."""
+        channels = tuple(channel for panel in panels for channel in panel.channels)
+        return cls(panels[0].grid, channels, np.hstack([panel.values for panel in panels]))
+
+    @property
+    def stations(self) -> list[str]:
+        return [channel.station for channel in self.channels]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [variable(channel.variable) for channel in self.channels]
+
+    @property
+    def mask(self) -> Array:
+        """True where there is a reading."""
+        return ~np.isnan(self.values)
+
+    def __getitem__(self, rows: slice) -> Self:
+        return replace(self, grid=self.grid[rows], values=self.values[rows])
+
+    def take(self, channels: Sequence[Channel]) -> Self:
+        """These channels, in this order. One that the panel lacks is all gaps."""
+        index = {channel: column for column, channel in enumerate(self.channels)}
+        columns = np.array([index.get(channel, -1) for channel in channels], int)
+        source = self.values if self.channels else np.empty((len(self.grid), 1), np.float32)
+        values = source.take(columns, axis=1)
+        values[:, columns < 0] = np.nan
+        return replace(self, channels=tuple(channels), values=values)
+
+    def at(self, stations: Sequence[str]) -> Self:
+        """These stations, in this order, from a panel of one variable."""
+        channels = {channel.station: channel for channel in self.channels}
+        return self.take([channels[station] for station in stations])
+
+    def where(self, keep: Array) -> Self:
+        """The panel with every cell outside `keep` masked."""
+        return replace(self, values=np.where(keep, self.values, np.float32(np.nan)))
+
+    def averaged(self, step: int) -> Self:
+        """Means over a longer step, where enough of its readings are there."""
+        if step <= self.grid.step:
+            return self
+        grid = self.grid.coarsened(step)
+        rows = grid.rows(self.grid.instants)
+        covers = np.diff(self.grid.edges)
+        values = np.empty((len(grid), len(self.channels)), np.float32)
+        for column, kind in enumerate(self.variables):
+            series = self.values[:, column]
+            there = ~np.isnan(series)
+            values[:, column] = _pooled(grid, rows[there], series[there], covers[there], kind)
+        return replace(self, grid=grid, values=values)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A column per station, indexed by local time."""
+        index = stamps(self.grid.instants, self.grid.zone)
+        return pd.DataFrame(self.values, index.rename("time"), self.stations)
+
+
+def _covered(time: Array, step: int) -> Array:
+    """How long each reading stands for: the usual spacing of those up to it, at most a step."""
+    spacing = np.minimum(np.diff(time), step)
+    if (spacing == step).all():
+        return np.full(len(time), step)
+    usual = pd.Series(np.append(spacing[0], spacing)).rolling(_CADENCE_WINDOW, min_periods=1)
+    return usual.quantile(0.75, interpolation="higher").to_numpy()
+
+
+def _pooled(grid: Grid, rows: Array, values: Array, covers: Array, kind: Variable) -> Array:
+    """One value per row of the grid: a mean, a vector mean for directions, or a total for rain."""
+    steps = len(grid)
+    capture = np.bincount(rows, covers, steps) / np.diff(grid.edges)
+    enough = np.where(capture >= CAPTURE, 1, np.nan)
+    if kind.circular:
+        east, north = (np.bincount(rows, f(np.radians(values)), steps) for f in (np.sin, np.cos))
+        return enough * (np.degrees(np.arctan2(east, north)).round(6) % 360)
+    total = np.bincount(rows, values, steps)
+    if kind.accumulates:
+        return total / (enough * np.minimum(capture, 1))
+    return total / (enough * np.bincount(rows, minlength=steps))

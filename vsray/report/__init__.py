@@ -1,0 +1,1 @@
+"""A run's tables into one HTML file that opens offline."""

@@ -1,0 +1,25 @@
+"""Sensors as GeoJSON (RFC 7946)."""
+
+import json
+
+import pandas as pd
+
+from vsray.network.stations import POSITION
+
+
+def geojson(sensors: pd.DataFrame) -> dict[str, bytes]:
+    """`sensors.geojson`, from a table indexed by station, if any of them has a position."""
+    placed = sensors.dropna(subset=POSITION)
+    properties = json.loads(
+        placed.drop(columns=POSITION).reset_index().to_json(orient="records", double_precision=6)
+    )
+    features = [
+        {
+            "type": "Feature",
+            "geometry": {"type": "Point", "coordinates": [east, north]},
+            "properties": own,
+        }
+        for (north, east), own in zip(placed[POSITION].to_numpy().tolist(), properties, strict=True)
+    ]
+    content = json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False)
+    return {"sensors.geojson": content.encode()} if features else {}

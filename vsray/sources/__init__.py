@@ -1,0 +1,1 @@
+"""File formats into readings. `formats.layouts` recognises files, and `reader.read` reads them."""

@@ -1,0 +1,112 @@
+"""The account of a file: what became of every row, and whether its values make sense."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from vsray.errors import UserError
+from vsray.network import Array
+from vsray.network.variables import Variable, is_known
+
+SENTINELS = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -32768.0)
+"""Numbers that mean "missing" wherever they occur."""
+_MAYBE_SENTINELS = (-200.0, -100.0, -99.9, -99.0)
+_CONTRADICTION = 0.25
+
+
+@dataclass
+class Account:
+    rows: int = 0
+    other_lines: Counter[str] = field(default_factory=Counter)
+    """Lines that hold no readings, by what they are."""
+    blank: int = 0
+    """Cells without a value."""
+    set_aside: Counter[str] = field(default_factory=Counter)
+    """Readings that cannot be stored, by reason."""
+    units: dict[str, str] = field(default_factory=dict)
+    """By variable, as the file states them."""
+    assumed: set[str] = field(default_factory=set)
+    """Variables that came without a unit."""
+    offsets: set[int] = field(default_factory=set)
+    """The offsets from UTC that times state."""
+    places: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Positions and names that the file gives its stations."""
+
+    def to_json(self) -> bytes:
+        return TypeAdapter(Account).dump_json(self)
+
+    @staticmethod
+    def from_json(content: bytes) -> "Account":
+        return TypeAdapter(Account).validate_json(content)
+
+    def add(self, other: "Account") -> None:
+        self.rows += other.rows
+        self.blank += other.blank
+        self.other_lines += other.other_lines
+        self.set_aside += other.set_aside
+        self.units |= other.units
+        self.assumed |= other.assumed
+        self.offsets |= other.offsets
+        self.places |= other.places
+
+
+@dataclass
+class _Seen:
+    count: int = 0
+    least: float = np.inf
+    most: float = -np.inf
+    outside: int = 0
+    examples: set[float] = field(default_factory=set)
+    odd: Counter[float] = field(default_factory=Counter)
+
+
+class Audit:
+    """Watches a whole file's values for the two mistakes that would otherwise pass in silence."""
+
+    def __init__(self, label: str, trust_odd_numbers: bool) -> None:
+        self.label, self.trust_odd_numbers = label, trust_odd_numbers
+        self.seen: defaultdict[Variable, _Seen] = defaultdict(_Seen)
+
+    def watch(self, kind: Variable, values: Array) -> None:
+        """Values without gaps, whose unit the file does not state or the catalogue not know."""
+        seen = self.seen[kind]
+        if values.min(initial=0) <= max(_MAYBE_SENTINELS):
+            odd = np.isin(values, _MAYBE_SENTINELS)
+            seen.odd.update(values[odd].tolist())
+            values = values[~odd]
+        seen.count += len(values)
+        seen.least = min(seen.least, values.min(initial=np.inf))
+        seen.most = max(seen.most, values.max(initial=-np.inf))
+        outside = values[~kind.possible(values)]
+        seen.outside += len(outside)
+        seen.examples.update(np.unique(outside[:1000])[:5].tolist())
+
+    def conclude(self) -> None:
+        for kind, seen in self.seen.items():
+            if is_known(kind.name):
+                self._check_unit(kind, seen)
+            elif not self.trust_odd_numbers:
+                self._check_sentinels(kind, seen)
+
+    def _check_unit(self, kind: Variable, seen: _Seen) -> None:
+        # A few repeated values outside the range are a broken sensor's, and are only flagged.
+        outside = seen.outside > _CONTRADICTION * seen.count and len(seen.examples) > 3
+        fractions = kind.name == "humidity" and seen.count > 3 and seen.least < seen.most <= 1
+        if outside or fractions:
+            likely = {"temperature": "K" if seen.most > 200 else "F", "humidity": "fraction"}
+            raise UserError(
+                f"{self.label}: {kind.name} runs from {seen.least:g} to {seen.most:g}, which is not "
+                f"in {kind.unit}. Give its unit, as --unit {kind.name}={likely.get(kind.name, 'UNIT')}; "
+                f"or, if the values are simply wrong, --unit {kind.name}={kind.unit}."
+            )
+
+    def _check_sentinels(self, kind: Variable, seen: _Seen) -> None:
+        for value, count in seen.odd.items():
+            if seen.least > value / 2:
+                raise UserError(
+                    f"{self.label}: {kind.name} is {value:g} in {count:,} readings, far from all its "
+                    f"others. If that means missing, add --missing={value:g}; if it is real, "
+                    "--missing none."
+                )

@@ -1,0 +1,57 @@
+"""The formats, and recognising which one a file has."""
+
+from collections.abc import Sequence
+
+from vsray import names
+from vsray.errors import UserError
+from vsray.sources.files import Source
+from vsray.sources.layout import Layout, NoTable
+from vsray.sources.options import ReadOptions
+from vsray.sources.sheets import Sheet, sheets_of
+
+FORMATS = {
+    "madrid-traffic": "vsray.sources.madrid_traffic:recognise",
+    "madrid-hourly": "vsray.sources.madrid_hourly:recognise",
+    "table": "vsray.sources.table:recognise",
+}
+"""Tried in this order. Each takes a sheet and the options, and gives a layout or None."""
+
+
+def layouts(sources: Sequence[Source], options: ReadOptions) -> tuple[list[Layout], list[str]]:
+    """The layout of every table, and a note on each read-me or the like that was passed over."""
+    found: list[Layout] = []
+    passed_over: list[NoTable] = []
+    for source in sources:
+        own: list[Layout] = []
+        for sheet in sheets_of(source, options):
+            try:
+                own.append(_recognised(sheet, options))
+            except NoTable as error:
+                if not sheet.incidental:
+                    raise
+                passed_over.append(error)
+        if not own and not source.incidental:
+            raise passed_over[-1]
+        found += _told_apart(own, options)
+    if sources and not found:
+        raise passed_over[0]
+    return found, [f"Passed over: {error}" for error in passed_over]
+
+
+def _recognised(sheet: Sheet, options: ReadOptions) -> Layout:
+    for name in [options.format] if options.format else FORMATS:
+        layout: Layout | None = names.load("format", name, FORMATS)(sheet, options)
+        if layout:
+            return layout
+    raise UserError(f"{sheet.label} is not in the format {options.format}. Leave --format out.")
+
+
+def _told_apart(sheets: list[Layout], options: ReadOptions) -> list[Layout]:
+    """Sheets that name no station could be one station's months or several stations."""
+    unnamed = [each for each in sheets if any(m.station == each.sheet.name for m in each.measures)]
+    if len(unnamed) > 1 and not options.station:
+        raise UserError(
+            f"{unnamed[0].sheet.source.label} has {len(unnamed)} sheets that name no station. If "
+            "they are all one, name it with --station; if not, read each with --sheet and --station."
+        )
+    return sheets

@@ -1,0 +1,108 @@
+"""A layout says what each column of a sheet means.
+
+A format is a function that recognises a sheet and returns its layout. One whose rows need
+reshaping, or whose publisher flags readings, subclasses `Layout`.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from vsray.errors import UserError, unknown
+from vsray.network import Array, units
+from vsray.network.readings import Reason
+from vsray.network.variables import is_known, variable
+from vsray.sources.account import Account
+from vsray.sources.options import ReadOptions
+from vsray.sources.sheets import Cells, Row, Sheet, distinct
+from vsray.sources.times import Clock
+
+_FLAGS = {"invalid": Reason.PUBLISHER, "suspect": Reason.PUBLISHER_DOUBT}
+
+
+class NoTable(UserError):
+    """The sheet holds no readings at all: it may be a read-me among data files."""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A column of values."""
+
+    column: int
+    variable: str = ""
+    """Empty in a long table, where each row names its own."""
+    unit: str = ""
+    station: str = ""
+    """Empty if each row names its own."""
+
+
+@dataclass
+class Layout:
+    format: ClassVar[str] = "table"
+
+    sheet: Sheet
+    options: ReadOptions
+    header: Row
+    skip: int
+    """The rows before the first reading."""
+    clock: Clock
+    measures: list[Measure]
+    roles: dict[str, int] = field(default_factory=dict)
+    """The columns with each row's `station`, `variable`, `unit` and `flag`, its station's
+    `latitude`, `longitude`, `altitude` and `name`, and any that a format needs."""
+    zone: str | None = None
+    """The local zone, if the format or the file tells it."""
+    decimal: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def cells(self, account: Account) -> Iterator[Cells]:
+        wanted = {*self.clock.columns, *self.roles.values(), *(m.column for m in self.measures)}
+        for cells in self.sheet.cells(self.skip, len(self.header), sorted(wanted)):
+            account.rows += len(cells)
+            yield cells
+
+    def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array | int:
+        """A `Reason` for each of a column's values."""
+        if "flag" not in self.roles:
+            return Reason.NONE
+        texts, rows = distinct(cells.columns[self.roles["flag"]])
+        return np.array([_FLAGS.get(text.lower(), Reason.NONE) for text in texts])[rows]
+
+    def numbers(self, cells: Cells, measure: Measure) -> pa.Array:
+        """A column's values, without any marks that the publisher mixes in."""
+        return cells.columns[measure.column]
+
+    def station_id(self, text: str) -> str:
+        return as_id(text)
+
+
+def as_id(text: str) -> str:
+    """An id without the marks that keep it text in a spreadsheet."""
+    return re.sub(r"""^'(?=[-=+@\d])|^="(.*)"$""", lambda match: match[1] or "", text.strip())
+
+
+def split_unit(heading: str) -> tuple[str, str]:
+    """`NO2 (ppb)` and `no2_ppb` as a name and a unit. `CO(GT)` has no unit, and stays whole."""
+    bracketed = re.fullmatch(r"(.+?)\s*[(\[]\s*(.+?)\s*[)\]]", heading)
+    if bracketed and units.parse(bracketed[2]):
+        return bracketed[1], bracketed[2]
+    if not is_known(heading):
+        for cut in re.finditer(r"[\s_,/]+(?:in )?", heading):
+            name, unit = heading[: cut.start()], heading[cut.end() :]
+            if is_known(name) and units.fits(unit, variable(name)):
+                return name, unit
+    return heading, ""
+
+
+def only_wanted(measures: list[Measure], options: ReadOptions, sheet: Sheet) -> list[Measure]:
+    """All of a format's columns, or the one that `--variable` names."""
+    if not options.variable:
+        return measures
+    wanted = variable(options.variable).name
+    if named := [measure for measure in measures if measure.variable == wanted]:
+        return named
+    raise unknown(f"variable in {sheet.label} named", wanted, [m.variable for m in measures])

@@ -1,0 +1,237 @@
+"""Dates and times as people write them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vsray.errors import UserError
+from vsray.network import Array, clock
+from vsray.network.clock import DAY, HOUR, MINUTE, NO_TIME, SECOND
+from vsray.sources import limits
+from vsray.sources.sheets import Cells, distinct
+
+_MONTHS = "jan|ene feb mar apr|abr may jun jul aug|ago sep oct nov dec|dic".split()
+_NAMED_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
+_NAMED_ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_CLOCK = (
+    r"(?:(?:t|_|,? +(?:at |- )?)(?P<hour>\d{1,2})"
+    r"(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?h?"
+    r" ?(?:(?P<half>[ap])\.? ?m\.?)?)?"
+    rf" ?(?P<zone>{'|'.join(_NAMED_ZONES)})?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
+)
+_YEAR_FIRST = r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _CLOCK
+_YEAR_LAST = r"^(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.](?P<year>\d{4}|\d\d)" + _CLOCK
+_UNSETTLED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](?:\d{4}|\d\d)(?!\d)")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d|\d{4}|\d{6})|([ t_].*))?")
+_MONTH_NAME = re.compile(
+    r"(?:[a-z]{3,9},? )??(?:(?P<before>\d\d?)(?:st|nd|rd|th)?[-/ ]?(?:de )?(?P<name>[a-z]{3,10})\.?"
+    r"|(?P<leading>[a-z]{3,10})\.? (?P<after>\d\d?)(?:st|nd|rd|th)?)"
+    r"(?:, |[-/ ])?(?:de )?(?P<year>\d{4}|\d\d)(?P<rest>.*)"
+)
+_TIME_OF_DAY = re.compile(
+    r"\d{1,2}([:.h]\d\d){1,2}(\.\d+)? ?([ap]\.? ?m\.?)?(z|[-+]\d\d:?\d\d)?", re.I
+)
+_EXCEL_EPOCH = -25_569 * DAY  # 30 December 1899
+NAIVE = np.iinfo(np.int64).min
+
+
+class Stamps(NamedTuple):
+    wall: Array
+    """What the text says, counted like an instant; `NO_TIME` if it is no time."""
+    offset: Array
+    """The offset from UTC that the text states, or `NAIVE`."""
+    impossible: Array
+    """It has the form of a time, but is none: the 31st of February."""
+
+
+def _standard(text: str) -> str:
+    """Dates without separators or with a month's name, rewritten with the year first."""
+    text = " ".join(text.casefold().removeprefix("'").split())
+    if match := _COMPACT.fullmatch(text):
+        return f"{match[1]}-{match[2]}-{match[3]}{match[5] or ' ' + (match[4] or '00')}"
+    if match := _MONTH_NAME.fullmatch(text):
+        name = (match["name"] or match["leading"])[:3]
+        month = next((n for n, names in enumerate(_MONTHS, 1) if name in names.split("|")), 0)
+        year = _full_year(np.array(int(match["year"])))
+        return (
+            f"{year}-{month}-{match['before'] or match['after']}{match['rest']}" if month else text
+        )
+    return text
+
+
+def _full_year(year: Array) -> Array:
+    return year + np.where(year < 70, 2000, np.where(year < 100, 1900, 0))
+
+
+def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
+    """`order` is `dmy` or `mdy`. Dates with points have the day first unless it says otherwise."""
+    wall, offset = np.full((2, len(texts)), NO_TIME)
+    matched = np.zeros(len(texts), bool)
+
+    def take(pattern: str, rows: Array, column: pa.Array, swap: bool = False) -> None:
+        parts = pc.extract_regex(column, pattern)
+        hit = parts.is_valid().to_numpy(zero_copy_only=False)
+        wall[rows[hit]], offset[rows[hit]] = _assemble(parts.filter(hit), swap)
+        matched[rows[hit]] = True
+
+    take(_YEAR_FIRST, np.arange(len(texts)), pc.ascii_lower(pa.array(texts, pa.string())))
+    rest = np.flatnonzero(~matched)
+    standard = pa.array([_standard(texts[row]) for row in rest], pa.string())
+    take(_YEAR_FIRST, rest, standard)
+    take(_YEAR_LAST, rest, standard, swap=order == "mdy")
+    for row in np.flatnonzero(~matched):
+        wall[row], offset[row] = _counted(texts[row])
+    return Stamps(wall, offset, matched & (wall == NO_TIME))
+
+
+def _assemble(parts: pa.StructArray, swap: bool) -> tuple[Array, Array]:
+    def text(name: str) -> Array:
+        values: Array = parts.field(name).to_numpy(zero_copy_only=False)
+        return values
+
+    def value(name: str) -> Array:
+        digits = pc.replace_substring(pc.utf8_lpad(parts.field(name), 1, "0"), ",", ".")
+        values: Array = digits.cast(pa.float64()).to_numpy()
+        return values
+
+    year, hour, half = _full_year(value("year")), value("hour"), text("half")
+    month, day = (value("day"), value("month")) if swap else (value("month"), value("day"))
+    real = (month >= 1) & (month <= 12) & (value("minute") < 60) & (value("second") <= 60)
+    real &= (year >= limits.YEARS[0]) & (year <= limits.YEARS[1]) & ((half == "") | (hour <= 12))
+    hour = np.where(half == "", hour, hour % 12 + 12 * (half == "p"))
+    first = ((year - 1970) * 12 + month - 1).astype(int).astype("datetime64[M]")
+    date = first.astype("datetime64[D]") + (day - 1).astype(int)
+    time = (hour * HOUR + value("minute") * MINUTE + value("second") * SECOND).round().astype(int)
+    real &= (date.astype("datetime64[M]") == first) & (time <= DAY)
+    named = np.array([_NAMED_ZONES.get(zone, 0) for zone in text("zone")])
+    stated = (value("hours") * HOUR + value("minutes") * MINUTE) * np.where(
+        text("sign") == "-", -1, 1
+    )
+    naive = (text("zone") == "") & (text("sign") == "")
+    return (
+        np.where(real & (np.abs(stated) <= 14 * HOUR), date.astype(int) * DAY + time, NO_TIME),
+        np.where(naive, NAIVE, (named * HOUR + stated).astype(int)),
+    )
+
+
+def _counted(text: str) -> tuple[int, int]:
+    """A spreadsheet's count of days, or an epoch time in any unit from seconds to nanoseconds."""
+    if re.fullmatch(r"\d+(?:[.,]\d+)?", text):
+        count = float(text.replace(",", "."))
+        if 25_569 < count < 73_000:
+            return _EXCEL_EPOCH + round(count * 86_400) * SECOND, NAIVE
+        for per_second in (1, 1e3, 1e6, 1e9):
+            if 3e8 < count / per_second < 4.1e9:
+                return round(count / per_second * 1e3) * 1000, 0
+    return NO_TIME, NAIVE
+
+
+def is_date(text: str) -> bool:
+    """Whether a cell is written as a date. Bare numbers are not, though they may stand for one."""
+    text = _standard(text) if len(text) < 60 and not text.isdigit() else ""
+    return bool(re.match(_YEAR_FIRST, text) or re.match(_YEAR_LAST, text))
+
+
+def is_time_of_day(text: str) -> bool:
+    return bool(_TIME_OF_DAY.fullmatch(text))
+
+
+def date_order(columns: Iterable[pa.Array], label: str) -> str:
+    """`dmy` or `mdy`, by the file's first date that reads only one way."""
+    doubtful = ""
+    for column in columns:
+        for match in filter(None, map(_UNSETTLED.match, distinct(column)[0])):
+            first, second = int(match[1]), int(match[2])
+            if (first > 12) != (second > 12):
+                return "dmy" if first > 12 else "mdy"
+            doubtful = doubtful or (match[0] if first != second else "")
+    if doubtful:
+        raise UserError(
+            f"{label}: no date tells whether {doubtful} has the day or the month first. Say which "
+            "with --date-order dmy or --date-order mdy."
+        )
+    return "dmy"
+
+
+def needs_order(texts: Iterable[str]) -> bool:
+    return any(map(_UNSETTLED.match, texts))
+
+
+def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]:
+    """The different times in the rows, each as one text, and which of them each row has.
+
+    The columns are a time; a date and a time of day; or year, month, day and as many more as exist.
+    """
+    parts = [distinct(cells.columns[column]) for column in columns]
+    if len(parts) == 1:
+        return parts[0]
+    rows = np.zeros(len(cells), np.int64)
+    for texts, index in parts:
+        _, first, rows = np.unique(
+            rows * len(texts) + index, return_index=True, return_inverse=True
+        )
+    return [_joined([texts[index[row]] for texts, index in parts]) for row in first], rows
+
+
+def _joined(parts: list[str]) -> str:
+    parts = [re.sub(r"^(\d+)\.0$", r"\1", part) for part in parts]
+    if not all(parts):
+        return " ".join(parts).strip() + "?" * any(parts)
+    if len(parts) > 2:
+        parts[1] = str(
+            next(
+                (n for n, m in enumerate(_MONTHS, 1) if parts[1][:3].lower() in m.split("|")),
+                parts[1],
+            )
+        )
+        parts[0] = (
+            str(_full_year(np.array(int(parts[0]))))
+            if re.fullmatch(r"\d\d", parts[0])
+            else parts[0]
+        )
+        return _joined(["-".join(parts[:3]), ":".join(p.zfill(2) for p in parts[3:]) or "0"])
+    date, time = re.sub(r"[ T]00:00:00(\.0+)?$", "", parts[0]), parts[1]
+    time = re.sub(
+        r"^(\d\d?:\d\d) ?- ?\d\d?:[35][09]$|^(\d\d?:\d\d) - \d\d?:\d\d$", r"\1\2", time
+    )  # a range
+    return f"{date} {time}"
+
+
+@dataclass(frozen=True)
+class Clock:
+    """How one file's times become instants."""
+
+    columns: tuple[int, ...]
+    zone: str | None
+    """Of times that state no offset. None is a clock without daylight saving."""
+    order: str | None = None
+    ending: int = 0
+    """The length of the interval, if times label its end."""
+    numbered: bool = False
+    """Whether the hours are numbered 1 to 24, rather than read off a clock."""
+    standard_time: bool = False
+    """Whether the file ignores the zone's daylight saving."""
+
+    def instants(self, stamps: Stamps) -> tuple[Array, Array]:
+        """The start of each interval: if it is the clock's first pass, and if it is its second."""
+        known, naive = stamps.wall != NO_TIME, stamps.offset == NAIVE
+        wall, zone = np.where(known, stamps.wall, 0), self.zone or "UTC"
+        if self.standard_time:
+            year = np.arange(0, 360, 30) * DAY + int(wall.max(initial=0))
+            zone = clock.fixed_zone(int((clock.wall_clock(year, zone) - year).min()))
+        passes = []
+        for repeated in (False, True):
+            start = clock.localize(wall - self.ending, zone, repeated)
+            if self.ending and not self.numbered:
+                end = clock.localize(wall, zone, repeated)
+                start = np.where(
+                    end == NO_TIME, start, np.maximum(end, NO_TIME + self.ending) - self.ending
+                )
+            stated = wall - np.where(naive, 0, stamps.offset) - self.ending
+            passes.append(np.where(known, np.where(naive, start, stated), NO_TIME))
+        return passes[0], passes[1]

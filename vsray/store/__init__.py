@@ -1,0 +1,1 @@
+"""Datasets and runs, under one root that all nodes and users share."""

@@ -1,0 +1,124 @@
+"""The store's root: its format version, its names, and the jobs at work in it."""
+
+import json
+import os
+import re
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Self
+
+from vsray.errors import UserError
+from vsray.locations import Location, require_s3_client
+
+FORMAT = 1
+HEARTBEAT_SECONDS = 10
+WORK_ID = re.compile(r"[0-9a-f]{12}")
+_NAME = re.compile(r"\w(?:[\w.-]{0,98}\w)?")
+
+
+def is_name(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def checked_name(name: str) -> str:
+    """A dataset's or run's name, which is also a folder's."""
+    if not is_name(name):
+        raise UserError(
+            f"{name[:120]!r} cannot be a name. Use up to 100 letters, digits and underscores, with "
+            "hyphens or points between them."
+        )
+    return name
+
+
+@dataclass(frozen=True)
+class Work:
+    """One job's claim on the store. Whatever it writes lies in folders named after its id."""
+
+    id: str
+    scratch: Location
+    """Seen by every node, and removed when the job ends."""
+
+
+@dataclass(frozen=True)
+class Store:
+    root: Location
+
+    @classmethod
+    def open(cls, where: str | os.PathLike[str] | None = None) -> Self:
+        """At `where`, else `VSRAY_STORE`, else `./vsray-store`. Opening writes nothing."""
+        store = cls(Location.parse(where or os.environ.get("VSRAY_STORE") or "vsray-store"))
+        if not store.root.is_local:
+            require_s3_client()
+        if store.root.info().is_file:
+            raise UserError(f"The store {store.root} is a file. Give a folder with --store.")
+        if store._marker.exists() and json.loads(store._marker.read())["format"] > FORMAT:
+            raise UserError(
+                f"The store {store.root} was written by a later vsray. Upgrade this one."
+            )
+        return store
+
+    @property
+    def _marker(self) -> Location:
+        return self.root / "vsray-store.json"
+
+    @property
+    def datasets(self) -> Location:
+        return self.root / "datasets"
+
+    @property
+    def runs(self) -> Location:
+        return self.root / "runs"
+
+    @property
+    def cache(self) -> Location:
+        return self.root / "cache"
+
+    @property
+    def jobs(self) -> Location:
+        return self.root / "work"
+
+    def mark(self) -> None:
+        """Record the format, before the first thing is stored for good."""
+        if not self._marker.exists():
+            self._marker.create(json.dumps({"format": FORMAT}).encode())
+
+    @contextmanager
+    def work(self) -> Iterator[Work]:
+        """A claim that a heartbeat keeps alive, so that `clean` can tell it from a dead job's."""
+        identifier, fresh = uuid.uuid4().hex[:12], not self.root.exists()
+        work, done = Work(identifier, self.jobs / identifier), threading.Event()
+        alive = work.scratch / "alive"
+
+        def beat() -> None:
+            while not done.wait(HEARTBEAT_SECONDS):
+                with suppress(OSError):  # the job will meet the same fault, and report it
+                    alive.write(b"")
+
+        heart = threading.Thread(target=beat, daemon=True)
+        heart.start()
+        try:
+            alive.write(b"")
+            yield work
+        finally:
+            done.set()
+            heart.join()
+            with suppress(OSError):
+                work.scratch.delete()
+            self.jobs.prune()
+            if fresh:
+                self.root.prune()
+
+    def live_jobs(self, silence_seconds: float) -> set[str]:
+        """The ids of the jobs that have been heard from within that time."""
+        with self.work() as own:
+            # The store's own clock, since this machine's may differ from it.
+            now = (own.scratch / "alive").info().mtime_ns or time.time_ns()
+            return {
+                file.uri.removeprefix(self.jobs.uri).split("/")[1]
+                for file, info in self.jobs.files().items()
+                if now - info.mtime_ns < silence_seconds * 1e9
+            } - {own.id}

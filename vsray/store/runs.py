@@ -1,0 +1,127 @@
+"""Runs: immutable results. A run exists from the moment that its manifest does."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+import safetensors.numpy
+from pydantic import BaseModel
+
+from vsray.errors import UserError, unknown
+from vsray.locations import Location
+from vsray.modelling import serial
+from vsray.modelling.predictor import Predictor
+from vsray.store.root import FORMAT, Store, checked_name
+
+MANIFEST = "manifest.json"
+SCORES = pa.schema(
+    dict.fromkeys(
+        ("run", "study", "dataset", "variable", "station", "method", "period", "metric"),
+        pa.string(),
+    )
+    | {"value": pa.float64()}
+)
+"""The one schema of every run's `scores` table. An overall score has no station."""
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    name: str
+    study: str
+    created: str
+    folder: str
+    """The id of the job that won the name. Its files are in a folder of that name."""
+    spec: dict[str, Any]
+    fingerprint: str
+    """A hash of the spec and of its inputs."""
+    dataset: str
+    dataset_version: int
+    packages: dict[str, str]
+    seconds: dict[str, float]
+    finding: list[str]
+    summary: dict[str, Any]
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    location: Location
+    manifest: Manifest
+
+    @classmethod
+    def find(cls, store: Store, name: str) -> Self | None:
+        location = store.runs / checked_name(name)
+        if not (location / MANIFEST).exists():
+            return None
+        return cls(location, Manifest.model_validate_json((location / MANIFEST).read()))
+
+    @classmethod
+    def open(cls, store: Store, name: str) -> Self:
+        if run := cls.find(store, name):
+            return run
+        raise unknown(
+            f"run in {store.root} named", name, [r.manifest.name for r in all_runs(store)]
+        )
+
+    def file(self, name: str) -> Location:
+        if name not in self.manifest.files or "/" in name + self.manifest.folder:
+            raise unknown(f"file in the run {self.manifest.name} named", name, self.manifest.files)
+        return self.location / self.manifest.folder / name
+
+    def table(self, name: str) -> pd.DataFrame:
+        return pd.read_parquet(io.BytesIO(self.file(f"{name}.parquet").read()))
+
+    def predictor(self) -> Predictor:
+        if "model.json" not in self.manifest.files:
+            raise UserError(
+                f"{self.manifest.name} is a {self.manifest.study} run, which has no model. Name a "
+                "run of `vsray select`."
+            )
+        arrays = safetensors.numpy.load(self.file("model.safetensors").read())
+        return serial.restore(json.loads(self.file("model.json").read()), arrays)
+
+
+def all_runs(store: Store) -> list[Run]:
+    """The oldest first."""
+    manifests = [folder / MANIFEST for folder in store.runs.children() if folder.is_folder()]
+    runs = [Run.find(store, file.uri.split("/")[-2]) for file in manifests if file.exists()]
+    return sorted(filter(None, runs), key=lambda run: run.manifest.created)
+
+
+def model_files(predictor: Predictor) -> dict[str, bytes]:
+    structure, arrays = serial.flatten(predictor)
+    return {
+        "model.json": json.dumps(structure).encode(),
+        "model.safetensors": safetensors.numpy.save(arrays),
+    }
+
+
+def taken(store: Store, name: str, why: str = "") -> UserError:
+    names = (f"{name}-{number}" for number in range(2, 10_000))
+    free = next(each for each in names if not (store.runs / each / MANIFEST).exists())
+    return UserError(
+        f"A run named {name} exists already{why}. Choose another name, such as {free}."
+    )
+
+
+def publish(store: Store, manifest: Manifest, files: Mapping[str, bytes]) -> Run:
+    """Write the files, and then the manifest. Of two jobs that want one name, one gets it."""
+    location = store.runs / manifest.name
+    try:
+        for name, content in files.items():
+            (location / manifest.folder / name).write(content)
+        store.mark()
+        (location / MANIFEST).create(manifest.model_dump_json(indent=1).encode())
+    finally:
+        run = Run.find(store, manifest.name)
+        if run is None or run.manifest.folder != manifest.folder:
+            (location / manifest.folder).delete()
+            location.prune()
+            store.runs.prune()
+    if run is None or run.manifest.fingerprint != manifest.fingerprint:
+        raise taken(store, manifest.name)
+    return run

@@ -1,0 +1,1 @@
+"""What can be asked of vsray. `specs` defines each request, and `execution` carries one out."""

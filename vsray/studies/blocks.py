@@ -1,0 +1,164 @@
+"""A network's readings, spread over the cluster in blocks of stations. The driver holds none."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from vsray.engine import cluster, tasks
+from vsray.engine.tasks import Ref
+from vsray.errors import UserError
+from vsray.evaluation import metrics
+from vsray.evaluation.splits import time_cuts, training_only
+from vsray.methods.quality.checks import checked
+from vsray.network import gaps
+from vsray.network.clock import Grid, Period
+from vsray.network.panel import Panel
+from vsray.network.readings import Reason
+from vsray.store import shards
+from vsray.store.shards import ShardFile
+from vsray.studies.scope import Scope
+
+# A block is wide enough that a tile of two takes seconds, and small enough for any worker. Its size
+# depends on the data alone, never on the cluster, so that results do not either.
+MOST_STATIONS = 640
+MOST_CELLS = 24_000_000
+
+
+def block_width(grid: Grid) -> int:
+    return max(16, min(MOST_STATIONS, MOST_CELLS // len(grid)))
+
+
+@dataclass(frozen=True)
+class Block:
+    panel: Ref
+    stations: list[str]
+
+
+@dataclass(frozen=True)
+class Network:
+    scope: Scope
+    blocks: list[Block]
+    survey: pd.DataFrame
+    """A row for each station that has a reading in the period, by id: see `_survey`."""
+
+    @classmethod
+    def load(cls, scope: Scope) -> Self:
+        """Read, check and regrid the readings."""
+        grid, wanted = scope.grid, set(scope.stations.index)
+        check_store(scope)
+        sizes = Counter(map(shards.shard_of, wanted))
+        packs: list[list[int]] = [[]]
+        for shard in scope.files:
+            if packs[-1] and sum(sizes[each] for each in [*packs[-1], shard]) > block_width(grid):
+                packs.append([])
+            packs[-1].append(shard)
+        reads = [
+            tasks.submit(
+                read_block,
+                [scope.files[shard] for shard in pack],
+                scope.variable,
+                scope.period,
+                grid,
+                wanted,
+                returns=2,
+            )
+            for pack in packs
+            if pack
+        ]
+        surveys = tasks.gather([survey for _, survey in reads], "Reading and checking")
+        if not any(survey["readings"].any() for survey in surveys):
+            raise UserError(
+                f"There is no usable reading of {scope.variable} in that period. See `vsray info`."
+            )
+        blocks = [Block(panel, list(s.index)) for (panel, _), s in zip(reads, surveys, strict=True)]
+        return cls(scope, blocks, pd.concat(surveys).sort_index())
+
+    def regrouped(self, groups: Sequence[Sequence[str]]) -> list[Block]:
+        """A block for each list of stations, in that order. Lists may overlap."""
+        pieces: list[list[Ref]] = [[] for _ in groups]
+        for block in self.blocks:
+            here = set(block.stations)
+            shares = {
+                n: own for n, group in enumerate(groups) if (own := [s for s in group if s in here])
+            }
+            if shares:
+                # The spare return makes Ray give a list of refs even for one piece.
+                cut = tasks.submit(
+                    _cut, block.panel, list(shares.values()), returns=len(shares) + 1
+                )
+                for number, piece in zip(shares, cut, strict=False):
+                    pieces[number].append(piece)
+        grid = self.scope.grid
+        return [
+            Block(tasks.submit(_joined, grid, list(group), *parts), list(group))
+            for group, parts in zip(groups, pieces, strict=True)
+        ]
+
+    def areas(self, by: str | None) -> dict[str, list[Block]]:
+        """The blocks of each value of a station column; without a column, all under one name."""
+        width = block_width(self.scope.grid)
+        if by is None and all(0 < len(block.stations) <= 2 * width for block in self.blocks):
+            return {"": self.blocks}
+        groups = self.scope.groups(by)[self.survey.index]
+        lists = [
+            (str(name), list(ids[start : start + width]))
+            for name, ids in groups.groupby(groups).groups.items()
+            for start in range(0, len(ids), width)
+        ]
+        areas: dict[str, list[Block]] = {}
+        for (name, _), block in zip(lists, self.regrouped([ids for _, ids in lists]), strict=True):
+            areas.setdefault(name, []).append(block)
+        return areas
+
+
+def check_store(scope: Scope) -> None:
+    cluster.check_shared([files[-1].location for files in scope.files.values()][:1], "the store")
+
+
+def read_block(
+    files: list[list[ShardFile]], variable: str, period: Period, grid: Grid, wanted: set[str]
+) -> tuple[Panel, pd.DataFrame]:
+    """From the files of some shards, one shard at a time."""
+    panels, surveys = [], []
+    for shard in files:
+        readings = shards.read(shard, variable, period)
+        readings, habits = checked(
+            readings if wanted >= set(readings.stations) else readings.at(wanted)
+        )
+        panels.append(Panel.of(readings, grid))
+        survey = _survey(panels[-1])
+        for reason in (Reason.DEAD, Reason.SPIKE):
+            masked = readings.reason == reason
+            survey[reason.label] = [int(masked[rows].sum()) for _, rows in readings.by_station()]
+        surveys.append(survey.assign(habits=[habits.get(station) for station in survey.index]))
+    return Panel.joined(panels), pd.concat(surveys)
+
+
+def _survey(panel: Panel) -> pd.DataFrame:
+    """Each station's count of readings, last row with one, rows at which its validation and its
+    test begin, and the mean size and the spread of its training readings."""
+    present, cuts, training = panel.mask, time_cuts(panel), training_only(panel)
+    columns = {
+        "readings": present.sum(axis=0),
+        "last_row": np.where(
+            present.any(axis=0), len(present) - 1 - present[::-1].argmax(axis=0), -1
+        ),
+        "validation_row": cuts[:, 0],
+        "test_row": cuts[:, 1],
+        "level": metrics.level(training),
+        "spread": gaps.spread(training.values, 0),
+    }
+    return pd.DataFrame(columns, pd.Index(panel.stations, dtype="str", name="station"))
+
+
+def _cut(panel: Panel, groups: list[list[str]]) -> tuple[Panel | None, ...]:
+    return (*map(panel.at, groups), None)
+
+
+def _joined(grid: Grid, stations: list[str], *pieces: Panel) -> Panel:
+    empty = Panel(grid, (), np.empty((len(grid), 0), np.float32))
+    return Panel.joined([empty, *pieces]).at(stations)

@@ -1,0 +1,158 @@
+"""Carrying out a request, and storing a study's result as a run."""
+
+import datetime
+import errno
+import hashlib
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import metadata
+from pkgutil import resolve_name
+from typing import Any
+
+import pandas as pd
+
+import vsray
+from vsray import names
+from vsray.errors import UserError
+from vsray.locations import Location
+from vsray.modelling.predictor import Predictor
+from vsray.sources import files
+from vsray.store import runs
+from vsray.store.datasets import Dataset
+from vsray.store.root import Store, Work
+from vsray.store.runs import Manifest, Run
+from vsray.studies.outcome import Outcome, jsonable, of_run
+from vsray.studies.specs import Spec, Study
+
+_PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "numba", "pyarrow", "deltalake")
+
+
+@dataclass
+class Context:
+    """What a study works with."""
+
+    store: Store
+    dataset: Dataset
+    work: Work
+    seconds: dict[str, float] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    """Of work done and work saved. They join the run's summary."""
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.seconds[name] = round(self.seconds.get(name, 0) + time.monotonic() - began, 2)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a study leaves in its run."""
+
+    lines: list[str]
+    summary: dict[str, Any]
+    report: str
+    tables: dict[str, pd.DataFrame]
+    files: dict[str, bytes] = field(default_factory=dict)
+    predictor: Predictor | None = None
+
+
+def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
+    """With `resume`, a named study that is already done is skipped instead of refused."""
+    with faults_named():
+        if isinstance(spec, Study):
+            return _study(spec, store, resume)
+        outcome: Outcome = resolve_name(spec.runner)(spec, store)
+        return outcome
+
+
+@contextmanager
+def faults_named() -> Iterator[None]:
+    """A disk's or a server's fault, as a message instead of a traceback."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error):
+            raise UserError(
+                "The disk is full, and nothing was stored. Free some space, in the store with "
+                f"`vsray clean --cache`, and try again. ({error})"
+            ) from error
+        raise UserError(f"A file cannot be read or written: {error}") from error
+
+
+def fingerprint(spec: Study, dataset: Dataset) -> str:
+    """A hash of what was asked and of all that it reads, wherever its files lie."""
+    asked = spec.model_dump(exclude={"name", *spec.inputs}, exclude_defaults=True)
+    local = [path for path in spec.input_paths() if not files.is_web(path)]
+    read = [files.digest(file) for path in local for file, _ in files.matches(path)]
+    web = [path for path in spec.input_paths() if files.is_web(path)]
+    return hashed(spec.command, asked, dataset.stamp, read, web, _own_code(spec))
+
+
+def _own_code(spec: Spec) -> list[str]:
+    """Hashes of the modules that hold the user's classes."""
+    modules = [sys.modules[names.load("class", name, {}).__module__] for name in spec.own_code()]
+    paths = [path for module in modules if (path := getattr(module, "__file__", None))]
+    return [files.digest(Location(path)) for path in paths]
+
+
+def hashed(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _study(spec: Study, store: Store, resume: bool) -> Outcome:
+    dataset = Dataset.open(store, spec.dataset, spec.dataset_version)
+    identity = fingerprint(spec, dataset)
+    name = (
+        spec.name or f"{spec.command}-{spec.dataset[:60]}-{hashed(identity, vsray.__version__)[:6]}"
+    )
+    if done := Run.find(store, name):
+        if done.manifest.fingerprint != identity:
+            raise runs.taken(store, name, ", made with other options or other readings")
+        if spec.name and not resume:
+            raise runs.taken(store, name)
+        return of_run(done, "This was already done, so here is the stored result.")
+    with store.work() as work:
+        context = Context(store, dataset, work)
+        findings: Findings = resolve_name(spec.runner)(spec, context)
+        content = _files(findings, name, spec)
+        manifest = Manifest(
+            name=name,
+            study=spec.command,
+            created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+            folder=work.id,
+            spec=spec.model_dump(mode="json")
+            | {key: _public(getattr(spec, key)) for key in spec.inputs},
+            fingerprint=identity,
+            dataset=dataset.name,
+            dataset_version=dataset.version,
+            packages={"vsray": vsray.__version__}
+            | {each: metadata.version(each) for each in _PACKAGES},
+            seconds=context.seconds,
+            finding=findings.lines,
+            summary=jsonable(findings.summary | context.counts),
+            files=sorted(content),
+        )
+        return of_run(runs.publish(store, manifest, content))
+
+
+def _public(path: str | None) -> str | None:
+    return path and files.public(path)
+
+
+def _files(findings: Findings, name: str, spec: Study) -> dict[str, bytes]:
+    content = {"report.html": findings.report.encode(), **findings.files}
+    content |= runs.model_files(findings.predictor) if findings.predictor else {}
+    for table, rows in findings.tables.items():
+        schema = runs.SCORES if table == "scores" else None
+        rows = rows.assign(run=name, study=spec.command, dataset=spec.dataset) if schema else rows
+        content[f"{table}.parquet"] = rows.to_parquet(
+            index=False, schema=schema, compression="zstd"
+        )
+    return content

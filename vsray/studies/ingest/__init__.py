@@ -1,0 +1,1 @@
+"""Ingest: from files to a version of a dataset."""

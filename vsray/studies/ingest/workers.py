@@ -1,0 +1,83 @@
+"""What Ray Data's workers do in an ingest: read files into blocks, and write blocks as shards."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from vsray.locations import Location
+from vsray.network.clock import Period
+from vsray.network.readings import SET_ASIDE, Readings, Reason
+from vsray.sources import reader
+from vsray.sources.account import Account
+from vsray.sources.layout import Layout
+from vsray.store import shards
+from vsray.store.shards import Written
+from vsray.studies.output import labels
+
+_BLOCK_ROWS = 4_000_000
+_HELD_ROWS = 16_000_000
+
+
+def read(
+    layouts: list[Layout], number: int, period: Period, account_file: Location
+) -> Iterator[pa.Table]:
+    """Blocks of one variable each. Positions rise with the task's number, and within the task."""
+    account, position = Account(), number << 40
+    held: defaultdict[str, list[Readings]] = defaultdict(list)
+
+    def block(name: str) -> pa.Table:
+        nonlocal position
+        readings = Readings.joined(name, held.pop(name))
+        position += len(readings)
+        return pa.table(
+            {
+                "variable": labels(np.zeros(len(readings), np.int32), [name]),
+                "station": labels(readings.station, readings.stations),
+                "time": readings.time,
+                "value": readings.value,
+                "reason": readings.reason,
+                "position": np.arange(position - len(readings), position),
+            }
+        )
+
+    for layout in layouts:
+        for readings in reader.read(layout, account):
+            if len(readings := storable(readings, period, account)):
+                held[readings.variable].append(readings)
+            sizes = {name: sum(map(len, parts)) for name, parts in held.items()}
+            if max(sizes.values(), default=0) >= _BLOCK_ROWS or sum(sizes.values()) >= _HELD_ROWS:
+                yield block(max(sizes, key=sizes.__getitem__))
+    yield from map(block, list(held))
+    account_file.write(account.to_json())
+
+
+def storable(readings: Readings, period: Period, account: Account) -> Readings:
+    """Without blanks and what is set aside, to which those outside the period are added."""
+    keep = (readings.reason < SET_ASIDE) & ~np.isnan(readings.value)
+    if period != Period():
+        outside = keep & ((readings.time < period.start) | (readings.time >= period.stop))
+        account.set_aside += Counter({Reason.OUTSIDE_PERIOD.label: int(outside.sum())})
+        keep &= ~outside
+    return readings if keep.all() else readings[keep]
+
+
+def write(folder: Location, ingest: int, block: pa.Table) -> list[Written]:
+    """Ray Data may have joined or cut the blocks, so each stretch of one variable is taken alone."""
+    written = []
+    for batch in block.to_batches():
+        variable, station, time, value, reason, position = batch.columns
+        codes = variable.indices.to_numpy()
+        readings = Readings(
+            "",
+            tuple(station.dictionary.to_pylist()),
+            *(c.to_numpy() for c in (station.indices, time, value, reason)),
+        )
+        starts = np.flatnonzero(np.diff(codes, prepend=-1))
+        for rows in map(slice, starts, [*starts[1:], None]):
+            name = variable.dictionary[codes[rows.start]].as_py()
+            part = replace(readings[rows], variable=name)
+            written.append(shards.write(part, position.to_numpy()[rows], folder, ingest))
+    return written

@@ -1,0 +1,183 @@
+"""Job files: a list of steps, all validated before the first one runs."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import Field
+
+from vsray import names
+from vsray.engine import progress
+from vsray.errors import UserError, unknown
+from vsray.locations import Location, is_url
+from vsray.sources import files
+from vsray.store.datasets import Dataset
+from vsray.store.root import Store
+from vsray.store.runs import Run
+from vsray.studies import specs
+from vsray.studies.execution import execute
+from vsray.studies.outcome import Outcome
+from vsray.studies.specs import STEPS, RunJob, Spec
+
+
+class _Document(Spec):
+    command = "a job file"
+
+    steps: list[Any] = Field(min_length=1)
+    code: specs.Paths = ()
+    """Modules and packages with the user's own classes, other than those beside the file."""
+    requirements: specs.Path | list[str] = []
+    """For a cluster: pip requirements, or a file of them."""
+    cpus: int = Field(1, ge=1)
+    gpus: int = Field(0, ge=0)
+    """What a cluster must have before the job starts."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for the specs to convert. YAML would read `no` (nitric oxide) as
+    false and the station `001001` as an octal number. A repeated key is an error."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [each for each in resolvers if each[0].endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        keys = [key.value for key, _ in node.value]
+        for number, (key, _) in enumerate(node.value):
+            if key.value in keys[:number]:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value} is given twice", problem_mark=key.start_mark
+                )
+        return node
+
+
+@dataclass(frozen=True)
+class Job:
+    """With every path absolute."""
+
+    folder: Path
+    steps: list[Spec]
+    code: list[str]
+    requirements: str | list[str]
+    cpus: int
+    gpus: int
+
+    @classmethod
+    def read(cls, path: str) -> Self:
+        file = Path(path).expanduser().resolve()
+        if not file.is_file():
+            raise UserError(f"The job file {path} does not exist. Check the path.")
+
+        def absolute(name: str) -> str:
+            return (
+                name if is_url(name) else Location.parse(file.parent / Path(name).expanduser()).uri
+            )
+
+        try:
+            content = yaml.load(file.read_bytes(), _Loader)
+            if not isinstance(content, dict):
+                raise UserError("A job file starts with `steps:`, and a list below it.")
+            document = _Document.of({str(key): value for key, value in content.items()})
+            steps = [
+                with_paths(_step(n, step), absolute) for n, step in enumerate(document.steps, 1)
+            ]
+        except (yaml.YAMLError, UserError, RecursionError) as error:
+            raise UserError(f"{path}: {' '.join(str(error).split())}") from error
+        taken = [step.name for step in steps if isinstance(step, specs.Study) and step.name]
+        if twice := {name for name in taken if taken.count(name) > 1}:
+            raise UserError(f"{path}: two steps have the name {min(twice)}. Rename one.")
+        wanted = document.requirements
+        requirements = absolute(wanted) if isinstance(wanted, str) else wanted
+        return cls(
+            file.parent,
+            steps,
+            list(map(absolute, document.code)),
+            requirements,
+            document.cpus,
+            document.gpus,
+        )
+
+    def given_inputs(self) -> list[str]:
+        """The paths that steps read, other than URLs and what earlier steps write."""
+        paths: list[str] = []
+        written: list[str] = []
+        for step in self.steps:
+            paths += [
+                path
+                for path in step.input_paths()
+                if not files.is_web(path)
+                and not any(path == each or path.startswith(f"{each}/") for each in written)
+            ]
+            written += filter(None, [getattr(step, "output", None)])
+        return paths
+
+    def check(self, store: Store) -> None:
+        """What can be known of the steps' files, code, datasets and runs before any of them runs."""
+        for path in self.given_inputs():
+            files.matches(path)
+        datasets, runs = set(), set()
+        for step in self.steps:
+            for name in step.own_code():
+                names.load("class", name, {})
+            if isinstance(step, specs.Ingest):
+                datasets.add(step.dataset)
+            elif (name := getattr(step, "dataset", None)) and name not in datasets:
+                Dataset.open(store, name)
+            if isinstance(step, specs.Predict) and step.run not in runs:
+                Run.open(store, step.run)
+            runs.add(getattr(step, "name", None))
+
+
+def _step(number: int, step: Any) -> Spec:
+    if not (
+        isinstance(step, dict) and len(step) == 1 and isinstance(next(iter(step.values())), dict)
+    ):
+        raise UserError(
+            f"Step {number} should be one command with its options: `- select: {{keep: 5, ...}}`."
+        )
+    ((command, options),) = step.items()
+    if command not in STEPS:
+        raise unknown(f"command (step {number})", str(command), STEPS)
+    try:
+        spec = STEPS[command].of(
+            {str(key).replace("-", "_"): value for key, value in options.items()}
+        )
+        spec.check_output()
+    except UserError as error:
+        raise UserError(f"Step {number}: {error}") from error
+    return spec
+
+
+def with_paths(step: Spec, change: Callable[[str], str]) -> Spec:
+    """The step with `change` applied to every path in it."""
+    changed: dict[str, Any] = {}
+    for field in (*step.inputs, "output"):
+        if value := getattr(step, field, None):
+            changed[field] = change(value) if isinstance(value, str) else tuple(map(change, value))
+    return step.model_copy(update=changed)
+
+
+def run(spec: RunJob, store: Store) -> Outcome:
+    job = Job.read(spec.job)
+    # Last, so that a stray file beside the job cannot stand in for a library.
+    sys.path += [str(job.folder), *(str(Path(path).parent) for path in job.code)]
+    return run_steps(job, store)
+
+
+def run_steps(job: Job, store: Store) -> Outcome:
+    job.check(store)
+    lines, results = [], []
+    for number, step in enumerate(job.steps, 1):
+        progress.say(f"Step {number} of {len(job.steps)}: {step.command}")
+        try:
+            outcome = execute(step, store, resume=True)
+        except UserError as error:
+            raise UserError(f"Step {number} ({step.command}): {error}") from error
+        lines += [f"{number}. {step.command}", *(f"   {line}" for line in outcome.lines)]
+        results.append({"step": step.command} | outcome.data)
+    return Outcome(lines, {"steps": results})

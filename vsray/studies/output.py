@@ -1,0 +1,120 @@
+"""Long tables, written piece by piece as CSV or Parquet, or collected as a DataFrame."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from vsray.errors import UserError
+from vsray.locations import Location
+from vsray.network import Array, clock
+from vsray.sources import files
+
+
+def check_destination(output: str | None, inputs: Sequence[str] = ()) -> None:
+    """Before any work is done."""
+    if output is None:
+        return
+    place = Location.parse(output)
+    if place.is_folder():
+        raise UserError(f"-o {output} is a folder. Name a file.")
+    named = [path for path in inputs if not files.is_web(path)]
+    if any(file == place for path in named for file, _ in files.matches(path)):
+        raise UserError(f"-o {output} is also an input, and would be lost. Name another file.")
+
+
+def labels(index: Array, names: Sequence[str]) -> pa.DictionaryArray:
+    return pa.DictionaryArray.from_arrays(index.astype(np.int32), pa.array(names, pa.string()))
+
+
+def times(instants: Array, zone: str) -> pa.Array:
+    return pa.array(instants, pa.timestamp("us", zone.removeprefix("UTC") or "UTC"))
+
+
+def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.DataFrame | None]:
+    """The number of rows, and the table itself if there is no file to write it to.
+
+    There must be a piece, if only an empty one. The file appears whole or not at all.
+    """
+    pieces = map(_plain_text, pieces)
+    if output is None:
+        frame = pa.concat_tables(pieces).to_pandas()
+        return len(frame), frame
+    first, rows = next(pieces), 0
+    with Location.parse(output).writer() as file:
+        parquet = output.lower().endswith(".parquet")
+        writer = (
+            pq.ParquetWriter(file, first.schema, compression="zstd")
+            if parquet
+            else _Csv(file, first)
+        )
+        for piece in chain([first], pieces):
+            writer.write_table(piece)
+            rows += len(piece)
+        writer.close()
+    return rows, None
+
+
+def csv_bytes(frame: pd.DataFrame) -> bytes:
+    stream, table = pa.BufferOutputStream(), pa.Table.from_pandas(frame, preserve_index=False)
+    _Csv(stream, table).write_table(table)
+    return bytes(stream.getvalue())
+
+
+def _plain_text(table: pa.Table) -> pa.Table:
+    decoded = [
+        c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns
+    ]
+    return pa.table(decoded, names=table.column_names)
+
+
+class _Csv:
+    def __init__(self, file: pa.NativeFile, first: pa.Table) -> None:
+        self.file = file
+        self._write(pa.table([[name] for name in first.column_names], names=first.column_names))
+
+    def write_table(self, table: pa.Table) -> None:
+        self._write(table)
+
+    def close(self) -> None:
+        """The file is the caller's."""
+
+    def _write(self, table: pa.Table) -> None:
+        table = pa.table(list(map(_for_csv, table.columns)), names=table.column_names)
+        # Arrow quotes all text or none.
+        texts = (
+            c
+            for c in table.columns
+            if pa.types.is_string(c.type) or pa.types.is_large_string(c.type)
+        )
+        special = any(
+            pc.any(pc.match_substring_regex(c.unique(), '[,"\r\n]')).as_py() for c in texts
+        )
+        options = pa.csv.WriteOptions(
+            include_header=False, quoting_style="needed" if special else "none"
+        )
+        pa.csv.write_csv(table, self.file, options)
+
+
+def _for_csv(column: pa.ChunkedArray) -> pa.Array:
+    kind = column.type
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
+        column = pa.chunked_array(
+            [[None if cell is None else str(cell) for cell in column.to_pylist()]], pa.string()
+        )
+    elif not (
+        pa.types.is_string(kind) or pa.types.is_large_string(kind) or getattr(kind, "tz", None)
+    ):
+        return column
+    encoded = column.combine_chunks().dictionary_encode()
+    if zone := getattr(kind, "tz", None):
+        instants = encoded.dictionary.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
+        return pa.array(clock.iso(instants.to_numpy(), zone), pa.string()).take(encoded.indices)
+    # A spreadsheet would run text that starts like a formula. Ingest takes the apostrophe off again.
+    safe = pc.replace_substring_regex(encoded.dictionary, r"^([=+@\t\r]|-\D|-\d+\D)", r"'\1")
+    return safe.take(encoded.indices)

@@ -1,0 +1,82 @@
+"""The part of a dataset that a request is about: one variable, a period and some stations."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pandas as pd
+
+from vsray.errors import UserError, unknown
+from vsray.network import clock
+from vsray.network.clock import Grid, Period, format_duration, parse_duration
+from vsray.network.variables import Variable, folded, variable
+from vsray.store import queries
+from vsray.store.datasets import Dataset
+from vsray.store.shards import ShardFile
+from vsray.studies.specs import View
+
+NO_GROUP = "(none)"
+
+
+@dataclass(frozen=True)
+class Scope:
+    dataset: Dataset
+    variable: str
+    period: Period
+    step: int
+    stations: pd.DataFrame
+    """Indexed by id."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, name: str, view: View, step: str | None = None) -> Self:
+        name = dataset.variable(name)
+        asked, span = Period.parse(view.start, view.end, dataset.zone), dataset.span(name)
+        period = Period(max(asked.start, span.start), min(asked.stop, span.stop))
+        if period.start >= period.stop:
+            first, last = clock.iso([span.start, span.stop - 1], dataset.zone)
+            raise UserError(
+                f"{name} has readings from {first} to {last}, and none between --start and --end."
+            )
+        stations = dataset.stations(name)
+        if view.where and (stations := queries.where(stations, view.where)).empty:
+            raise UserError(f"No station with {name} meets --where {view.where!r}.")
+        own = dataset.step(name)
+        return cls(dataset, name, period, parse_duration(step) if step else own, stations)
+
+    @cached_property
+    def grid(self) -> Grid:
+        if self.step < (
+            own := self.dataset.step(self.variable)
+        ) and self.step not in self.dataset.cadences(self.variable):
+            raise UserError(
+                f"--step {format_duration(self.step)} is shorter than the readings' own, "
+                f"{format_duration(own)}. Use that or a longer one."
+            )
+        return Grid.spanning(self.period.start, self.period.stop - 1, self.step, self.dataset.zone)
+
+    @property
+    def kind(self) -> Variable:
+        return variable(self.variable)
+
+    @property
+    def unit(self) -> str:
+        return self.dataset.unit(self.variable)
+
+    @cached_property
+    def files(self) -> dict[int, list[ShardFile]]:
+        """By shard."""
+        return self.dataset.shard_files(self.variable, self.period, list(self.stations.index))
+
+    def groups(self, column: str | None) -> pd.Series:
+        """Each station's value in a column, as text; without a column, one group for all."""
+        if column is None:
+            return pd.Series("", self.stations.index)
+        found = [name for name in self.stations if folded(name) == folded(column)]
+        if not found:
+            raise unknown("station column", column, self.stations.columns)
+        return self.stations[found[0]].astype("str").fillna(NO_GROUP)
+
+    def summary(self) -> dict[str, Any]:
+        first, last = clock.iso(self.grid.instants[[0, -1]], self.grid.zone)
+        about = {"variable": self.variable, "unit": self.unit, "step": format_duration(self.step)}
+        return about | {"first": first, "last": last, "zone": self.grid.zone}

@@ -1,0 +1,1 @@
+"""Select: which sensors to keep, and the virtual sensors that replace the others."""

@@ -1,0 +1,111 @@
+"""An area is a set of sensors that is selected as a whole: the network, or one district of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from vsray import names
+from vsray.engine import tasks
+from vsray.engine.tasks import Ref
+from vsray.errors import UserError
+from vsray.evaluation.splits import shared_cuts, training_only
+from vsray.methods import gaussian
+from vsray.methods.density import pairs
+from vsray.methods.selectors import SELECTORS, Constraints, Evidence, Selector
+from vsray.network import Array, gaps
+from vsray.network.panel import Panel
+from vsray.studies.blocks import Network
+from vsray.studies.execution import Context
+from vsray.studies.pair_statistics import Pairs, pair_statistics
+
+_SAMPLED_STEPS = 1500
+
+
+@dataclass(frozen=True)
+class Area:
+    name: str
+    sensors: pd.DataFrame
+    """Its rows of the roster, in the order of the matrices."""
+    pairs: Pairs
+    evidence: Ref
+    sample: list[Ref]
+    """For each block, the anomalies at some steps of the test period: see `examine`."""
+
+    @property
+    def rules(self) -> Constraints:
+        return Constraints(self.sensors["required"].to_numpy(), self.sensors["allowed"].to_numpy())
+
+    def ids(self, numbers: list[int]) -> list[str]:
+        return list(self.sensors.index[numbers])
+
+
+def sampled_rows(network: Network, seed: int) -> Array:
+    """Some steps of the network's test period."""
+    steps = len(network.scope.grid)
+    test = np.arange(shared_cuts(steps)[1], steps)
+    return np.sort(np.random.default_rng(seed).permutation(test)[:_SAMPLED_STEPS])
+
+
+def prepare(
+    context: Context,
+    network: Network,
+    sensors: pd.DataFrame,
+    by: str | None,
+    average: int,
+    seed: int,
+) -> list[Area]:
+    """What the training readings say about each area."""
+    blocks, rows = network.areas(by), sampled_rows(network, seed)
+    examined = {
+        name: [tasks.submit(examine, block.panel, average, rows, returns=2) for block in own]
+        for name, own in blocks.items()
+    }
+    statistics = pair_statistics(context, network.scope, list(blocks.values()), True, average)
+    areas = []
+    for (name, results), own in zip(examined.items(), statistics, strict=True):
+        listed = sensors.loc[own.stations]
+        traits, sample = zip(*results, strict=True)
+        evidence = tasks.submit(weigh, own.matrices, listed["weight"].to_numpy(), *traits)
+        areas.append(Area(name, listed, own, evidence, list(sample)))
+    return areas
+
+
+def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
+    """Two arrays. The spread of each sensor's training anomalies and of its training readings, and
+    its availability, shape (3, sensors). And its departures at `rows` from its training profile."""
+    training = training_only(panel)
+    levels = pairs.linear(training)
+    profile = pairs.usual(Panel(panel.grid, panel.channels, levels))[rows]
+    departures = panel.variables[0].difference(panel.values[rows], profile)
+    present = training.mask
+    since_first = len(present) - present.argmax(axis=0) - present[::-1].argmax(axis=0)
+    spreads = gaps.spread(pairs.anomalies(training, average), 0), gaps.spread(levels, 0)
+    return np.stack([*spreads, present.sum(axis=0) / since_first]), departures
+
+
+def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> Evidence:
+    anomaly_spread, spread, availability = np.hstack(traits)
+    scale = np.maximum(anomaly_spread, 1e-6 * anomaly_spread.max(initial=1e-6))
+    covariance = gaussian.valid_correlation(matrices["anomaly_correlation"], matrices["overlap"])
+    covariance *= scale
+    covariance *= scale[:, None]
+    measures = (matrices[name] for name in ("correlation", "mutual_information", "phase"))
+    return Evidence(covariance, *measures, spread, weight, availability)
+
+
+def load_selector(name: str) -> Selector:
+    selector: Selector = names.load("selector", name, SELECTORS)()
+    return selector
+
+
+def choose(name: str, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
+    """A selector's choice, held to the constraints whoever wrote it."""
+    kept = [int(number) for number in load_selector(name).choose(evidence, count, rules, seed)]
+    allowed, required = (set(np.flatnonzero(mask)) for mask in (rules.allowed, rules.required))
+    if len(set(kept)) != count or len(kept) != count or not required <= set(kept) <= allowed:
+        raise UserError(
+            f"The selector {name} must return {count} different sensors, with all that are required "
+            "and none that is not allowed."
+        )
+    return kept

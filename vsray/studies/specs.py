@@ -1,0 +1,361 @@
+"""Every request, defined once. The subcommand, the job step and the Python function all build these.
+
+A field's docstring is its help. This module stays light, so that `--help` answers at once.
+"""
+
+import datetime
+import os
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+
+from vsray import names
+from vsray.errors import UserError, unknown
+from vsray.methods.selectors import SELECTORS
+from vsray.network.clock import Period, parse_duration
+from vsray.sources.options import Names, Options, ReadOptions
+from vsray.store.root import checked_name
+
+
+def _duration(text: str) -> str:
+    parse_duration(text)
+    return text
+
+
+def _time(value: Any) -> Any:
+    text = value.isoformat() if isinstance(value, datetime.date) else value
+    Period.parse(str(text), None, "UTC")
+    return text
+
+
+def _amount(text: str) -> str:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+) ?%?", text) or not float(text.rstrip("% ")):
+        raise ValueError("should be a positive number, or a percentage such as 15%")
+    return text.replace(" ", "")
+
+
+def _path(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _table_file(path: str) -> str:
+    if not path.lower().endswith((".csv", ".parquet")):
+        raise ValueError("should end in .csv or .parquet")
+    return path
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
+Duration = Annotated[str, AfterValidator(_duration)]
+Time = Annotated[str, BeforeValidator(_time)]
+Amount = Annotated[str, AfterValidator(_amount)]
+Path = Annotated[str, BeforeValidator(_path)]
+Paths = Annotated[
+    tuple[Path, ...], BeforeValidator(lambda v: [v] if isinstance(v, str | os.PathLike) else v)
+]
+TableFile = Annotated[Path, AfterValidator(_table_file)]
+
+
+class Spec(Options):
+    command: ClassVar[str]
+    runner: ClassVar[str]
+    """The function that carries it out, as an import string."""
+    positional: ClassVar[tuple[str, ...]] = ()
+    inputs: ClassVar[tuple[str, ...]] = ()
+    """The fields that name files to read. Those to write are always in `output`."""
+    gives_table: ClassVar[bool] = False
+
+    @classmethod
+    def of(cls, values: dict[str, Any], dashes: bool = False) -> Self:
+        """From what a user gave. With `dashes`, messages spell fields as the command line does."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = str(first["loc"][0]) if first["loc"] else ""
+            if first["type"] == "extra_forbidden":
+                raise unknown(f"option of {cls.command} named", field, cls.model_fields) from None
+            field = (
+                f"--{field.replace('_', '-')}" if dashes and field not in cls.positional else field
+            )
+            if first["type"] == "missing":
+                raise UserError(f"{cls.command} needs {field}.") from None
+            problem = re.sub("^(Value error,|Input) ", "", first["msg"])
+            raise UserError(f"{field} {problem}, but is {first['input']!r}.") from None
+
+    def input_paths(self) -> list[str]:
+        values = [getattr(self, field) for field in self.inputs]
+        return [path for v in values if v for path in ([v] if isinstance(v, str) else v)]
+
+    def check_output(self) -> None:
+        """Outside Python there is no DataFrame to return, so a table needs a file."""
+        if self.gives_table and not getattr(self, "output", None):
+            raise UserError(f"{self.command} needs a file to write: -o FILE, or `output` in a job.")
+
+    def own_code(self) -> list[str]:
+        """The user's own classes that it names."""
+        return []
+
+
+class Window(Options):
+    start: Time | None = None
+    """The first time to use, on the dataset's clock: 2019-03-01 or 2019-03-01T08:00."""
+    end: Time | None = None
+    """The last time to use. A date includes its whole day."""
+
+
+class View(Window):
+    dataset: Name
+    """The dataset's name."""
+    where: str | None = None
+    """Only the stations that meet this SQL condition on their columns: "district = 5"."""
+    dataset_version: int | None = None
+    """An earlier version of the dataset."""
+
+
+class Study(View, Spec):
+    """A request whose result is stored as a run."""
+
+    positional = ("dataset",)
+
+    name: Name | None = None
+    """The run's name. Without one it is named after its content, and a repeat reuses it."""
+    step: Duration | None = None
+    """Work on means over this step, such as 1h, instead of the readings' own."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """For all that is random."""
+
+
+class Ingest(Window, ReadOptions, Spec):
+    """Read files into a dataset. Where readings overlap, the latest ingest holds.
+
+    Example: vsray ingest traffic 2019/*.zip --stations pmed_ubicacion_10_2018.csv
+    """
+
+    command, runner = "ingest", "vsray.studies.ingest.study:ingest"
+    positional, inputs = ("dataset", "files"), ("files", "stations")
+
+    dataset: Name
+    """The dataset to create or add to."""
+    files: Paths = ()
+    """Files, folders, globs, archives, or s3:// and http(s):// URLs."""
+    stations: Paths = ()
+    """A list of stations with their positions. Repeat the option to merge several."""
+    crs: str | None = None
+    """The projection of a station list's x and y, such as EPSG:25830."""
+    dry_run: bool = False
+    """Show how the files would be read, and store nothing."""
+
+    @model_validator(mode="after")
+    def _has_something_to_read(self) -> Self:
+        if not self.files and not self.stations:
+            raise UserError("ingest needs files to read, or --stations.")
+        return self
+
+
+class Info(Study):
+    """Report on a dataset: what it holds, its gaps and its flags.
+
+    Example: vsray info traffic
+    """
+
+    command, runner = "info", "vsray.studies.info:conduct"
+
+    variable: str | None = None
+    """Only this variable."""
+
+
+class Export(View, Spec):
+    """Write a variable's readings, with their flags.
+
+    Example: vsray export air --variable no2 -o no2.csv
+    """
+
+    command, runner, positional = "export", "vsray.studies.export:export", ("dataset",)
+    gives_table = True
+
+    variable: str
+    """The variable."""
+    output: TableFile | None = None
+    """The file to write: .csv or .parquet."""
+
+
+class Density(Study):
+    """Measure how much each pair of sensors has in common.
+
+    Example: vsray density traffic --variable traffic_flow
+    """
+
+    command, runner = "density", "vsray.studies.density:conduct"
+
+    variable: str
+    """The variable."""
+    by: str | None = None
+    """Only pairs that share their value in this station column, such as district."""
+
+
+class Select(Study):
+    """Choose the sensors to keep, and replace the others with virtual ones.
+
+    Example: vsray select traffic --variable traffic_flow --keep 5 --name plan
+    """
+
+    command, runner, inputs = "select", "vsray.studies.select.study:conduct", ("candidates",)
+
+    variable: str
+    """The variable."""
+    keep: int | None = Field(None, ge=1)
+    """Keep exactly this many sensors."""
+    retire: Amount | None = None
+    """Retire this many sensors, or this share of them: 30%."""
+    max_error: Amount | None = None
+    """Keep as few as hold every retired sensor's MAE to this: in units, or 15% of its mean."""
+    average: Duration | None = None
+    """Judge errors on means over this duration, such as 1h, instead of step by step."""
+    objective: Literal["absolute", "relative"] = "absolute"
+    """Minimise errors in the variable's unit, or relative to each sensor's own mean."""
+    selector: str = "conditional-variance"
+    """Also mutual-information, phase, variance, correlation, qr, random, or module:Class."""
+    model: str = "auto"
+    """Also profile, ridge, ridge-levels, ridge-mlp, paper-mlp, or module:Class."""
+    must_keep: Names = ()
+    """Stations that stay in any case, as A,B."""
+    must_retire: Names = ()
+    """Stations that go in any case."""
+    candidates: Path | None = None
+    """A file that lists the only stations that may be kept."""
+    by: str | None = None
+    """Select within each value of this station column. --keep is shared out by their sizes."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        from vsray.modelling.models import candidates
+
+        if sum(size is not None for size in (self.keep, self.retire, self.max_error)) != 1:
+            raise UserError("select needs exactly one of --keep, --retire and --max-error.")
+        if self.retire and not self.retire.endswith("%") and float(self.retire) % 1:
+            raise UserError(f"--retire {self.retire} is neither a count nor a share such as 30%.")
+        if both := set(self.must_keep) & set(self.must_retire):
+            raise UserError(f"{min(both)} is in both --must-keep and --must-retire.")
+        if not names.is_users_own(self.selector) and self.selector not in SELECTORS:
+            raise unknown("selector", self.selector, SELECTORS)
+        if not names.is_users_own(self.model):
+            candidates(self.model)
+        return self
+
+    def own_code(self) -> list[str]:
+        return [name for name in (self.selector, self.model) if names.is_users_own(name)]
+
+
+class Predict(Window, ReadOptions, Spec):
+    """Estimate a run's virtual sensors from new readings, with 90% intervals.
+
+    Example: vsray predict plan later-readings.csv -o estimates.csv
+    """
+
+    command, runner = "predict", "vsray.studies.predict:predict"
+    positional, inputs = ("run", "files"), ("files",)
+    gives_table = True
+
+    run: Name
+    """The run's name."""
+    files: Paths = ()
+    """New readings, in any form that ingest reads."""
+    dataset: Name | None = None
+    """Take the readings from this dataset instead."""
+    output: TableFile | None = None
+    """The file to write: .csv or .parquet."""
+    trust: Names = ()
+    """The module:Class of a run's own model, which is loaded only if it is named here."""
+
+    @model_validator(mode="after")
+    def _has_one_input(self) -> Self:
+        if bool(self.files) == bool(self.dataset):
+            raise UserError("predict needs either files or --dataset.")
+        return self
+
+    def own_code(self) -> list[str]:
+        return list(self.trust)
+
+
+class Demo(Spec):
+    """Select 8 of Auckland's 21 pedestrian counters, from seven years of real readings.
+
+    Example: vsray demo
+    """
+
+    command, runner = "demo", "vsray.studies.demo:demo"
+
+
+class Runs(Spec):
+    """List the runs in the store.
+
+    Example: vsray runs
+    """
+
+    command, runner = "runs", "vsray.studies.browse:runs"
+
+
+class Show(Spec):
+    """Show a run's finding, and download its report and tables.
+
+    Example: vsray show plan -o plan/
+    """
+
+    command, runner, positional = "show", "vsray.studies.browse:show", ("run",)
+
+    run: Name
+    """The run's name."""
+    output: Path | None = None
+    """A folder to copy the run's files into."""
+
+
+class Sql(Spec):
+    """Query runs, scores, readings, stations and the runs' own tables, with DuckDB.
+
+    Example: vsray sql "SELECT run, value FROM scores WHERE metric = 'mae' AND station IS NULL"
+    """
+
+    command, runner, positional = "sql", "vsray.studies.browse:sql", ("query",)
+
+    query: str
+    """The query."""
+    output: TableFile | None = None
+    """Write the result here: .csv or .parquet."""
+
+
+class Clean(Spec):
+    """Delete the named runs, and clear what dead jobs left in the store.
+
+    Example: vsray clean old-plan --cache
+    """
+
+    command, runner, positional = "clean", "vsray.studies.browse:clean", ("runs",)
+
+    runs: tuple[Name, ...] = ()
+    """The runs to delete for good."""
+    cache: bool = False
+    """Also drop cached statistics, unless a job is at work."""
+    silent_for: Duration = "10min"
+    """A job is dead once it has not been heard from for this long: at least 1min."""
+    dry_run: bool = False
+    """Only say what would go."""
+
+
+class RunJob(Spec):
+    """Run a job file's steps in order, skipping those that are done.
+
+    Example: vsray run jobs/madrid-traffic.yaml
+    """
+
+    command, runner, positional = "run", "vsray.studies.jobs:run", ("job",)
+
+    job: Path
+    """The job file."""
+
+
+STEPS: dict[str, type[Spec]] = {
+    spec.command: spec for spec in (Ingest, Info, Export, Density, Select, Predict)
+}
+"""What a job file may hold."""
+COMMANDS: tuple[type[Spec], ...] = (Demo, *STEPS.values(), RunJob, Runs, Show, Sql, Clean)
