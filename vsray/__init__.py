@@ -18,6 +18,9 @@ _FUNCTIONS = (
     "show",
     "sql",
     "clean",
+    "flag",
+    "simulate",
+    "submit",
 )
 __all__ = ["UserError", *_FUNCTIONS]
 

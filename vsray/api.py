@@ -73,6 +73,21 @@ def export(dataset: str, *, store: Path | None = None, **options: Any) -> pd.Dat
     return _frame(_execute(specs.Export, store, dataset=dataset, **options))
 
 
+def flag(dataset: str, *, store: Path | None = None, **options: Any) -> Outcome:
+    """Flag a period by hand."""
+    return _execute(specs.Flag, store, dataset=dataset, **options)
+
+
+def simulate(*, store: Path | None = None, **options: Any) -> Outcome:
+    """Write a simulated city's traffic files."""
+    return _execute(specs.Simulate, store, **options)
+
+
+def submit(job: Path, *, store: Path | None = None, **options: Any) -> Outcome:
+    """Run a job file on a cluster. The outcome's `status` is the job's exit status."""
+    return _execute(specs.Submit, store, job=job, **options)
+
+
 def run(job: Path, *, store: Path | None = None) -> Outcome:
     """Run a job file."""
     return _execute(specs.RunJob, store, job=job)

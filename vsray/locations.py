@@ -2,12 +2,14 @@
 
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Self
 
 import pyarrow as pa
@@ -106,6 +108,10 @@ class Location:
         with self.writer() as file:
             file.write(content)
 
+    def copy_from(self, source: "Location") -> None:
+        with source.open() as file, self.writer() as copy:
+            shutil.copyfileobj(file, copy, 2**23)
+
     @contextmanager
     def writer(self) -> Iterator[pa.NativeFile]:
         """A stream whose content appears here whole or not at all."""
@@ -115,10 +121,12 @@ class Location:
                     yield file
                 draft.replace(self.path)
         else:
-            buffer = pa.BufferOutputStream()  # S3 would publish half a stream on closing it
-            yield buffer
-            with self.filesystem.open_output_stream(self.path, compression=None) as file:
-                file.write(buffer.getvalue())
+            # S3 would publish half a stream on closing it, so nothing is sent until all is there.
+            with SpooledTemporaryFile(2**26) as spool:
+                yield pa.PythonFile(spool, "w")
+                spool.seek(0)
+                with self.filesystem.open_output_stream(self.path, compression=None) as file:
+                    shutil.copyfileobj(spool, file, 2**23)
 
     def create(self, content: bytes) -> bool:
         """Write unless it exists. Of several processes that try at once, exactly one gets True."""

@@ -6,6 +6,9 @@ from typing import Any
 
 from vsray.errors import UserError, unknown
 
+DELIVERED: dict[str, Any] = {}
+"""In a worker: the user's own classes, which came with the task because they cannot be imported."""
+
 
 def is_users_own(name: str) -> bool:
     """Whether a method's name is `module:Class` rather than one of vsray's."""
@@ -19,7 +22,7 @@ def load(kind: str, name: str, table: Mapping[str, str]) -> Any:
             raise unknown(kind, name, table)
         return resolve_name(table[name])
     try:
-        return resolve_name(name)
+        return DELIVERED.get(name) or resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise UserError(
             f"Cannot load the {kind} {name!r}: {error}. Is its module installed or on PYTHONPATH?"

@@ -36,7 +36,7 @@ def parse(arguments: Sequence[str]) -> Request | None:
         default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
     )
     for order, spec in enumerate(COMMANDS):
-        app.command(_command(spec), name=spec.command, sort_key=order)
+        app.command(_command(spec), name=spec.command, sort_key=order, show=not spec.hidden)
     try:
         request: Request | None = app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:

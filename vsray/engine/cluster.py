@@ -76,12 +76,17 @@ def wait_for(cpus: int, gpus: int, seconds: float) -> None:
         )
 
 
-def check_shared(files: Sequence[Location] | Mapping[Location, int], what: str) -> None:
-    """Every node must see these files, with the sizes given or with those that they have here."""
+def check_shared(
+    files: Sequence[Location] | Mapping[Location, int], what: str, wait: bool = True
+) -> None:
+    """Every node must see these files, with the sizes given or with those that they have here.
+
+    With `wait`, a cluster that has scaled to nothing is first asked for a worker.
+    """
     if session.is_embedded():
         return
     ray = session.ray()
-    wait_for(1, 0, WAIT_SECONDS)
+    wait_for(int(wait), 0, WAIT_SECONDS)
     sizes = files if isinstance(files, Mapping) else {file: file.info().size for file in files}
     look = ray.remote(num_cpus=0, max_retries=0)(_unseen)
     asked = {

@@ -1,13 +1,18 @@
 """Plain functions as Ray tasks. Ray runs one again if its worker or its node is lost."""
 
 import os
+import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from vsray import names
 from vsray.engine import progress, session
 from vsray.errors import UserError
 
@@ -16,7 +21,42 @@ Ref = Any
 _GPU_SHARE = 0.25  # these tasks are small, and spend much of their time on the CPU
 
 
-def _call(function: Callable[..., Any], gpu: bool, *arguments: Any) -> Any:
+_own_classes: dict[str, Any] = {}
+
+
+def ship(own: Sequence[str]) -> None:
+    """Send these `module:Class` with every later task: a worker may not have the user's files.
+
+    Their module, and its neighbours that it has imported, travel by value. Installed ones do not.
+    """
+    _own_classes.clear()
+    _own_classes.update({name: names.load("class", name, {}) for name in own})
+
+
+def _by_value(classes: dict[str, Any]) -> bytes:
+    from ray import cloudpickle
+
+    homes = {_home(sys.modules[each.__module__]) for each in classes.values()} - {None}
+    local = (
+        [module for module in list(sys.modules.values()) if _home(module) in homes] if homes else []
+    )
+    for module in local:
+        cloudpickle.register_pickle_by_value(module)
+    return bytes(cloudpickle.dumps(classes))
+
+
+def _home(module: ModuleType) -> Path | None:
+    """The folder that a module was imported from, unless it is installed or is vsray's own."""
+    file, name = vars(module).get("__file__"), vars(module).get("__name__", "")
+    if not file or name.partition(".")[0] == "vsray" or sys.modules.get(name) is not module:
+        return None
+    parents = Path(file).parents
+    home = parents[min(name.count(".") + file.endswith("__init__.py"), len(parents) - 1)]
+    return None if home.name.endswith("-packages") else home
+
+
+def _call(function: Callable[..., Any], gpu: bool, own: bytes, *arguments: Any) -> Any:
+    names.DELIVERED = pickle.loads(own) if own else {}
     os.environ["VSRAY_DEVICE"] = "cuda" if gpu else "cpu"
     # One thread, so that sums are added in the same order on any machine.
     with threadpool_limits(1):
@@ -36,10 +76,10 @@ def submit(
 
     With `gpu`, it runs on one if the cluster has any.
     """
-    gpu = gpu and session.ray().cluster_resources().get("GPU", 0) > 0
-    session.ray()
+    ray = session.ray()
+    gpu = gpu and ray.cluster_resources().get("GPU", 0) > 0
     task = _remote(gpu).options(name=function.__name__, num_returns=returns)
-    return task.remote(function, gpu, *arguments)
+    return task.remote(function, gpu, _by_value(_own_classes) if _own_classes else b"", *arguments)
 
 
 def put(value: Any) -> Ref:

@@ -4,30 +4,45 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from vsray.network import Array
+from vsray.network.clock import Period
 
 
 class Reason(IntEnum):
-    """Why a reading is not plainly `ok`. The store holds the label, never the number."""
+    """Why a reading is not plainly `ok`. The store holds the label, never the number.
+
+    Where several apply, the highest holds.
+    """
 
     NONE = 0
     # Suspect: unusual, but in use.
     CONSTANT = 10
-    PUBLISHER_DOUBT = 11
+    UNCHANGING = 11
+    PUBLISHER_DOUBT = 12
+    ISOLATED = 13
+    NEIGHBOURS = 14
+    LEVEL_SHIFT = 15
+    COPY = 16
+    MANUAL_DOUBT = 17
     # Invalid: stored, but not used.
-    PUBLISHER = 100
-    OUT_OF_RANGE = 101
-    DEAD = 102
-    SPIKE = 103
+    PRESET = 100
+    PUBLISHER = 101
+    OUT_OF_RANGE = 102
+    NO_DIRECTION = 103
+    SPIKE = 104
+    DEAD = 105
+    IMPLAUSIBLE = 106
+    MANUAL = 107
     # Set aside: counted, but not stored.
     SKIPPED_HOUR = 200
     NO_TIME = 201
     NO_STATION = 202
     OUTSIDE_PERIOD = 203
+    RUNNING_TOTAL = 204
 
     @property
     def label(self) -> str:
@@ -38,10 +53,24 @@ class Reason(IntEnum):
         return "invalid" if self >= INVALID else "suspect" if self else "ok"
 
 
-INVALID = Reason.PUBLISHER
+INVALID = Reason.PRESET
 """Reasons from this one up keep a reading out of use."""
 SET_ASIDE = Reason.SKIPPED_HOUR
 """Reasons from this one up keep a reading out of the store."""
+
+
+class Stretch(NamedTuple):
+    """A reason that holds for all of a station's readings from `start` up to `stop`."""
+
+    station: str
+    start: int
+    stop: int
+    reason: int
+    note: str = ""
+
+    def rows(self, time: Array) -> slice:
+        """Among that station's sorted instants."""
+        return slice(*np.searchsorted(time, [self.start, self.stop]))
 
 
 @dataclass(frozen=True)
@@ -99,7 +128,12 @@ class Readings:
         return [self.stations[number] for number in np.flatnonzero(np.bincount(self.station))]
 
     def at(self, stations: set[str]) -> Self:
-        return self[np.array([name in stations for name in self.stations], bool)[self.station]]
+        wanted = np.array([name in stations for name in self.stations], bool)
+        return self if wanted.all() else self[wanted[self.station]]
+
+    def within(self, period: Period) -> Self:
+        inside = (self.time >= period.start) & (self.time < period.stop)
+        return self if inside.all() else self[inside]
 
     def latest(self) -> Self:
         """Sorted by station and time. Of rows that share both, the last one is left."""

@@ -27,6 +27,8 @@ class Variable:
     """Values that it can truly hold for days: no rain, no wind, saturated air."""
     accumulates: bool = False
     """Whether readings add up over time, as rain does, rather than average."""
+    swing: float = math.inf
+    """The furthest that weather takes it from the month's median."""
     molar_mass: float = 0.0
     """In g/mol, for a gas that may be given in ppb."""
 
@@ -73,14 +75,17 @@ CATALOGUE = (
     *(_pollutant(n, 2_000, 106.17) for n in ("ethylbenzene", "m_xylene", "p_xylene", "o_xylene")),
     _pollutant("ch4", 100, 16.043, "methane", unit="mg/m³"),
     *(_pollutant(name, 100, unit="mg/m³") for name in ("hydrocarbons", "nmhc")),
-    Variable("temperature", "°C", -90, 60, ("t", "temp", "air temp", "air temperature", "temperatura")),
-    Variable("dew_point", "°C", -95, 40, ("dp", "td", "dew point temperature")),
     Variable(
-        "humidity", "%", 0, 100, ("rh", "hum", "rel hum", "relative humidity", "humedad"),
+        "temperature", "°C", -90, 60, ("t", "temp", "air temp", "air temperature", "temperatura"), swing=45,
+    ),
+    Variable("wet_bulb_temperature", "°C", -90, 45, swing=45),
+    Variable("dew_point", "°C", -95, 40, ("dp", "td", "dew point temperature"), swing=50),
+    Variable(
+        "humidity", "%", 0, 100, ("rh", "rhum", "hum", "rel hum", "relative humidity", "humedad"),
         tolerance=5, rests_at=(100,),
     ),
-    Variable("pressure", "hPa", 300, 1_100, ("pres", "air pressure", "barometric pressure")),
-    Variable("sea_level_pressure", "hPa", 850, 1_100, ("slp", "pmer")),
+    Variable("pressure", "hPa", 300, 1_100, ("pres", "air pressure"), swing=120),
+    Variable("sea_level_pressure", "hPa", 850, 1_100, ("slp", "pmer"), swing=120),
     Variable("wind_speed", "m/s", 0, 115, ("ws", "wspd", "ff"), rests_at=(0,)),
     Variable("wind_gust", "m/s", 0, 115, ("gust",), rests_at=(0,)),
     Variable("wind_direction", "°", 0, 360, ("wd", "wdir", "wind dir", "dd"), circular=True),

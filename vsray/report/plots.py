@@ -104,6 +104,8 @@ def matrices_section(
                 colorscale=colours,
                 colorbar={"thickness": 12},
                 name="",
+                zmin=0 if name == "overlap" else None,
+                zmax=np.fmax.reduce(values, None, initial=1) if name == "overlap" else None,
             )
         )
     shown = f" {len(sample)} of the {total:,} sensors are shown." if len(sample) < total else ""

@@ -123,7 +123,7 @@ def _curve(curve: pd.DataFrame, summary: dict[str, Any]) -> go.Figure:
     plot.add_scatter(
         x=[0, curve["kept"].max()],
         y=blind,
-        name="no sensors (weekly profile)",
+        name="none: each one's weekly profile",
         mode="lines",
         line={"color": "#1f2933", "dash": "dash", "width": 1},
     )

@@ -12,6 +12,10 @@ from vsray.sources.sheets import Sheet, sheets_of
 FORMATS = {
     "madrid-traffic": "vsray.sources.madrid_traffic:recognise",
     "madrid-hourly": "vsray.sources.madrid_hourly:recognise",
+    "madrid-noise": "vsray.sources.madrid_noise:recognise",
+    "noaa-lcd": "vsray.sources.noaa_lcd:recognise",
+    "openaq": "vsray.sources.openaq:recognise",
+    "toa5": "vsray.sources.toa5:recognise",
     "table": "vsray.sources.table:recognise",
 }
 """Tried in this order. Each takes a sheet and the options, and gives a layout or None."""

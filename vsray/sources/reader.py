@@ -9,7 +9,7 @@ import numpy as np
 from vsray.errors import UserError
 from vsray.network import Array, units
 from vsray.network.clock import NO_TIME
-from vsray.network.readings import SET_ASIDE, Readings, Reason
+from vsray.network.readings import INVALID, SET_ASIDE, Readings, Reason
 from vsray.network.variables import Variable, folded, is_known, variable
 from vsray.sources import limits, numerals, times
 from vsray.sources.account import SENTINELS, Account, Audit
@@ -206,7 +206,7 @@ class _Reader:
             values = self._converted(values, kind, unit)
             if not unit or not is_known(kind.name):
                 self.audit.watch(kind, values[present & (reason == 0) & ~timeless[rows]])
-        reason[present & ~kind.possible(values) & (reason < Reason.PUBLISHER)] = Reason.OUT_OF_RANGE
+        reason[present & ~kind.possible(values) & (reason < INVALID)] = Reason.OUT_OF_RANGE
         return values, reason
 
     def _converted(self, values: Array, kind: Variable, unit: str) -> Array:

@@ -72,6 +72,7 @@ def _roles(header: Header, options: ReadOptions, taken: set[int]) -> dict[str, i
     counters = {
         n for n, name in enumerate(header.names) if folded(name) == "id" and header.counts_rows(n)
     }
+    counters |= {n for n, name in enumerate(header.names) if not options.renamed(name)}
     for role, names in ({"station": headers.STATION} | _ROLES).items():
         column = header.find(names, {*taken, *counters, *roles.values()})
         if role not in roles and column is not None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from vsray.errors import UserError, unknown
 from vsray.locations import Location
 from vsray.network import cadence
 from vsray.network.clock import HOUR, Period
+from vsray.network.readings import Reason, Stretch
 from vsray.network.stations import merged, typed
 from vsray.network.variables import folded, variable
 from vsray.store import delta
@@ -23,6 +25,7 @@ from vsray.store.root import Store, checked_name
 from vsray.store.shards import ShardFile, shard_of
 
 _ATTEMPTS = 50
+_BY_HAND = {"invalid": Reason.MANUAL, "suspect": Reason.MANUAL_DOUBT, "ok": Reason.NONE}
 # Delta's tools leave alone the files whose names begin with an underscore.
 _STATIONS, _CHANNELS = "_stations.parquet", "_channels.json"
 
@@ -34,6 +37,25 @@ class Extent(BaseModel):
     first: int
     last: int
     cadences: dict[int, int]
+
+
+class HandFlag(BaseModel):
+    """A person's word on the readings from `start` up to `stop`."""
+
+    stations: list[str]
+    variable: str | None
+    """None is all of them."""
+    start: int
+    stop: int
+    flag: str
+    note: str
+
+    def overlaps(self, other: Self) -> bool:
+        variables = {self.variable, other.variable}
+        shared = set(self.stations) & set(other.stations) and (
+            None in variables or len(variables) == 1
+        )
+        return bool(shared) and self.start < other.stop and other.start < self.stop
 
 
 class Ingest(BaseModel):
@@ -48,6 +70,7 @@ class Ingest(BaseModel):
     """The files' names, by a hash of their content and of how they were read."""
     variables: dict[str, Extent] = {}
     lists_stations: bool = False
+    flags: list[HandFlag] = []
 
 
 @dataclass(frozen=True)
@@ -119,6 +142,22 @@ class Dataset:
     def reading_options(self, name: str) -> dict[str, Any]:
         """Those of the latest ingest that brought this variable."""
         return next(i.options for i in reversed(self.ingests) if name in i.variables)
+
+    def next_sequence(self) -> int:
+        return max(time.time_ns() // 1000, *(ingest.sequence + 1 for ingest in self.ingests))
+
+    @property
+    def hand_flags(self) -> list[HandFlag]:
+        return [flag for ingest in self.ingests for flag in ingest.flags]
+
+    def stretches(self, name: str) -> list[Stretch]:
+        """The variable's hand flags, in the order in which they were set."""
+        return [
+            Stretch(station, flag.start, flag.stop, _BY_HAND[flag.flag], flag.note)
+            for flag in self.hand_flags
+            if flag.variable in (None, name)
+            for station in flag.stations
+        ]
 
     def folder(self, ingest_id: str) -> Location:
         return folder_of(self.location, ingest_id)

@@ -68,7 +68,8 @@ def query(store: Store, text: str) -> pa.Table:
                 connection.register("stations", _stations(datasets))
                 connection.register("stored_readings", _readings(store, datasets))
                 connection.execute(_LATEST)
-            return connection.execute(text).to_arrow_table() if text.strip() else pa.table({})
+            result = connection.sql(text)
+            return pa.table({}) if result is None else result.to_arrow_table()
     except duckdb.Error as error:
         tables = sorted({"runs", "scores", "readings", "stations", *of_runs})
         raise UserError(

@@ -162,5 +162,4 @@ def _read_file(file: ShardFile, period: Period) -> Iterable[Readings]:
             value.to_numpy(),
             codes[reason.indices.to_numpy()],
         )
-        inside = period.start <= file.first and file.last < period.stop
-        yield part if inside else part[(part.time >= period.start) & (part.time < period.stop)]
+        yield part.within(period)

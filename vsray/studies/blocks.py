@@ -3,29 +3,37 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from vsray.engine import cluster, tasks
 from vsray.engine.tasks import Ref
-from vsray.errors import UserError
 from vsray.evaluation import metrics
 from vsray.evaluation.splits import time_cuts, training_only
-from vsray.methods.quality.checks import checked
+from vsray.methods.quality.checks import Screen
 from vsray.network import gaps
 from vsray.network.clock import Grid, Period
 from vsray.network.panel import Panel
 from vsray.network.readings import Reason
 from vsray.store import shards
 from vsray.store.shards import ShardFile
-from vsray.studies.scope import Scope
+from vsray.studies.scope import NothingThere, Scope
 
 # A block is wide enough that a tile of two takes seconds, and small enough for any worker. Its size
 # depends on the data alone, never on the cluster, so that results do not either.
 MOST_STATIONS = 640
 MOST_CELLS = 24_000_000
+
+
+Item = TypeVar("Item")
+
+
+def parts(items: list[Item], most: int) -> list[list[Item]]:
+    """As few lists as hold at most `most` items each, of about equal size."""
+    count = -(-len(items) // most)
+    return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
 
 
 def block_width(grid: Grid) -> int:
@@ -64,6 +72,7 @@ class Network:
                 scope.period,
                 grid,
                 wanted,
+                scope.screen,
                 returns=2,
             )
             for pack in packs
@@ -71,7 +80,7 @@ class Network:
         ]
         surveys = tasks.gather([survey for _, survey in reads], "Reading and checking")
         if not any(survey["readings"].any() for survey in surveys):
-            raise UserError(
+            raise NothingThere(
                 f"There is no usable reading of {scope.variable} in that period. See `vsray info`."
             )
         blocks = [Block(panel, list(s.index)) for (panel, _), s in zip(reads, surveys, strict=True)]
@@ -94,8 +103,8 @@ class Network:
                     pieces[number].append(piece)
         grid = self.scope.grid
         return [
-            Block(tasks.submit(_joined, grid, list(group), *parts), list(group))
-            for group, parts in zip(groups, pieces, strict=True)
+            Block(tasks.submit(_joined, grid, list(group), *own), list(group))
+            for group, own in zip(groups, pieces, strict=True)
         ]
 
     def areas(self, by: str | None) -> dict[str, list[Block]]:
@@ -105,9 +114,9 @@ class Network:
             return {"": self.blocks}
         groups = self.scope.groups(by)[self.survey.index]
         lists = [
-            (str(name), list(ids[start : start + width]))
+            (str(name), part)
             for name, ids in groups.groupby(groups).groups.items()
-            for start in range(0, len(ids), width)
+            for part in parts(list(ids), width)
         ]
         areas: dict[str, list[Block]] = {}
         for (name, _), block in zip(lists, self.regrouped([ids for _, ids in lists]), strict=True):
@@ -120,15 +129,17 @@ def check_store(scope: Scope) -> None:
 
 
 def read_block(
-    files: list[list[ShardFile]], variable: str, period: Period, grid: Grid, wanted: set[str]
+    files: list[list[ShardFile]],
+    variable: str,
+    period: Period,
+    grid: Grid,
+    wanted: set[str],
+    screen: Screen,
 ) -> tuple[Panel, pd.DataFrame]:
     """From the files of some shards, one shard at a time."""
     panels, surveys = [], []
     for shard in files:
-        readings = shards.read(shard, variable, period)
-        readings, habits = checked(
-            readings if wanted >= set(readings.stations) else readings.at(wanted)
-        )
+        readings, habits = screen.apply(shards.read(shard, variable, period).at(wanted))
         panels.append(Panel.of(readings, grid))
         survey = _survey(panels[-1])
         for reason in (Reason.DEAD, Reason.SPIKE):

@@ -47,7 +47,7 @@ def show(spec: Show, store: Store) -> Outcome:
     if not ours and (there := [name for name in sources if (folder / name).exists()]):
         raise UserError(f"{folder / there[0]} exists and is not this run's. Name another folder.")
     for name in [MANIFEST, *run.manifest.files]:
-        (folder / name).write(sources[name].read())
+        (folder / name).copy_from(sources[name])
     lines = [*outcome.lines[:-1], f"Report: {folder / 'report.html'}"]
     return Outcome(lines, outcome.data | {"output": folder.uri}, stored=run)
 

@@ -17,6 +17,7 @@ import pandas as pd
 
 import vsray
 from vsray import names
+from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.locations import Location
 from vsray.modelling.predictor import Predictor
@@ -120,6 +121,7 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
         return of_run(done, "This was already done, so here is the stored result.")
     with store.work() as work:
         context = Context(store, dataset, work)
+        tasks.ship(spec.own_code())
         findings: Findings = resolve_name(spec.runner)(spec, context)
         content = _files(findings, name, spec)
         manifest = Manifest(

@@ -10,7 +10,7 @@ import yaml
 from pydantic import Field
 
 from vsray import names
-from vsray.engine import progress
+from vsray.engine import cluster, progress, session
 from vsray.errors import UserError, unknown
 from vsray.locations import Location, is_url
 from vsray.sources import files
@@ -116,13 +116,13 @@ class Job:
             written += filter(None, [getattr(step, "output", None)])
         return paths
 
-    def check(self, store: Store) -> None:
+    def check(self, store: Store, load_code: bool = True) -> None:
         """What can be known of the steps' files, code, datasets and runs before any of them runs."""
         for path in self.given_inputs():
             files.matches(path)
         datasets, runs = set(), set()
         for step in self.steps:
-            for name in step.own_code():
+            for name in step.own_code() if load_code else ():
                 names.load("class", name, {})
             if isinstance(step, specs.Ingest):
                 datasets.add(step.dataset)
@@ -166,6 +166,8 @@ def run(spec: RunJob, store: Store) -> Outcome:
     job = Job.read(spec.job)
     # Last, so that a stray file beside the job cannot stand in for a library.
     sys.path += [str(job.folder), *(str(Path(path).parent) for path in job.code)]
+    if session.address():
+        cluster.wait_for(job.cpus, job.gpus, cluster.WAIT_SECONDS)
     return run_steps(job, store)
 
 

@@ -35,7 +35,15 @@ def pair_statistics(
     """Within each area. With `training`, no validation or test reading takes part."""
     # All that a tile depends on, apart from its stations. A tile of the whole period can never be
     # found by a study that holds part of it out.
-    settings = (vsray.__version__, scope.variable, scope.period, scope.step, training, average)
+    settings = (
+        vsray.__version__,
+        scope.variable,
+        scope.period,
+        scope.step,
+        scope.screen.preset,
+        training,
+        average,
+    )
     folder = context.store.cache / context.dataset.stamp / hashed(*settings)[:16]
     cached = set(folder.children())
     results, places, refs, reused = [], [], [], 0

@@ -19,7 +19,7 @@ from vsray.modelling.predictor import Predictor
 from vsray.network import clock
 from vsray.network.clock import NO_TIME, Grid, Period, format_duration
 from vsray.network.panel import Panel
-from vsray.network.readings import INVALID, SET_ASIDE, Readings
+from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
 from vsray.network.variables import folded
 from vsray.sources import files, formats, reader
 from vsray.sources.account import Account
@@ -40,6 +40,7 @@ class Arrivals:
     predictor: Predictor
     parts: dict[str, list[Readings]] = field(default_factory=lambda: defaultdict(list))
     unknown: set[str] = field(default_factory=set)
+    by_hand: dict[str, list[Stretch]] = field(default_factory=dict)
     first: int = Period.stop
     last: int = Period.start
     """The span of the input, blank rows included."""
@@ -116,6 +117,7 @@ def _from_dataset(spec: Predict, store: Store, predictor: Predictor, asked: Peri
     period = Period(max(asked.start - _warm_up(predictor), Period.start), asked.stop)
     for name in predictor.habits:
         stored = dataset.variable(name)
+        arrivals.by_hand[name] = dataset.stretches(stored)
         for shard in dataset.shard_files(stored, period).values():
             arrivals.add(shards.read(shard, stored, period), name)
         # The dataset's own span counts, even where the period begins or ends in an outage.
@@ -131,7 +133,9 @@ def _panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
     panels = [Panel(grid, (), np.empty((len(grid), 0), np.float32))]
     for name in list(arrivals.parts):
         readings = Readings.joined(name, arrivals.parts.pop(name)).latest()
-        readings, _ = checks.checked(readings, predictor.habits[name])
+        readings, _ = checks.Screen(by_hand=arrivals.by_hand.get(name, ())).apply(
+            readings, predictor.habits[name]
+        )
         masked += int((readings.reason >= INVALID).sum())
         panels.append(Panel.of(readings, grid))
     panel = Panel.joined(panels)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from vsray.errors import UserError, unknown
+from vsray.methods.quality.checks import Screen
 from vsray.network import clock
 from vsray.network.clock import Grid, Period, format_duration, parse_duration
 from vsray.network.variables import Variable, folded, variable
@@ -18,6 +19,10 @@ from vsray.studies.specs import View
 NO_GROUP = "(none)"
 
 
+class NothingThere(UserError):
+    """The variable has no reading in that period, or at those stations."""
+
+
 @dataclass(frozen=True)
 class Scope:
     dataset: Dataset
@@ -26,6 +31,7 @@ class Scope:
     step: int
     stations: pd.DataFrame
     """Indexed by id."""
+    screen: Screen
 
     @classmethod
     def of(cls, dataset: Dataset, name: str, view: View, step: str | None = None) -> Self:
@@ -34,14 +40,20 @@ class Scope:
         period = Period(max(asked.start, span.start), min(asked.stop, span.stop))
         if period.start >= period.stop:
             first, last = clock.iso([span.start, span.stop - 1], dataset.zone)
-            raise UserError(
+            raise NothingThere(
                 f"{name} has readings from {first} to {last}, and none between --start and --end."
             )
         stations = dataset.stations(name)
         if view.where and (stations := queries.where(stations, view.where)).empty:
-            raise UserError(f"No station with {name} meets --where {view.where!r}.")
+            raise NothingThere(f"No station with {name} meets --where {view.where!r}.")
         own = dataset.step(name)
-        return cls(dataset, name, period, parse_duration(step) if step else own, stations)
+        screen = Screen(view.quality, dataset.stretches(name))
+        return cls(dataset, name, period, parse_duration(step) if step else own, stations, screen)
+
+    def whole(self) -> Self:
+        """Every station and all the record, at the readings' own step."""
+        view = View.model_validate({"dataset": self.dataset.name, "quality": self.screen.preset})
+        return self.of(self.dataset, self.variable, view)
 
     @cached_property
     def grid(self) -> Grid:

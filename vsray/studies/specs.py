@@ -64,6 +64,7 @@ class Spec(Options):
     inputs: ClassVar[tuple[str, ...]] = ()
     """The fields that name files to read. Those to write are always in `output`."""
     gives_table: ClassVar[bool] = False
+    hidden: ClassVar[bool] = False
 
     @classmethod
     def of(cls, values: dict[str, Any], dashes: bool = False) -> Self:
@@ -111,6 +112,8 @@ class View(Window):
     """Only the stations that meet this SQL condition on their columns: "district = 5"."""
     dataset_version: int | None = None
     """An earlier version of the dataset."""
+    quality: Literal["default", "isolation-forest", "kl-fusion", "vsg-sgl"] = "default"
+    """Further checks: Isolation Forest as suspect, or a paper's thresholds and forest as invalid."""
 
 
 class Study(View, Spec):
@@ -178,6 +181,48 @@ class Export(View, Spec):
     """The variable."""
     output: TableFile | None = None
     """The file to write: .csv or .parquet."""
+
+
+class Flag(Window, Spec):
+    """Flag a period by hand, as a new version of the dataset.
+
+    Example: vsray flag air --station 8 --start 2019-05-02 --end 2019-05-09 --reason roadworks
+    """
+
+    command, runner, positional = "flag", "vsray.studies.flag:flag", ("dataset",)
+
+    dataset: Name
+    """The dataset's name."""
+    station: Names = Field(min_length=1)
+    """The stations, as A,B."""
+    reason: str = Field(max_length=1000)
+    """Why, for the record."""
+    variable: str | None = None
+    """Only this variable."""
+    flag: Literal["invalid", "suspect", "ok"] = "invalid"
+    """`ok` overrules vsray's checks and earlier hand flags, but not the publisher or the range."""
+
+
+class Simulate(Spec):
+    """Write a simulated city's traffic in Madrid's file layout, for benchmarks and tests.
+
+    Example: vsray simulate --stations pmed_ubicacion_01-2023.csv --sensors 4500 -o city/
+    """
+
+    command, runner, inputs = "simulate", "vsray.studies.simulate:simulate", ("stations",)
+
+    stations: Paths
+    """A station list, whose positions and districts the loops take."""
+    output: Path
+    """The folder to write to."""
+    sensors: int | None = Field(None, ge=2, le=100_000)
+    """How many loops. By default one at each position."""
+    start: str = Field("2019-01", pattern=r"^(19|20)\d\d-(0[1-9]|1[0-2])$")
+    """The first month."""
+    months: int = Field(12, ge=1, le=600)
+    """How many months."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """The same seed gives the same city."""
 
 
 class Density(Study):
@@ -354,8 +399,66 @@ class RunJob(Spec):
     """The job file."""
 
 
+class Submit(Spec):
+    """Run a job file on a Ray cluster, and follow its log.
+
+    Example: vsray submit city.yaml --address http://127.0.0.1:8265 --store s3://bucket/vsray
+    """
+
+    command, runner, positional = "submit", "vsray.studies.submit:submit", ("job",)
+
+    job: Path
+    """The job file."""
+    address: str
+    """The cluster's dashboard. Its token comes from RAY_AUTH_TOKEN."""
+    no_wait: bool = False
+    """Return as soon as the job is submitted."""
+    cpus: int | None = Field(None, ge=1, le=100_000)
+    """The CPUs that the cluster must have before the job starts, instead of the file's `cpus`."""
+    gpus: int | None = Field(None, ge=0, le=10_000)
+    """The same for GPUs."""
+    timeout: Duration = "10min"
+    """How long to wait for an autoscaler to bring them."""
+
+
+class JobControl(Spec):
+    """Show a submitted job's status or logs, or stop it.
+
+    Example: vsray job logs vsray-3f9a2c1b7d04 --address http://127.0.0.1:8265
+    """
+
+    command, runner, positional = "job", "vsray.studies.submit:control", ("action", "id")
+
+    action: Literal["status", "logs", "stop"]
+    """status, logs or stop."""
+    id: Name
+    """What submit printed."""
+    address: str
+    """The cluster's dashboard. Its token comes from RAY_AUTH_TOKEN."""
+
+
+class Accept(Spec):
+    """What `submit` runs on the cluster."""
+
+    command, runner, positional = "accept", "vsray.studies.submit:accept", ("parcel",)
+    hidden = True
+
+    parcel: Path
+
+
 STEPS: dict[str, type[Spec]] = {
-    spec.command: spec for spec in (Ingest, Info, Export, Density, Select, Predict)
+    spec.command: spec for spec in (Ingest, Info, Flag, Export, Density, Select, Predict, Simulate)
 }
 """What a job file may hold."""
-COMMANDS: tuple[type[Spec], ...] = (Demo, *STEPS.values(), RunJob, Runs, Show, Sql, Clean)
+COMMANDS: tuple[type[Spec], ...] = (
+    Demo,
+    *STEPS.values(),
+    RunJob,
+    Submit,
+    JobControl,
+    Accept,
+    Runs,
+    Show,
+    Sql,
+    Clean,
+)

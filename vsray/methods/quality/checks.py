@@ -1,16 +1,17 @@
 """The checks that need only a station's own readings, applied to a network's."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vsray.methods.quality import spike, stuck
+from vsray.methods.quality import spike, stuck, swing
+from vsray.methods.quality.presets import PRESETS
 from vsray.methods.quality.series import Habits, Series
-from vsray.network.readings import Readings
+from vsray.network.readings import INVALID, Readings, Reason, Stretch
 from vsray.network.variables import variable
 
-CHECKS = (stuck.dead, stuck.constant, spike.spike)
+CHECKS = (stuck.dead, stuck.unchanging, stuck.constant, spike.spike, swing.swing)
 MEMORY = 2 * stuck.LONG
 """How far back a causal check needs to see."""
 
@@ -22,23 +23,50 @@ def habits_of(series: Series) -> Habits:
     return Habits(lively, *spike.median_and_ceiling(living))
 
 
-def checked(
-    readings: Readings, known: Mapping[str, Habits] | None = None
-) -> tuple[Readings, dict[str, Habits]]:
-    """The readings, sorted by station and time, with the checks' reasons; and the habits used.
+@dataclass(frozen=True)
+class Screen:
+    """Which checks to run, and what people or other checks have said of certain stretches."""
 
-    With `known` habits the checks are causal, and other stations are left as they are.
-    """
-    reasons, usable, habits = readings.reason.copy(), readings.usable, dict(known or {})
-    for station, span in readings.by_station():
-        rows = span.start + np.flatnonzero(usable[span])
-        if not len(rows) or (known is not None and station not in known):
-            continue
-        kind = variable(readings.variable)
-        series = Series(readings.time[rows], readings.value[rows], kind, known is not None)
-        if known is None:
-            habits[station] = habits_of(series)
-        for check in CHECKS:
-            mask, reason = check(series, habits[station])
-            reasons[rows[mask]] = np.maximum(reasons[rows[mask]], reason)
-    return replace(readings, reason=reasons), habits
+    preset: str = "default"
+    by_hand: Sequence[Stretch] = ()
+    """In the order in which they were set. A later one overrides, and `NONE` overrules the checks."""
+    found: Sequence[Stretch] = ()
+    """By the checks against neighbours."""
+
+    def apply(
+        self, readings: Readings, known: Mapping[str, Habits] | None = None
+    ) -> tuple[Readings, dict[str, Habits]]:
+        """The readings, which are sorted by station and time, with reasons; and the habits used.
+
+        With `known` habits the checks are causal, and other stations are left unchecked.
+        """
+        reasons, habits = readings.reason.copy(), dict(known or {})
+        kind, by_hand, found = (
+            variable(readings.variable),
+            _by_station(self.by_hand),
+            _by_station(self.found),
+        )
+        for station, span in readings.by_station():
+            time, own = readings.time[span], reasons[span]
+            said = np.full(len(time), -1)
+            for stretch in by_hand.get(station, ()):
+                said[stretch.rows(time)] = stretch.reason
+            rows = np.flatnonzero((own < INVALID) & (said < INVALID))
+            if len(rows) and (known is None or station in known):
+                series = Series(time[rows], readings.value[span][rows], kind, known is not None)
+                habits[station] = known[station] if known else habits_of(series)
+                for check in (*CHECKS, *PRESETS[self.preset]):
+                    mask, reason = check(series, habits[station])
+                    own[rows[mask]] = np.maximum(own[rows[mask]], reason)
+            for stretch in found.get(station, ()):
+                own[stretch.rows(time)] = np.maximum(own[stretch.rows(time)], stretch.reason)
+            if station in by_hand:
+                own[:] = np.where(said == Reason.NONE, readings.reason[span], np.maximum(own, said))
+        return replace(readings, reason=reasons), habits
+
+
+def _by_station(stretches: Sequence[Stretch]) -> dict[str, list[Stretch]]:
+    grouped: dict[str, list[Stretch]] = {}
+    for stretch in stretches:
+        grouped.setdefault(stretch.station, []).append(stretch)
+    return grouped

@@ -4,7 +4,7 @@ import numpy as np
 
 from vsray.methods.quality.series import Finding, Habits, Series
 from vsray.network import Array
-from vsray.network.clock import DAY
+from vsray.network.clock import DAY, WEEK
 from vsray.network.readings import Reason
 
 LONG = DAY
@@ -12,7 +12,7 @@ _FEWEST_READINGS = 8
 _USUALLY_CHANGES = 0.5
 
 
-def _in_long_run(series: Series) -> Array:
+def _in_long_run(series: Series, duration: int = LONG) -> Array:
     """Readings in a run of equal values that is long; in a causal series, long already."""
     starts = np.append(True, np.diff(series.value) != 0)
     first = np.flatnonzero(starts)
@@ -21,7 +21,7 @@ def _in_long_run(series: Series) -> Array:
     many = last - first >= _FEWEST_READINGS - 1
     for start, end in zip(first[many], last[many], strict=True):
         time = series.time[start : end + 1]
-        long = time - time[0] + (time[1] - time[0]) >= LONG
+        long = time - time[0] + (time[1] - time[0]) >= duration
         long[: _FEWEST_READINGS - 1] = False
         mask[start : end + 1] = long if series.causal else long[-1]
     return mask
@@ -41,6 +41,14 @@ def dead(series: Series, habits: Habits) -> Finding:
     mask = _in_long_run(series) & habits.lively
     mask[mask] = ~np.isin(series.value[mask], series.kind.rests_at)
     return Finding(mask, Reason.DEAD)
+
+
+def unchanging(series: Series, habits: Habits) -> Finding:
+    """A week at one value, from a sensor that often repeats itself. Its lowest value is spared."""
+    if habits.lively or series.causal:
+        return Finding(np.zeros(len(series.value), bool), Reason.UNCHANGING)
+    resting = np.isin(series.value, [series.value.min(), *series.kind.rests_at])
+    return Finding(_in_long_run(series, WEEK) & ~resting, Reason.UNCHANGING)
 
 
 def constant(series: Series, habits: Habits) -> Finding:

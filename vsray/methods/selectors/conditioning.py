@@ -75,7 +75,5 @@ def _gains(
         for other in range(len(row)):
             left = max(variance[other] - row[other] * row[other] * precision, 0.0)
             after += weight[other] * np.sqrt(np.float32(left))
-        own = weight[sensor] * np.sqrt(variance[sensor])
-        # A sensor helps the others only while it reports.
-        gains[number] = own + availability[sensor] * (now - after - own)
+        gains[number] = availability[sensor] * (now - after)  # a sensor helps only while it reports
     return gains

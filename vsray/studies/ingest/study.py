@@ -127,9 +127,7 @@ def _plan(spec: Ingest, before: Dataset | None, scratch: Location) -> Plan:
 def _carry_out(
     spec: Ingest, plan: Plan, before: Dataset | None, store: Store, work: Work
 ) -> Outcome:
-    sequence = max(
-        time.time_ns() // 1000, max(i.sequence for i in before.ingests) + 1 if before else 0
-    )
+    sequence = before.next_sequence() if before else time.time_ns() // 1000
     folder = datasets.folder_of(store.datasets / spec.dataset, work.id)
     period, account, written = Period.parse(spec.start, spec.end, plan.zone or "UTC"), Account(), []
     if plan.layouts:

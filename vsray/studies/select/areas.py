@@ -9,7 +9,7 @@ from vsray import names
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.errors import UserError
-from vsray.evaluation.splits import shared_cuts, training_only
+from vsray.evaluation.splits import shared_cuts, time_cuts, training_only
 from vsray.methods import gaussian
 from vsray.methods.density import pairs
 from vsray.methods.selectors import SELECTORS, Constraints, Evidence, Selector
@@ -79,7 +79,7 @@ def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
     profile = pairs.usual(Panel(panel.grid, panel.channels, levels))[rows]
     departures = panel.variables[0].difference(panel.values[rows], profile)
     present = training.mask
-    since_first = len(present) - present.argmax(axis=0) - present[::-1].argmax(axis=0)
+    since_first = np.maximum(time_cuts(panel)[:, 0] - present.argmax(axis=0), 1)
     spreads = gaps.spread(pairs.anomalies(training, average), 0), gaps.spread(levels, 0)
     return np.stack([*spreads, present.sum(axis=0) / since_first]), departures
 

@@ -16,7 +16,7 @@ from vsray.methods.density import pairs
 from vsray.methods.selectors import Evidence
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
-from vsray.studies.blocks import Network, block_width
+from vsray.studies.blocks import Network, block_width, parts
 from vsray.studies.select.areas import Area
 
 MOST_INPUTS = 24
@@ -55,20 +55,14 @@ def groups_of(network: Network, areas: list[Area], kept: set[str]) -> list[Group
                     tasks.submit(divide, area.evidence, sensors.index, inputs, targets, *related)
                 )
     groups = [group for ref in refs for group in tasks.get(ref)]
-    return groups + [Group(part, [], judged=False) for part in _parts(unjudged, MOST_TARGETS)]
-
-
-def _parts(items: list[str], most: int) -> list[list[str]]:
-    """As few as hold at most `most` each, of about equal size."""
-    count = -(-len(items) // most)
-    return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
+    return groups + [Group(part, [], judged=False) for part in parts(unjudged, MOST_TARGETS)]
 
 
 def _related(network: Network, inputs: list[str], targets: list[str]) -> list[tasks.Ref]:
     """A sensor that joined late trains while the others are held out, so the pair statistics know
     nothing of it. This relates its training readings to the kept sensors' at the same times."""
     width = block_width(network.scope.grid)
-    rows, columns = _parts(inputs, width), _parts(targets, width)
+    rows, columns = parts(inputs, width), parts(targets, width)
     blocks = network.regrouped(rows + columns)
     tiles = [
         [tasks.submit(relate, row.panel, column.panel) for column in blocks[len(rows) :]]
@@ -93,7 +87,7 @@ def divide(
 ) -> list[Group]:
     """Targets that lean on the same kept sensors go together, and get the best of those as inputs."""
     if len(inputs) <= MOST_INPUTS:
-        return [Group(part, list(inputs)) for part in _parts(list(targets), MOST_TARGETS)]
+        return [Group(part, list(inputs)) for part in parts(list(targets), MOST_TARGETS)]
     covariance, rows = evidence.anomaly_covariance, everyone.get_indexer(inputs)
     scale = np.sqrt(np.diag(covariance))
     correlation = covariance[rows] / scale / scale[rows, None]
@@ -113,7 +107,7 @@ def divide(
         else np.arange(len(targets))
     )
     groups = []
-    for part in _parts(list(targets[order]), size):
+    for part in parts(list(targets[order]), size):
         best = gaussian.best_predictors(
             correlation[:, rows], towards[:, targets.get_indexer(part)], MOST_INPUTS, _LEAST_GAIN
         )

@@ -1,0 +1,126 @@
+"""NOAA's Local Climatological Data. Version 1 is in US units, and version 2 is metric.
+
+Times are local standard time. A row is one report: routine (FM-15), special (FM-16), synoptic
+(FM-12), or a summary of the day or month, which has no hourly values.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vsray.network import Array
+from vsray.network.readings import Reason
+from vsray.sources import headers
+from vsray.sources.account import Account
+from vsray.sources.headers import Header
+from vsray.sources.layout import Layout, Measure, only_wanted
+from vsray.sources.options import ReadOptions
+from vsray.sources.sheets import Cells, Sheet, as_text
+
+# The variable, and its unit in versions 1 and 2.
+_COLUMNS = {
+    "hourlydrybulbtemperature": ("temperature", "°F", "°C"),
+    "hourlydewpointtemperature": ("dew_point", "°F", "°C"),
+    "hourlywetbulbtemperature": ("wet_bulb_temperature", "°F", "°C"),
+    "hourlyrelativehumidity": ("humidity", "%", "%"),
+    "hourlystationpressure": ("pressure", "inHg", "hPa"),
+    "hourlysealevelpressure": ("sea_level_pressure", "inHg", "hPa"),
+    "hourlyprecipitation": ("precipitation", "in", "mm"),
+    "hourlyvisibility": ("visibility", "mi", "km"),
+    "hourlywindspeed": ("wind_speed", "mph", "m/s"),
+    "hourlywindgustspeed": ("wind_gust", "mph", "m/s"),
+    "hourlywinddirection": ("wind_direction", "°", "°"),
+}
+
+
+@dataclass
+class NoaaLcd(Layout):
+    format = "noaa-lcd"
+
+    def cells(self, account: Account) -> Iterator[Cells]:
+        for cells in super().cells(account):
+            summary = _matches(cells.columns[self.roles["report"]], "^ *SO[DM]")
+            account.other_lines += Counter(summaries=int(summary.sum()))
+            yield cells.where(~summary)
+
+    def numbers(self, cells: Cells, measure: Measure) -> pa.Array:
+        """Without `s` (suspect) and `V` (varying). `T` is a trace of rain, and `*` is missing."""
+        text = pc.replace_substring_regex(
+            as_text(cells.columns[measure.column]), r"([\dT])[sV]+ *$", r"\1"
+        )
+        return pc.replace_substring_regex(text, "^ *(T|VRB) *$", "0")
+
+    def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array:
+        reasons = _matches(cells.columns[measure.column], "s") * np.uint8(Reason.PUBLISHER_DOUBT)
+        if measure.variable == "wind_direction":  # north is 360, and 000 is calm
+            reasons[values == 0] = Reason.NO_DIRECTION
+        if measure.variable == "precipitation":  # the routine report counts that rain again
+            reasons[_matches(cells.columns[self.roles["report"]], "FM-16")] = Reason.RUNNING_TOTAL
+        return reasons
+
+
+def _matches(column: pa.Array, pattern: str) -> Array:
+    found: Array = pc.match_substring_regex(as_text(column), pattern).to_numpy(zero_copy_only=False)
+    return found
+
+
+def _version(header: Header) -> int:
+    """By the pressures, which are about 30 inHg or 1,000 hPa; else by the form of the station's id."""
+    pressures = (
+        header.find([name])
+        for name in ("hourlystationpressure", "hourlysealevelpressure", "hourlyaltimetersetting")
+    )
+    for text in (
+        text for column in pressures if column is not None for text in header.sample(column)
+    ):
+        if whole := re.match(r"\d+", text):
+            return 1 if int(whole[0]) < 100 else 2
+    return 2 if re.match("[A-Z]{2}", "".join(header.sample(header.named("station"))[:1])) else 1
+
+
+def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
+    header = Header.with_names(sheet, "station", "date", "reporttype")
+    found = {name: header.find([name]) for name in _COLUMNS} if header else {}
+    if header is None or all(column is None for column in found.values()):
+        return None
+    version = _version(header)
+    measures = [
+        Measure(
+            column, _COLUMNS[name][0], options.unit_of(_COLUMNS[name][0]) or _COLUMNS[name][version]
+        )
+        for name, column in found.items()
+        if column is not None
+    ]
+    names = {
+        "station": "station",
+        "report": "reporttype",
+        "latitude": "latitude",
+        "longitude": "longitude",
+        "altitude": "elevation",
+        "name": "name",
+    }
+    roles = {
+        role: column for role, name in names.items() if (column := header.find([name])) is not None
+    }
+    clock = replace(
+        headers.clock_of(header, (header.named("date"),), options, order="mdy"), standard_time=True
+    )
+    notes = [f"NOAA LCD version {version}, in local standard time."]
+    notes += (
+        [] if options.timezone else ["Without --timezone, that clock is stored as if it were UTC."]
+    )
+    return NoaaLcd(
+        sheet,
+        options,
+        header.names,
+        header.skip,
+        clock,
+        only_wanted(measures, options, sheet),
+        roles,
+        notes=notes,
+    )
