@@ -3,7 +3,9 @@
 import logging
 import pickle
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -12,6 +14,7 @@ import pyarrow as pa
 from vsray.engine import progress, session, tasks
 
 Reader = Callable[[], Iterable[pa.Table]]
+_BLOCKS_AHEAD = 4
 
 
 def stream(
@@ -21,7 +24,8 @@ def stream(
 
     Either may run twice if a worker is lost; only one of the results is then collected.
     """
-    session.ray()
+    # With cores to spare, one large file is read on one while it is written on another.
+    ahead = _BLOCKS_AHEAD if len(readers) < session.ray().cluster_resources().get("CPU", 1) else 1
     from ray import data
     from ray.data.block import BlockMetadata
 
@@ -33,7 +37,9 @@ def stream(
             unknown = BlockMetadata(
                 num_rows=None, size_bytes=None, exec_stats=None, input_files=None
             )
-            return [data.ReadTask(reader, unknown) for reader in readers]
+            return [
+                data.ReadTask(partial(_read_ahead, reader, ahead), unknown) for reader in readers
+            ]
 
     context = data.DataContext.get_current().copy()
     context.enable_progress_bars = context.print_on_execution_start = False
@@ -55,6 +61,17 @@ def stream(
             results += pickle.loads(row["result"])
             advance()
     return results
+
+
+def _read_ahead(reader: Reader, blocks: int) -> Iterator[pa.Table]:
+    source, thread = iter(reader()), ThreadPoolExecutor(1)
+    try:
+        coming = deque(thread.submit(next, source, None) for _ in range(blocks))
+        while (block := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, source, None))
+            yield block
+    finally:
+        thread.shutdown(cancel_futures=True)
 
 
 def _sunk(sink: Callable[[pa.Table], list[Any]], block: pa.Table) -> pa.Table:

@@ -1,8 +1,8 @@
 """A simulated city of traffic loops, for benchmarks and tests. None of its readings is real.
 
 A loop's flow is its own weekly pattern, times the day's mood in the city, times that of the
-neighbourhoods around it, times noise of its own. Each month depends on the seed alone, so months
-can be made in any order, and they join without a seam.
+neighbourhoods around it, times noise of its own. No month depends on another having been made,
+so they can be made in any order, and they join without a seam.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from vsray.network import Array
 SLOTS = 96
 _LOOPS_PER_NEIGHBOURHOOD = 18
 _NEAREST = 4
-_TURNOVER = 0.03  # of the loops are removed each year, and for three years as many installed
+_TURNOVER = 0.03  # of the loops are removed each year, and about as many installed
 
 
 def _random(seed: int, *keys: int) -> np.random.Generator:
@@ -54,8 +54,8 @@ class City:
     """The first month with readings, and the first without."""
 
     @classmethod
-    def at(cls, latitude: Array, longitude: Array, first: np.datetime64, seed: int) -> Self:
-        """Nearly all its loops are at work in the month `first`."""
+    def at(cls, latitude: Array, longitude: Array, months: Array, seed: int) -> Self:
+        """Every loop works in some of `months`."""
         random, loops = _random(seed), len(latitude)
         km = 111.2 * np.column_stack([latitude, longitude * np.cos(np.radians(latitude.mean()))])
         centres = km[random.choice(loops, max(2, loops // _LOOPS_PER_NEIGHBOURHOOD), replace=False)]
@@ -64,9 +64,9 @@ class City:
         loadings = np.exp(-3 * distance / reach) * (distance <= reach)
         loadings /= np.linalg.norm(loadings, axis=0)
         motorway = random.random(loops) < 0.08
-        months = 12 / _TURNOVER
-        late = random.random(loops) < 3 * _TURNOVER
-        installed = first + np.where(late, random.integers(1, 36, loops), 0)
+        turnover = _TURNOVER * len(months) / 12
+        late = random.random(loops) < turnover / (1 + turnover)
+        installed = months[random.integers(len(months), size=loops) * late]
         return cls(
             seed,
             random.lognormal(6.0, 0.8, loops).clip(30, 3500) * np.where(motorway, 2.5, 1),
@@ -74,7 +74,7 @@ class City:
             loadings.astype(np.float32),
             motorway,
             installed,
-            installed + 1 + random.exponential(months, loops).astype(int),
+            installed + 1 + random.exponential(12 / _TURNOVER, loops).astype(int),
         )
 
     def working(self, month: np.datetime64) -> Array:

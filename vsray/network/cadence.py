@@ -31,6 +31,11 @@ def spacing(time: Array) -> int | None:
 
 def cadences(readings: Readings) -> Counter[int]:
     """How many seconds of readings were taken at each step. They must be sorted by station."""
+    apart = np.diff(readings.time)[np.diff(readings.station) == 0]
+    if (usual := spacing(readings.time[:_SAMPLE])) and (
+        apart == usual
+    ).sum() * usual > 0.9 * apart.sum():
+        return Counter({usual: int(apart.sum()) // SECOND})  # nearly all at one step, as most are
     found: Counter[int] = Counter()
     for _, rows in readings.by_station():
         for time in np.array_split(

@@ -14,7 +14,7 @@ from vsray.network.variables import folded
 from vsray.sources import numerals, times
 from vsray.sources.layout import NoTable
 from vsray.sources.options import ReadOptions
-from vsray.sources.sheets import Cells, Row, Sheet, distinct
+from vsray.sources.sheets import Cells, Row, Sheet
 from vsray.sources.times import Clock
 
 
@@ -295,7 +295,7 @@ def _numbers_hours(header: Header, columns: tuple[int, ...]) -> bool:
     ):
         return False
     for cells in header.sheet.cells(header.skip, len(header.names), columns[-1:]):
-        hours = {int(text) for text in distinct(cells.columns[columns[-1]])[0] if text.isdigit()}
+        hours = {int(text) for text in cells.distinct(columns[-1])[0] if text.isdigit()}
         if hours & {0, 24}:
             return 0 not in hours
     return False

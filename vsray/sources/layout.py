@@ -18,7 +18,7 @@ from vsray.network.readings import Reason
 from vsray.network.variables import is_known, variable
 from vsray.sources.account import Account
 from vsray.sources.options import ReadOptions
-from vsray.sources.sheets import Cells, Row, Sheet, distinct
+from vsray.sources.sheets import Cells, Row, Sheet
 from vsray.sources.times import Clock
 
 _FLAGS = {"invalid": Reason.PUBLISHER, "suspect": Reason.PUBLISHER_DOUBT}
@@ -69,7 +69,7 @@ class Layout:
         """A `Reason` for each of a column's values."""
         if "flag" not in self.roles:
             return Reason.NONE
-        texts, rows = distinct(cells.columns[self.roles["flag"]])
+        texts, rows = cells.distinct(self.roles["flag"])
         return np.array([_FLAGS.get(text.lower(), Reason.NONE) for text in texts])[rows]
 
     def numbers(self, cells: Cells, measure: Measure) -> pa.Array:

@@ -67,7 +67,7 @@ class MadridHourly(Layout):
         return Cells.of(rows, cells.lines, range(len(_KEYS) + len(_HOURS)))
 
     def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array:
-        texts, rows = distinct(cells.columns[_LONG.index("validity")])
+        texts, rows = cells.distinct(_LONG.index("validity"))
         return np.array([Reason.NONE if t.upper() == "V" else Reason.PUBLISHER for t in texts])[
             rows
         ]

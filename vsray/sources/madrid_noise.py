@@ -12,7 +12,7 @@ from vsray.sources.account import Account
 from vsray.sources.layout import Layout, Measure
 from vsray.sources.madrid_traffic import ZONE
 from vsray.sources.options import ReadOptions
-from vsray.sources.sheets import Cells, Row, Sheet, as_text, distinct
+from vsray.sources.sheets import Cells, Row, Sheet, as_text
 from vsray.sources.times import Clock
 
 _PERIODS = {"T": "noise", "D": "noise_day", "E": "noise_evening", "N": "noise_night"}
@@ -31,7 +31,7 @@ class MadridNoise(Layout):
     def cells(self, account: Account) -> Iterator[Cells]:
         for cells in self.sheet.cells(self.skip, self.width, range(11)):
             account.rows += len(cells)
-            periods, period_of = distinct(cells.columns[4])
+            periods, period_of = cells.distinct(4)
             dated = np.array([text.isdigit() for text in as_text(cells.columns[1]).to_pylist()])
             if (odd := np.flatnonzero(dated & ~np.isin(periods, list(_PERIODS))[period_of])).size:
                 raise UserError(

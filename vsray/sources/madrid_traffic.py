@@ -12,7 +12,7 @@ from vsray.sources import headers
 from vsray.sources.headers import Header
 from vsray.sources.layout import Layout, Measure, only_wanted
 from vsray.sources.options import ReadOptions
-from vsray.sources.sheets import Cells, Sheet, distinct
+from vsray.sources.sheets import Cells, Sheet
 
 ZONE = "Europe/Madrid"
 
@@ -31,7 +31,7 @@ class MadridTraffic(Layout):
     def _rows_with(self, cells: Cells, role: str, test: Callable[[str], bool]) -> Array:
         if role not in self.roles:
             return np.zeros(len(cells), bool)
-        texts, rows = distinct(cells.columns[self.roles[role]])
+        texts, rows = cells.distinct(self.roles[role])
         return np.array([test(text.upper()) for text in texts])[rows]
 
 

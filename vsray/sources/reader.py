@@ -15,7 +15,7 @@ from vsray.sources import limits, numerals, times
 from vsray.sources.account import SENTINELS, Account, Audit
 from vsray.sources.layout import Layout, Measure, as_id, split_unit
 from vsray.sources.numerals import Numerals
-from vsray.sources.sheets import Cells, as_text, distinct
+from vsray.sources.sheets import Cells, as_text
 
 
 def read(layout: Layout, account: Account) -> Iterator[Readings]:
@@ -103,7 +103,7 @@ class _Reader:
     def _stations(self, cells: Cells, timeless: Array) -> tuple[tuple[str, ...], Array]:
         roles = self.layout.roles
         if "station" in roles:
-            texts, station = distinct(cells.columns[roles["station"]])
+            texts, station = cells.distinct(roles["station"])
             ids = tuple(map(self.layout.station_id, texts))
         else:
             ids, station = (self.layout.measures[0].station,), np.zeros(len(cells), np.int32)
@@ -135,13 +135,9 @@ class _Reader:
             return
         none = np.zeros(len(cells), int)
         names, name_of = (
-            ([measure.variable], none)
-            if measure.variable
-            else distinct(cells.columns[roles["variable"]])
+            ([measure.variable], none) if measure.variable else cells.distinct(roles["variable"])
         )
-        stated, unit_of = (
-            distinct(cells.columns[roles["unit"]]) if "unit" in roles else ([""], none)
-        )
+        stated, unit_of = cells.distinct(roles["unit"]) if "unit" in roles else ([""], none)
         group = name_of.astype(int) * len(stated) + unit_of
         order = np.argsort(group, kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):

@@ -8,7 +8,7 @@ import zipfile
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -39,8 +39,16 @@ class Cells:
     lines: Array
     """Where each row is in the file, counted from 1."""
 
+    _distinct: dict[int, tuple[list[str], Array]] = field(default_factory=dict, repr=False)
+
     def __len__(self) -> int:
         return len(self.lines)
+
+    def distinct(self, column: int) -> tuple[list[str], Array]:
+        """A column's different values as trimmed text, and which of them each row has."""
+        if column not in self._distinct:
+            self._distinct[column] = distinct(self.columns[column])
+        return self._distinct[column]
 
     def where(self, keep: Array) -> Self:
         columns = {number: column.filter(keep) for number, column in self.columns.items()}

@@ -167,7 +167,7 @@ def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]
 
     The columns are a time; a date and a time of day; or year, month, day and as many more as exist.
     """
-    parts = [distinct(cells.columns[column]) for column in columns]
+    parts = [cells.distinct(column) for column in columns]
     if len(parts) == 1:
         return parts[0]
     rows = np.zeros(len(cells), np.int64)

@@ -97,14 +97,16 @@ def write(readings: Readings, position: Array, folder: Location, ingest: int) ->
 
 def flag_columns(reason: Array) -> dict[str, pa.DictionaryArray]:
     """The columns `flag` and `reason`, as text."""
-    present = [Reason(code) for code in np.flatnonzero(np.bincount(reason))]
+    present = [Reason(code) for code in sorted(pa.array(reason).unique().to_pylist())]
     flags = sorted({each.flag for each in present})
     index = np.zeros((2, 256), np.int8)
     index[:, present] = [[flags.index(each.flag) for each in present], list(range(len(present)))]
     labels = [each.label for each in present]
     return {
-        "flag": pa.DictionaryArray.from_arrays(index[0][reason], pa.array(flags, pa.string())),
-        "reason": pa.DictionaryArray.from_arrays(index[1][reason], pa.array(labels, pa.string())),
+        "flag": pa.DictionaryArray.from_arrays(index[0].take(reason), pa.array(flags, pa.string())),
+        "reason": pa.DictionaryArray.from_arrays(
+            index[1].take(reason), pa.array(labels, pa.string())
+        ),
     }
 
 

@@ -27,7 +27,7 @@ _LOOPS_AT_ONCE = 250
 def simulate(spec: Simulate, store: Store) -> Outcome:
     folder, months = Location.parse(spec.output), np.datetime64(spec.start) + np.arange(spec.months)
     loops = _loops(spec)
-    city = City.at(*loops[POSITION].to_numpy().T, months[0], spec.seed)
+    city = City.at(*loops[POSITION].to_numpy().T, months, spec.seed)
     archives = [folder / f"simulated-{month}.zip" for month in months]
     if there := [archive for archive in archives if archive.exists()]:
         raise UserError(f"{there[0]} exists already. Name another folder.")
