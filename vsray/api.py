@@ -7,7 +7,7 @@ Ray starts with the first function that needs it, and serves the later ones.
 import os
 from collections.abc import Sequence
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from vsray.studies.execution import execute, hashed
 from vsray.studies.outcome import Outcome
 
 Path = str | os.PathLike[str]
-Tables = Path | pd.DataFrame | Sequence[Path | pd.DataFrame]
+Tables: TypeAlias = Path | pd.DataFrame | Sequence[Path | pd.DataFrame]
 
 
 def ingest(

@@ -45,7 +45,8 @@ def parse(arguments: Sequence[str]) -> Request | None:
 
 
 def _command(spec: type[Spec]) -> Callable[..., Request]:
-    """A function with the spec's fields as its signature. It takes text, and the spec converts it."""
+    """A function with the spec's fields as its signature. It takes text, and the spec converts
+    it."""
 
     def command(
         *positional: str, store: str | None = None, json: bool = False, **options: Any

@@ -28,18 +28,17 @@ def attach(address: str, settings: dict[str, Any]) -> ModuleType:
         )
     import ray
 
-    shipped = (
-        {} if _SUBMITTED in os.environ else {"runtime_env": {"py_modules": [package_folder()]}}
-    )
+    shipped = None if _SUBMITTED in os.environ else {"py_modules": [package_folder()]}
     try:
         if address != "auto":  # Ray itself would try for many minutes
             host, _, port = address.rpartition(":")
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        ray.init(address=address, **shipped, **settings)
+        ray.init(address=address, runtime_env=shipped, **settings)
     except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise UserError(
-            f"Cannot attach to the Ray cluster at RAY_ADDRESS={address}: {str(error).splitlines()[0]} "
-            "Check the address, RAY_AUTH_MODE and the token, or unset it to work on this machine."
+            f"Cannot attach to the Ray cluster at RAY_ADDRESS={address}: "
+            f"{str(error).splitlines()[0]} Check the address, RAY_AUTH_MODE and the token, or "
+            "unset it to work on this machine."
         ) from error
     return ray
 
@@ -71,8 +70,9 @@ def wait_for(cpus: int, gpus: int, seconds: float) -> None:
     if have := short():
         counts = " and ".join(f"{count:g} {name}s" for name, count in have.items())
         raise UserError(
-            f"After {seconds:g} s the cluster has {counts}, and the job needs {cpus} CPUs and {gpus} "
-            "GPUs. Ask for less, allow the autoscaler more workers, or wait longer with --timeout."
+            f"After {seconds:g} s the cluster has {counts}, and the job needs {cpus} CPUs and "
+            f"{gpus} GPUs. Ask for less, allow the autoscaler more workers, or wait longer with "
+            "--timeout."
         )
 
 
@@ -106,9 +106,9 @@ def check_shared(
             ) from None
         if unseen:
             raise UserError(
-                f"The node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}) does not see "
-                f"{what}: it cannot read {unseen}. Use s3://, or a volume that every node mounts at "
-                "the same path."
+                f"The node {node['NodeManagerHostname']} ({node['NodeManagerAddress']}) does not "
+                f"see {what}: it cannot read {unseen}. Use s3://, or a volume that every node "
+                "mounts at the same path."
             )
 
 

@@ -1,4 +1,5 @@
-"""One Ray session for the process: the user's own, a cluster's at `RAY_ADDRESS`, or an embedded one."""
+"""One Ray session for the process: the user's own, a cluster's at `RAY_ADDRESS`, or an embedded
+one."""
 
 import logging
 import os

@@ -44,7 +44,8 @@ class Jobs:
         url = urlsplit(address)
         if url.scheme not in ("http", "https") or not url.hostname or url.username or url.query:
             raise UserError(
-                "--address must be the cluster's dashboard, as http://HOST:8265. The token goes in RAY_AUTH_TOKEN."
+                "--address must be the cluster's dashboard, as http://HOST:8265. The token goes "
+                "in RAY_AUTH_TOKEN."
             )
         self.address = address.rstrip("/")
         # Either variable would override the address that Ray's client is given.
@@ -58,9 +59,8 @@ class Jobs:
 
             class Bounded(JobSubmissionClient):
                 def _do_request(self, *arguments: Any, **settings: Any) -> Any:
-                    return super()._do_request(
-                        *arguments, **settings | {"timeout": _REQUEST_SECONDS}
-                    )
+                    settings["timeout"] = _REQUEST_SECONDS
+                    return super()._do_request(*arguments, **settings)
 
             logging.getLogger("ray").setLevel(logging.ERROR)
             logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.ERROR)
@@ -77,12 +77,14 @@ class Jobs:
             yield
         except ray.exceptions.AuthenticationError:
             raise UserError(
-                f"The cluster at {self.address} refused the token, or there was none. Put the cluster's "
-                "token in RAY_AUTH_TOKEN, or the name of its file in RAY_AUTH_TOKEN_PATH."
+                f"The cluster at {self.address} refused the token, or there was none. Put the "
+                "cluster's token in RAY_AUTH_TOKEN, or the name of its file in "
+                "RAY_AUTH_TOKEN_PATH."
             ) from None
         except OSError:
             raise UserError(
-                f"No Ray cluster answers at {self.address}. Check the address, and any tunnel to it."
+                f"No Ray cluster answers at {self.address}. Check the address, and any tunnel to "
+                "it."
             ) from None
         except RuntimeError as error:
             raise UserError(
@@ -137,7 +139,8 @@ class Jobs:
             if state.status == "PENDING" and time.monotonic() > deadline:
                 self.stop(identifier)
                 raise UserError(
-                    f"The job did not start within {pending_seconds:g} s, and was stopped: {state.message} Wait longer with --timeout."
+                    f"The job did not start within {pending_seconds:g} s, and was stopped: "
+                    f"{state.message} Wait longer with --timeout."
                 )
             time.sleep(_POLL_SECONDS)
 

@@ -131,7 +131,8 @@ class City:
 def _spells(
     random: np.random.Generator, shape: tuple[int, int], rate: float, length: float, least: int = 1
 ) -> Array:
-    """A mask of spells that begin `rate` times a month at each loop, and last about `length` steps."""
+    """A mask of spells that begin `rate` times a month at each loop, and last about `length`
+    steps."""
     mask = np.zeros(shape, bool)
     for loop in random.integers(0, shape[1], random.poisson(rate * shape[1])):
         start = random.integers(shape[0])

@@ -129,7 +129,7 @@ class Features:
     @classmethod
     def fitted(cls, recipe: Recipe, inputs: Panel, targets: Panel, horizon: int) -> Self:
         """From the readings in `targets`, and from the inputs at the steps that have any."""
-        rows = _shifted(targets.mask.any(axis=1, keepdims=True), -horizon, False)
+        rows = _shifted(np.asarray(targets.mask.any(axis=1, keepdims=True)), -horizon, False)
         inputs = inputs.where(rows)
         given, wanted = Scaler.fitted(inputs, recipe.root), Scaler.fitted(targets, recipe.root)
         columns = np.hstack([_shifted(given.anomalies(inputs), horizon), wanted.anomalies(targets)])

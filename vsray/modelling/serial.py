@@ -1,4 +1,5 @@
-"""A predictor as JSON and named arrays. Reading one back builds vsray's dataclasses and no other."""
+"""A predictor as JSON and named arrays. Reading one back builds vsray's dataclasses and no
+other."""
 
 from dataclasses import fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints

@@ -37,7 +37,8 @@ class Panel:
     def of(cls, readings: Readings, grid: Grid) -> Self:
         """Regrid the usable readings, which must be sorted by station and time.
 
-        A step needs `CAPTURE` of the readings that its station's recent cadence leads one to expect.
+        A step needs `CAPTURE` of the readings that its station's recent cadence leads one to
+        expect.
         """
         kind = variable(readings.variable)
         usable = readings.usable & (readings.time >= grid.edges[0])

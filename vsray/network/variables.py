@@ -76,7 +76,8 @@ CATALOGUE = (
     _pollutant("ch4", 100, 16.043, "methane", unit="mg/m³"),
     *(_pollutant(name, 100, unit="mg/m³") for name in ("hydrocarbons", "nmhc")),
     Variable(
-        "temperature", "°C", -90, 60, ("t", "temp", "air temp", "air temperature", "temperatura"), swing=45,
+        "temperature", "°C", -90, 60, ("t", "temp", "air temp", "air temperature", "temperatura"),
+        swing=45,
     ),
     Variable("wet_bulb_temperature", "°C", -90, 45, swing=45),
     Variable("dew_point", "°C", -95, 40, ("dp", "td", "dew point temperature"), swing=50),

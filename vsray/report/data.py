@@ -78,7 +78,8 @@ def render(
             for label in summary["variables"][variable]["reasons"]
         }
         shown = (
-            f"The plot has {rows} of the {len(own):,} stations, evenly spread, and the table the {rows} least available."
+            f"The plot has {rows} of the {len(own):,} stations, evenly spread, and the table the "
+            f"{rows} least available."
             if len(own) > rows
             else ""
         )

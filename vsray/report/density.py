@@ -37,14 +37,14 @@ def render(
         trace = plots.points(placed, map(figure, placed[name]), marker=marker)
         maps.append(plots.empty_map(placed).add_trace(trace).update_layout(title_text=title))
     closest = pairs.iloc[pairs["mutual_information"].nlargest(50).index]
-    pair_columns = {
+    pair_columns: dict[str, Any] = {
         "station_a": "Station",
         "station_b": "With",
         **_MEASURES,
         "similarity": "Similarity",
         "correlation": "Correlation",
     }
-    sensor_columns = {
+    sensor_columns: dict[str, Any] = {
         "station": "Station",
         "name": "Name",
         **_MEASURES,
@@ -64,7 +64,8 @@ def render(
         ),
         Section(
             "Sensors by density",
-            "Dense sensors resemble many others, and often each other. To choose which to keep, use `vsray select`.",
+            "Dense sensors resemble many others, and often each other. To choose which to keep, "
+            "use `vsray select`.",
             table=Table.of(sensors.reset_index(), sensor_columns),
         ),
     ]

@@ -32,7 +32,8 @@ class Table:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, columns: Mapping[str, str | tuple[str, Style]]) -> "Table":
-        """`columns` gives headings, with a style for numbers that need one. Empty ones are left out."""
+        """`columns` gives headings, with a style for numbers that need one. Empty ones are left
+        out."""
         shown = {
             name: how
             for name, how in columns.items()
@@ -84,4 +85,5 @@ class Page:
 
 def about(summary: Mapping[str, Any]) -> str:
     unit = f" in {summary['unit']}" if summary["unit"] else ""
-    return f"{summary['variable']}{unit}, every {summary['step']}, {summary['first'][:10]} to {summary['last'][:10]} ({summary['zone']})"
+    period = f"{summary['first'][:10]} to {summary['last'][:10]} ({summary['zone']})"
+    return f"{summary['variable']}{unit}, every {summary['step']}, {period}"

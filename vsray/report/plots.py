@@ -111,8 +111,9 @@ def matrices_section(
     shown = f" {len(sample)} of the {total:,} sensors are shown." if len(sample) < total else ""
     return Section(
         "Information density",
-        f"What each pair of sensors has in common, over {period}. Bright pairs are alike: they share much "
-        f"information, and their main daily patterns lie at a small angle. A blank pair is unknown.{shown}",
+        f"What each pair of sensors has in common, over {period}. Bright pairs are alike: they "
+        "share much information, and their main daily patterns lie at a small angle. A blank "
+        f"pair is unknown.{shown}",
         plots,
         columns=2,
     )

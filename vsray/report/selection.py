@@ -46,13 +46,15 @@ def render(
         Section("Kept and retired", plots.unplaced(sensors), _map(sensors, unit)),
         Section(
             "Error against the number kept",
-            "Each line is a selector with a quick linear model, scored on real readings of the test period. "
-            "The star is this plan with its full model, which also uses the recent past and the clock.",
+            "Each line is a selector with a quick linear model, scored on real readings of the "
+            "test period. The star is this plan with its full model, which also uses the recent "
+            "past and the clock.",
             [_curve(curve, summary)],
         ),
         Section(
             "Measured against virtual",
-            "The end of each sensor's test period, with the 90% interval. No model was fitted on these readings.",
+            "The end of each sensor's test period, with the 90% interval. No model was fitted on "
+            "these readings.",
             [_excerpt(label, rows, sensors, unit) for label, rows in excerpts.items()],
         ),
         _sensors(sensors, spec, unit),
@@ -166,11 +168,17 @@ def _excerpt(label: str, rows: pd.DataFrame, sensors: pd.DataFrame, unit: str) -
 
 def _sensors(sensors: pd.DataFrame, spec: dict[str, Any], unit: str) -> Section:
     if spec["max_error"]:
-        rule = "The plan was chosen to hold the bound on the validation period; the verdict is on the test period."
+        rule = (
+            "The plan was chosen to hold the bound on the validation period; the verdict is on "
+            "the test period."
+        )
     elif unit == "°":
         rule = "Replaceable means an MAE of at most 22.5°, and rough at most 45°."
     else:
-        rule = "Replaceable means an MAE of at most 15% of the sensor's mean with R² of 0.7 or more; rough, 30% and 0.4."
+        rule = (
+            "Replaceable means an MAE of at most 15% of the sensor's mean with R² of 0.7 or "
+            "more; rough, 30% and 0.4."
+        )
     average = f" Verdicts are on means over {spec['average']}." if spec["average"] else ""
     columns: dict[str, Any] = {
         "station": "Station",
@@ -201,7 +209,10 @@ def _masked(sensors: pd.DataFrame) -> Section:
     faulty = sensors[sensors["dead"] + sensors["spike"] > 0].sort_values(
         ["dead", "spike"], ascending=False
     )
-    text = "Nothing predicts a fault, so a selector would keep faulty sensors. These readings took no part."
+    text = (
+        "Nothing predicts a fault, so a selector would keep faulty sensors. These readings took "
+        "no part."
+    )
     columns: dict[str, Any] = {
         "station": "Station",
         "name": "Name",
@@ -225,14 +236,15 @@ def _method(summary: dict[str, Any], spec: dict[str, Any]) -> Section:
         ""
         if pd.isna(peak)
         else (
-            f" For comparison with the information-density paper, the MAE is {peak:.2%} of the highest test "
-            "reading at any retired sensor, a measure that flatters quiet sites."
+            f" For comparison with the information-density paper, the MAE is {peak:.2%} of the "
+            "highest test reading at any retired sensor, a measure that flatters quiet sites."
         )
     )
     return Section(
         "How this was measured",
-        f"The sensors were chosen on the readings before {validation}. The models ({models or 'none'}) were chosen, and "
-        f"their intervals calibrated, on those from then until {test}. Every error here is on the readings after "
-        "that. A sensor that joined late or left early is cut at the same shares of its own record. For "
-        f"`vsray predict` the models were then refitted on everything. The seed was {spec['seed']}.{papers}",
+        f"The sensors were chosen on the readings before {validation}. The models "
+        f"({models or 'none'}) were chosen, and their intervals calibrated, on those from then "
+        f"until {test}. Every error here is on the readings after that. A sensor that joined late "
+        "or left early is cut at the same shares of its own record. For `vsray predict` the "
+        f"models were then refitted on everything. The seed was {spec['seed']}.{papers}",
     )

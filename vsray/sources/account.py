@@ -97,16 +97,17 @@ class Audit:
         if outside or fractions:
             likely = {"temperature": "K" if seen.most > 200 else "F", "humidity": "fraction"}
             raise UserError(
-                f"{self.label}: {kind.name} runs from {seen.least:g} to {seen.most:g}, which is not "
-                f"in {kind.unit}. Give its unit, as --unit {kind.name}={likely.get(kind.name, 'UNIT')}; "
-                f"or, if the values are simply wrong, --unit {kind.name}={kind.unit}."
+                f"{self.label}: {kind.name} runs from {seen.least:g} to {seen.most:g}, which is "
+                f"not in {kind.unit}. Give its unit, as --unit "
+                f"{kind.name}={likely.get(kind.name, 'UNIT')}; or, if the values are simply "
+                f"wrong, --unit {kind.name}={kind.unit}."
             )
 
     def _check_sentinels(self, kind: Variable, seen: _Seen) -> None:
         for value, count in seen.odd.items():
             if seen.least > value / 2:
                 raise UserError(
-                    f"{self.label}: {kind.name} is {value:g} in {count:,} readings, far from all its "
-                    f"others. If that means missing, add --missing={value:g}; if it is real, "
+                    f"{self.label}: {kind.name} is {value:g} in {count:,} readings, far from all "
+                    f"its others. If that means missing, add --missing={value:g}; if it is real, "
                     "--missing none."
                 )

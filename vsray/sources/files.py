@@ -102,8 +102,8 @@ def _damage_named(label: str) -> Iterator[None]:
 def check_unpacked(label: str, size: int, packed: int, most: int = limits.UNPACKED_BYTES) -> None:
     if size > min(most, max(limits.SMALL_BYTES, limits.PACKING_RATIO * packed)):
         raise UserError(
-            f"{label} unpacks to {size / 2**20:,.0f} MiB or more. The limit is {most // 2**30} GiB, "
-            f"and {limits.PACKING_RATIO} times its packed size. Unpack it and split it."
+            f"{label} unpacks to {size / 2**20:,.0f} MiB or more. The limit is {most // 2**30} "
+            f"GiB, and {limits.PACKING_RATIO} times its packed size. Unpack it and split it."
         )
 
 

@@ -56,6 +56,7 @@ def _told_apart(sheets: list[Layout], options: ReadOptions) -> list[Layout]:
     if len(unnamed) > 1 and not options.station:
         raise UserError(
             f"{unnamed[0].sheet.source.label} has {len(unnamed)} sheets that name no station. If "
-            "they are all one, name it with --station; if not, read each with --sheet and --station."
+            "they are all one, name it with --station; if not, read each with --sheet and "
+            "--station."
         )
     return sheets

@@ -1,4 +1,5 @@
-"""Madrid's daily noise files: station, year, month, day, period, LAeq and five percentile levels."""
+"""Madrid's daily noise files: station, year, month, day, period, LAeq and five percentile
+levels."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +36,8 @@ class MadridNoise(Layout):
             dated = np.array([text.isdigit() for text in as_text(cells.columns[1]).to_pylist()])
             if (odd := np.flatnonzero(dated & ~np.isin(periods, list(_PERIODS))[period_of])).size:
                 raise UserError(
-                    f"{self.sheet.label}, line {cells.lines[odd[0]]}: the period is not T, D, E or N."
+                    f"{self.sheet.label}, line {cells.lines[odd[0]]}: the period is not T, D, E "
+                    "or N."
                 )
             row, level = np.divmod(np.arange(len(cells) * len(_LEVELS)), len(_LEVELS))
             names = pa.array(

@@ -8,13 +8,14 @@ import numpy as np
 from vsray.network import Array
 from vsray.network.readings import Reason
 from vsray.network.variables import variable
-from vsray.sources import headers
 from vsray.sources.headers import Header
 from vsray.sources.layout import Layout, Measure, only_wanted
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Cells, Sheet
+from vsray.sources.time_columns import clock_of
 
 ZONE = "Europe/Madrid"
+_MEASURES = ("traffic_flow", "traffic_occupancy", "traffic_load", "traffic_speed")
 
 
 @dataclass
@@ -37,25 +38,17 @@ class MadridTraffic(Layout):
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     header = Header.with_names(sheet, "fecha", "intensidad")
-    station = header and header.find(("id", "idelem", "identif"))
-    if header is None or station is None:
+    if header is None or (station := header.find(("id", "idelem", "identif"))) is None:
         return None
-    columns = {
-        variable(name): header.find([name]) for name in ("intensidad", "ocupacion", "carga", "vmed")
-    }
-    measures = [Measure(n, kind.name, kind.unit) for kind, n in columns.items() if n is not None]
-    others = {
-        "station": station,
-        "error": header.find(["error"]),
-        "kind": header.find(["tipoelem"]),
-    }
+    columns = header.roles({name: variable(name).aliases for name in _MEASURES})
+    measures = [Measure(column, name, variable(name).unit) for name, column in columns.items()]
     return MadridTraffic(
         sheet,
         options,
         header.names,
         header.skip,
-        headers.clock_of(header, (header.named("fecha"),), options, ZONE, "dmy"),
+        clock_of(header, (header.named("fecha"),), options, ZONE, "dmy"),
         only_wanted(measures, options, sheet),
-        {role: column for role, column in others.items() if column is not None},
+        {"station": station} | header.roles({"error": ["error"], "kind": ["tipoelem"]}),
         zone=ZONE,
     )

@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 
 from vsray.network import Array
 from vsray.network.readings import Reason
-from vsray.sources import headers
 from vsray.sources.account import Account
 from vsray.sources.headers import Header
 from vsray.sources.layout import Layout, Measure, only_wanted
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Cells, Sheet, as_text
+from vsray.sources.time_columns import clock_of
 
 # The variable, and its unit in versions 1 and 2.
 _COLUMNS = {
@@ -36,6 +36,8 @@ _COLUMNS = {
     "hourlywindgustspeed": ("wind_gust", "mph", "m/s"),
     "hourlywinddirection": ("wind_direction", "°", "°"),
 }
+_ROLES = {name: [name] for name in ("station", "name", "latitude", "longitude")}
+_ROLES |= {"report": ["reporttype"], "altitude": ["elevation"]}
 
 
 @dataclass
@@ -70,7 +72,8 @@ def _matches(column: pa.Array, pattern: str) -> Array:
 
 
 def _version(header: Header) -> int:
-    """By the pressures, which are about 30 inHg or 1,000 hPa; else by the form of the station's id."""
+    """By the pressures, which are about 30 inHg or 1,000 hPa; else by the form of the station's
+    id."""
     pressures = (
         header.find([name])
         for name in ("hourlystationpressure", "hourlysealevelpressure", "hourlyaltimetersetting")
@@ -96,19 +99,9 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
         for name, column in found.items()
         if column is not None
     ]
-    names = {
-        "station": "station",
-        "report": "reporttype",
-        "latitude": "latitude",
-        "longitude": "longitude",
-        "altitude": "elevation",
-        "name": "name",
-    }
-    roles = {
-        role: column for role, name in names.items() if (column := header.find([name])) is not None
-    }
+    roles = header.roles(_ROLES)
     clock = replace(
-        headers.clock_of(header, (header.named("date"),), options, order="mdy"), standard_time=True
+        clock_of(header, (header.named("date"),), options, order="mdy"), standard_time=True
     )
     notes = [f"NOAA LCD version {version}, in local standard time."]
     notes += (

@@ -1,6 +1,7 @@
 """Numbers as people write them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -27,7 +28,7 @@ COMPASS |= {"north": 0, "east": 90, "south": 180, "west": 270}
 COMPASS |= {"northeast": 45, "southeast": 135, "southwest": 225, "northwest": 315}
 COMPASS |= dict.fromkeys(("calm", "vrb", "var", "variable", "cv"), np.nan)
 
-_GROUPED = r"[1-9]\d{{0,2}}(?:[{0} '\u00a0\u202f\u2019]\d{{3}})+"
+_GROUPED = r"[1-9]\d{{0,2}}(?:[{0} '\u2019]\d{{3}})+"
 _NUMBER = {
     mark: re.compile(
         rf"[-+]?(?:(?:{_GROUPED.format(other)}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|[-+]?inf"
@@ -38,7 +39,7 @@ _NUMBER = {
 
 def _tidy(text: str) -> str:
     """Without what spreadsheets wrap around a number."""
-    text = text.strip().casefold().replace("\u2212", "-")
+    text = unicodedata.normalize("NFKC", text).strip().casefold().replace("\u2212", "-")
     return re.sub(r"""^(?:'|="(?=.*"$))|"$|\s*%$""", "", text)
 
 
@@ -90,7 +91,8 @@ class Numerals:
     """Reads one file's columns of values."""
 
     mark: Callable[[], str]
-    """The decimal mark. It is asked for only if a cell has one, since finding it may take a scan."""
+    """The decimal mark. It is asked for only if a cell has one, since finding it may take a
+    scan."""
     missing: tuple[str, ...] = ()
 
     def read(self, column: pa.Array, compass: bool = False) -> tuple[Array, Array]:

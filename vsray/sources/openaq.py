@@ -1,4 +1,5 @@
-"""OpenAQ's downloads and archive files: long, with units and positions. A time ends its interval."""
+"""OpenAQ's downloads and archive files: long, with units and positions. A time ends its
+interval."""
 
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from vsray.sources.headers import Header
 from vsray.sources.layout import Layout, Measure
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Sheet
+from vsray.sources.time_columns import clock_of
 
 _ROLES = {
     "station": ("locationid",),
@@ -31,10 +33,8 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     names = ["datetimeutc", *["datetime"] * bool(header and header.find(["sensorsid"]) is not None)]
     if header is None or (time := header.find(names)) is None:
         return None
-    roles = {
-        role: column for role, names in _ROLES.items() if (column := header.find(names)) is not None
-    }
-    clock = headers.clock_of(header, (time,), options, ending=True)
+    roles = header.roles(_ROLES)
+    clock = clock_of(header, (time,), options, ending=True)
     notes = (
         ["OpenAQ's times end their intervals, and were moved to the start."] if clock.ending else []
     )

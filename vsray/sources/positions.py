@@ -12,7 +12,8 @@ _NUMBER = r"\d+(?:[.,]\d+)?"
 _ANGLE = re.compile(
     rf"(?P<before>[NSEWO])? ?(?P<minus>-)?(?P<degrees>{_NUMBER}) ?(?:[°ºd: ] ?"
     rf"(?:(?P<minutes>{_NUMBER}) ?(?:['\u2032\u2019\u00b4m: ] ?"
-    rf"(?:(?P<seconds>{_NUMBER}) ?(?:\"|\u2033|\u201d|''|\u2019\u2019)?)?)?)?)? ?(?P<after>[NSEWO])?[°º]?"
+    rf"(?:(?P<seconds>{_NUMBER}) ?(?:\"|\u2033|\u201d|''|\u2019\u2019)?)?)?)?)?"
+    r" ?(?P<after>[NSEWO])?[°º]?"
 )
 _FAR_KM, _FAR_TIMES = 300, 20
 

@@ -111,7 +111,7 @@ class _Reader:
         if "latitude" in roles and "longitude" in roles:
             numbers, first = np.unique(station[dated], return_index=True)
             for number, row in zip(numbers, dated[first], strict=True):
-                place = {
+                place: dict[str, str] = {
                     role: as_text(cells.columns[roles[role]][row : row + 1])[0].as_py()
                     for role in ("name", "latitude", "longitude", "altitude")
                     if role in roles

@@ -117,10 +117,10 @@ class TextSheet(Sheet):
             raise UserError(f"{self.label} is not text. Give it the ending of what it really is.")
         if len(sample) == _HEAD_CHARACTERS:  # a character may have been cut
             sample = sample[: sample.rfind(b"\n") // 2 * 2]
-        # Among few candidates a short sample cannot be mistaken for some distant script.
+        # The first of these that fits: a short sample can look more like some distant script.
         choices = ["utf_8", "utf_16", "cp1252"]
-        match = charset_normalizer.from_bytes(sample, threshold=1, cp_isolation=choices).best()
-        return match.encoding if match else "utf_8"
+        fitting = charset_normalizer.from_bytes(sample, threshold=1e9, cp_isolation=choices)
+        return min((match.encoding for match in fitting), key=choices.index, default="utf_8")
 
     def _chunks(self, size: int) -> Iterator[str]:
         """Whole lines, about `size` characters at a time, never ending inside quotes."""
@@ -159,9 +159,7 @@ class TextSheet(Sheet):
     @cached_property
     def head(self) -> list[Row]:
         try:
-            rows = list(
-                islice(self._rows((f"{line}\n" for line in self._first_lines())), _HEAD_ROWS)
-            )
+            rows = list(islice(self._rows(f"{line}\n" for line in self._first_lines()), _HEAD_ROWS))
         except csv.Error as error:
             raise UserError(f"{self.label} cannot be read as a table: {error}.") from error
         if max(map(len, rows), default=0) > limits.COLUMNS:

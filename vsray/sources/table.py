@@ -1,38 +1,36 @@
 """Plain tables, in four shapes: long, a column per variable, a column per station, one station."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 
 from vsray.errors import UserError, listing, unknown
 from vsray.network import units
 from vsray.network.variables import folded, is_known, variable
 from vsray.sources import headers, limits, numerals, times
-from vsray.sources.headers import Header
+from vsray.sources.headers import Header, words
 from vsray.sources.layout import Layout, Measure, as_id, split_unit
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Sheet
+from vsray.sources.time_columns import clock_of, time_columns
 
 _ROLES = {
-    "variable": ("variable", "parameter", "param", "pollutant", "species", "quantity", "magnitud"),
-    "value": ("value", "valor", "reading", "measurement", "concentration"),
-    "unit": ("unit", "units", "unidad"),
-    "flag": ("flag",),
+    "station": headers.STATION,
+    "variable": words("variable parameter param pollutant species quantity magnitud"),
+    "value": words("value valor reading measurement concentration"),
+    "unit": words("unit units unidad"),
+    "flag": words("flag"),
     "latitude": headers.LATITUDE,
     "longitude": headers.LONGITUDE,
     "altitude": headers.ALTITUDE,
 }
 _BOOKKEEPING = {
-    "index",
-    "row",
-    "record",
-    "year",
-    "month",
-    "day",
-    "hour",
-    "minute",
-    "weekday",
-    "week",
-}
+    *words("index row record year month day hour minute weekday week"),
+    *headers.STATION,
+} - {"sensor"}
+# A number with something around it, such as `<5` or `12 ppb`, marks a column of readings. Reading
+# it then stops with the line, where taking the column for text would lose it in silence.
+_ALMOST_A_NUMBER = re.compile(r"[<>]? ?-?\d+([.,]\d+)? ?[^\d\s:/-]*")
 
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout:
@@ -41,190 +39,175 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout:
 
 def layout_of(header: Header, options: ReadOptions, ending: bool = False) -> Layout:
     """With `ending`, times label the ends of their intervals unless the options say otherwise."""
-    ways = headers.time_columns(header, options)
-    clock = headers.clock_of(header, ways[0], options, ending=ending)
-    taken = {column for way in ways for column in way}
-    roles = _roles(header, options, taken)
+    ways = time_columns(header, options)
+    clock = clock_of(header, ways[0], options, ending=ending)
+    timing = {column for way in ways for column in way}
+    roles = _roles(header, options, timing)
+    value = roles.pop("value", None)
     layout = Layout(header.sheet, options, header.names, header.skip, clock, [], roles)
     layout.zone = header.sheet.zone_of(clock.columns[0])
-    own = "" if "station" in roles else options.station or header.sheet.name
-    if "variable" in roles:
-        column = roles.pop("value")
-        layout.measures = [Measure(column, unit=split_unit(header.names[column])[1], station=own)]
+    station = "" if "station" in roles else options.station or header.sheet.name
+    if "variable" in roles and value is not None:
+        layout.measures = [Measure(value, "", split_unit(header.names[value])[1], station)]
     else:
-        roles.pop("value", None)
-        rest = [n for n in range(len(header.names)) if n not in {*taken, *roles.values()}]
-        columns = _value_columns(header, options, rest, layout.notes)
-        measures = [_variable_column(header, options, column, own) for column in columns]
-        layout.measures = _for_variable(header, options, measures, layout.notes)
+        free = sorted(set(range(len(header.names))) - timing - set(roles.values()))
+        columns = [header.named(options.value_column)] if options.value_column else free
+        columns = _with_readings(header, options, columns, layout.notes)
+        measures = [_variable_column(header, options, column, station) for column in columns]
+        layout.measures = _shaped(header, options, measures, layout.notes)
         _refuse_twins(header, layout.measures)
     _refuse_unnamed_stations(header, layout)
     return layout
 
 
-def _roles(header: Header, options: ReadOptions, taken: set[int]) -> dict[str, int]:
+def _roles(header: Header, options: ReadOptions, timing: set[int]) -> dict[str, int]:
     given = {
         "station": options.station_column,
         "variable": options.variable_column,
         "value": options.value_column,
     }
     roles = {role: header.named(name) for role, name in given.items() if name}
-    counters = {
-        n for n, name in enumerate(header.names) if folded(name) == "id" and header.counts_rows(n)
+    # A column that the user renames holds readings, or is to be left out.
+    taken = timing | {n for n, name in enumerate(header.names) if options.renamed(name) != name}
+    taken |= {
+        n
+        for n, name in enumerate(header.names)
+        if _only_looks_like_station(header, n, folded(name))
     }
-    counters |= {n for n, name in enumerate(header.names) if not options.renamed(name)}
-    for role, names in ({"station": headers.STATION} | _ROLES).items():
-        column = header.find(names, {*taken, *counters, *roles.values()})
-        if role not in roles and column is not None:
+    for role, names in _ROLES.items():
+        if (
+            role not in roles
+            and (column := header.find(names, {*taken, *roles.values()})) is not None
+        ):
             roles[role] = column
-    # In `time, sensor, temperature` the sensor is a reading if it has decimals and no time repeats.
-    guessed = roles.get("station") if not options.station_column else None
-    if (
-        guessed is not None
-        and header.mostly(guessed, lambda text: bool(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", text)))
-        and len(set(header.sample(guessed))) > len(header.rows) / 2
-    ):
-        del roles["station"]
     if "variable" in roles and "value" not in roles:
         raise UserError(
-            f"{header.sheet.label} has a column {header.names[roles['variable']]!r} but none called "
-            "`value`. Name the column of values with --value-column."
+            f"{header.sheet.label} has a column {header.names[roles['variable']]!r} but none "
+            "called `value`. Name the column of values with --value-column."
         )
-    if "variable" not in roles and options.value_column:
-        taken.update(set(range(len(header.names))) - {roles["value"]})
     return roles
 
 
-def _value_columns(
-    header: Header, options: ReadOptions, rest: list[int], notes: list[str]
+def _only_looks_like_station(header: Header, column: int, name: str) -> bool:
+    """An `id` that counts the rows, or a `sensor` that holds its readings."""
+    if name == "id":
+        return header.counts_rows(column)
+    varied = name == "sensor" and len(set(header.sample(column))) > len(header.rows) / 2
+    return varied and header.mostly(column, re.compile(r"-?\d+[.,]\d+").fullmatch)
+
+
+def _with_readings(
+    header: Header, options: ReadOptions, columns: list[int], notes: list[str]
 ) -> list[int]:
-    """Those of `rest` that hold readings. The notes name the others."""
-    ignored, columns = [], []
-    for column in rest:
+    """Those of `columns` that hold readings. The notes name the others."""
+
+    def is_value(text: str) -> bool:
+        return (
+            numerals.is_number(text)
+            or text in options.missing
+            or bool(_ALMOST_A_NUMBER.fullmatch(text))
+        )
+
+    def holds_readings(column: int) -> bool:
         name = header.names[column]
-        sample, renamed = header.sample(column), options.renamed(name)
-        is_text = bool(sample) and not header.mostly(column, lambda text: _is_value(text, options))
-        counter = folded(name) in ("no", "id", "n") and header.counts_rows(column)
-        if (
-            renamed == name
-            and (
-                folded(name) in (*_BOOKKEEPING, *headers.STATION)
-                or counter
-                or name.startswith("Unnamed: ")
-            )
-            and not (folded(name) == "sensor" and not is_text)
-        ):
-            renamed = ""
-        if renamed and (not is_text or is_known(split_unit(renamed)[0])):
-            columns.append(column)
-        elif sample:
-            ignored.append(name or f"column {column + 1}, which has no name")
-    if ignored:
-        notes.append(f"Columns left out: {listing(ignored, 12)}.")
-    if not columns:
+        if (renamed := options.renamed(name)) != name:
+            return bool(renamed)
+        if not name or name.startswith("Unnamed: ") or folded(name) in _BOOKKEEPING:
+            return False
+        if folded(name) in ("no", "n") and header.counts_rows(column):
+            return False
+        return (
+            is_known(split_unit(name)[0])
+            or not header.sample(column)
+            or header.mostly(column, is_value)
+        )
+
+    wanted = list(filter(holds_readings, columns))
+    left_out = [column for column in sorted(set(columns) - set(wanted)) if header.sample(column)]
+    if left_out:
+        names = (header.names[column] or f"number {column + 1} (no name)" for column in left_out)
+        notes.append(f"Columns left out: {listing(names, 12)}.")
+    if not wanted:
         raise UserError(
             f"{header.sheet.label} has no column of numbers beside its times: "
             f"{listing(filter(None, header.names))}."
         )
-    return columns
-
-
-def _is_value(text: str, options: ReadOptions) -> bool:
-    return (
-        numerals.is_number(text)
-        or text in options.missing
-        or bool(re.match(r"[<>]? ?-?\d+([.,]\d+)? ?[^\d\s:/-]*$", text))
-    )
+    return wanted
 
 
 def _variable_column(header: Header, options: ReadOptions, column: int, station: str) -> Measure:
-    heading = header.names[column]
+    heading, below = header.names[column], header.units[column]
     name, unit = split_unit(as_id(heading))
-    renamed = (
-        options.renamed(heading) if options.renamed(heading) != heading else options.renamed(name)
-    )
-    kind = variable(renamed)
-    stated = (
-        header.units[column] if is_known(kind.name) or units.parse(header.units[column]) else ""
-    )
-    stated = "" if numerals.is_blank(stated) and not units.parse(stated) else stated
+    renamed = options.renamed(heading)
+    kind = variable(renamed if renamed != heading else options.renamed(name))
+    below = below if units.parse(below) or not numerals.is_blank(below) else ""
     return Measure(
-        column, kind.name, options.unit_of(heading, name, kind.name) or unit or stated, station
+        column, kind.name, options.unit_of(heading, name, kind.name) or unit or below, station
     )
 
 
-def _for_variable(
+def _shaped(
     header: Header, options: ReadOptions, measures: list[Measure], notes: list[str]
 ) -> list[Measure]:
     """What `--variable` makes of the columns: it picks one, names the only one, or, in a table
     without stations, makes each of them a station."""
+    names, has_stations = [m.variable for m in measures], not measures[0].station or options.station
     if not options.variable:
         if len(measures) > limits.VARIABLES:
             raise UserError(
                 f"{header.sheet.label} would have over {limits.VARIABLES:,} variables. If its "
                 "columns are stations, say what they measure with --variable."
             )
-        if (
-            measures[0].station
-            and len(measures) > 1
-            and all(re.search(r"\d$", m.variable) and not is_known(m.variable) for m in measures)
-        ):
+        if len(names) > 1 and not has_stations and not any(map(is_known, names)):
             notes.append(
                 "Each column was read as a variable. If they are stations, use --variable."
             )
         return measures
     wanted = variable(options.variable).name
-    if named := [m for m in measures if folded(m.variable) == folded(wanted)]:
-        return [Measure(m.column, wanted, m.unit, m.station) for m in named]
-    if not measures[0].station or options.station:
-        if len(measures) > 1 or is_known(measures[0].variable):
-            raise unknown(
-                f"variable in {header.sheet.label} named", wanted, [m.variable for m in measures]
-            )
-        return [
-            Measure(m.column, wanted, options.unit_of(wanted) or m.unit, m.station)
-            for m in measures
-        ]
-    stations = []
-    for measure in measures:
-        heading = as_id(options.renamed(header.names[measure.column]))
-        name, unit = split_unit(heading)
-        if not (units.fits(unit, variable(wanted)) and name != heading):
-            name, unit = heading, header.units[measure.column]
-        if len(name) > limits.NAME_LENGTH:
-            raise UserError(
-                f"{header.sheet.label} has a heading of over {limits.NAME_LENGTH} characters."
-            )
-        stations.append(Measure(measure.column, wanted, options.unit_of(wanted) or unit, name))
-    return stations
+    if named := [measure for measure in measures if folded(measure.variable) == folded(wanted)]:
+        return [replace(measure, variable=wanted) for measure in named]
+    if not has_stations:
+        return [_station_column(header, options, measure.column, wanted) for measure in measures]
+    if len(names) > 1 or is_known(names[0]):
+        raise unknown(f"variable in {header.sheet.label} named", wanted, names)
+    return [replace(measures[0], variable=wanted, unit=options.unit_of(wanted) or measures[0].unit)]
+
+
+def _station_column(header: Header, options: ReadOptions, column: int, wanted: str) -> Measure:
+    heading = as_id(options.renamed(header.names[column]))
+    station, unit = split_unit(heading)
+    if not units.fits(unit, variable(wanted)):  # the brackets are part of the station's name
+        station, unit = heading, header.units[column]
+    if len(station) > limits.NAME_LENGTH:
+        raise UserError(
+            f"{header.sheet.label} has a heading of over {limits.NAME_LENGTH} characters."
+        )
+    return Measure(column, wanted, options.unit_of(wanted) or unit, station)
 
 
 def _refuse_twins(header: Header, measures: list[Measure]) -> None:
-    seen: dict[tuple[str, str], str] = {}
+    headings = defaultdict(list)
     for measure in measures:
-        key, heading = (measure.station, measure.variable), header.names[measure.column]
-        if key in seen:
+        headings[measure.variable, measure.station].append(header.names[measure.column])
+    for (name, station), own in headings.items():
+        if len(own) > 1:
             raise UserError(
-                f"{header.sheet.label}: the columns {seen[key]!r} and {heading!r} would both be "
-                f"{measure.variable}{f' at {measure.station}' * bool(measure.station)}. Rename one, "
-                "in the file or with --columns."
+                f"{header.sheet.label}: the columns {own[0]!r} and {own[1]!r} would both be {name}"
+                + f" at {station}" * bool(station)
+                + ". Rename one, in the file or with --columns."
             )
-        seen[key] = heading
 
 
 def _refuse_unnamed_stations(header: Header, layout: Layout) -> None:
     """Many different rows for one time mean that a column of stations or variables was missed."""
     keys = [layout.roles[role] for role in ("station", "variable") if role in layout.roles]
     texts, stamp = times.stamp_texts(header.cells(layout.clock.columns), layout.clock.columns)
-    different = {
-        (texts[stamp[n]], *(row[key] for key in keys), tuple(row))
-        for n, row in enumerate(header.rows)
-        if texts[stamp[n]]
-    }
-    repeats = Counter(row[:-1] for row in different)
-    if len(different) - len(repeats) > max(0.3 * len(different), 4):
-        when, count = repeats.most_common(1)[0]
+    rows = {tuple(row): texts[number] for row, number in zip(header.rows, stamp, strict=True)}
+    repeats = Counter((when, *(row[key] for key in keys)) for row, when in rows.items() if when)
+    if repeats.total() - len(repeats) > max(0.3 * repeats.total(), 4):
+        which, count = repeats.most_common(1)[0]
         raise UserError(
-            f"{header.sheet.label} has {count} different rows for {' '.join(when)}. Name the column "
-            "that tells them apart with --station-column, --variable-column or --time-column."
+            f"{header.sheet.label} has {count} different rows for {' '.join(which)}. Name the "
+            "column that tells them apart with --station-column, --variable-column or "
+            "--time-column."
         )

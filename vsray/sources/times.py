@@ -22,7 +22,8 @@ _CLOCK = (
     r"(?:(?:t|_|,? +(?:at |- )?)(?P<hour>\d{1,2})"
     r"(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?h?"
     r" ?(?:(?P<half>[ap])\.? ?m\.?)?)?"
-    rf" ?(?P<zone>{'|'.join(_NAMED_ZONES)})?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
+    rf" ?(?P<zone>{'|'.join(_NAMED_ZONES)})?"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
 _YEAR_FIRST = r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _CLOCK
 _YEAR_LAST = r"^(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.](?P<year>\d{4}|\d\d)" + _CLOCK
@@ -55,13 +56,19 @@ def _standard(text: str) -> str:
     if match := _COMPACT.fullmatch(text):
         return f"{match[1]}-{match[2]}-{match[3]}{match[5] or ' ' + (match[4] or '00')}"
     if match := _MONTH_NAME.fullmatch(text):
-        name = (match["name"] or match["leading"])[:3]
-        month = next((n for n, names in enumerate(_MONTHS, 1) if name in names.split("|")), 0)
+        month = _month(match["name"] or match["leading"])
         year = _full_year(np.array(int(match["year"])))
         return (
             f"{year}-{month}-{match['before'] or match['after']}{match['rest']}" if month else text
         )
     return text
+
+
+def _month(name: str) -> int:
+    """From 1 to 12, by an English or Spanish name; 0 for any other."""
+    return next(
+        (n for n, names in enumerate(_MONTHS, 1) if name[:3].lower() in names.split("|")), 0
+    )
 
 
 def _full_year(year: Array) -> Array:
@@ -80,11 +87,12 @@ def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
         matched[rows[hit]] = True
 
     take(_YEAR_FIRST, np.arange(len(texts)), pc.ascii_lower(pa.array(texts, pa.string())))
-    rest = np.flatnonzero(~matched)
-    standard = pa.array([_standard(texts[row]) for row in rest], pa.string())
+    if not (rest := np.flatnonzero(~matched)).size:
+        return Stamps(wall, offset, wall == NO_TIME)
+    standard = pa.array([_standard(texts[row]) for row in rest.tolist()], pa.string())
     take(_YEAR_FIRST, rest, standard)
     take(_YEAR_LAST, rest, standard, swap=order == "mdy")
-    for row in np.flatnonzero(~matched):
+    for row in np.flatnonzero(~matched).tolist():
         wall[row], offset[row] = _counted(texts[row])
     return Stamps(wall, offset, matched & (wall == NO_TIME))
 
@@ -165,7 +173,7 @@ def needs_order(texts: Iterable[str]) -> bool:
 def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]:
     """The different times in the rows, each as one text, and which of them each row has.
 
-    The columns are a time; a date and a time of day; or year, month, day and as many more as exist.
+    The columns are a date, or a year, a month and a day; and then any parts of the time of day.
     """
     parts = [cells.distinct(column) for column in columns]
     if len(parts) == 1:
@@ -182,24 +190,14 @@ def _joined(parts: list[str]) -> str:
     parts = [re.sub(r"^(\d+)\.0$", r"\1", part) for part in parts]
     if not all(parts):
         return " ".join(parts).strip() + "?" * any(parts)
-    if len(parts) > 2:
-        parts[1] = str(
-            next(
-                (n for n, m in enumerate(_MONTHS, 1) if parts[1][:3].lower() in m.split("|")),
-                parts[1],
-            )
-        )
-        parts[0] = (
-            str(_full_year(np.array(int(parts[0]))))
-            if re.fullmatch(r"\d\d", parts[0])
-            else parts[0]
-        )
-        return _joined(["-".join(parts[:3]), ":".join(p.zfill(2) for p in parts[3:]) or "0"])
-    date, time = re.sub(r"[ T]00:00:00(\.0+)?$", "", parts[0]), parts[1]
-    time = re.sub(
-        r"^(\d\d?:\d\d) ?- ?\d\d?:[35][09]$|^(\d\d?:\d\d) - \d\d?:\d\d$", r"\1\2", time
-    )  # a range
-    return f"{date} {time}"
+    if len(parts) > 2 and re.fullmatch(r"\d\d|\d{4}", parts[0]):
+        year, month, day, *rest = parts
+        parts = [f"{_full_year(np.array(int(year)))}-{_month(month) or month}-{day}", *rest]
+    date, *time = parts
+    clock = ":".join(part.zfill(2) for part in time) or "00"
+    # A range of times, such as 6:00-6:59, stands for its start.
+    clock = re.sub(r"^(\d\d?:\d\d)(?: ?- ?\d\d?:\d9| - \d\d?:\d\d)$", r"\1", clock)
+    return f"{re.sub(r'[ T]0?0:00(:00)?([.]0+)?$', '', date)} {clock}"
 
 
 @dataclass(frozen=True)

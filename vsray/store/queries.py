@@ -43,8 +43,9 @@ def where(stations: pd.DataFrame, condition: str) -> pd.DataFrame:
             chosen = table.filter(duckdb.SQLExpression(condition)).select("station").fetchall()
     except duckdb.Error as error:
         raise UserError(
-            f"--where {condition!r} is not a condition on the stations: {str(error).splitlines()[0]} "
-            f"Their columns are station, {', '.join(stations)}. Put text in single quotes."
+            f"--where {condition!r} is not a condition on the stations: "
+            f"{str(error).splitlines()[0]} Their columns are station, {', '.join(stations)}. Put "
+            "text in single quotes."
         ) from error
     return stations.loc[sorted(station for (station,) in chosen)]
 

@@ -89,7 +89,9 @@ def write(readings: Readings, position: Array, folder: Location, ingest: int) ->
         for station, own in distinct.by_station():
             spans[station] = int(distinct.time[own.start]), int(distinct.time[own.stop - 1])
     counts = np.bincount(readings.reason)
-    reasons = Counter({Reason(code).label: int(counts[code]) for code in np.flatnonzero(counts)})
+    reasons = Counter(
+        {Reason(code).label: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+    )
     day = readings.time // DAY
     days = set((day.min() + np.flatnonzero(np.bincount(day - day.min()))).tolist())
     return Written(files, readings.variable, spans, repeats, reasons, steps, days)

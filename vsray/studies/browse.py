@@ -87,7 +87,8 @@ def clean(spec: Clean, store: Store) -> Outcome:
     ]
     if left.live_jobs:
         lines.append(
-            f"Spared the files of {left.live_jobs} jobs heard from in the last {spec.silent_for}, and the cache."
+            f"Spared the files of {left.live_jobs} jobs heard from in the last {spec.silent_for}, "
+            "and the cache."
         )
     data = {
         "runs": list(spec.runs),

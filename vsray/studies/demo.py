@@ -1,4 +1,5 @@
-"""The demo: the main job on Auckland's pedestrian counters (Heart of the City Auckland, CC BY 4.0)."""
+"""The demo: the main job on Auckland's pedestrian counters (Heart of the City Auckland, CC BY
+4.0)."""
 
 import pandas as pd
 

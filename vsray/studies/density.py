@@ -43,18 +43,20 @@ def conduct(spec: Density, context: Context) -> Findings:
             "disjoint_pairs": int((pairs["overlap"] == 0).sum()),
         }
         lines = [
-            f"Of {len(sensors):,} {scope.variable} sensors, {listing(sensors.index[:3])} have most in "
-            f"common with the others, by mutual information over {len(pairs):,} pairs."
+            f"Of {len(sensors):,} {scope.variable} sensors, {listing(sensors.index[:3])} have "
+            f"most in common with the others, by mutual information over {len(pairs):,} pairs."
         ]
         if pairs["mutual_information"].notna().any():
             best = pairs.loc[pairs["mutual_information"].idxmax()]
             lines.append(
                 f"The closest pair is {best['station_a']} and {best['station_b']}: "
-                f"{best['mutual_information']:.2f} nats, {best['phase']:.1f}° apart, r = {best['correlation']:.2f}."
+                f"{best['mutual_information']:.2f} nats, {best['phase']:.1f}° apart, r = "
+                f"{best['correlation']:.2f}."
             )
         if summary["disjoint_pairs"]:
             lines.append(
-                f"{summary['disjoint_pairs']:,} pairs never report together, so little is known of them."
+                f"{summary['disjoint_pairs']:,} pairs never report together, so little is known "
+                "of them."
             )
         largest = max(areas, key=lambda area: len(area.stations))
         report = page.render(lines, summary, sensors, pairs, largest.stations, largest.matrices)

@@ -38,7 +38,8 @@ def flag(spec: Flag, store: Store) -> Outcome:
         record = Ingest(id=work.id, sequence=before.next_sequence(), zone=before.zone, flags=[mark])
         after = datasets.commit(store, spec.dataset, record, [], {}, merged([]))
     line = (
-        f"{after.name} is at version {after.version}: {name or 'every variable'} at {', '.join(spec.station)} "
-        f"is {spec.flag} from {spec.start or 'the start'} to {spec.end or 'further notice'}."
+        f"{after.name} is at version {after.version}: {name or 'every variable'} at "
+        f"{', '.join(spec.station)} is {spec.flag} from {spec.start or 'the start'} to "
+        f"{spec.end or 'further notice'}."
     )
     return Outcome([line], {"dataset": after.name, "version": after.version})

@@ -151,7 +151,11 @@ def count(
                 "readings": len(time),
                 "usable": int(used.sum()),
                 "availability": float(availability[station] @ width / width.sum()),
-            } | {Reason(code).label: int(reasons[code]) for code in np.flatnonzero(reasons) if code}
+            } | {
+                Reason(code).label: int(reasons[code])
+                for code in np.flatnonzero(reasons).tolist()
+                if code
+            }
     intervals = clock.stamps(grid.instants, grid.zone).tz_localize(None)
     return Tally(
         pd.DataFrame.from_dict(stations, "index").rename_axis("station"),
@@ -217,7 +221,8 @@ def _finding(name: str, summary: dict[str, Any]) -> list[str]:
     )
     lines = [
         f"{name} holds {total:,} readings from {summary['stations']:,} stations: {invalid:,} "
-        f"({invalid / total:.2%}) are invalid and not used, and {suspect:,} ({suspect / total:.2%}) are suspect but in use."
+        f"({invalid / total:.2%}) are invalid and not used, and {suspect:,} "
+        f"({suspect / total:.2%}) are suspect but in use."
     ]
     for variable, about in variables.items():
         unit = f" ({about['unit']})" if about["unit"] else ""
@@ -225,8 +230,8 @@ def _finding(name: str, summary: dict[str, Any]) -> list[str]:
             f"{count:,} {label.replace('_', ' ')}" for label, count in about["reasons"].items()
         )
         lines.append(
-            f"  {variable}{unit}: {about['stations']:,} stations, every {about['step']}, {about['first'][:10]} to "
-            f"{about['last'][:10]}, {about['availability']:.1%} available"
+            f"  {variable}{unit}: {about['stations']:,} stations, every {about['step']}, "
+            f"{about['first'][:10]} to {about['last'][:10]}, {about['availability']:.1%} available"
             + f"; flagged: {reasons}"
             * bool(reasons)
         )

@@ -29,7 +29,7 @@ class _Document(Spec):
     steps: list[Any] = Field(min_length=1)
     code: specs.Paths = ()
     """Modules and packages with the user's own classes, other than those beside the file."""
-    requirements: specs.Path | list[str] = []
+    requirements: specs.Path | list[str] = Field(default_factory=list)
     """For a cluster: pip requirements, or a file of them."""
     cpus: int = Field(1, ge=1)
     gpus: int = Field(0, ge=0)
@@ -117,7 +117,8 @@ class Job:
         return paths
 
     def check(self, store: Store, load_code: bool = True) -> None:
-        """What can be known of the steps' files, code, datasets and runs before any of them runs."""
+        """What can be known of the steps' files, code, datasets and runs before any of them
+        runs."""
         for path in self.given_inputs():
             files.matches(path)
         datasets, runs = set(), set()
@@ -126,8 +127,8 @@ class Job:
                 names.load("class", name, {})
             if isinstance(step, specs.Ingest):
                 datasets.add(step.dataset)
-            elif (name := getattr(step, "dataset", None)) and name not in datasets:
-                Dataset.open(store, name)
+            elif (dataset := getattr(step, "dataset", None)) and dataset not in datasets:
+                Dataset.open(store, dataset)
             if isinstance(step, specs.Predict) and step.run not in runs:
                 Run.open(store, step.run)
             runs.add(getattr(step, "name", None))

@@ -115,6 +115,7 @@ def _for_csv(column: pa.ChunkedArray) -> pa.Array:
     if zone := getattr(kind, "tz", None):
         instants = encoded.dictionary.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
         return pa.array(clock.iso(instants.to_numpy(), zone), pa.string()).take(encoded.indices)
-    # A spreadsheet would run text that starts like a formula. Ingest takes the apostrophe off again.
+    # A spreadsheet would run text that starts like a formula. Ingest takes the apostrophe off
+    # again.
     safe = pc.replace_substring_regex(encoded.dictionary, r"^([=+@\t\r]|-\D|-\d+\D)", r"'\1")
     return safe.take(encoded.indices)

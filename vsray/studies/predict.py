@@ -98,7 +98,9 @@ def _from_files(spec: Predict, predictor: Predictor) -> Arrivals:
     variables = {folded(name): name for name in predictor.habits}
     defaults = {"timezone": predictor.zone} | predictor.reading
     defaults |= {"variable": next(iter(variables.values()))} if len(variables) == 1 else {}
-    options = ReadOptions(**defaults | spec.reading().model_dump(exclude_defaults=True))
+    options = ReadOptions.model_validate(
+        defaults | spec.reading().model_dump(exclude_defaults=True)
+    )
     arrivals = Arrivals(predictor)
     with TemporaryDirectory() as folder:
         for layout in formats.layouts(files.expand(spec.files, Location(folder)), options)[0]:
@@ -107,7 +109,8 @@ def _from_files(spec: Predict, predictor: Predictor) -> Arrivals:
                     arrivals.add(readings, name)
     if not arrivals.parts:
         raise UserError(
-            f"There is no {listing(variables.values())} in {listing(map(files.public, spec.files))}."
+            f"There is no {listing(variables.values())} in "
+            f"{listing(map(files.public, spec.files))}."
         )
     return arrivals
 
@@ -141,8 +144,9 @@ def _panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
     panel = Panel.joined(panels)
     if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):
         raise UserError(
-            f"The input has none of the stations that the run needs ({listing(c.station for c in predictor.inputs)}). "
-            f"It has {listing(sorted(arrivals.unknown))}. Check the ids, and their leading zeros."
+            "The input has none of the stations that the run needs "
+            f"({listing(c.station for c in predictor.inputs)}). It has "
+            f"{listing(sorted(arrivals.unknown))}. Check the ids, and their leading zeros."
         )
     return panel, masked
 
@@ -150,7 +154,8 @@ def _panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
 def _pieces(
     predictor: Predictor, panel: Panel, start: int, scores: list[pd.DataFrame]
 ) -> Iterator[pa.Table]:
-    """The estimates as long tables. Each part's scores against any real readings go into `scores`."""
+    """The estimates as long tables. Each part's scores against any real readings go into
+    `scores`."""
     for estimates in predictor.predict(panel, start):
         truth = panel[start:].take(estimates.value.channels)
         scores.append(
@@ -194,7 +199,8 @@ def _outcome(
     }
     first, last = clock.iso(grid.instants[[0, -1]], grid.zone)
     lines = [
-        f"Estimated {len(scores):,} sensors from {first} to {last}, every {format_duration(grid.step)}: "
+        f"Estimated {len(scores):,} sensors from {first} to {last}, every "
+        f"{format_duration(grid.step)}: "
         f"{rows:,} rows" + f" in {spec.output}" * bool(spec.output) + "."
     ]
     data = {"run": spec.run, "rows": rows, "output": spec.output, "first": first, "last": last}
@@ -207,13 +213,14 @@ def _outcome(
         lines.append(f"{masked:,} readings were invalid, and were not used.")
     if arrivals.unknown:
         lines.append(
-            f"Ignored {len(arrivals.unknown):,} unknown stations: {listing(sorted(arrivals.unknown))}."
+            f"Ignored {len(arrivals.unknown):,} unknown stations: "
+            f"{listing(sorted(arrivals.unknown))}."
         )
     if len(scored := scores[scores["readings"] > 0]):
         data |= {"mae": scored["mae"].mean(), "coverage": scored["coverage"].mean()}
         data["scores"] = scored.reset_index().to_dict("records")
         lines.append(
-            f"Against real readings at {len(scored):,} of them, the MAE is {data['mae']:.3g} and the "
-            f"intervals hold {data['coverage']:.0%}."
+            f"Against real readings at {len(scored):,} of them, the MAE is {data['mae']:.3g} and "
+            f"the intervals hold {data['coverage']:.0%}."
         )
     return Outcome(lines, jsonable(data), frame)

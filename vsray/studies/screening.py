@@ -1,4 +1,5 @@
-"""Flags that need a station's neighbours: derived from a dataset version on first use, and cached."""
+"""Flags that need a station's neighbours: derived from a dataset version on first use, and
+cached."""
 
 import json
 from contextlib import suppress

@@ -11,7 +11,7 @@ import pyarrow.csv
 from vsray.engine import cluster, tasks
 from vsray.errors import UserError
 from vsray.locations import Location
-from vsray.methods.simulation import SLOTS, City
+from vsray.methods.simulation import SLOTS, City, Month
 from vsray.network.stations import POSITION, typed
 from vsray.sources import files
 from vsray.sources.options import ReadOptions
@@ -27,7 +27,7 @@ _LOOPS_AT_ONCE = 250
 def simulate(spec: Simulate, store: Store) -> Outcome:
     folder, months = Location.parse(spec.output), np.datetime64(spec.start) + np.arange(spec.months)
     loops = _loops(spec)
-    city = City.at(*loops[POSITION].to_numpy().T, months, spec.seed)
+    city = City.at(loops["latitude"].to_numpy(), loops["longitude"].to_numpy(), months, spec.seed)
     archives = [folder / f"simulated-{month}.zip" for month in months]
     if there := [archive for archive in archives if archive.exists()]:
         raise UserError(f"{there[0]} exists already. Name another folder.")
@@ -43,7 +43,10 @@ def simulate(spec: Simulate, store: Store) -> Outcome:
         for month, archive in zip(months, archives, strict=True)
     ]
     rows = sum(tasks.gather(refs, "Simulating"))
-    line = f"Wrote {rows:,} simulated rows for {len(loops):,} loops to {len(archives)} monthly archives in {folder}."
+    line = (
+        f"Wrote {rows:,} simulated rows for {len(loops):,} loops to {len(archives)} monthly "
+        f"archives in {folder}."
+    )
     data = {
         "rows": rows,
         "sensors": len(loops),
@@ -82,37 +85,36 @@ def _station_list(loops: pd.DataFrame, city: City) -> pd.DataFrame:
 
 
 def write_month(city: City, month: np.datetime64, archive: Location) -> int:
-    """Like the real files: sorted by loop, with a 02:00 in spring and autumn's repeated hour once."""
+    """Like the real files: sorted by loop, with a 02:00 in spring and autumn's repeated hour
+    once."""
     made = city.month(month)
     wall = month.astype("datetime64[s]") + np.arange(len(made.flow)) * (86_400 // SLOTS)
     stamps = [str(stamp).replace("T", " ") for stamp in wall]
     with (
         archive.writer() as file,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as packed,
+        packed.open(f"simulated-{month}.csv", "w", force_zip64=True) as member,
     ):
-        with packed.open(f"simulated-{month}.csv", "w", force_zip64=True) as member:
-            for first in range(0, len(city.scale), _LOOPS_AT_ONCE):
-                loop, step = np.nonzero(made.reports[:, first : first + _LOOPS_AT_ONCE].T)
-                loop += first
-                measures = {
-                    "intensidad": made.flow,
-                    "ocupacion": made.occupancy,
-                    "carga": made.load,
-                    "vmed": made.speed,
-                }
-                table = pa.table(
-                    {
-                        "id": loop + 1,
-                        "fecha": labels(step, stamps),
-                        "tipo_elem": labels(city.motorway[loop], ["URB", "M30"]),
-                        **{name: values[step, loop] for name, values in measures.items()},
-                        "error": labels(made.doubtful[step, loop], ["N", "E"]),
-                        "periodo_integracion": np.full(len(loop), 15, np.int8),
-                    }
-                )
-                text = pa.BufferOutputStream()
-                pa.csv.write_csv(
-                    table, text, pa.csv.WriteOptions(include_header=not first, delimiter=";")
-                )
-                member.write(text.getvalue())
+        for first in range(0, len(city.scale), _LOOPS_AT_ONCE):
+            text, options = pa.BufferOutputStream(), {"include_header": not first, "delimiter": ";"}
+            pa.csv.write_csv(_rows(city, made, first, stamps), text, pa.csv.WriteOptions(**options))
+            member.write(text.getvalue())
     return int(made.reports.sum())
+
+
+def _rows(city: City, made: Month, first: int, stamps: list[str]) -> pa.Table:
+    loop, step = np.nonzero(made.reports[:, first : first + _LOOPS_AT_ONCE].T)
+    loop += first
+    return pa.table(
+        {
+            "id": loop + 1,
+            "fecha": labels(step, stamps),
+            "tipo_elem": labels(city.motorway[loop], ["URB", "M30"]),
+            "intensidad": made.flow[step, loop],
+            "ocupacion": made.occupancy[step, loop],
+            "carga": made.load[step, loop],
+            "vmed": made.speed[step, loop],
+            "error": labels(made.doubtful[step, loop], ["N", "E"]),
+            "periodo_integracion": np.full(len(loop), 15, np.int8),
+        }
+    )

@@ -1,4 +1,5 @@
-"""Every request, defined once. The subcommand, the job step and the Python function all build these.
+"""Every request, defined once. The subcommand, the job step and the Python function all build
+these.
 
 A field's docstring is its help. This module stays light, so that `--help` answers at once.
 """
@@ -113,7 +114,8 @@ class View(Window):
     dataset_version: int | None = None
     """An earlier version of the dataset."""
     quality: Literal["default", "isolation-forest", "kl-fusion", "vsg-sgl"] = "default"
-    """Further checks: Isolation Forest as suspect, or a paper's thresholds and forest as invalid."""
+    """Further checks: Isolation Forest as suspect, or a paper's thresholds and forest as
+    invalid."""
 
 
 class Study(View, Spec):
@@ -125,7 +127,7 @@ class Study(View, Spec):
     """The run's name. Without one it is named after its content, and a repeat reuses it."""
     step: Duration | None = None
     """Work on means over this step, such as 1h, instead of the readings' own."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """For all that is random."""
 
 
@@ -215,13 +217,13 @@ class Simulate(Spec):
     """A station list, whose positions and districts the loops take."""
     output: Path
     """The folder to write to."""
-    sensors: int | None = Field(None, ge=2, le=100_000)
+    sensors: int | None = Field(default=None, ge=2, le=100_000)
     """How many loops. By default one at each position."""
-    start: str = Field("2019-01", pattern=r"^(19|20)\d\d-(0[1-9]|1[0-2])$")
+    start: str = Field(default="2019-01", pattern=r"^(19|20)\d\d-(0[1-9]|1[0-2])$")
     """The first month."""
-    months: int = Field(12, ge=1, le=600)
+    months: int = Field(default=12, ge=1, le=600)
     """How many months."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     """The same seed gives the same city."""
 
 
@@ -249,7 +251,7 @@ class Select(Study):
 
     variable: str
     """The variable."""
-    keep: int | None = Field(None, ge=1)
+    keep: int | None = Field(default=None, ge=1)
     """Keep exactly this many sensors."""
     retire: Amount | None = None
     """Retire this many sensors, or this share of them: 30%."""
@@ -413,9 +415,9 @@ class Submit(Spec):
     """The cluster's dashboard. Its token comes from RAY_AUTH_TOKEN."""
     no_wait: bool = False
     """Return as soon as the job is submitted."""
-    cpus: int | None = Field(None, ge=1, le=100_000)
+    cpus: int | None = Field(default=None, ge=1, le=100_000)
     """The CPUs that the cluster must have before the job starts, instead of the file's `cpus`."""
-    gpus: int | None = Field(None, ge=0, le=10_000)
+    gpus: int | None = Field(default=None, ge=0, le=10_000)
     """The same for GPUs."""
     timeout: Duration = "10min"
     """How long to wait for an autoscaler to bring them."""

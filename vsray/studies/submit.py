@@ -113,7 +113,8 @@ def _stage_inputs(job: Job, folder: Path) -> tuple[dict[str, str], dict[str, int
     sizes of the files that stay."""
     found = {path: [file for file, _ in files.matches(path)] for path in job.given_inputs()}
     size = {file: file.info().size for own in found.values() for file in own}
-    moved, stay, room = {}, {}, MOST_SHIPPED_BYTES
+    moved, room = {}, MOST_SHIPPED_BYTES
+    stay: dict[str, int] = {}
     folder.mkdir()
     for number, path in enumerate(
         sorted(found, key=lambda path: sum(map(size.__getitem__, found[path])))

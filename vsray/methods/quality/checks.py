@@ -29,7 +29,8 @@ class Screen:
 
     preset: str = "default"
     by_hand: Sequence[Stretch] = ()
-    """In the order in which they were set. A later one overrides, and `NONE` overrules the checks."""
+    """In the order in which they were set. A later one overrides, and `NONE` overrules the
+    checks."""
     found: Sequence[Stretch] = ()
     """By the checks against neighbours."""
 

@@ -1,6 +1,7 @@
 """The papers' cleaning: fixed thresholds, and Isolation Forest (Liu, Ting and Zhou, 2008).
 
-Both remove real extremes, such as a Madrid summer or its worst hours of NO2, so neither is a default.
+Both remove real extremes, such as a Madrid summer or its worst hours of NO2, so neither is a
+default.
 """
 
 from collections.abc import Callable

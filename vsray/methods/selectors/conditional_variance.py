@@ -59,8 +59,8 @@ class ConditionalVariance:
 
 
 class _Search:
-    """Finds the best addition or swap. In a large network it re-scores only the likely candidates, since
-    a sensor's gain seldom grows as others are kept (lazy greedy: Minoux, 1978)."""
+    """Finds the best addition or swap. In a large network it re-scores only the likely candidates,
+    since a sensor's gain seldom grows as others are kept (lazy greedy: Minoux, 1978)."""
 
     def __init__(self, network: Conditioned, evidence: Evidence, allowed: Array) -> None:
         self.network, self.evidence, self.allowed = network, evidence, allowed

@@ -27,7 +27,8 @@ class Ledger:
     extents: dict[str, Extent]
     channels: dict[str, list[str]]
     fates: Counter[str]
-    """Readings that are new (`stored`), that repeat one (`duplicate`) or correct one (`replaced`)."""
+    """Readings that are new (`stored`), that repeat one (`duplicate`) or correct one
+    (`replaced`)."""
     reasons: Counter[str]
 
     @classmethod
@@ -111,13 +112,15 @@ class Ledger:
             "unlisted_stations": unlisted,
         }
         lines = [
-            f"{dataset.name} is at version {dataset.version}, with {len(stations):,} stations, on the clock of {dataset.zone}."
+            f"{dataset.name} is at version {dataset.version}, with {len(stations):,} stations, on "
+            f"the clock of {dataset.zone}."
         ]
         if self.extents:
             lines.append(
-                f"{account.rows:,} rows held {data['readings']:,} readings: {data['stored']:,} stored, "
-                f"{data['duplicate']:,} duplicate, {data['replaced']:,} replaced earlier ones, "
-                f"{account.set_aside.total():,} set aside{itemised(account.set_aside, ' ({})')}."
+                f"{account.rows:,} rows held {data['readings']:,} readings: {data['stored']:,} "
+                f"stored, {data['duplicate']:,} duplicate, {data['replaced']:,} replaced earlier "
+                f"ones, {account.set_aside.total():,} set "
+                f"aside{itemised(account.set_aside, ' ({})')}."
             )
         row = "  {name}: {stations:,} stations, every {step}, {first} to {last}"
         lines += [row.format(name=name, **about) for name, about in data["variables"].items()]
@@ -182,8 +185,8 @@ def _extent(name: str, blocks: list[Written], account: Account, before: Dataset 
         and units.parse(stored.unit(name)) != units.parse(extent.unit)
     ):
         raise UserError(
-            f"The dataset has {name} in {stored.unit(name)}, and these files in {extent.unit}. Store "
-            f"them under another name with --columns {name}=OTHER."
+            f"The dataset has {name} in {stored.unit(name)}, and these files in {extent.unit}. "
+            f"Store them under another name with --columns {name}=OTHER."
         )
     days = set().union(*(block.days for block in blocks))
     earlier = (
@@ -195,7 +198,8 @@ def _extent(name: str, blocks: list[Written], account: Account, before: Dataset 
     )
     if (step := common_step(extent.cadences)) and span // step > 20 * MOST_STEPS:
         raise UserError(
-            f"{name} would span over {20 * MOST_STEPS:,} steps of {format_duration(step)}. Split it into several datasets."
+            f"{name} would span over {20 * MOST_STEPS:,} steps of {format_duration(step)}. Split "
+            "it into several datasets."
         )
     return extent
 
@@ -213,8 +217,8 @@ def _refuse_strays(name: str, days: list[int], earlier: list[int]) -> None:
             )
             raise UserError(
                 f"{name} has readings on {stray}, over {limits.STRAY_YEARS} years from the others, "
-                f"which run from {first} to {last}. Correct that time, or set it aside with --start "
-                "and --end."
+                f"which run from {first} to {last}. Correct that time, or set it aside with "
+                "--start and --end."
             )
 
 
@@ -244,7 +248,8 @@ def _overlaps(blocks: list[Written], before: Dataset | None) -> list[list[ShardF
 
 
 def count_repeats(overlaps: list[list[ShardFile]]) -> Counter[str]:
-    """How many of the latest ingest's readings equal the one that held before, and how many differ."""
+    """How many of the latest ingest's readings equal the one that held before, and how many
+    differ."""
     fates = Counter[str]()
     for files in overlaps:
         readings, latest = shards.read_all(files, files[0].variable, Period()), max(files).ingest

@@ -1,4 +1,5 @@
-"""`ingest --dry-run`: how files would be read, from reading them through here and storing nothing."""
+"""`ingest --dry-run`: how files would be read, from reading them through here and storing
+nothing."""
 
 from typing import Any
 

@@ -158,8 +158,8 @@ def _carry_out(
     notes += plan.notes + list(dict.fromkeys(note for each in plan.layouts for note in each.notes))
     if not plan.zone and len(account.offsets) > 1:
         notes.append(
-            f"The times state several offsets, and the calendar uses {after.zone} all year. To follow "
-            "daylight saving, ingest into a new dataset with --timezone."
+            f"The times state several offsets, and the calendar uses {after.zone} all year. To "
+            "follow daylight saving, ingest into a new dataset with --timezone."
         )
     return ledger.outcome(after, plan.repeated, notes)
 

@@ -65,7 +65,8 @@ def storable(readings: Readings, period: Period, account: Account) -> Readings:
 
 
 def write(folder: Location, ingest: int, block: pa.Table) -> list[Written]:
-    """Ray Data may have joined or cut the blocks, so each stretch of one variable is taken alone."""
+    """Ray Data may have joined or cut the blocks, so each stretch of one variable is taken
+    alone."""
     written = []
     for batch in block.to_batches():
         variable, station, time, value, reason, position = batch.columns

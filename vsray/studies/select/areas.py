@@ -90,8 +90,8 @@ def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> Evidence
     covariance = gaussian.valid_correlation(matrices["anomaly_correlation"], matrices["overlap"])
     covariance *= scale
     covariance *= scale[:, None]
-    measures = (matrices[name] for name in ("correlation", "mutual_information", "phase"))
-    return Evidence(covariance, *measures, spread, weight, availability)
+    measures = {name: matrices[name] for name in ("correlation", "mutual_information", "phase")}
+    return Evidence(covariance, **measures, spread=spread, weight=weight, availability=availability)
 
 
 def load_selector(name: str) -> Selector:
@@ -105,7 +105,7 @@ def choose(name: str, evidence: Evidence, count: int, rules: Constraints, seed: 
     allowed, required = (set(np.flatnonzero(mask)) for mask in (rules.allowed, rules.required))
     if len(set(kept)) != count or len(kept) != count or not required <= set(kept) <= allowed:
         raise UserError(
-            f"The selector {name} must return {count} different sensors, with all that are required "
-            "and none that is not allowed."
+            f"The selector {name} must return {count} different sensors, with all that are "
+            "required and none that is not allowed."
         )
     return kept

@@ -77,7 +77,8 @@ def within_bound(
     kept = min((plan for plan in tried if not breaking(plan)), key=len)
     if errors_of(kept).empty:
         raise UserError(
-            f"No sensor can be retired within --max-error {spec.max_error}. Allow a larger error, or judge longer means with --average."
+            f"No sensor can be retired within --max-error {spec.max_error}. Allow a larger error, "
+            "or judge longer means with --average."
         )
     return set(kept)
 

@@ -39,19 +39,24 @@ def start(
 ) -> dict[tuple[str, str], tasks.Ref]:
     """The tasks, by selector and area."""
     shares = {count: roster.shares(sensors, count) for count in counts(sensors, chosen)}
-    return {
-        (name, area.name): tasks.submit(
-            errors, name, area.evidence, area.rules, {count: int(share[area.name]) for count, share in shares.items()},
-            (rows[:, None] >= area.sensors["test_row"].to_numpy()) & area.sensors["judged"].to_numpy(),
-            area.sensors["level"].to_numpy(), seed, *area.sample,
+    started = {}
+    for area in areas:
+        own = {count: int(share[area.name]) for count, share in shares.items()}
+        tested = rows[:, None] >= area.sensors["test_row"].to_numpy()
+        scoring = (
+            tasks.put(tested & area.sensors["judged"].to_numpy()),
+            area.sensors["level"].to_numpy(),
         )
-        for name in dict.fromkeys((*COMPARED, selector, NO_SENSORS))
-        for area in areas
-    }  # fmt: skip
+        for name in dict.fromkeys((*COMPARED, selector, NO_SENSORS)):
+            started[name, area.name] = tasks.submit(
+                errors, name, area.evidence, area.rules, own, *scoring, seed, *area.sample
+            )
+    return started
 
 
 def collect(started: dict[tuple[str, str], tasks.Ref]) -> pd.DataFrame:
-    """A row per selector and count: the mean over the retired sensors of `mae` and `relative_mae`."""
+    """A row per selector and count: the mean over the retired sensors of `mae` and
+    `relative_mae`."""
     results = tasks.gather(list(started.values()), "Comparing selectors")
     rows = pd.concat(
         result.assign(selector=name) for (name, _), result in zip(started, results, strict=True)

@@ -40,7 +40,8 @@ def groups_of(network: Network, areas: list[Area], kept: set[str]) -> list[Group
         is_kept = sensors.index.isin(kept)
         unjudged += list(sensors.index[~is_kept & ~sensors["judged"] & (sensors["readings"] > 0)])
         inputs = sensors.index[is_kept & (sensors["spread"] > 0)]
-        # Those on their own records are apart, so that the others' models see nothing later in time.
+        # Those on their own records are apart, so that the others' models see nothing later in
+        # time.
         for own_record in (False, True):
             targets = sensors.index[
                 ~is_kept & sensors["judged"] & (sensors["own_record"] == own_record)
@@ -85,7 +86,8 @@ def side_by_side(*tiles: Array) -> Array:
 def divide(
     evidence: Evidence, everyone: pd.Index, inputs: pd.Index, targets: pd.Index, *related: Array
 ) -> list[Group]:
-    """Targets that lean on the same kept sensors go together, and get the best of those as inputs."""
+    """Targets that lean on the same kept sensors go together, and get the best of those as
+    inputs."""
     if len(inputs) <= MOST_INPUTS:
         return [Group(part, list(inputs)) for part in parts(list(targets), MOST_TARGETS)]
     covariance, rows = evidence.anomaly_covariance, everyone.get_indexer(inputs)

@@ -40,7 +40,8 @@ class Wishes:
             known = {*scope.dataset.stations().index, *scope.dataset.listed["station"]}
             if strangers := permitted - known:
                 raise UserError(
-                    f"--candidates lists stations that the dataset lacks: {listing(sorted(strangers))}."
+                    "--candidates lists stations that the dataset lacks: "
+                    f"{listing(sorted(strangers))}."
                 )
             if barred := set(spec.must_keep) - permitted:
                 raise UserError(
@@ -54,7 +55,8 @@ class Wishes:
 def _too_many(keep: int, total: int) -> UserError:
     if total < 2:
         return UserError(
-            "select needs at least two stations. If a table's columns are stations, ingest it with --variable."
+            "select needs at least two stations. If a table's columns are stations, ingest it "
+            "with --variable."
         )
     return UserError(f"Cannot keep {keep} of {total} sensors. Keep from 1 to {total - 1}.")
 
@@ -71,8 +73,8 @@ def roster(spec: Select, network: Network, wishes: Wishes) -> pd.DataFrame:
     sensors["judged"] = (sensors["test_row"] < len(grid)) & (sensors["spread"] > 0)
     if sensors["judged"].sum() < 2:
         raise UserError(
-            f"The record is too short or too empty to split. Two sensors need {FEWEST_READINGS} varying "
-            f"readings each, over {SHORTEST_RECORD // DAY} days or more; the fullest has "
+            f"The record is too short or too empty to split. Two sensors need {FEWEST_READINGS} "
+            f"varying readings each, over {SHORTEST_RECORD // DAY} days or more; the fullest has "
             f"{sensors['readings'].max():,}, at a step of {format_duration(grid.step)}."
         )
     sensors["own_record"] = (sensors[["validation_row", "test_row"]] != shared_cuts(len(grid))).any(
@@ -101,7 +103,8 @@ def roster(spec: Select, network: Network, wishes: Wishes) -> pd.DataFrame:
         sensors.loc[sensors["spare"], ["required", "allowed"]] = True
     if not (sensors["allowed"] | sensors["spare"]).any():
         raise UserError(
-            "No sensor can be kept: each is silent, faulty, in --must-retire or not in --candidates."
+            "No sensor can be kept: each is silent, faulty, in --must-retire or not in "
+            "--candidates."
         )
     return sensors
 
@@ -123,16 +126,17 @@ def wanted_count(spec: Select, sensors: pd.DataFrame) -> int:
     if count < least:
         areas = f", and one in each {spec.by}" if spec.by else ""
         raise UserError(
-            f"Keeping {count} is too few: --must-keep names {sensors['required'].sum()} sensors{areas}, "
-            f"so keep at least {least}."
+            f"Keeping {count} is too few: --must-keep names {sensors['required'].sum()} "
+            f"sensors{areas}, so keep at least {least}."
             + " With --by, --keep counts all of them together."
             * bool(spec.by)
         )
     if count > most:
         raise UserError(
-            f"Only {most} of the {total} sensors can be kept, not {count}: {sensors['silent'].sum()} are "
-            "silent at the end of the record, and the rest are constant, in --must-retire or not in "
-            f"--candidates. Keep at most {most}, which retires {total - most}."
+            f"Only {most} of the {total} sensors can be kept, not {count}: "
+            f"{sensors['silent'].sum()} are silent at the end of the record, and the rest are "
+            f"constant, in --must-retire or not in --candidates. Keep at most {most}, which "
+            f"retires {total - most}."
         )
     return count
 

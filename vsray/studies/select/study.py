@@ -68,8 +68,8 @@ def _average(spec: Select, scope: Scope) -> int:
     average, grid = parse_duration(spec.average) if spec.average else scope.step, scope.grid
     if average % grid.step or (average > grid.step and len(grid) * grid.step < 20 * average):
         raise UserError(
-            f"--average {spec.average} must be a multiple of the step, {format_duration(grid.step)}, "
-            "and fit into the record at least 20 times."
+            f"--average {spec.average} must be a multiple of the step, "
+            f"{format_duration(grid.step)}, and fit into the record at least 20 times."
         )
     return average if average > grid.step else 0
 

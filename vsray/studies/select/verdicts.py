@@ -59,12 +59,12 @@ def _ranked_by(spec: Select) -> str:
 
 
 def _note(sensor: Any, grid: Grid) -> str:
+    (last,) = clock.iso(grid.instants[[sensor.last_row]], grid.zone)
     notes = {
         "no usable reading": not sensor.readings,
         "constant": sensor.readings > 1 and not sensor.spread,
         "too few readings": sensor.readings and sensor.test_row >= len(grid),
-        f"silent since {clock.iso(grid.instants[[sensor.last_row]], grid.zone)[0][:10]}": sensor.silent
-        and sensor.readings,
+        f"silent since {last[:10]}": sensor.silent and sensor.readings,
         "judged on its own record": sensor.judged and sensor.own_record,
         "required": sensor.required,
     }
@@ -116,15 +116,19 @@ def finding(spec: Select, summary: dict[str, Any], table: pd.DataFrame) -> list[
         )
         goal = f"an MAE of at most {bound} at each" + f" over {spec.average}" * bool(spec.average)
     within = f" within each {spec.by}" if spec.by else ""
-    lead = f"Keeping {len(kept):,} of {len(table):,} {summary['variable']} sensors, chosen{within} by {spec.selector} for {goal}"
+    lead = (
+        f"Keeping {len(kept):,} of {len(table):,} {summary['variable']} sensors, chosen{within} "
+        f"by {spec.selector} for {goal}"
+    )
     if summary["worst"] is None:
         lines = [f"{lead}, retires only sensors that cannot be judged."]
     else:
         lines = [
-            f"{lead}, leaves the retired ones a mean absolute error of {error(summary)} on the test "
-            f"period; the worst is {summary['worst']}, at {error(table.loc[summary['worst']])}.",
-            f"With no sensors at all it would be {with_unit(summary['profile_mae'], unit)}. The 90% "
-            f"intervals held {summary['coverage']:.0%} of the test readings.",
+            f"{lead}, leaves the retired ones a mean absolute error of {error(summary)} on the "
+            f"test period; the worst is {summary['worst']}, at "
+            f"{error(table.loc[summary['worst']])}.",
+            f"With no sensors at all it would be {with_unit(summary['profile_mae'], unit)}. The "
+            f"90% intervals held {summary['coverage']:.0%} of the test readings.",
         ]
     retired = ", ".join(
         f"{count:,} {verdict}"
