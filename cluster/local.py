@@ -33,23 +33,45 @@ def start(nodes: int, cpus: int, gpus: int, port: int, home: Path) -> Any:
 
     # Without this file in its home, the dashboard asks cloud metadata addresses where it is.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    elsewhere = {"HOME": str(home), "PYTHONUSERBASE": os.path.expanduser(os.environ.get("PYTHONUSERBASE", "~/.local"))}
+    elsewhere = {
+        "HOME": str(home),
+        "PYTHONUSERBASE": os.path.expanduser(os.environ.get("PYTHONUSERBASE", "~/.local")),
+    }
     start_dashboard = mock.patch.dict(os.environ, elsewhere)(services.start_api_server)
     cluster, memory = Cluster(), {"object_store_memory": 2**30}
     with mock.patch.object(services, "start_api_server", start_dashboard):
-        cluster.add_node(num_cpus=0, include_dashboard=True, dashboard_port=port, dashboard_agent_listen_port=free_port(), **memory)
-    for _ in range(nodes - 1):
-        cluster.add_node(num_cpus=cpus, num_gpus=gpus, dashboard_agent_listen_port=free_port(), **memory)
+        cluster.add_node(
+            num_cpus=0,
+            include_dashboard=True,
+            dashboard_port=port,
+            dashboard_agent_listen_port=free_port(),
+            **memory,
+        )
+    for node in range(1, nodes):
+        # Nodes that shared a folder for shipped code would delete each other's.
+        cluster.add_node(
+            num_cpus=cpus,
+            num_gpus=gpus,
+            runtime_env_dir_name=f"shipped-{node}",
+            dashboard_agent_listen_port=free_port(),
+            **memory,
+        )
     return cluster
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--nodes", type=int, default=3, help="including the head")
     parser.add_argument("--cpus", type=int, default=1, help="on each worker node")
     parser.add_argument("--gpus", type=int, default=0, help="on each worker node")
-    parser.add_argument("--port", type=int, default=8265, help="of the dashboard; 0 for any free one")
-    parser.add_argument("--settings", type=Path, default=Path("cluster.env"), help="the file to write")
+    parser.add_argument(
+        "--port", type=int, default=8265, help="of the dashboard; 0 for any free one"
+    )
+    parser.add_argument(
+        "--settings", type=Path, default=Path("cluster.env"), help="the file to write"
+    )
     arguments = parser.parse_args()
 
     client = {
@@ -68,8 +90,12 @@ def main() -> None:
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             client |= {"VSRAY_CLUSTER": f"http://127.0.0.1:{port}", "VSRAY_HEAD": cluster.address}
             # A temporary file is readable by its owner alone.
-            with tempfile.NamedTemporaryFile("w", dir=arguments.settings.parent, delete=False) as file:
-                file.writelines(f"export {name}={shlex.quote(value)}\n" for name, value in client.items())
+            with tempfile.NamedTemporaryFile(
+                "w", dir=arguments.settings.parent, delete=False
+            ) as file:
+                file.writelines(
+                    f"export {name}={shlex.quote(value)}\n" for name, value in client.items()
+                )
             os.replace(file.name, arguments.settings)
             print(f"Ready at {client['VSRAY_CLUSTER']}. Settings: {arguments.settings}", flush=True)
             threading.Event().wait()

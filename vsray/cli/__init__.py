@@ -4,16 +4,20 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 
+from vsray.cli.arguments import parse
+from vsray.engine import session
 from vsray.errors import UserError
+from vsray.store.root import Store
+from vsray.studies.execution import execute, faults_named
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status = invoke(sys.argv[1:])
+        status = invoke(sys.argv[1:], afterwards=_end_session)
         sys.stdout.flush()
     except KeyboardInterrupt:
         print("vsray: interrupted.", file=sys.stderr)
@@ -21,29 +25,26 @@ def main() -> None:
     except BrokenPipeError:  # as with `vsray runs | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
-    finally:
-        # A second Ctrl-C must not cut short the ending of Ray's processes.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        from vsray.engine import session
-
-        session.stop()
     sys.exit(status)
 
 
-def invoke(arguments: Sequence[str]) -> int:
-    """Run one command, and return its exit status."""
-    from vsray.cli.arguments import parse
+def _end_session() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not leave processes behind
+    session.stop()
 
+
+def invoke(arguments: Sequence[str], afterwards: Callable[[], None] = lambda: None) -> int:
+    """Run one command, and return its exit status. Only its outcome goes to stdout."""
     try:
         if (request := parse(arguments)) is None:
             return 0
-        from vsray.store.root import Store
-        from vsray.studies.execution import execute, faults_named
-
         # As with `python -m`, a user's own module may lie in the current folder; but it comes last.
         sys.path += [os.getcwd()] if request.spec.own_code() else []
         with redirect_stdout(sys.stderr), faults_named():
-            outcome = execute(request.spec, Store.open(request.store))
+            try:
+                outcome = execute(request.spec, Store.open(request.store))
+            finally:
+                afterwards()
     except UserError as error:
         print(f"vsray: {printable(str(error))}", file=sys.stderr)
         if "--json" in arguments:

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from vsray.engine import progress, session, tasks
+from vsray.errors import UserError
 
 Reader = Callable[[], Iterable[pa.Table]]
 _BLOCKS_AHEAD = 4
@@ -41,24 +42,25 @@ def stream(
                 data.ReadTask(partial(_read_ahead, reader, ahead), unknown) for reader in readers
             ]
 
-    context = data.DataContext.get_current().copy()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    context.target_max_block_size = 2**26
     results = []
     with (
-        data.DataContext.current(context),
-        warnings.catch_warnings(),
+        warnings.catch_warnings(action="ignore"),
+        data.DataContext.current(data.DataContext.get_current().copy()),
         tasks.plain_errors(),
         progress.bar(label, None) as advance,
     ):
-        warnings.simplefilter("ignore")
+        context = data.DataContext.get_current()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.target_max_block_size = 2**26
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         blocks = data.read_datasource(Files(), override_num_blocks=len(readers))
         sunk = blocks.map_batches(
             partial(_sunk, sink), batch_size=None, batch_format="pyarrow", zero_copy_batch=True
         )
         for row in sunk.iter_rows():
-            results += pickle.loads(row["result"])
+            if isinstance(result := pickle.loads(row["result"]), Exception):
+                raise result
+            results += result
             advance()
     return results
 
@@ -75,4 +77,9 @@ def _read_ahead(reader: Reader, blocks: int) -> Iterator[pa.Table]:
 
 
 def _sunk(sink: Callable[[pa.Table], list[Any]], block: pa.Table) -> pa.Table:
-    return pa.table({"result": [pickle.dumps(sink(block))]})
+    result: list[Any] | Exception
+    try:
+        result = sink(block)
+    except (UserError, OSError) as error:  # Ray Data would pass on its text, but not its type
+        result = error
+    return pa.table({"result": [pickle.dumps(result)]})

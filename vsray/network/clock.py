@@ -150,7 +150,7 @@ class Grid:
         else:
             wall = np.arange(wall_first - past_anchor, wall_last + 2 * step + 1, step)
             edges = np.unique(localize(wall, zone, skipped="shift_forward"))
-        return cls(edges[: np.searchsorted(edges, last, side="right") + 1], step, zone)
+        return cls(edges[: np.searchsorted(edges, last, side="right") + 1], int(step), zone)
 
     def __len__(self) -> int:
         return len(self.edges) - 1

@@ -34,11 +34,11 @@ class Panel:
     """In each variable's unit, float32, shape (steps, channels)."""
 
     @classmethod
-    def of(cls, readings: Readings, grid: Grid) -> Self:
+    def of(cls, readings: Readings, grid: Grid, causal: bool = False) -> Self:
         """Regrid the usable readings, which must be sorted by station and time.
 
-        A step needs `CAPTURE` of the readings that its station's recent cadence leads one to
-        expect.
+        A step needs `CAPTURE` of the readings that its station's cadence at that time leads one to
+        expect. If `causal`, that cadence is judged by earlier readings alone.
         """
         kind = variable(readings.variable)
         usable = readings.usable & (readings.time >= grid.edges[0])
@@ -48,6 +48,8 @@ class Panel:
         for series, (_, rows) in zip(values, found, strict=True):
             time, value, used = readings.time[rows], readings.value[rows], usable[rows]
             covers = _covered(time, grid.step)
+            if not causal and (covers < grid.step).any():
+                covers = np.maximum(covers, _covered(-time[::-1], grid.step)[::-1])
             series[:] = _pooled(grid, grid.rows(time[used]), value[used], covers[used], kind)
         channels = tuple(Channel(name, readings.variable) for name, _ in found)
         return cls(grid, channels, np.ascontiguousarray(values.T))

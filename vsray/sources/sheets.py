@@ -240,15 +240,19 @@ def _delimiter(lines: list[str]) -> str:
     lines = [line[:100_000] for line in lines[:100] if line.strip()]
 
     def agreement(mark: str) -> float:
-        rows = (next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines)
-        widths = Counter(width for width in map(len, rows) if width > 1)
-        return max(widths.values(), default=0) / max(len(lines), 1)
+        rows = [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines]
+        for width, count in Counter(len(row) for row in rows if len(row) > 1).most_common(1):
+            # A separator cuts the header too, which a decimal mark or a name's comma does not.
+            cuts_header = any(
+                abs(len(r) - width) < 2 <= len(r) and not re.search(r"\d\d", r[0]) for r in rows
+            )
+            return count / len(lines) * (1 if cuts_header else 0.9) * (0.95 if mark == "," else 1)
+        return 0
 
-    # Commas are also decimal marks and parts of names, so another separator that fits wins.
-    other = max("\t;|", key=agreement)
-    if agreement(other) > min(agreement(","), 0.5):
-        return other
-    return " " if not agreement(",") and agreement(" ") > 0.8 else ","
+    best = max("\t;|,", key=agreement)
+    if agreement(best):
+        return best
+    return " " if agreement(" ") > 0.7 else ","
 
 
 def _workbook(source: Source) -> python_calamine.CalamineWorkbook:
@@ -270,7 +274,7 @@ class WorkbookSheet(Sheet):
         self.tab = tab
 
     def _rows(self, most: int | None = None) -> list[Row]:
-        sheet = _workbook(self.source).get_sheet_by_name(self.tab)
+        sheet = _workbook(self.source).get_sheet_by_name(self.tab, load_merged_cells=False)
         return [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False, nrows=most)]
 
     @cached_property

@@ -79,7 +79,7 @@ def commit(
                 storage_options=_storage(table), **settings,
             )  # fmt: skip
         else:
-            log = DeltaTable(table.uri, after, _storage(table), without_files=True)
+            log = DeltaTable(table.uri, after, _storage(table))
             log.create_write_transaction([*actions], "append", schema, **settings)
     except (DeltaError, TableNotFoundError, FileExistsError) as error:
         if latest_version(table) == after:

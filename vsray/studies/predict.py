@@ -140,7 +140,7 @@ def _panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
             readings, predictor.habits[name]
         )
         masked += int((readings.reason >= INVALID).sum())
-        panels.append(Panel.of(readings, grid))
+        panels.append(Panel.of(readings, grid, causal=True))
     panel = Panel.joined(panels)
     if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):
         raise UserError(

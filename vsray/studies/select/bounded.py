@@ -14,7 +14,9 @@ from vsray.studies.select.areas import Area, choose, load_selector
 from vsray.studies.select.groups import groups_of
 from vsray.studies.specs import Select
 
+Plan = frozenset[str]
 _ROUNDS = 3
+_MARGIN = 0.01  # a network that is trained again errs a little differently
 _FIRST_GUESS = 0.65
 """MAE per conditional standard deviation. It is 0.8 for a Gaussian, and lags and tails lower it."""
 
@@ -28,59 +30,73 @@ def bounds_of(text: str, level: pd.Series) -> pd.Series:
     )
 
 
+class _Search:
+    """The search runs on the covariance, which is cheap. Each plan is then validated with the real
+    models, which corrects every retired sensor's ratio of error to conditional deviation."""
+
+    def __init__(
+        self, spec: Select, network: Network, areas: list[Area], settings: virtual.Settings
+    ) -> None:
+        self.spec, self.network, self.areas, self.settings = spec, network, areas, settings
+        self.sensors = pd.concat(area.sensors for area in areas)
+        bounds = bounds_of(spec.max_error or "", self.sensors["level"])
+        self.bounds = bounds.where(self.sensors["judged"], np.inf)
+        self.ratio, self.guess = pd.Series(np.nan, self.sensors.index), _FIRST_GUESS
+        self.errors: dict[Plan, pd.Series] = {}
+
+    def next_plan(self, required: Plan = frozenset(), margin: float = 0) -> Plan:
+        limits = ((1 - margin) * self.bounds / self.ratio.fillna(self.guess)) ** 2
+        refs = []
+        for area in self.areas:
+            ids, rules = area.sensors.index, area.rules
+            rules = Constraints(rules.required | ids.isin(required), rules.allowed)
+            refs.append(
+                tasks.submit(
+                    search,
+                    self.spec.selector,
+                    area.evidence,
+                    limits[ids].to_numpy(),
+                    rules,
+                    self.spec.seed,
+                )
+            )
+        kept, deviations = zip(*tasks.gather(refs, "Searching for a plan"), strict=True)
+        plan = frozenset().union(*map(Area.ids, self.areas, kept))
+        if plan not in self.errors:
+            groups = groups_of(self.network, self.areas, set(plan))
+            self.errors[plan] = virtual.validation_errors(self.network, groups, self.settings)
+        ratio = self.errors[plan] / pd.Series(np.concatenate(deviations), self.sensors.index)
+        self.ratio.update(ratio.replace([0, np.inf], np.nan))
+        # A plan that retires nothing measures nothing, so the next one is bolder.
+        self.guess = self.ratio.median() if self.ratio.count() else 0.6 * self.guess
+        return plan
+
+    def breaking(self, plan: Plan) -> Plan:
+        """Those over their bound that could be kept instead."""
+        errors = self.errors[plan]
+        over = errors > self.bounds[errors.index]
+        return frozenset(errors.index[over & self.sensors.loc[errors.index, "allowed"]])
+
+
 def within_bound(
     spec: Select, network: Network, areas: list[Area], settings: virtual.Settings
 ) -> set[str]:
-    """The search runs on the covariance, which is cheap. The real models then correct each sensor's
-    ratio of error to conditional deviation, and the search runs again. Last, any sensor that still
-    breaks the bound is kept, until none does."""
-    sensors = pd.concat(area.sensors for area in areas)
-    bounds = bounds_of(spec.max_error or "", sensors["level"]).where(sensors["judged"], np.inf)
-    tried: dict[frozenset[str], pd.Series] = {}
-
-    def errors_of(kept: frozenset[str]) -> pd.Series:
-        if kept not in tried:
-            tried[kept] = virtual.validation_errors(
-                network, groups_of(network, areas, set(kept)), settings
-            )
-        return tried[kept]
-
-    def breaking(kept: frozenset[str]) -> set[str]:
-        errors = errors_of(kept)
-        return set(
-            errors.index[(errors > bounds[errors.index]) & sensors.loc[errors.index, "allowed"]]
-        )
-
-    ratio = pd.Series(np.nan, sensors.index)
-    for _ in range(_ROUNDS):
-        limits = (bounds / ratio.fillna(ratio.median() if ratio.count() else _FIRST_GUESS)) ** 2
-        refs = [
-            tasks.submit(
-                search,
-                spec.selector,
-                area.evidence,
-                limits[area.sensors.index].to_numpy(),
-                area.rules,
-                spec.seed,
-            )
-            for area in areas
-        ]
-        found = tasks.gather(refs, "Searching for a plan")
-        kept = frozenset(
-            s for area, (numbers, _) in zip(areas, found, strict=True) for s in area.ids(numbers)
-        )
-        deviation = pd.Series(np.concatenate([deviation for _, deviation in found]), sensors.index)
-        ratio.update((errors_of(kept) / deviation).replace([0, np.inf], np.nan))
-    kept = min(tried, key=lambda plan: len(plan) + len(breaking(plan)))
-    while broken := breaking(kept):
-        kept |= broken
-    kept = min((plan for plan in tried if not breaking(plan)), key=len)
-    if errors_of(kept).empty:
+    """Search afresh a few times, and then add to the best plan until no sensor breaks the bound."""
+    state = _Search(spec, network, areas, settings)
+    plans = [state.next_plan() for _ in range(_ROUNDS)]
+    plan = min(
+        plans, key=lambda each: (state.errors[each].empty, len(each) + len(state.breaking(each)))
+    )
+    while broken := state.breaking(plan):
+        larger = state.next_plan(plan, _MARGIN)
+        plan = larger if larger != plan else state.next_plan(plan | broken)
+    plan = min((each for each in state.errors if not state.breaking(each)), key=len)
+    if state.errors[plan].empty:
         raise UserError(
             f"No sensor can be retired within --max-error {spec.max_error}. Allow a larger error, "
             "or judge longer means with --average."
         )
-    return set(kept)
+    return set(plan)
 
 
 def search(

@@ -1,0 +1,75 @@
+import json
+import os
+import shutil
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+import vsray
+from tests.networks import places, streets
+from vsray.cli import invoke
+from vsray.engine import session
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+# No test may reach a developer's own cluster, store or cloud account.
+for name in [name for name in os.environ if name.startswith(("RAY_", "VSRAY_", "AWS_"))]:
+    del os.environ[name]
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_ray_session():
+    """The first study starts the embedded session, which stays off the network by itself."""
+    yield
+    session.stop()
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    """An empty store, which is the default one."""
+    monkeypatch.setenv("VSRAY_STORE", str(tmp_path / "the store"))
+    return tmp_path / "the store"
+
+
+@pytest.fixture(scope="session")
+def _planned(tmp_path_factory):
+    folder, frame = tmp_path_factory.mktemp("planned") / "store", streets(days=35)
+    vsray.ingest(
+        "town", frame[: 28 * 24], stations=places(frame), variable="traffic_flow", store=folder
+    )
+    vsray.select("town", variable="traffic_flow", keep=3, name="plan", store=folder)
+    return folder
+
+
+@pytest.fixture
+def town(store, _planned):
+    """The default store has four weeks of it as `town`, and the run `plan`. This has a fifth."""
+    shutil.copytree(_planned, store)
+    return streets(days=35)
+
+
+@dataclass
+class Reply:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, store):
+    """The command line, in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = invoke([str(argument) for argument in arguments])
+        return Reply(status, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,101 @@
+"""The embedded session, and what its end leaves behind."""
+
+import ipaddress
+import signal
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import vsray
+from tests.engine.processes import SELECT, Desk, until
+from tests.networks import streets
+
+
+@pytest.fixture
+def desk(tmp_path, town, store):
+    return Desk(tmp_path, VSRAY_STORE=str(store))
+
+
+def alive(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def is_loopback(address):
+    parsed = ipaddress.ip_address(address.ip)
+    return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
+
+
+def test_it_stays_on_loopback_and_ctrl_c_leaves_nothing(desk, store):
+    study = desk.stalled(*SELECT, "--name", "cut")
+    family = psutil.Process(study.pid).children(recursive=True)
+    sockets = [each for process in alive(family) for each in process.net_connections("tcp")]
+    assert any(each.status == psutil.CONN_LISTEN for each in sockets)
+    assert all(is_loopback(end) for each in sockets for end in (each.laddr, each.raddr) if end)
+    assert not any("dashboard.py" in " ".join(process.cmdline()) for process in alive(family))
+    study.send_signal(signal.SIGINT)
+    err = study.communicate(timeout=60)[1]
+    assert (study.returncode, "Traceback" in err) == (130, False)
+    until(lambda: not alive(family), 10)
+    assert vsray.runs()["run"].tolist() == ["plan"]
+    assert not (store / "work").exists()
+
+
+def test_an_error_leaves_nothing_and_prints_only_its_message(desk):
+    status, _, err = desk.attempt(*SELECT, "--end", "2023-01-03")
+    assert status == 2
+    assert [line.split(":")[0] for line in err.splitlines()] == ["Reading and checking", "vsray"]
+    until(lambda: not alive(desk.processes()), 10)
+
+
+def test_a_killed_study_resumes_from_its_tiles_on_any_number_of_cores(desk, store):
+    vsray.clean(cache=True)
+    study = desk.stalled(*SELECT, "--name", "cut")
+    family = psutil.Process(study.pid).children(recursive=True)
+    for process in [study, *alive(family)]:  # as in a power cut
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    study.communicate()
+    assert vsray.runs()["run"].tolist() == ["plan"]
+    again = desk.run(*SELECT[:-2], "--name", "cut", VSRAY_CPUS="1")
+    assert again["tiles_reused"] == again["tiles"] == 1
+    assert (again["kept"], again["mae"]) == (vsray.show("plan").kept, vsray.show("plan").mae)
+
+
+def test_a_killed_ingest_stores_nothing_and_two_at_once_lose_nothing(desk, store):
+    frame = streets(300, days=120, start="2023-03-01")
+    frame.iloc[:, :150].to_csv(desk.folder / "east.csv")
+    frame.iloc[:, 150:].to_csv(desk.folder / "west.csv")
+    stored, options = set(store.glob("datasets/town/data/*")), ("--variable", "traffic_flow")
+    killed = desk.start("ingest", "town", "east.csv", *options)
+    until(lambda: set(store.glob("datasets/town/data/*")) - stored)
+    killed.kill()
+    killed.communicate()
+
+    def count():
+        return vsray.sql("SELECT count(*) AS n FROM readings")["n"][0]
+
+    assert count() == streets().size
+    both = [desk.start("ingest", "town", name, *options) for name in ("east.csv", "west.csv")]
+    assert [(process.communicate(timeout=300), process.returncode)[1] for process in both] == [0, 0]
+    assert count() == streets().size + frame.size
+
+
+def test_a_full_disk_is_a_clear_error(desk):
+    disk = desk.folder / "small"
+    disk.mkdir()
+    mounted = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=16k none "$0" && exec "$@"',
+        str(disk),
+    ]
+    if subprocess.run(["sh", "-c", '"$@"', "sh", *mounted, "true"], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    status, _, err = desk.attempt(
+        "ingest", "town", "town.csv", "--variable", "x", "--store", disk / "store", before=mounted
+    )
+    assert (status, "The disk is full" in err, "Traceback" in err) == (2, True, False)

@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge as ReferenceRidge
+
+from tests.networks import panel_of, streets
+from vsray import names
+from vsray.methods.estimators import ESTIMATORS
+from vsray.methods.estimators.ridge import Ridge
+from vsray.methods.estimators.ridge_mlp import RidgeMLP
+from vsray.methods.profile import week_slots, weekly_profile
+
+
+def linear(rows=600):
+    random = np.random.default_rng(0)
+    features = random.normal(size=(rows, 4)).astype(np.float32)
+    clean = features @ random.normal(0, 0.5, (4, 3)).astype(np.float32) + 0.5
+    targets = clean + random.normal(0, 0.1, clean.shape).astype(np.float32)
+    targets[random.random(rows) < 0.4, 0] = np.nan
+    return features, targets, clean
+
+
+@pytest.fixture(params=ESTIMATORS)
+def estimator(request):
+    return names.load("model", request.param, ESTIMATORS)()
+
+
+def test_it_learns_through_gaps(estimator):
+    features, targets, clean = linear()
+    error = np.abs(estimator.predict(estimator.fit(features, targets, 0), features) - clean).mean(
+        axis=0
+    )
+    trivial = np.abs(clean - np.median(clean, axis=0)).mean(axis=0)
+    assert (error < trivial * (1.02 if type(estimator).__name__ == "Median" else 0.25)).all()
+
+
+def test_its_state_is_arrays_that_the_seed_decides(estimator):
+    features, targets, _ = linear(100)
+    targets[:, 2] = np.nan
+    state, again = (estimator.fit(features, targets, 5) for _ in range(2))
+    assert all(np.array_equal(state[name], again[name]) for name in state)
+    whole = type(estimator)().predict(state, features)
+    assert np.isfinite(whole).all()
+    np.testing.assert_allclose(estimator.predict(state, features[:3]), whole[:3], atol=1e-5)
+
+
+def test_ridge_agrees_with_scikit_learn():
+    features, targets, _ = linear()
+    weights = Ridge(penalties=(0.3,)).fit(features, targets, 0)["weights"]
+    for column, target in enumerate(targets.T):
+        there = ~np.isnan(target)
+        expected = ReferenceRidge(alpha=0.3 * there.sum()).fit(features[there], target[there])
+        np.testing.assert_allclose(weights[:-1, column], expected.coef_, atol=1e-4)
+
+
+def test_the_network_learns_what_ridge_cannot():
+    features = linear(8000)[0]
+    product = features[:, :1] * features[:, 1:2]
+    errors = [
+        np.abs(each.predict(each.fit(features, product, 0), features) - product).mean()
+        for each in (Ridge(), RidgeMLP())
+    ]
+    assert errors[1] < errors[0] / 4
+
+
+def test_a_long_record_gives_the_mean_of_each_slot():
+    time = streets(days=700).index
+    random = np.random.default_rng(0)
+    truth = random.normal(100, 30, 168)[time.day_of_week * 24 + time.hour]
+    panel = panel_of(pd.DataFrame({"a": truth + random.normal(0, 5, len(time))}, time))
+    assert (
+        np.abs(weekly_profile(panel.values, panel.grid)[week_slots(panel.grid), 0] - truth).mean()
+        < 0.6
+    )
+
+
+def test_one_week_of_noise_is_not_memorised():
+    time = streets(days=7).index
+    panel = panel_of(pd.DataFrame(np.random.default_rng(0).normal(size=(168, 20)), time))
+    assert weekly_profile(panel.values, panel.grid).std() < 0.3

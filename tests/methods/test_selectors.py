@@ -1,0 +1,115 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import linalg
+
+from vsray import names
+from vsray.methods import gaussian
+from vsray.methods.selectors import SELECTORS, Constraints, Evidence
+from vsray.methods.selectors.bounds import fewest_within, variance_given
+from vsray.methods.selectors.conditioning import Conditioned
+
+EVERY = pytest.mark.parametrize("name", SELECTORS)
+
+
+def selector(name):
+    return names.load("selector", name, SELECTORS)()
+
+
+def sample(size=10, seed=0):
+    random = np.random.default_rng(seed)
+    readings = random.normal(size=(400, 4)) @ random.normal(size=(4, size))
+    readings += random.normal(size=readings.shape) * random.uniform(0.2, 1, size)
+    return readings - readings.mean(axis=0)
+
+
+def evidence_of(readings):
+    correlation, ones = np.corrcoef(readings.T), np.ones(readings.shape[1])
+    information, angle = correlation**2, np.degrees(np.arccos(np.abs(correlation).clip(0, 1)))
+    return Evidence(
+        np.cov(readings.T), correlation, information, angle, readings.std(axis=0), ones, ones
+    )
+
+
+def free(size=10):
+    return Constraints(np.zeros(size, bool), np.ones(size, bool))
+
+
+@EVERY
+@given(st.lists(st.sampled_from("rab"), min_size=10, max_size=10), st.floats(0, 1))
+def test_constraints_hold(name, kinds, share):
+    required, allowed = np.array(kinds) == "r", np.array(kinds) != "b"
+    count = int(required.sum() + share * (allowed.sum() - required.sum()))
+    arguments = (evidence_of(sample()), count, Constraints(required, allowed), 7)
+    kept = selector(name).choose(*arguments)
+    assert len(set(kept)) == len(kept) == count
+    assert set(np.flatnonzero(required)) <= set(kept) <= set(np.flatnonzero(allowed))
+    assert selector(name).choose(*arguments) == kept
+
+
+@EVERY
+def test_unknown_pairs_do_no_harm(name):
+    evidence = evidence_of(sample())
+    for matrix in (evidence.correlation, evidence.mutual_information, evidence.phase):
+        matrix[0, :] = matrix[:, 0] = matrix[3, 4] = matrix[4, 3] = np.nan
+    assert len(set(selector(name).choose(evidence, 9, free(), 0))) == 9
+
+
+@EVERY
+def test_a_bound_is_met(name):
+    evidence = evidence_of(sample(16))
+    limits = 0.3 * np.diag(evidence.anomaly_covariance)
+    kept = fewest_within(selector(name), evidence, limits, free(16), 0)
+    assert (variance_given(evidence, kept) <= limits).all()
+    assert len(kept) >= len(
+        fewest_within(selector("conditional-variance"), evidence, limits, free(16), 0)
+    )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_default_is_close_to_exhaustive_search(seed):
+    evidence = evidence_of(sample(seed=seed))
+
+    def cost(kept):
+        return np.sqrt(variance_given(evidence, list(kept))).sum()
+
+    best = min(map(cost, combinations(range(10), 4)))
+    assert cost(selector("conditional-variance").choose(evidence, 4, free(), 0)) <= 1.03 * best
+
+
+def test_qr_agrees_with_lapack():
+    pivots = linalg.qr(sample(), pivoting=True)[2]
+    assert selector("qr").choose(evidence_of(sample()), 6, free(), 0) == pivots[:6].tolist()
+
+
+def test_sweeping_agrees_with_the_schur_complement():
+    evidence = evidence_of(sample())
+    network, ones, rivals = (
+        Conditioned(evidence.anomaly_covariance, [1, 4, 7]),
+        np.ones(10),
+        np.array([4, 0, 9]),
+    )
+    np.testing.assert_allclose(network.variance_without(4), variance_given(evidence, [1, 7]))
+    supposed = network.gains(rivals, ones, ones, without=4)
+    network.release(4)
+    np.testing.assert_allclose(network.variance, variance_given(evidence, [1, 7]))
+    costs = [np.sqrt(variance_given(evidence, [1, 7, *more])).sum() for more in ([], [4], [0], [9])]
+    np.testing.assert_allclose(supposed, costs[0] - np.array(costs[1:]), rtol=1e-4)
+
+
+def test_contradicting_correlations_become_a_valid_matrix():
+    clashing = np.array([[1, 0.95, 0.95], [0.95, 1, np.nan], [0.95, np.nan, 1]])
+    valid = gaussian.valid_correlation(clashing, np.full((3, 3), 1e4))
+    assert np.linalg.eigvalsh(valid).min() > 0
+    np.testing.assert_allclose(np.diag(valid), 1)
+
+
+def test_gaps_are_filled_with_the_conditional_mean():
+    covariance, row = np.cov(sample(4).T), np.array([[1.0, np.nan, -2.0, np.nan]])
+    expected = covariance[1::2, ::2] @ np.linalg.solve(covariance[::2, ::2], row[0, ::2])
+    np.testing.assert_allclose(
+        gaussian.conditional_fill(row, np.linalg.inv(covariance))[0, 1::2], expected
+    )

@@ -1,0 +1,55 @@
+"""Small simulated networks, and shortcuts from pandas to vsray's own types."""
+
+import numpy as np
+import pandas as pd
+
+from vsray.network.clock import Grid
+from vsray.network.panel import Channel, Panel
+from vsray.network.readings import Readings
+
+
+def streets(stations=9, days=28, step="h", seed=0, start="2023-01-02", groups=3):
+    """Traffic in `groups` neighbourhoods. Station `s03` is in neighbourhood `3 % groups`."""
+    random = np.random.default_rng(seed)
+    time = pd.date_range(start, pd.Timestamp(start) + pd.Timedelta(days=days), freq=step)[:-1]
+    hour = np.asarray(time.hour + time.minute / 60)
+    shape = (1.2 - np.cos(hour / 24 * 2 * np.pi)) * np.where(time.day_of_week > 4, 0.7, 1)
+    shocks = pd.DataFrame(random.normal(size=(len(time), groups))).ewm(span=8).mean().to_numpy()
+    mood = np.exp(0.6 * shocks)[:, np.arange(stations) % groups]
+    flow = shape[:, None] * mood * random.uniform(200, 600, stations)
+    flow *= np.exp(random.normal(0, 0.03, flow.shape))
+    return pd.DataFrame(flow.round(), time.rename("time"), [f"s{n:02}" for n in range(stations)])
+
+
+def places(frame, groups=3):
+    number = np.arange(frame.shape[1])
+    columns = {"latitude": 40.4 + number % groups / 50, "longitude": -3.7 + number / 500}
+    return pd.DataFrame({"station": frame.columns, **columns, "district": number % groups})
+
+
+def instants(times, zone="UTC"):
+    return pd.DatetimeIndex(times, tz=zone).as_unit("us").asi8
+
+
+def panel_of(frame, variable="traffic_flow"):
+    time = frame.index.as_unit("us").asi8
+    grid = Grid.spanning(time[0], time[-1], time[1] - time[0], "UTC")
+    channels = tuple(Channel(station, variable) for station in frame)
+    return Panel(grid, channels, frame.to_numpy(np.float32, copy=True))
+
+
+def readings_of(series, variable="traffic_flow"):
+    """One station, `a`."""
+    zeros, time = np.zeros(len(series), np.int32), series.index.as_unit("us").asi8
+    return Readings(variable, ("a",), zeros, time, series.to_numpy(float), zeros.astype(np.uint8))
+
+
+def wide(rows, column="value"):
+    """A long output table as times by stations, on the local clock."""
+    time = rows["time"].dt.tz_localize(None)
+    return rows.assign(time=time).pivot(index="time", columns="station", values=column)
+
+
+def snapshot(folder):
+    """Every path under a folder, with the content of each file."""
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

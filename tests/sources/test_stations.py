@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+from vsray.errors import UserError
+from vsray.locations import Location
+from vsray.network.stations import typed
+from vsray.sources import files, positions
+from vsray.sources.options import ReadOptions
+from vsray.sources.stations import read_ids, read_stations
+
+
+@pytest.fixture
+def sources(tmp_path):
+    def write(*texts):
+        for number, text in enumerate(texts):
+            (tmp_path / f"{number}.csv").write_bytes(text.encode("cp1252"))
+        return files.expand([str(tmp_path)], Location(str(tmp_path)))
+
+    return write
+
+
+@pytest.fixture
+def listed(sources):
+    def read(*texts, crs=None):
+        table, notes = read_stations(sources(*texts), ReadOptions(), crs)
+        return typed(table.set_index("station")), " ".join(notes)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "most", "expected"),
+    [
+        ("40,5", 90, 40.5),
+        ("48°51'18N", 90, 48.855),
+        ("3º41'24'' Oº", 180, -3.69),
+        ("S 33 30.0", 90, -33.5),
+        ("91", 90, np.nan),
+        ("3°W", 90, np.nan),
+    ],
+)
+def test_angles(text, most, expected):
+    assert positions.degrees(text, most) == pytest.approx(expected, nan_ok=True)
+
+
+def test_madrids_lists_need_no_options(listed):
+    air = (
+        "CODIGO;CODIGO_CORTO;ESTACION;ALTITUD;LONGITUD;LATITUD\n28079004;4;Plaza de "
+        "España;637;-3.71;40.42\n"
+    )
+    loops = "tipo_elem,distrito,id,cod_cent,nombre,utm_x,utm_y,longitud,latitud\nURB,4,3840,01001,Calle,500000,4427757.2,,\n"
+    table, _ = listed(air, loops)
+    assert table.loc["4", ["name", "altitude", "latitude"]].tolist() == [
+        "Plaza de España",
+        637,
+        40.42,
+    ]
+    assert table.loc["3840", ["district", "cod_cent"]].tolist() == [4, "01001"]
+    # UTM zone 30's central meridian, at the northing of the 40th parallel.
+    assert table.loc["3840", ["latitude", "longitude"]].tolist() == pytest.approx(
+        [40, -3], abs=1e-5
+    )
+
+
+def test_a_projection_must_be_named(listed):
+    text = "station,x,y\na,500000,4427757.2\n"
+    with pytest.raises(UserError, match="--crs"):
+        listed(text)
+    assert listed(text, crs="EPSG:25830")[0].loc["a", "longitude"] == pytest.approx(-3)
+
+
+def test_ruined_positions_are_named_and_an_earlier_list_stands_in(listed):
+    good = "".join(f"{n};40,{n};-3,{n}\n" for n in range(1, 9))
+    table, notes = listed(
+        "id;lat;lon\nsea;40,3;-3,3\n",
+        f"id;lat;lon\n{good}sea;404.305.018;-36.883.232\nnull;0;0\nswapped;-3,7;40,4\n",
+    )
+    assert "3 stations" in notes
+    assert "sea, null, swapped" in notes
+    assert table["latitude"].count() == 9
+    assert table.loc["sea", "latitude"] == 40.3
+
+
+def test_thousands_in_an_altitude_and_a_total_row(listed):
+    table, _ = listed("station;latitude;longitude;altitude\n007;40,5;-3,5;1.210\nTotal;;;1.210\n")
+    assert table["altitude"].to_dict() == {"007": 1210}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "001\nHigh Street\n",
+        "001, High Street",
+        "station\n001\nHigh Street\n",
+        "id,cost\n001,4\nHigh Street,5\n",
+    ],
+)
+def test_lists_of_ids(sources, text):
+    assert read_ids(sources(text)[0]) == ["001", "High Street"]

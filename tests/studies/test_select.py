@@ -1,0 +1,188 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import vsray
+from tests.networks import snapshot, streets, wide
+from vsray import UserError
+from vsray.studies import blocks
+
+QUICK = {"variable": "traffic_flow", "model": "ridge"}
+
+
+def test_the_plan_keeps_one_sensor_in_each_neighbourhood(town):
+    plan = vsray.show("plan")
+    assert sorted(int(station[1:]) % 3 for station in plan.kept) == [0, 1, 2]
+    assert plan.mae < plan.profile_mae / 2.5
+    sensors = plan.table("sensors").set_index("station")
+    for station in plan.retired:
+        assert int(sensors.loc[station, "predictors"][1:3]) % 3 == int(station[1:]) % 3
+    curve = plan.table("curve").set_index(["selector", "kept"])["mae"]
+    assert curve["conditional-variance", 3] <= curve.xs(3, level="kept").min() * 1.05
+    assert plan.worst in plan.finding[0]
+
+
+@pytest.mark.parametrize("selector", ["conditional-variance", "phase"])
+def test_constraints_are_hard(town, tmp_path, selector):
+    (tmp_path / "ids.txt").write_text("s00\ns03\ns04\ns06\ns07\n")
+    plan = vsray.select(
+        "town",
+        retire="67%",
+        selector=selector,
+        must_keep="s00,s03",
+        must_retire=["s04"],
+        candidates=tmp_path / "ids.txt",
+        **QUICK,
+    )
+    assert set(plan.kept) in ({"s00", "s03", "s06"}, {"s00", "s03", "s07"})
+
+
+def test_a_bound_holds_on_validation_and_longer_means_need_fewer_sensors(town):
+    counts = []
+    for average in (None, "1d"):
+        plan = vsray.select("town", max_error="3.6%", average=average, **QUICK)
+        retired = plan.table("sensors").query("role == 'retired'")
+        level = town[: int(0.65 * 28 * 24)].mean()[retired["station"]].to_numpy()
+        assert (retired["validation_mae"] <= 0.036 * level).all()
+        assert plan.breaks_bound == sorted(retired.query("judged_mae > bound")["station"])
+        counts.append(len(plan.kept))
+    assert counts[0] > counts[1] == 3
+
+
+def test_the_objective_decides_between_a_busy_and_a_quiet_street(store):
+    frame = streets(5, groups=2)
+    frame[["s01", "s03"]] *= 4
+    frame[["s00", "s02", "s04"]] /= 4
+    kept = [
+        vsray.select(frame, keep=1, objective=goal, **QUICK).kept[0]
+        for goal in ("absolute", "relative")
+    ]
+    assert [int(station[1:]) % 2 for station in kept] == [1, 0]
+
+
+def test_faulty_and_absent_sensors(store):
+    frame = streets(15, days=56)
+    frame.iloc[::97, 3] = 18_000
+    frame.iloc[200:300, 4] = 0
+    frame.iloc[500:, 5] = frame.iloc[:900, 6] = np.nan  # these two never overlap
+    frame.iloc[:-20, 7] = np.nan
+    frame.iloc[:, 8] = 50
+    frame.iloc[-100:, 9] = 0
+    plan = vsray.select(frame, keep=3, **QUICK)
+    sensors = plan.table("sensors").set_index("station")
+    assert sorted(int(station[1:]) % 3 for station in plan.kept) == [0, 1, 2]
+    assert not {"s05", "s07", "s08", "s09"} & set(plan.kept)
+    assert plan.masked == {
+        "s03": {"dead": 0, "spike": 14},
+        "s04": {"dead": 100, "spike": 0},
+        "s09": {"dead": 100, "spike": 0},
+    }
+    assert (plan.cannot_judge, plan.silent) == (["s07", "s08"], ["s05", "s09"])
+    assert sensors.loc[["s07", "s08"], "mae"].isna().all()
+    assert (sensors.loc[["s05", "s06"], "verdict"] == "replaceable").all()
+
+    rows = vsray.predict(plan, frame[plan.kept][-48:])
+    width = (wide(rows, "upper") - wide(rows, "lower")).mean()
+    assert wide(rows).notna().all().all()
+    assert list(width.index) == plan.retired
+    assert width[["s07", "s08"]].min() > width.drop(["s07", "s08"]).max()
+    assert "s07" in vsray.select(frame, max_error="20%", **QUICK).kept
+
+
+def test_a_week_is_enough(store):
+    frame = streets(days=9, step="15min")
+    plan = vsray.select(frame[: 7 * 96], variable="traffic_flow", keep=3)
+    later = frame[7 * 96 :]
+    error = (wide(vsray.predict(plan, later[plan.kept])) - later[plan.retired]).abs().mean().mean()
+    assert error < 0.06 * later.mean().mean()
+
+
+def test_a_large_network_in_many_blocks_and_groups(store, monkeypatch):
+    monkeypatch.setattr(blocks, "MOST_STATIONS", 60)
+    frame = streets(200, days=35, groups=30)
+    frame.iloc[:600, 199] = np.nan
+    plan = vsray.select(frame, keep=30, **QUICK)
+    assert len({int(station[1:]) % 30 for station in plan.kept}) == 30
+    assert plan.tiles > 5
+    assert plan.table("sensors")["relative_mae"].max() < 0.07
+    parts = plan.stored.predictor().parts
+    assert len(parts) > 2
+    assert max(len(part.inputs) for part in parts) <= 24
+
+
+def test_by_district(town):
+    plan = vsray.select("town", keep=4, by="district", **QUICK)
+    assert len(plan.kept) == 4
+    for part in plan.stored.predictor().parts:
+        assert len({int(channel.station[1:]) % 3 for channel in (*part.inputs, *part.targets)}) == 1
+    assert vsray.select("town", keep=1, where="district = 2", **QUICK).kept[0] in (
+        "s02",
+        "s05",
+        "s08",
+    )
+
+
+def test_the_test_period_takes_no_part_in_the_choice(store):
+    frame = streets()
+    other = frame.copy()
+    other[538:] = streets(seed=9)[538:]
+    first, second = (vsray.select(each, keep=4, variable="traffic_flow") for each in (frame, other))
+    assert first.kept == second.kept
+    validation = [
+        plan.table("scores").query("period == 'validation'")["value"].sort_values().to_numpy()
+        for plan in (first, second)
+    ]
+    np.testing.assert_allclose(*validation, rtol=1e-6)
+
+
+def test_cached_tiles_are_reused_only_for_the_same_readings(town):
+    assert vsray.select("town", keep=4, **QUICK).tiles_reused == 1
+    assert vsray.density("town", variable="traffic_flow").tiles_reused == 0
+    for change in ({"end": "2023-01-25"}, {"step": "2h"}, {"where": "district < 2"}):
+        assert vsray.select("town", keep=2, **QUICK, **change).tiles_reused == 0
+    vsray.flag("town", station="s01", end="2023-01-05", reason="new")
+    assert vsray.select("town", keep=4, **QUICK).tiles_reused == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"keep": 0}, "keep should be greater"),
+        ({"keep": 9}, "Keep from 1 to 8"),
+        ({"retire": "100%"}, "Retire from 1 to 8"),
+        ({"keep": 2, "retire": 2}, "exactly one"),
+        ({"keep": 2, "variable": "no2"}, "no variable"),
+        ({"keep": 2, "name": "plan"}, "such as plan-2"),
+        ({"keep": 2, "name": "../up"}, "cannot be a name"),
+        ({"keep": 2, "end": "2023-01-03"}, "too short"),
+        ({"keep": 1, "must_keep": "s00,s01"}, "at least 2"),
+        ({"keep": 1, "must_keep": "s0"}, "Did you mean"),
+        ({"keep": 8, "must_retire": "s00,s01"}, "at most 7"),
+        ({"keep": 2, "model": "absent:Model"}, "Cannot load"),
+        ({"keep": 2, "step": "15min"}, "shorter than"),
+        ({"keep": 2, "where": "borough = 1"}, "Their columns are"),
+        ({"keep": 2, "where": "station IN (FROM read_csv('/etc/passwd'))"}, "--where"),
+        ({"kep": 2}, "Did you mean 'keep'"),
+    ],
+)
+def test_bad_requests_leave_the_store_as_it_was(town, store, options, message):
+    before = snapshot(store)
+    with pytest.raises(UserError, match=message):
+        vsray.select("town", **QUICK | options)
+    assert snapshot(store) == before
+
+
+def test_density_in_tiles_agrees_with_pandas(store, monkeypatch):
+    monkeypatch.setattr(blocks, "MOST_STATIONS", 16)
+    frame = streets(40, days=14)
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1)
+    result = vsray.density(frame, variable="traffic_flow")
+    pairs = result.table("pairs").astype({"station_a": str, "station_b": str})
+    keys = pd.MultiIndex.from_frame(pairs[["station_a", "station_b"]])
+    assert (len(pairs), result.tiles > 3) == (40 * 39 / 2, True)
+    np.testing.assert_allclose(pairs["covariance"], frame.cov().stack()[keys], rtol=1e-4)
+    np.testing.assert_array_equal(
+        pairs["overlap"], (frame.notna().T * 1 @ frame.notna()).stack()[keys]
+    )
+    closest = pairs.loc[pairs["mutual_information"].idxmax()]
+    assert int(closest["station_a"][1:]) % 3 == int(closest["station_b"][1:]) % 3
