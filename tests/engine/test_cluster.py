@@ -71,7 +71,7 @@ def test_a_job_with_its_files_and_code_into_a_relative_store(desk):
         *submit(desk, "--store", "here"), RAY_ADDRESS="http://127.0.0.1:9"
     )
     assert status == 0, err
-    assert "Fitting virtual sensors" in err
+    assert "Step 2 of 3" in err
     assert len(pd.read_csv(desk.folder / "estimates.csv")) == 6 * 28 * 24
     assert len(desk.run("show", "plan", "--store", "here")["kept"]) == 3
     assert desk.environment["RAY_AUTH_TOKEN"] not in out + err

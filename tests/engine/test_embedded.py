@@ -45,7 +45,7 @@ def test_it_stays_on_loopback_and_ctrl_c_leaves_nothing(desk, store):
 def test_an_error_leaves_nothing_and_prints_only_its_message(desk):
     status, _, err = desk.attempt(*SELECT, "--end", "2023-01-03")
     assert status == 2
-    assert [line.split(":")[0] for line in err.splitlines()] == ["Reading and checking", "vsray"]
+    assert {line.split(":")[0] for line in err.splitlines()} - {"Reading and checking"} == {"vsray"}
     until(lambda: not alive(desk.processes()), 10)
 
 

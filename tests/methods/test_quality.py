@@ -57,8 +57,9 @@ def test_lone_spikes_go_and_a_long_episode_stays():
         ("humidity", np.r_[RANDOM.uniform(40, 99, 500), [100] * 90, RANDOM.uniform(40, 99, 500)]),
         ("wind_speed", np.r_[RANDOM.gamma(2, 1, 500), [0] * 40, RANDOM.gamma(2, 1, 500)]),
         ("traffic_flow", 4 * RANDOM.poisson(0.08, 1400)),
+        ("no", np.r_[RANDOM.gamma(2, 9, 500), [1] * 60, RANDOM.gamma(2, 9, 500)]),
     ],
-    ids=["dry weeks", "fog", "calm", "an empty street"],
+    ids=["dry weeks", "fog", "calm", "an empty street", "clean air"],
 )
 def test_quiet_is_no_fault(variable, values):
     assert not reasons(values, variable).any()

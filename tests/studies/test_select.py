@@ -89,6 +89,11 @@ def test_faulty_and_absent_sensors(store):
     assert "s07" in vsray.select(frame, max_error="20%", **QUICK).kept
 
 
+def test_a_copied_sensor_is_named(store):
+    frame = streets()
+    assert vsray.select(frame.assign(s08=frame["s02"]), keep=3, **QUICK).copies == ["s02", "s08"]
+
+
 def test_a_week_is_enough(store):
     frame = streets(days=9, step="15min")
     plan = vsray.select(frame[: 7 * 96], variable="traffic_flow", keep=3)

@@ -1,4 +1,4 @@
-"""Progress on stderr: a bar on a terminal, and one line per stage in a log."""
+"""Progress on stderr: a bar on a terminal, and a line for each stage that took a while."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+_WORTH_A_LINE = 0.5  # seconds
 
 
 def say(message: str) -> None:
@@ -18,9 +20,13 @@ def bar(label: str, total: int | None) -> Iterator[Callable[[], None]]:
     console, began = Console(stderr=True), time.monotonic()
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())
     with Progress(
-        *columns, TimeElapsedColumn(), console=console, disable=not console.is_terminal
+        *columns,
+        TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
     ) as shown:
         task = shown.add_task(label, total=total)
         yield lambda: shown.advance(task)
-    if not console.is_terminal:
-        say(f"{label}: {time.monotonic() - began:.1f} s")
+    if (seconds := time.monotonic() - began) >= _WORTH_A_LINE:
+        say(f"{label}: {seconds:.1f} s")

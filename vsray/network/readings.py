@@ -27,7 +27,8 @@ class Reason(IntEnum):
     NEIGHBOURS = 14
     LEVEL_SHIFT = 15
     COPY = 16
-    MANUAL_DOUBT = 17
+    PEAK = 17
+    MANUAL_DOUBT = 18
     # Invalid: stored, but not used.
     PRESET = 100
     PUBLISHER = 101

@@ -25,6 +25,8 @@ class Variable:
     """How far outside the range a healthy instrument's noise can take a reading."""
     rests_at: tuple[float, ...] = ()
     """Values that it can truly hold for days: no rain, no wind, saturated air."""
+    detection_limit: float = 0.0
+    """For a pollutant: a level that clean air can hold an analyser at or under for days."""
     accumulates: bool = False
     """Whether readings add up over time, as rain does, rather than average."""
     swing: float = math.inf
@@ -47,11 +49,15 @@ class Variable:
 
 
 def _pollutant(
-    name: str, high: float, mass: float = 0.0, *aliases: str, unit: str = "µg/m³"
+    name: str, high: float, mass: float, *aliases: str, unit: str = "µg/m³", least: float = 2
 ) -> Variable:
-    # Analysers report small negative values near zero, and networks validate them.
-    tolerance = 5 if unit == "µg/m³" else 0.5
-    return Variable(name, unit, 0, high, aliases, tolerance=tolerance, molar_mass=mass)
+    return Variable(
+        name, unit, 0, high, aliases, detection_limit=least, molar_mass=mass,
+        # Analysers report small negative values near zero, and networks validate them.
+        tolerance=5 if unit == "µg/m³" else 0.5,
+        # These are always present in a city's air, so a day of zeros is a fault.
+        rests_at=() if name in ("no2", "nox", "o3", "pm25", "pm10", "ch4") else (0,),
+    )  # fmt: skip
 
 
 # Upper limits lie above the levels that cities record: they catch junk, not episodes.
@@ -69,12 +75,15 @@ CATALOGUE = (
     _pollutant("pm1", 5_000, 0, "pm1 cf 1"),
     _pollutant("pm25", 5_000, 0, "pm2.5 cf 1"),
     _pollutant("pm10", 20_000, 0, "pm10.0", "pm10.0 cf 1"),
-    _pollutant("co", 150, 28.0101, "carbon monoxide", unit="mg/m³"),
-    _pollutant("benzene", 2_000, 78.11, "c6h6"),
-    _pollutant("toluene", 2_000, 92.14),
-    *(_pollutant(n, 2_000, 106.17) for n in ("ethylbenzene", "m_xylene", "p_xylene", "o_xylene")),
-    _pollutant("ch4", 100, 16.043, "methane", unit="mg/m³"),
-    *(_pollutant(name, 100, unit="mg/m³") for name in ("hydrocarbons", "nmhc")),
+    _pollutant("co", 150, 28.0101, "carbon monoxide", unit="mg/m³", least=0.2),
+    _pollutant("benzene", 2_000, 78.11, "c6h6", least=0.5),
+    _pollutant("toluene", 2_000, 92.14, least=0.5),
+    *(
+        _pollutant(name, 2_000, 106.17, least=0.5)
+        for name in ("ethylbenzene", "m_xylene", "p_xylene", "o_xylene")
+    ),
+    _pollutant("ch4", 100, 16.043, "methane", unit="mg/m³", least=0.2),
+    *(_pollutant(name, 100, 0, unit="mg/m³", least=0.2) for name in ("hydrocarbons", "nmhc")),
     Variable(
         "temperature", "°C", -90, 60, ("t", "temp", "air temp", "air temperature", "temperatura"),
         swing=45,

@@ -19,6 +19,7 @@ _MEANINGS = {
     Reason.NEIGHBOURS: "Far from what the most similar stations read",
     Reason.LEVEL_SHIFT: "The station's level has jumped, and its neighbours' has not",
     Reason.COPY: "Exactly what another station read, for a whole day",
+    Reason.PEAK: "A lone high reading that a plume could explain",
     Reason.MANUAL_DOUBT: "Flagged by hand",
     Reason.PRESET: "Removed by a paper's thresholds or its Isolation Forest",
     Reason.PUBLISHER: "The publisher marks it as not valid",
@@ -152,7 +153,8 @@ def _availability(shares: pd.DataFrame, most: int) -> go.Figure:
     shares = shares.iloc[np.unique(np.linspace(0, len(shares) - 1, most).astype(int))]
     axis = {
         "type": "category",
-        "showticklabels": len(shares) <= 40,
+        "showticklabels": len(shares) <= 30,
+        "dtick": 1,
         "tickfont": {"size": 9},
         "showgrid": False,
     }
@@ -177,11 +179,14 @@ def _distribution(counts: pd.DataFrame, unit: str) -> go.Figure:
     # Junk far outside the usable range is gathered in the outermost bars.
     values = values.clip(low - (high - low or 1), high + (high - low or 1))
     edges = np.histogram_bin_edges(values, min(_BINS, max(len(np.unique(values)), 1)))
+    if (used % 1 == 0).all():  # bars of unequally many whole numbers would look like a comb
+        width = np.ceil(edges[1] - edges[0])
+        edges = np.arange(np.floor(edges[0]) - 0.5, edges[-1] + width, width)
     layout = {
         "barmode": "overlay",
         "bargap": 0.05,
         "yaxis": {"type": "log"},
-        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 1, "xanchor": "right"},
+        "legend": {"orientation": "h", "y": -0.2},
     }
     plot = plots.canvas(380, "Distribution", x=unit, y="Readings", **layout)
     for name, colour in (("before", plots.RED), ("after", plots.BLUE)):

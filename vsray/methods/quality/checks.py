@@ -11,7 +11,7 @@ from vsray.methods.quality.series import Habits, Series
 from vsray.network.readings import INVALID, Readings, Reason, Stretch
 from vsray.network.variables import variable
 
-CHECKS = (stuck.dead, stuck.unchanging, stuck.constant, spike.spike, swing.swing)
+CHECKS = (stuck.dead, stuck.unchanging, stuck.constant, spike.peak, spike.spike, swing.swing)
 MEMORY = 2 * stuck.LONG
 """How far back a causal check needs to see."""
 

@@ -72,8 +72,8 @@ def level_shift(series: Array, expectation: Array, day: Array) -> Finding:
     mask = np.zeros(len(series), bool)
     if len(daily) < 2 * _SHIFT_DAYS:
         return Finding(mask, Reason.LEVEL_SHIFT)
-    noise = float(daily.diff().abs().median())
-    least = max(5 * noise, _breadth(series) / 10)
+    noise = float(daily.diff().abs().quantile(0.9))
+    least = max(2.5 * noise, _breadth(series) / 10)
     offsets = daily.to_numpy()
     stretches = np.split(np.arange(len(offsets)), _changes(offsets, least))
     normal = np.median(offsets[max(stretches, key=len)])

@@ -34,10 +34,23 @@ def median_and_ceiling(series: Series) -> tuple[float, float]:
     return float(median), float(max(fence, median + _OVER_SUSTAINED * (sustained - median)))
 
 
-def spike(series: Series, habits: Habits) -> Finding:
-    """Above the ceiling, and over twice as far above the median as the readings around it."""
-    mask = series.value > habits.ceiling
+def _lone_above(series: Series, habits: Habits, ceiling: float) -> Array:
+    mask = series.value > ceiling
     if mask.any():
         height = series.value - habits.median
         mask &= height > _OVER_SUSTAINED * (surrounding(series) - habits.median)
-    return Finding(mask, Reason.SPIKE)
+    return mask
+
+
+def spike(series: Series, habits: Habits) -> Finding:
+    """Above the ceiling, and over twice as far above the median as the readings around it.
+
+    A plume or a firework can do that to a pollutant, which must go twice as high again.
+    """
+    allowance = _OVER_SUSTAINED if series.kind.detection_limit else 1
+    return Finding(_lone_above(series, habits, allowance * habits.ceiling), Reason.SPIKE)
+
+
+def peak(series: Series, habits: Habits) -> Finding:
+    """Like a spike, but within a pollutant's allowance."""
+    return Finding(_lone_above(series, habits, habits.ceiling), Reason.PEAK)

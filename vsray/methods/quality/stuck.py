@@ -39,7 +39,8 @@ def dead(series: Series, habits: Habits) -> Finding:
     That spares dry weeks, fog, empty streets and analysers at their detection limit.
     """
     mask = _in_long_run(series) & habits.lively
-    mask[mask] = ~np.isin(series.value[mask], series.kind.rests_at)
+    held, kind = series.value[mask], series.kind
+    mask[mask] = ~np.isin(held, kind.rests_at) & ~((held > 0) & (held <= kind.detection_limit))
     return Finding(mask, Reason.DEAD)
 
 

@@ -9,7 +9,7 @@ from vsray import names
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.errors import UserError
-from vsray.evaluation.splits import shared_cuts, time_cuts, training_only
+from vsray.evaluation.splits import FEWEST_READINGS, shared_cuts, time_cuts, training_only
 from vsray.methods import gaussian
 from vsray.methods.density import pairs
 from vsray.methods.selectors import SELECTORS, Constraints, Evidence, Selector
@@ -35,6 +35,13 @@ class Area:
     @property
     def rules(self) -> Constraints:
         return Constraints(self.sensors["required"].to_numpy(), self.sensors["allowed"].to_numpy())
+
+    def twins(self) -> pd.Series:
+        """For each sensor whose readings are another's to the last digit or so, that other one."""
+        matrices, ids = self.pairs.matrices, self.sensors.index
+        same = (matrices["correlation"] > 1 - 1e-5) & (matrices["overlap"] >= FEWEST_READINGS)
+        np.fill_diagonal(same, False)
+        return pd.Series(ids[same.argmax(axis=1)], ids).where(same.any(axis=1), "")
 
     def ids(self, numbers: list[int]) -> list[str]:
         return list(self.sensors.index[numbers])

@@ -39,6 +39,7 @@ def conduct(spec: Select, context: Context) -> Findings:
 
     with context.stage("pairs"):
         parts = areas.prepare(context, network, sensors, spec.by, average, spec.seed)
+    sensors["twin"] = pd.concat(area.twins() for area in parts)
     with context.stage("selecting"):
         kept = (
             _best(spec, parts, sensors, count)

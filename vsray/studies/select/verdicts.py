@@ -50,12 +50,13 @@ def sensor_table(
         .mask(table["role"] == "kept", "kept")
     )
     table["note"] = [_note(sensor, scope.grid) for sensor in sensors.itertuples()]
-    table = table.join(sensors[["readings", "dead", "spike", "silent"]])
+    table = table.join(sensors[["readings", "dead", "spike", "silent", "twin"]])
     return table.sort_values(["role", _ranked_by(spec)], ascending=[True, False], kind="stable")
 
 
 def _ranked_by(spec: Select) -> str:
-    return "relative_mae" if spec.objective == "relative" else "mae"
+    relative = spec.max_error.endswith("%") if spec.max_error else spec.objective == "relative"
+    return "relative_mae" if relative else "mae"
 
 
 def _note(sensor: Any, grid: Grid) -> str:
@@ -66,6 +67,7 @@ def _note(sensor: Any, grid: Grid) -> str:
         "too few readings": sensor.readings and sensor.test_row >= len(grid),
         f"silent since {last[:10]}": sensor.silent and sensor.readings,
         "judged on its own record": sensor.judged and sensor.own_record,
+        f"may be a copy of {sensor.twin}": sensor.twin,
         "required": sensor.required,
     }
     return "; ".join(note for note, holds in notes.items() if holds)
@@ -96,6 +98,7 @@ def summary_of(spec: Select, scope: Scope, table: pd.DataFrame) -> dict[str, Any
         "cannot_judge": ids(table["verdict"] == CANNOT_JUDGE),
         "breaks_bound": ids(table["verdict"] == BREAKS),
         "silent": ids(table["silent"]),
+        "copies": ids(table["twin"] != ""),
         "masked": table.loc[table["dead"] + table["spike"] > 0, ["dead", "spike"]].to_dict("index"),
     }
 
@@ -140,6 +143,9 @@ def finding(spec: Select, summary: dict[str, Any], table: pd.DataFrame) -> list[
         "Breaks the bound on the test period": summary["breaks_bound"],
         "Cannot judge": summary["cannot_judge"],
         "Silent at the end of the record": summary["silent"],
+        "Too like another sensor to be independent, so check before you trust their errors": summary[
+            "copies"
+        ],
         "Dead runs or spikes were masked at": list(summary["masked"]),
     }
     named = [f"{label}: {listing(ids, 12)}." for label, ids in lists.items() if ids]

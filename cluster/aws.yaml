@@ -1,0 +1,65 @@
+# Virtual machines on AWS, for `ray up cluster/aws.yaml`. See docs/cluster.md.
+# The nodes get no public address, so run `ray up` from a network that reaches the subnet.
+# Replace every value that says `replace`.
+cluster_name: vsray
+max_workers: 17
+idle_timeout_minutes: 5
+
+provider:
+  type: aws
+  region: eu-south-2
+  use_internal_ips: true
+  cache_stopped_nodes: false
+
+auth:
+  ssh_user: ubuntu
+
+docker:
+  image: replace-with-your-registry/vsray:0.1.0
+  container_name: vsray
+  run_options:
+    - --env RAY_AUTH_MODE=token
+    - --env RAY_AUTH_TOKEN_PATH=/tmp/vsray-token/auth_token
+
+# Make the token first: ray get-auth-token --generate
+file_mounts:
+  /tmp/vsray-token/auth_token: ~/.ray/auth_token
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}
+    node_config: &node
+      InstanceType: m6i.xlarge
+      ImageId: ami-replace  # one with Docker, and for the GPU node with NVIDIA's driver
+      SubnetIds: [subnet-replace]
+      # Without a group of yours, Ray would make one that opens SSH to every address.
+      SecurityGroupIds: [sg-replace]
+      IamInstanceProfile: {Name: replace-with-a-role-for-the-bucket}
+      BlockDeviceMappings:
+        - DeviceName: /dev/sda1
+          Ebs: {VolumeSize: 200, VolumeType: gp3, Encrypted: true}
+  cpu:
+    min_workers: 0
+    max_workers: 16
+    resources: {}
+    node_config: *node
+  gpu:
+    min_workers: 0
+    max_workers: 1
+    resources: {}
+    docker:
+      worker_image: replace-with-your-registry/vsray:0.1.0-gpu
+    node_config:
+      <<: *node
+      InstanceType: g5.xlarge
+
+setup_commands: []
+head_setup_commands: []
+worker_setup_commands: []
+
+# The dashboard listens on the head's loopback: `ray dashboard cluster/aws.yaml` tunnels to it.
+head_start_ray_commands:
+  - ray start --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray start --address=$RAY_HEAD_IP:6379

@@ -1,0 +1,43 @@
+"""The files in cluster/, against Ray's and Kubernetes' schemas."""
+
+import json
+from importlib import metadata, resources
+from pathlib import Path
+
+import jsonschema
+import kubernetes_validate
+import pytest
+import yaml
+
+FOLDER = Path(__file__).parents[2] / "cluster"
+
+
+def definition(name):
+    return yaml.safe_load((FOLDER / name).read_text())
+
+
+def test_the_virtual_machines():
+    cluster = definition("aws.yaml")
+    jsonschema.validate(
+        cluster, json.loads((resources.files("ray") / "autoscaler/ray-schema.json").read_text())
+    )
+    assert cluster["provider"]["use_internal_ips"]
+    assert "--env RAY_AUTH_MODE=token" in cluster["docker"]["run_options"]
+    assert all(
+        node["node_config"]["SecurityGroupIds"] for node in cluster["available_node_types"].values()
+    )
+
+
+@pytest.mark.parametrize("name", ["raycluster.yaml", "rayjob.yaml"])
+def test_the_kubernetes_manifests(name):
+    spec = definition(name)["spec"]
+    spec = spec.get("rayClusterSpec", spec)
+    for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}} | group["template"]
+        kubernetes_validate.validate(pod, "1.33", strict=True)
+    assert (spec["authOptions"]["mode"], spec["headGroupSpec"]["serviceType"]) == (
+        "token",
+        "ClusterIP",
+    )
+    assert spec["rayVersion"] == metadata.version("ray")
+    assert f"rayproject/ray:{spec['rayVersion']}-" in (FOLDER / "Dockerfile").read_text()
