@@ -22,7 +22,6 @@ PAPER = {"model": "paper-mlp"}
 METHODS = {
     "Default": {},
     "Paper: mutual information": PAPER | {"selector": "mutual-information"},
-    "Paper: phase": PAPER | {"selector": "phase"},
     "Paper: least mutual information": PAPER | {"selector": "low-mutual-information"},
 }
 
