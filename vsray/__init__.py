@@ -12,6 +12,8 @@ _FUNCTIONS = (
     "export",
     "density",
     "select",
+    "estimate",
+    "infer",
     "predict",
     "run",
     "runs",

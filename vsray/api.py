@@ -57,6 +57,20 @@ def select(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
     return _study(specs.Select, dataset, **options)
 
 
+def estimate(
+    dataset: str | pd.DataFrame, *, sites: Path | pd.DataFrame | None = None, **options: Any
+) -> Outcome:
+    """Virtual sensors at `sites`, on a `grid`, or as a `station`'s backup. `predict` runs them."""
+    with TemporaryDirectory() as folder:
+        saved = None if sites is None else _saved(sites, Location(folder), "stations")[0]
+        return _study(specs.Estimate, dataset, sites=saved, **options)
+
+
+def infer(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Estimate one `variable` from the variables in `inputs`."""
+    return _study(specs.Infer, dataset, **options)
+
+
 def predict(
     run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
 ) -> pd.DataFrame | Outcome:
@@ -136,9 +150,10 @@ def _study(
         _parquet(each).hex() if isinstance(each, pd.DataFrame) else each
         for each in (dataset, *reading.values())
     ]
-    name = f"frame-{hashed(content, list(reading), options.get('variable'))[:10]}"
+    only = None if kind is specs.Infer else options.get("variable")
+    name = f"frame-{hashed(content, list(reading), only)[:10]}"
     spec = kind.of({"dataset": name} | options)
-    ingest(name, dataset, store=store, variable=options.get("variable"), **reading)
+    ingest(name, dataset, store=store, variable=only, **reading)
     return execute(spec, Store.open(store))
 
 

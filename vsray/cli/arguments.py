@@ -58,7 +58,7 @@ def _command(spec: type[Spec]) -> Callable[..., Request]:
             )
         for name, value in values.items():
             # `--missing a --missing b` is `--missing a,b`. A path may hold commas of its own.
-            if isinstance(value, list) and name not in spec.inputs:
+            if isinstance(value, list) and name not in spec.reads:
                 values[name] = ",".join(value)
         request = Request(spec.of(values, dashes=True), store, json)
         request.spec.check_output()

@@ -1,7 +1,8 @@
 """The contest: choose a model, calibrate its intervals, test it and refit it, for any problem."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,9 +10,12 @@ from vsray.evaluation import metrics
 from vsray.evaluation.intervals import Band
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.splits import Role
-from vsray.modelling.models import PROFILE, FittedModel, Model
+from vsray.modelling.fusion import FittedFusion, Fusion, fused
+from vsray.modelling.models import Fitted, Model
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
+from vsray.modelling.regression import FittedRegression, Regression
+from vsray.modelling.spatial import FittedSpatial, Spatial
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 
@@ -19,94 +23,138 @@ CLEAR_WIN = 0.01
 """A more complex model must lower the validation error by this share to be chosen."""
 
 
+def simplest_best(costs: Mapping[str, float]) -> str:
+    """The name with the least cost, where each must clearly beat the best of those before it."""
+    winner = next(iter(costs))
+    for name, cost in costs.items():
+        winner = name if cost < (1 - CLEAR_WIN) * costs[winner] else winner
+    return winner
+
+
+class Stage:
+    """Models fitted on a problem's readings, and applied to others that they have not seen.
+
+    Each is fitted once, however many fusions it is part of.
+    """
+
+    def __init__(self, known: Problem, truth: Panel, seed: int) -> None:
+        rows = np.flatnonzero(truth.mask.any(axis=1))
+        self.start, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 1)
+        self.known, self.seed = known, seed
+        self.inputs, self.truth = known.inputs[:stop], truth[self.start : stop]
+        self._fitted: dict[str, FittedRegression | FittedSpatial] = {}
+        self._estimates: dict[str, Panel] = {}
+
+    def _single(self, model: Regression | Spatial) -> FittedRegression | FittedSpatial:
+        if model.name not in self._fitted:
+            self._fitted[model.name] = model.fit(self.known, self.seed)
+        return self._fitted[model.name]
+
+    def fitted(self, model: Model, weights: Mapping[str, Array]) -> Fitted:
+        """`weights` has those of any fusion, by its name."""
+        if isinstance(model, Fusion):
+            return FittedFusion(model, tuple(map(self._single, model.members)), weights[model.name])
+        return self._single(model)
+
+    def estimate(self, model: Model, weights: Mapping[str, Array]) -> Panel:
+        """At the steps of `truth`."""
+        if isinstance(model, Fusion):
+            return fused(
+                [self.estimate(member, {}) for member in model.members], weights[model.name]
+            )
+        if model.name not in self._estimates:
+            self._estimates[model.name] = self._single(model).predict(self.inputs, self.start)
+        return self._estimates[model.name]
+
+    def blind(self, model: Model, weights: Mapping[str, Array]) -> Panel:
+        """The same, had every input been silent."""
+        return self.fitted(model, weights).predict(self.inputs.where(np.array(False)), self.start)
+
+
 @dataclass(frozen=True)
-class Trial:
-    """A model, fitted on the roles before `role` and applied to that role's readings."""
+class Contest:
+    """Each stage runs when it is first asked for, so validation alone never fits for the test."""
 
-    fitted: FittedModel
-    start: int
-    """The first row that has such a reading. The panels begin there."""
-    truth: Panel
-    estimate: Panel
+    problem: Problem
+    models: Sequence[Model]
+    """The simplest first."""
+    weight: Array
+    """The cost of a unit of error at each target."""
+    seed: int
+    unknown_reach: float = 0.0
+    """The least half-width of the interval of a target that has no held-out readings."""
 
-    @property
-    def stop(self) -> int:
-        return self.start + len(self.truth.grid)
+    def _stage(self, role: Role) -> Stage:
+        known = self.problem.readings(*(earlier for earlier in Role if earlier < role))
+        return Stage(replace(self.problem, targets=known), self.problem.readings(role), self.seed)
 
+    @cached_property
+    def validation(self) -> Stage:
+        return self._stage(Role.VALIDATION)
 
-@dataclass(frozen=True)
-class Choice:
-    """The outcome of validation. No test reading took part in it."""
+    @cached_property
+    def test(self) -> Stage:
+        return self._stage(Role.TEST)
 
-    winner: Trial
-    errors: dict[str, Array]
-    """Each candidate's MAE per target."""
+    @cached_property
+    def weights(self) -> dict[str, Array]:
+        """Each fusion's, from validation."""
+        stage = self.validation
+        return {
+            model.name: model.weights(
+                [stage.estimate(each, {}) for each in model.members], stage.truth
+            )
+            for model in self.models
+            if isinstance(model, Fusion)
+        }
 
+    @cached_property
+    def validation_errors(self) -> dict[str, Array]:
+        """Each candidate's MAE per target."""
+        stage = self.validation
+        return {
+            m.name: metrics.mae(stage.estimate(m, self.weights), stage.truth) for m in self.models
+        }
 
-@dataclass(frozen=True)
-class Result:
-    choice: Choice
-    truth: Panel
-    """The test readings."""
-    tested: Estimates
-    """For those readings, from the winner as fitted and calibrated without them."""
-    baseline: Panel
-    """For the same, from the weekly profile alone."""
-    final: CalibratedModel
-    """The winner, refitted on every reading."""
+    def best_of(self, models: Sequence[Model]) -> Model:
+        costs = {
+            m.name: float(np.nansum(self.validation_errors[m.name] * self.weight)) for m in models
+        }
+        return next(model for model in models if model.name == simplest_best(costs))
 
+    @cached_property
+    def winner(self) -> Model:
+        return self.best_of(self.models)
 
-def choose(problem: Problem, models: Sequence[Model], weight: Array, seed: int) -> Choice:
-    """The model with the least validation MAE, weighted over the targets. The simplest is first."""
-    winner, least, errors = None, np.inf, {}
-    for model in models:
-        trial = _trial(problem, model, Role.VALIDATION, seed)
-        errors[model.name] = metrics.mae(trial.estimate, trial.truth)
-        cost = np.nansum(errors[model.name] * weight)
-        if winner is None or cost < (1 - CLEAR_WIN) * least:
-            winner, least = trial, cost
-    assert winner is not None
-    return Choice(winner, errors)
+    def estimate(self, stage: Stage, model: Model | None = None) -> Panel:
+        """By the winner, unless another model is named."""
+        return stage.estimate(model or self.winner, self.weights)
 
+    @cached_property
+    def tested(self) -> Estimates:
+        """For the test readings, from the winner as fitted and calibrated without them."""
+        return self._calibrated(self.test, [self.validation]).predict(
+            self.test.inputs, self.test.start
+        )
 
-def run(
-    problem: Problem, models: Sequence[Model], weight: Array, seed: int, unknown_reach: float
-) -> Result:
-    """The whole contest. A target with no held-out readings gets `unknown_reach` as its interval,
-    or twice its own standard deviation if that is more."""
-    choice = choose(problem, models, weight, seed)
-    model = choice.winner.fitted.model
-    test = _trial(problem, model, Role.TEST, seed)
-    reach = np.fmax(unknown_reach, 2 * gaps.spread(problem.targets.values))
-    informed = [(trial.estimate, trial.truth) for trial in (choice.winner, test)]
-    blind = [(_blind(problem, trial), trial.truth) for trial in (choice.winner, test)]
-    on_trial = CalibratedModel(test.fitted, _band(informed[:1], reach), _band(blind[:1], reach))
-    refitted = FittedModel.fit(model, problem.inputs, problem.targets, problem.horizon, seed)
-    return Result(
-        choice,
-        test.truth,
-        on_trial.predict(problem.inputs[: test.stop], test.start),
-        _trial(problem, PROFILE, Role.TEST, seed).estimate,
-        CalibratedModel(refitted, _band(informed, reach), _band(blind, reach)),
-    )
+    @cached_property
+    def final(self) -> CalibratedModel:
+        """The winner, refitted on every reading, with intervals from all its held-out errors."""
+        everything = Stage(self.problem, self.problem.targets, self.seed)
+        return self._calibrated(everything, [self.validation, self.test])
 
-
-def _trial(problem: Problem, model: Model, role: Role, seed: int) -> Trial:
-    known = problem.readings(*(earlier for earlier in Role if earlier < role))
-    fitted = FittedModel.fit(model, problem.inputs, known, problem.horizon, seed)
-    truth = problem.readings(role)
-    rows = np.flatnonzero(truth.mask.any(axis=1))
-    start, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 1)
-    return Trial(fitted, start, truth[start:stop], fitted.predict(problem.inputs[:stop], start))
-
-
-def _blind(problem: Problem, trial: Trial) -> Panel:
-    """The trial's estimates had every input been silent."""
-    silent = problem.inputs[: trial.stop].where(np.array(False))
-    return trial.fitted.predict(silent, trial.start)
+    def _calibrated(self, stage: Stage, held_out: list[Stage]) -> CalibratedModel:
+        reach = np.fmax(self.unknown_reach, 2 * gaps.spread(stage.known.targets.values))
+        bands = []
+        for estimator in (Stage.estimate, Stage.blind):
+            estimates = [estimator(each, self.winner, self.weights) for each in held_out]
+            errors = map(metrics.errors, estimates, (each.truth for each in held_out))
+            bands.append(Band.calibrated(levels(estimates), np.vstack(list(errors)), reach))
+        return CalibratedModel(stage.fitted(self.winner, self.weights), *bands)
 
 
-def _band(held_out: Sequence[tuple[Panel, Panel]], unknown_reach: Array) -> Band:
-    estimates = np.vstack([estimate.values for estimate, _ in held_out])
-    errors = np.vstack([metrics.errors(*pair) for pair in held_out])
-    return Band.calibrated(estimates, errors, unknown_reach)
+def levels(estimates: Sequence[Panel]) -> Array:
+    """What the size of an error may depend on. A direction's size means nothing, and counts as
+    0."""
+    linear = [not kind.circular for kind in estimates[0].variables]
+    return np.vstack([each.values for each in estimates]) * linear

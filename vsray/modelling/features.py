@@ -27,6 +27,12 @@ class Recipe:
     """Each input's trailing mean over these durations."""
     clock: bool = True
     """The time of day and the day of the week."""
+    season: bool = False
+    """The time of year."""
+
+    @property
+    def uses_inputs(self) -> bool:
+        return bool(self.lags or self.windows)
 
     def window_steps(self, step: int) -> list[int]:
         """The windows, less those that the lags already span."""
@@ -154,6 +160,7 @@ class Features:
         parts = [known[np.maximum(rows - lag, 0)] for lag in self.recipe.lags]
         parts += [gaps.trailing_mean(known, n) for n in self.recipe.window_steps(grid.step)]
         parts += [clock_features(grid)] if self.recipe.clock else []
+        parts += [season_features(grid)] if self.recipe.season else []
         return np.hstack([np.empty((len(grid), 0)), *parts], dtype=np.float32)
 
     def encode(self, targets: Panel) -> Array:
@@ -176,6 +183,12 @@ def clock_features(grid: Grid) -> Array:
     day, time = grid.calendar
     angles = 2 * np.pi * np.outer(time / DAY, [1, 2, 3])
     return np.hstack([np.sin(angles), np.cos(angles), np.eye(7)[day % 7]])
+
+
+def season_features(grid: Grid) -> Array:
+    """One harmonic of the year: more would not carry over to months that training has not seen."""
+    angle = 2 * np.pi * grid.calendar[0] / 365.2425
+    return np.column_stack([np.sin(angle), np.cos(angle)])
 
 
 def _shifted(values: Array, steps: int, fill: float = np.nan) -> Array:

@@ -1,85 +1,109 @@
-"""Models: a recipe for features and an estimator, under one name."""
+"""The models, by name."""
 
-from dataclasses import dataclass
-from typing import Self
-
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import replace
 
 from vsray import names
 from vsray.errors import unknown
-from vsray.methods.estimators import ESTIMATORS, Estimator, State
-from vsray.modelling.features import Features, Recipe
-from vsray.network.panel import Panel
+from vsray.methods.interpolators import INTERPOLATORS
+from vsray.modelling.features import Recipe
+from vsray.modelling.fusion import FittedFusion, Fusion
+from vsray.modelling.regression import FittedRegression, Regression
+from vsray.modelling.spatial import FittedSpatial, Spatial
 
+Model = Regression | Spatial | Fusion
+Fitted = FittedRegression | FittedSpatial | FittedFusion
 
-@dataclass(frozen=True)
-class Model:
-    name: str
-    recipe: Recipe
-    estimator: str
-    """A name in `ESTIMATORS`, or a user's `module:Class`."""
-    neural: bool = False
-    """Whether it trains faster on a GPU."""
+_ANOMALIES, _LEVELS = Recipe(root=True), Recipe(root=True, levels=True)
+_SEASONAL = replace(_LEVELS, season=True)
+_PRESENT = Recipe(
+    levels=True, lags=(0,), windows=(), clock=False
+)  # all that the papers' models see
+_CROSS_MODAL = (20, 50, 100, 300, 300, 100, 50, 20)
 
-    def load(self) -> Estimator:
-        estimator: Estimator = names.load("model", self.estimator, ESTIMATORS)()
-        return estimator
-
-
-PROFILE = Model("profile", Recipe(lags=(), windows=(), clock=False), "median")
+PROFILE = Regression("profile", Recipe(lags=(), windows=(), clock=False), "median")
 """The trivial answer, which needs no sensor."""
-_ON_ANOMALIES, _ON_LEVELS = Recipe(root=True), Recipe(root=True, levels=True)
-_MODELS = {
+_SINGLE: dict[str, Regression | Spatial] = {name: Spatial(name) for name in INTERPOLATORS}
+_SINGLE |= {
     model.name: model
     for model in (
         PROFILE,
-        Model("ridge", _ON_ANOMALIES, "ridge"),
-        Model("ridge-levels", _ON_LEVELS, "ridge"),
-        Model("ridge-mlp", _ON_LEVELS, "ridge-mlp", neural=True),
-        Model(
-            "paper-mlp",
-            Recipe(levels=True, lags=(0,), windows=(), clock=False),
-            "paper-mlp",
-            neural=True,
+        Regression(
+            "calendar", Recipe(root=True, lags=(), windows=(), clock=False, season=True), "ridge"
+        ),
+        Regression("ridge", _ANOMALIES, "ridge"),
+        Regression("ridge-levels", _LEVELS, "ridge"),
+        Regression("ridge-season", _SEASONAL, "ridge"),
+        Regression("ridge-mlp", _LEVELS, "ridge-mlp", neural=True),
+        Regression("ridge-mlp-season", _SEASONAL, "ridge-mlp", neural=True),
+        *(
+            Regression(name, _PRESENT, name)
+            for name in ("bayesian-ridge", "sparse-gp", "kde", "copula")
+        ),
+        Regression("paper-mlp", _PRESENT, "paper-mlp", neural=True),
+        *(
+            Regression(
+                f"paper-cross{size}",
+                _PRESENT,
+                "paper-mlp",
+                {"hidden": [round(n * scale) for n in _CROSS_MODAL]},
+                True,
+            )
+            for size, scale in {"-tiny": 0.2, "-small": 0.5, "": 1, "-large": 1.5}.items()
         ),
     )
 }
-_AUTO = ("profile", "ridge", "ridge-levels", "ridge-mlp")
+_PRESETS = {
+    "kl-idw-ridge": ("idw", "ridge-levels"),
+    "kl-idw-kde": ("idw", "kde"),
+    "kl-copula-kde": ("copula", "kde"),
+    "fusion": (
+        "ridge",
+        "ridge-levels",
+        "bayesian-ridge",
+        "sparse-gp",
+        "kde",
+        "copula",
+        "ridge-mlp",
+    ),
+}
+
+# What `auto` stands for in each kind of study, the simplest first.
+FOR_SELECTION = ("profile", "ridge", "ridge-levels", "ridge-mlp")
+FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging")
+FOR_BACKUPS = (
+    *("profile", "network-median", "idw", "kriging", "bayesian-ridge", "ridge", "ridge-levels"),
+    *("copula", "kde", "sparse-gp", "ridge-mlp", *_PRESETS),
+)
+FOR_INFERENCE = ("ridge", "ridge-levels", "ridge-season", "ridge-mlp", "ridge-mlp-season")
+CALENDAR_ALONE = ("profile", "calendar")
 
 
-def candidates(name: str) -> list[Model]:
-    """The models that a `--model` value stands for, the simplest first."""
+def named(name: str, weighting: str = "error") -> Model:
+    """`a+b` is a fusion of those two, with that weighting."""
+    if name in _PRESETS:
+        members = tuple(map(_single, _PRESETS[name]))
+        return Fusion(name, members, "kl" if name.startswith("kl-") else weighting)
+    if "+" in name:
+        return Fusion(name, tuple(map(_single, name.split("+"))), weighting)
+    return _single(name)
+
+
+def _single(name: str) -> Regression | Spatial:
     if names.is_users_own(name):
-        own = Model(name, _ON_ANOMALIES, name)
-        own.load()
-        return [own]
-    if name != "auto" and name not in _MODELS:
-        raise unknown("model", name, ["auto", *_MODELS])
-    return [_MODELS[each] for each in (_AUTO if name == "auto" else [name])]
+        return Regression(name, _ANOMALIES, name)
+    if name not in _SINGLE:
+        raise unknown("model", name, ["auto", *_SINGLE, *_PRESETS])
+    return _SINGLE[name]
 
 
-@dataclass(frozen=True)
-class FittedModel:
-    model: Model
-    features: Features
-    state: State
+def candidates(
+    asked: Sequence[str], auto: Sequence[str] = FOR_SELECTION, weighting: str = "error"
+) -> list[Model]:
+    """The models that `--model` names, in its order."""
+    listed = [each for name in asked for each in (auto if name == "auto" else [name])]
+    return [named(name, weighting) for name in dict.fromkeys(listed)]
 
-    @classmethod
-    def fit(cls, model: Model, inputs: Panel, targets: Panel, horizon: int, seed: int) -> Self:
-        """Learn from every reading in `targets`: the caller has masked those that are held out."""
-        span = slice(np.flatnonzero(targets.mask.any(axis=1)).max(initial=0) + 1)
-        inputs, targets = inputs[span], targets[span]
-        features = Features.fitted(model.recipe, inputs, targets, horizon)
-        rows = targets.mask.any(axis=1)
-        matrix, wanted = features.matrix(inputs)[rows], features.encode(targets)[rows]
-        return cls(model, features, model.load().fit(matrix, wanted, seed))
 
-    def memory(self, step: int) -> int:
-        return self.model.recipe.memory(step) + self.features.horizon
-
-    def predict(self, inputs: Panel, start: int = 0) -> Panel:
-        """Every target at every step from row `start`; the rows before it only warm up."""
-        first = max(start - self.memory(inputs.grid.step), 0)
-        matrix = self.features.matrix(inputs[first:])[start - first :]
-        scaled = self.model.load().predict(self.state, matrix)
-        return self.features.decode(scaled, inputs.grid[start:])
+def members(model: Model) -> tuple[Regression | Spatial, ...]:
+    return model.members if isinstance(model, Fusion) else (model,)

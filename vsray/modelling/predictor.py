@@ -11,39 +11,45 @@ from vsray.evaluation.intervals import Band
 from vsray.evaluation.metrics import Estimates
 from vsray.methods.quality.series import Habits
 from vsray.modelling.features import bounded
-from vsray.modelling.models import FittedModel
+from vsray.modelling.models import Fitted
+from vsray.network import Array
 from vsray.network.panel import Channel, Panel
 
 _HALF_CIRCLE = 179.99
+
+
+def with_interval(estimate: Panel, informed: Band, blind: Band, *, lost: Array) -> Estimates:
+    """Within physical bounds, and for a direction short of the whole circle."""
+    reach = intervals.reach(informed, blind, estimate.values, lost)
+    most = [_HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
+    below, above = np.minimum(reach, most)
+    lower, upper = estimate.values - below, estimate.values + above
+    return Estimates(estimate, bounded(lower, estimate.channels), bounded(upper, estimate.channels))
 
 
 @dataclass(frozen=True)
 class CalibratedModel:
     """A fitted model with its intervals."""
 
-    fitted: FittedModel
+    fitted: Fitted
     informed: Band
     blind: Band
 
     @property
     def inputs(self) -> tuple[Channel, ...]:
-        return self.fitted.features.inputs.channels
+        return self.fitted.inputs
 
     @property
     def targets(self) -> tuple[Channel, ...]:
-        return self.fitted.features.targets.channels
+        return self.fitted.targets
 
     def predict(self, inputs: Panel, start: int = 0) -> Estimates:
         """From row `start` on. Channels that are not its inputs are ignored."""
         inputs = inputs.take(self.inputs)
-        estimate = self.fitted.predict(inputs, start)
-        lost = self.fitted.features.lost(inputs, start)
-        reach = intervals.reach(self.informed, self.blind, estimate.values, lost)
-        below, above = np.minimum(
-            reach, [_HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
+        lost = self.fitted.lost(inputs, start)
+        return with_interval(
+            self.fitted.predict(inputs, start), self.informed, self.blind, lost=lost
         )
-        lower, upper = estimate.values - below, estimate.values + above
-        return Estimates(estimate, bounded(lower, self.targets), bounded(upper, self.targets))
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class Predictor:
 
     @property
     def horizon(self) -> int:
-        return max(part.fitted.features.horizon for part in self.parts)
+        return max(part.fitted.horizon for part in self.parts)
 
     @property
     def memory(self) -> int:

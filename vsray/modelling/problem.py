@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from vsray.evaluation.splits import Role
 from vsray.network import Array
@@ -19,6 +20,8 @@ class Problem:
     """The `Role` of each cell of `targets`, from a splitter in `evaluation.splits`."""
     horizon: int = 0
     """How many steps a target lies after the latest input that may be used for it."""
+    places: pd.DataFrame | None = None
+    """By station: `latitude`, `longitude`, and numeric traits such as altitude."""
 
     def readings(self, *roles: Role) -> Panel:
         """The targets' readings that have one of these roles."""

@@ -2,6 +2,7 @@
 other."""
 
 from dataclasses import fields, is_dataclass
+from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from vsray.modelling.predictor import Predictor
 from vsray.network import Array
 from vsray.network.panel import Channel
+
+_KIND = "is"
 
 
 def flatten(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -20,7 +23,8 @@ def flatten(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Array]]:
             arrays[path] = np.array(value, order="C")
             return path
         if is_dataclass(value):
-            value = {field.name: getattr(value, field.name) for field in fields(value)}
+            own = {field.name: getattr(value, field.name) for field in fields(value)}
+            value = {_KIND: type(value).__name__} | own
         if isinstance(value, dict):
             return {key: plain(item, f"{path}/{key}") for key, item in value.items()}
         if isinstance(value, tuple | list):
@@ -31,16 +35,20 @@ def flatten(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Array]]:
 
 
 def restore(structure: dict[str, Any], arrays: dict[str, Array]) -> Predictor:
-    """The types come from the annotations of `Predictor`, never from the file."""
+    """The types come from the annotations of `Predictor`. The file only picks among a union's."""
 
     def typed(value: Any, kind: Any) -> Any:
         if kind == Array:
             return arrays[value]
         if kind is Channel:
             return Channel(*value)
+        if isinstance(kind, UnionType):
+            kind = {each.__name__: each for each in get_args(kind)}[value[_KIND]]
         if isinstance(kind, type) and is_dataclass(kind):
             hints = get_type_hints(kind)
-            return kind(**{name: typed(item, hints[name]) for name, item in value.items()})
+            return kind(
+                **{name: typed(item, hints[name]) for name, item in value.items() if name != _KIND}
+            )
         if get_origin(kind) is tuple:
             return tuple(typed(item, get_args(kind)[0]) for item in value)
         if get_origin(kind) is dict:

@@ -12,6 +12,7 @@ from scipy.cluster import hierarchy
 from vsray.network import Array, gaps
 from vsray.network.stations import POSITION
 from vsray.report.page import Section
+from vsray.report.words import with_unit
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, GREEN, ORANGE, RED, GREY = "#0072b2", "#009e73", "#e69f00", "#d55e00", "#9aa5b1"
@@ -67,6 +68,31 @@ def points(placed: pd.DataFrame, details: Iterable[str], **trace: Any) -> go.Sca
     east, north = placed["longitude"].to_numpy(), placed["latitude"].to_numpy()
     return go.Scatter(
         x=east, y=north, hovertext=hover, hoverinfo="text", **{"mode": "markers"} | trace
+    )
+
+
+def excerpt(label: str, rows: pd.DataFrame, errors: pd.Series, unit: str) -> go.Figure:
+    station, time = rows["station"].iloc[0], rows["time"].dt.tz_localize(None)
+    plot = canvas(250, f"{label}: {station}, MAE {with_unit(errors[station], unit)}", y=unit)
+    edge = {"x": time, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
+    if unit != "°":  # a band cannot be drawn across north
+        plot.add_scatter(y=rows["upper"], showlegend=False, **edge)
+        plot.add_scatter(
+            y=rows["lower"],
+            name="90% interval",
+            fill="tonexty",
+            fillcolor="rgba(0,114,178,0.18)",
+            **edge,
+        )
+    plot.add_scatter(
+        x=time,
+        y=rows["measured"],
+        name="measured",
+        mode="lines",
+        line={"color": "#1f2933", "width": 1},
+    )
+    return plot.add_scatter(
+        x=time, y=rows["value"], name="virtual", mode="lines", line={"color": BLUE, "width": 1.5}
     )
 
 

@@ -55,7 +55,7 @@ def render(
             "Measured against virtual",
             "The end of each sensor's test period, with the 90% interval. No model was fitted on "
             "these readings.",
-            [_excerpt(label, rows, sensors, unit) for label, rows in excerpts.items()],
+            [plots.excerpt(label, rows, sensors["mae"], unit) for label, rows in excerpts.items()],
         ),
         _sensors(sensors, spec, unit),
         _masked(sensors),
@@ -136,33 +136,6 @@ def _curve(curve: pd.DataFrame, summary: dict[str, Any]) -> go.Figure:
         name="this plan",
         mode="markers",
         marker=star,
-    )
-
-
-def _excerpt(label: str, rows: pd.DataFrame, sensors: pd.DataFrame, unit: str) -> go.Figure:
-    station, time = rows["station"].iloc[0], rows["time"].dt.tz_localize(None)
-    plot = plots.canvas(
-        250, f"{label}: {station}, MAE {with_unit(sensors.loc[station, 'mae'], unit)}", y=unit
-    )
-    edge = {"x": time, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
-    if unit != "°":  # a band cannot be drawn across north
-        plot.add_scatter(y=rows["upper"], showlegend=False, **edge)
-        plot.add_scatter(
-            y=rows["lower"],
-            name="90% interval",
-            fill="tonexty",
-            fillcolor="rgba(0,114,178,0.18)",
-            **edge,
-        )
-    plot.add_scatter(
-        x=time,
-        y=rows["measured"],
-        name="measured",
-        mode="lines",
-        line={"color": "#1f2933", "width": 1},
-    )
-    return plot.add_scatter(
-        x=time, y=rows["value"], name="virtual", mode="lines", line={"color": BLUE, "width": 1.5}
     )
 
 

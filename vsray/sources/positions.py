@@ -61,11 +61,10 @@ def unprojected(x: Array, y: Array, crs: str) -> tuple[Array, Array]:
 
 
 def astray(latitude: Array, longitude: Array) -> Array:
-    """Positions at 0°, 0°, and lone ones far outside the network that all the others form."""
-    null_island = (latitude == 0) & (longitude == 0)
-    placed = ~np.isnan(latitude + longitude) & ~null_island
+    """Lone positions far outside the network that all the others form."""
+    placed = ~np.isnan(latitude + longitude)
     if placed.sum() < 4:
-        return null_island
+        return np.zeros(len(placed), bool)
     centre = np.median(latitude[placed]), np.median(longitude[placed])
     east = ((longitude - centre[1] + 180) % 360 - 180) * np.cos(np.radians(centre[0]))
     distance_km = 111.2 * np.hypot(latitude - centre[0], east)
@@ -75,4 +74,4 @@ def astray(latitude: Array, longitude: Array) -> Array:
     for station in np.flatnonzero(far):
         near = np.hypot(latitude - latitude[station], longitude - longitude[station]) < 1
         far[station] = near.sum() < 3
-    return null_island | far
+    return far

@@ -43,7 +43,10 @@ _MADRID_CRS = "EPSG:25830"
 
 
 def read_stations(
-    sources: Sequence[Source], options: ReadOptions, crs: str | None = None
+    sources: Sequence[Source],
+    options: ReadOptions,
+    crs: str | None = None,
+    far_is_wrong: bool = True,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The lists, merged, and notes on the positions that could not be used."""
     tables, notes = [], []
@@ -60,7 +63,10 @@ def read_stations(
         madrid = header.find(["codcent", "coordenadaxetrs89"]) is not None
         try:
             own = _locate(
-                table, pd.DataFrame(place, table.index), crs or (_MADRID_CRS if madrid else None)
+                table,
+                pd.DataFrame(place, table.index),
+                crs or (_MADRID_CRS if madrid else None),
+                far_is_wrong,
             )
         except UserError as error:
             raise UserError(f"{header.sheet.label}: {error}") from None
@@ -154,7 +160,9 @@ def _heights(place: dict[str, pd.Series]) -> pd.Series:
     return texts.map(lambda text: numerals.number(text, mark)).astype(float)
 
 
-def _locate(table: pd.DataFrame, place: pd.DataFrame, crs: str | None) -> list[str]:
+def _locate(
+    table: pd.DataFrame, place: pd.DataFrame, crs: str | None, far_is_wrong: bool = True
+) -> list[str]:
     """Give the table a `latitude` and a `longitude`, from degrees or else from x and y in `crs`."""
     texts = place.reindex(columns=[*POSITION, "x", "y"]).astype("str").fillna("")
     latitude = np.array([positions.degrees(text, 90) for text in texts["latitude"]])
@@ -170,7 +178,8 @@ def _locate(table: pd.DataFrame, place: pd.DataFrame, crs: str | None) -> list[s
             "the positions are x and y. Name their projection with --crs, as --crs EPSG:25830, or "
             "EPSG:4326 if they are degrees."
         )
-    unusable = np.isnan(latitude + longitude) | positions.astray(latitude, longitude)
+    unusable = np.isnan(latitude + longitude) | ((latitude == 0) & (longitude == 0))
+    unusable |= positions.astray(np.where(unusable, np.nan, latitude), longitude) & far_is_wrong
     table["latitude"], table["longitude"] = (
         np.where(unusable, np.nan, each) for each in (latitude, longitude)
     )

@@ -26,6 +26,7 @@ from vsray.store import runs
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store, Work
 from vsray.store.runs import Manifest, Run
+from vsray.studies import output
 from vsray.studies.outcome import Outcome, jsonable, of_run
 from vsray.studies.specs import Spec, Study
 
@@ -39,6 +40,8 @@ class Context:
     store: Store
     dataset: Dataset
     work: Work
+    others: list[Dataset]
+    """Those of the spec's `other_datasets`."""
     seconds: dict[str, float] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     """Of work done and work saved. They join the run's summary."""
@@ -66,7 +69,13 @@ def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
     """With `resume`, a named study that is already done is skipped instead of refused."""
     with faults_named():
         if isinstance(spec, Study):
-            return _study(spec, store, resume)
+            output.check_destination(getattr(spec, "output", None), spec.input_paths())
+            result = _study(spec, store, resume)
+            return (
+                resolve_name(spec.writer)(spec, result, store)
+                if getattr(spec, "output", None)
+                else result
+            )
         outcome: Outcome = resolve_name(spec.runner)(spec, store)
         return outcome
 
@@ -87,13 +96,15 @@ def faults_named() -> Iterator[None]:
         raise UserError(f"A file cannot be read or written: {error}") from error
 
 
-def fingerprint(spec: Study, dataset: Dataset) -> str:
+def fingerprint(spec: Study, datasets: list[Dataset]) -> str:
     """A hash of what was asked and of all that it reads, wherever its files lie."""
-    asked = spec.model_dump(exclude={"name", *spec.inputs}, exclude_defaults=True)
+    asked = spec.model_dump(exclude={"name", "output", *spec.reads}, exclude_defaults=True)
     local = [path for path in spec.input_paths() if not files.is_web(path)]
     read = [files.digest(file) for path in local for file, _ in files.matches(path)]
     web = [path for path in spec.input_paths() if files.is_web(path)]
-    return hashed(spec.command, asked, dataset.stamp, read, web, _own_code(spec))
+    return hashed(
+        spec.command, asked, [each.stamp for each in datasets], read, web, _own_code(spec)
+    )
 
 
 def _own_code(spec: Spec) -> list[str]:
@@ -109,7 +120,8 @@ def hashed(*parts: Any) -> str:
 
 def _study(spec: Study, store: Store, resume: bool) -> Outcome:
     dataset = Dataset.open(store, spec.dataset, spec.dataset_version)
-    identity = fingerprint(spec, dataset)
+    others = [Dataset.open(store, name) for name in spec.other_datasets()]
+    identity = fingerprint(spec, [dataset, *others])
     name = (
         spec.name or f"{spec.command}-{spec.dataset[:60]}-{hashed(identity, vsray.__version__)[:6]}"
     )
@@ -120,7 +132,7 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
             raise runs.taken(store, name)
         return of_run(done, "This was already done, so here is the stored result.")
     with store.work() as work:
-        context = Context(store, dataset, work)
+        context = Context(store, dataset, work, others)
         tasks.ship(spec.own_code())
         findings: Findings = resolve_name(spec.runner)(spec, context)
         content = _files(findings, name, spec)
@@ -130,7 +142,7 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
             folder=work.id,
             spec=spec.model_dump(mode="json")
-            | {key: _public(getattr(spec, key)) for key in spec.inputs},
+            | {key: _public(getattr(spec, key)) for key in spec.reads},
             fingerprint=identity,
             dataset=dataset.name,
             dataset_version=dataset.version,

@@ -18,7 +18,7 @@ from vsray.store import shards
 from vsray.store.shards import ShardFile
 from vsray.studies.blocks import check_store, parts
 from vsray.studies.execution import Context, Findings
-from vsray.studies.scope import NothingThere, Scope
+from vsray.studies.scope import Scope
 from vsray.studies.screening import full_screen
 from vsray.studies.specs import Info
 
@@ -40,14 +40,8 @@ class Tally:
 
 
 def conduct(spec: Info, context: Context) -> Findings:
-    dataset, scopes = context.dataset, []
-    names = [spec.variable] if spec.variable else dataset.variables
-    for name in names:
-        try:
-            scopes.append(Scope.of(dataset, name, spec, spec.step))
-        except NothingThere:
-            if name == names[-1] and not scopes:
-                raise
+    dataset = context.dataset
+    scopes = Scope.each(dataset, spec.variable, spec, spec.step)
     with context.stage("checking"):
         screens = [full_screen(context.store, scope) for scope in scopes]
         started = [_start(scope, screen) for scope, screen in zip(scopes, screens, strict=True)]

@@ -157,7 +157,7 @@ def _step(number: int, step: Any) -> Spec:
 def with_paths(step: Spec, change: Callable[[str], str]) -> Spec:
     """The step with `change` applied to every path in it."""
     changed: dict[str, Any] = {}
-    for field in (*step.inputs, "output"):
+    for field in (*step.reads, "output"):
         if value := getattr(step, field, None):
             changed[field] = change(value) if isinstance(value, str) else tuple(map(change, value))
     return step.model_copy(update=changed)

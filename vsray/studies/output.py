@@ -11,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from vsray.errors import UserError
+from vsray.evaluation.metrics import Estimates
 from vsray.locations import Location
 from vsray.network import Array, clock
 from vsray.sources import files
@@ -34,6 +35,20 @@ def labels(index: Array, names: Sequence[str]) -> pa.DictionaryArray:
 
 def times(instants: Array, zone: str) -> pa.Array:
     return pa.array(instants, pa.timestamp("us", zone.removeprefix("UTC") or "UTC"))
+
+
+def long(estimates: Estimates) -> pa.Table:
+    panel = estimates.value
+    column = np.repeat(np.arange(len(panel.channels)), len(panel.grid))
+    arrays = {"value": panel.values, "lower": estimates.lower, "upper": estimates.upper}
+    return pa.table(
+        {
+            "time": times(np.tile(panel.grid.instants, len(panel.channels)), panel.grid.zone),
+            "station": labels(column, panel.stations),
+            "variable": labels(column, [channel.variable for channel in panel.channels]),
+            **{name: values.T.ravel() for name, values in arrays.items()},
+        }
+    )
 
 
 def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.DataFrame | None]:

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from vsray import names
 from vsray.errors import UserError, listing
 from vsray.evaluation import metrics
-from vsray.evaluation.metrics import Estimates
 from vsray.locations import Location
 from vsray.methods.quality import checks
 from vsray.modelling.predictor import Predictor
@@ -86,8 +84,8 @@ def _warm_up(predictor: Predictor) -> int:
 
 
 def _check_trust(predictor: Predictor, spec: Predict) -> None:
-    for name in {part.fitted.model.estimator for part in predictor.parts}:
-        if names.is_users_own(name) and name not in spec.trust:
+    for name in {name for part in predictor.parts for name in part.fitted.own_code}:
+        if name not in spec.trust:
             raise UserError(
                 f"The run {spec.run} uses the model {name}, and opening a run executes no code by "
                 f"itself. If you know that code, add --trust {name}."
@@ -96,8 +94,8 @@ def _check_trust(predictor: Predictor, spec: Predict) -> None:
 
 def _from_files(spec: Predict, predictor: Predictor) -> Arrivals:
     variables = {folded(name): name for name in predictor.habits}
-    defaults = {"timezone": predictor.zone} | predictor.reading
-    defaults |= {"variable": next(iter(variables.values()))} if len(variables) == 1 else {}
+    defaults = dict(predictor.reading)
+    defaults |= {"variable": min(predictor.habits)} if len(predictor.habits) == 1 else {}
     options = ReadOptions.model_validate(
         defaults | spec.reading().model_dump(exclude_defaults=True)
     )
@@ -118,7 +116,8 @@ def _from_files(spec: Predict, predictor: Predictor) -> Arrivals:
 def _from_dataset(spec: Predict, store: Store, predictor: Predictor, asked: Period) -> Arrivals:
     dataset, arrivals = Dataset.open(store, spec.dataset or ""), Arrivals(predictor)
     period = Period(max(asked.start - _warm_up(predictor), Period.start), asked.stop)
-    for name in predictor.habits:
+    present = [name for name in predictor.habits if folded(name) in map(folded, dataset.variables)]
+    for name in present or predictor.habits:
         stored = dataset.variable(name)
         arrivals.by_hand[name] = dataset.stretches(stored)
         for shard in dataset.shard_files(stored, period).values():
@@ -163,23 +162,7 @@ def _pieces(
                 coverage=metrics.coverage(estimates, truth)
             )
         )
-        yield _long(estimates)
-
-
-def _long(estimates: Estimates) -> pa.Table:
-    panel = estimates.value
-    column = np.repeat(np.arange(len(panel.channels)), len(panel.grid))
-    arrays = {"value": panel.values, "lower": estimates.lower, "upper": estimates.upper}
-    return pa.table(
-        {
-            "time": output.times(
-                np.tile(panel.grid.instants, len(panel.channels)), panel.grid.zone
-            ),
-            "station": output.labels(column, panel.stations),
-            "variable": output.labels(column, [channel.variable for channel in panel.channels]),
-            **{name: values.T.ravel() for name, values in arrays.items()},
-        }
-    )
+        yield output.long(estimates)
 
 
 def _outcome(

@@ -1,6 +1,6 @@
 """The part of a dataset that a request is about: one variable, a period and some stations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -32,6 +32,7 @@ class Scope:
     stations: pd.DataFrame
     """Indexed by id."""
     screen: Screen
+    zone: str
 
     @classmethod
     def of(cls, dataset: Dataset, name: str, view: View, step: str | None = None) -> Self:
@@ -48,7 +49,28 @@ class Scope:
             raise NothingThere(f"No station with {name} meets --where {view.where!r}.")
         own = dataset.step(name)
         screen = Screen(view.quality, dataset.stretches(name))
-        return cls(dataset, name, period, parse_duration(step) if step else own, stations, screen)
+        return cls(
+            dataset,
+            name,
+            period,
+            parse_duration(step) if step else own,
+            stations,
+            screen,
+            dataset.zone,
+        )
+
+    @classmethod
+    def each(cls, dataset: Dataset, name: str | None, view: View, step: str | None) -> list[Self]:
+        """Of one variable, or of every one that has readings in the view."""
+        scopes, lacks = [], []
+        for own in [name] if name else dataset.variables:
+            try:
+                scopes.append(cls.of(dataset, own, view, step))
+            except NothingThere as lack:
+                lacks.append(lack)
+        if not scopes:
+            raise lacks[0]
+        return scopes
 
     def whole(self) -> Self:
         """Every station and all the record, at the readings' own step."""
@@ -64,7 +86,7 @@ class Scope:
                 f"--step {format_duration(self.step)} is shorter than the readings' own, "
                 f"{format_duration(own)}. Use that or a longer one."
             )
-        return Grid.spanning(self.period.start, self.period.stop - 1, self.step, self.dataset.zone)
+        return Grid.spanning(self.period.start, self.period.stop - 1, self.step, self.zone)
 
     @property
     def kind(self) -> Variable:
@@ -92,3 +114,9 @@ class Scope:
         first, last = clock.iso(self.grid.instants[[0, -1]], self.grid.zone)
         about = {"variable": self.variable, "unit": self.unit, "step": format_duration(self.step)}
         return about | {"first": first, "last": last, "zone": self.grid.zone}
+
+
+def aligned(scopes: list[Scope], period: Period) -> list[Scope]:
+    """On one grid: over `period`, at the longest of their steps, on the clock of the first."""
+    step = max(scope.step for scope in scopes)
+    return [replace(scope, period=period, step=step, zone=scopes[0].zone) for scope in scopes]

@@ -36,6 +36,13 @@ def _amount(text: str) -> str:
     return text.replace(" ", "")
 
 
+def _grid(text: str) -> str:
+    match = re.fullmatch(r"(\d+\.?\d*) ?k?m|(\d+)", text)
+    if not match or not float(match[1] or match[2]):
+        raise ValueError("should be a spacing such as 500m or 2km, or a number of cells")
+    return text.replace(" ", "")
+
+
 def _path(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
@@ -62,7 +69,7 @@ class Spec(Options):
     runner: ClassVar[str]
     """The function that carries it out, as an import string."""
     positional: ClassVar[tuple[str, ...]] = ()
-    inputs: ClassVar[tuple[str, ...]] = ()
+    reads: ClassVar[tuple[str, ...]] = ()
     """The fields that name files to read. Those to write are always in `output`."""
     gives_table: ClassVar[bool] = False
     hidden: ClassVar[bool] = False
@@ -86,7 +93,7 @@ class Spec(Options):
             raise UserError(f"{field} {problem}, but is {first['input']!r}.") from None
 
     def input_paths(self) -> list[str]:
-        values = [getattr(self, field) for field in self.inputs]
+        values = [getattr(self, field) for field in self.reads]
         return [path for v in values if v for path in ([v] if isinstance(v, str) else v)]
 
     def check_output(self) -> None:
@@ -122,6 +129,8 @@ class Study(View, Spec):
     """A request whose result is stored as a run."""
 
     positional = ("dataset",)
+    writer: ClassVar[str] = ""
+    """The function that writes `output` from the stored run, as an import string."""
 
     name: Name | None = None
     """The run's name. Without one it is named after its content, and a repeat reuses it."""
@@ -129,6 +138,9 @@ class Study(View, Spec):
     """Work on means over this step, such as 1h, instead of the readings' own."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """For all that is random."""
+
+    def other_datasets(self) -> list[str]:
+        return []
 
 
 class Ingest(Window, ReadOptions, Spec):
@@ -138,7 +150,7 @@ class Ingest(Window, ReadOptions, Spec):
     """
 
     command, runner = "ingest", "vsray.studies.ingest.study:ingest"
-    positional, inputs = ("dataset", "files"), ("files", "stations")
+    positional, reads = ("dataset", "files"), ("files", "stations")
 
     dataset: Name
     """The dataset to create or add to."""
@@ -211,7 +223,7 @@ class Simulate(Spec):
     Example: vsray simulate --stations pmed_ubicacion_01-2023.csv --sensors 4500 -o city/
     """
 
-    command, runner, inputs = "simulate", "vsray.studies.simulate:simulate", ("stations",)
+    command, runner, reads = "simulate", "vsray.studies.simulate:simulate", ("stations",)
 
     stations: Paths
     """A station list, whose positions and districts the loops take."""
@@ -241,13 +253,35 @@ class Density(Study):
     """Only pairs that share their value in this station column, such as district."""
 
 
-class Select(Study):
+class Modelled(Study):
+    """A study that fits virtual sensors."""
+
+    model: Names = Field(default=("auto",), min_length=1)
+    """The models to choose among, as A,B: auto, a name from the docs, a+b for a fusion, or
+    module:Class."""
+    fusion: Literal["error", "kl"] = "error"
+    """How a+b is weighted: for the least validation error, or by 1/KL."""
+    covariates: Names | None = None
+    """The station columns that kriging uses, instead of altitude."""
+
+    @model_validator(mode="after")
+    def _names_models(self) -> Self:
+        from vsray.modelling.models import candidates
+
+        candidates(self.model)
+        return self
+
+    def own_code(self) -> list[str]:
+        return [each for name in self.model for each in name.split("+") if names.is_users_own(each)]
+
+
+class Select(Modelled):
     """Choose the sensors to keep, and replace the others with virtual ones.
 
     Example: vsray select traffic --variable traffic_flow --keep 5 --name plan
     """
 
-    command, runner, inputs = "select", "vsray.studies.select.study:conduct", ("candidates",)
+    command, runner, reads = "select", "vsray.studies.select.study:conduct", ("candidates",)
 
     variable: str
     """The variable."""
@@ -263,8 +297,6 @@ class Select(Study):
     """Minimise errors in the variable's unit, or relative to each sensor's own mean."""
     selector: str = "conditional-variance"
     """Also mutual-information, phase, variance, correlation, qr, random, or module:Class."""
-    model: str = "auto"
-    """Also profile, ridge, ridge-levels, ridge-mlp, paper-mlp, or module:Class."""
     must_keep: Names = ()
     """Stations that stay in any case, as A,B."""
     must_retire: Names = ()
@@ -276,8 +308,6 @@ class Select(Study):
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        from vsray.modelling.models import candidates
-
         if sum(size is not None for size in (self.keep, self.retire, self.max_error)) != 1:
             raise UserError("select needs exactly one of --keep, --retire and --max-error.")
         if self.retire and not self.retire.endswith("%") and float(self.retire) % 1:
@@ -286,12 +316,60 @@ class Select(Study):
             raise UserError(f"{min(both)} is in both --must-keep and --must-retire.")
         if not names.is_users_own(self.selector) and self.selector not in SELECTORS:
             raise unknown("selector", self.selector, SELECTORS)
-        if not names.is_users_own(self.model):
-            candidates(self.model)
         return self
 
     def own_code(self) -> list[str]:
-        return [name for name in (self.selector, self.model) if names.is_users_own(name)]
+        return super().own_code() + [self.selector] * names.is_users_own(self.selector)
+
+
+class Estimate(Modelled):
+    """Estimate places that never had a sensor, or build a standing backup for a station.
+
+    Example: vsray estimate weather --variable temperature --sites schools.csv -o estimates.csv
+    """
+
+    command, runner, reads = "estimate", "vsray.studies.estimate.study:conduct", ("sites",)
+    writer = "vsray.studies.series:write_series"
+
+    variable: str | None = None
+    """The variable. A backup without one is for all that the station measures."""
+    sites: Path | None = None
+    """A file of sites, with station, latitude and longitude columns."""
+    grid: Annotated[str, AfterValidator(_grid)] | None = None
+    """A map over the network: its spacing, as 500m or 2km, or the cells along its longer side."""
+    station: Names = ()
+    """Back up these stations, as A,B, or `all`."""
+    crs: str | None = None
+    """The projection of the sites' x and y, such as EPSG:25830."""
+    output: TableFile | None = None
+    """Write the estimates for the study's period: .csv or .parquet."""
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        if sum(map(bool, (self.sites, self.grid, self.station))) != 1:
+            raise UserError("estimate needs exactly one of --sites, --grid and --station.")
+        if not self.station and not self.variable:
+            raise UserError("estimate needs --variable for --sites and --grid.")
+        return self
+
+
+class Infer(Modelled):
+    """Estimate one variable from others, and say whether they beat the calendar.
+
+    Example: vsray infer weather --variable temperature --inputs no2,o3 --source air
+    """
+
+    command, runner = "infer", "vsray.studies.infer:conduct"
+
+    variable: str
+    """The variable to estimate, at each station that has it."""
+    inputs: Names = Field(min_length=1)
+    """The variables to estimate it from, as A,B."""
+    source: Name | None = None
+    """The dataset that has the inputs, if it is another. --where does not apply to it."""
+
+    def other_datasets(self) -> list[str]:
+        return [self.source] if self.source else []
 
 
 class Predict(Window, ReadOptions, Spec):
@@ -301,7 +379,7 @@ class Predict(Window, ReadOptions, Spec):
     """
 
     command, runner = "predict", "vsray.studies.predict:predict"
-    positional, inputs = ("run", "files"), ("files",)
+    positional, reads = ("run", "files"), ("files",)
     gives_table = True
 
     run: Name
@@ -449,7 +527,8 @@ class Accept(Spec):
 
 
 STEPS: dict[str, type[Spec]] = {
-    spec.command: spec for spec in (Ingest, Info, Flag, Export, Density, Select, Predict, Simulate)
+    spec.command: spec
+    for spec in (Ingest, Info, Flag, Export, Density, Select, Estimate, Infer, Predict, Simulate)
 }
 """What a job file may hold."""
 COMMANDS: tuple[type[Spec], ...] = (

@@ -9,6 +9,10 @@ State = dict[str, Array]
 ESTIMATORS = {
     "median": "vsray.methods.estimators.median:Median",
     "ridge": "vsray.methods.estimators.ridge:Ridge",
+    "bayesian-ridge": "vsray.methods.estimators.bayesian_ridge:BayesianRidge",
+    "sparse-gp": "vsray.methods.estimators.sparse_gp:SparseGP",
+    "kde": "vsray.methods.estimators.kde:ConditionalKDE",
+    "copula": "vsray.methods.estimators.copula:ConditionalCopula",
     "ridge-mlp": "vsray.methods.estimators.ridge_mlp:RidgeMLP",
     "paper-mlp": "vsray.methods.estimators.paper_mlp:PaperMLP",
 }

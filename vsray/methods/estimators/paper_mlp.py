@@ -1,5 +1,6 @@
 """The network of the information-density paper."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ class PaperMLP:
     The paper stops after 500 epochs without gain. This trains for `epochs`.
     """
 
-    hidden: tuple[int, ...] = (32, 64, 128, 256, 512, 256, 64)
+    hidden: Sequence[int] = (32, 64, 128, 256, 512, 256, 64)
     epochs: int = 30
     batch: int = 64
     rate: float = 1e-3

@@ -4,28 +4,31 @@ import pandas as pd
 
 from vsray.engine import tasks
 from vsray.errors import UserError
-from vsray.modelling.models import candidates
-from vsray.modelling.predictor import Predictor
+from vsray.modelling.models import FOR_SELECTION, candidates
 from vsray.network.clock import format_duration, parse_duration
 from vsray.report import selection as page
 from vsray.report.geojson import geojson
+from vsray.studies import evidence
 from vsray.studies.blocks import Network
 from vsray.studies.execution import Context, Findings
 from vsray.studies.output import csv_bytes
+from vsray.studies.places import places_of, require_positions
 from vsray.studies.scope import Scope
 from vsray.studies.select import areas, bounded, curve, roster, verdicts, virtual
 from vsray.studies.select.areas import Area
 from vsray.studies.select.groups import groups_of
 from vsray.studies.specs import Select
 
-# Settings of one ingest's files that would be wrong for other files.
-_NOT_INHERITED = ("format", "sheet", "station", "variable")
-
 
 def conduct(spec: Select, context: Context) -> Findings:
     scope = Scope.of(context.dataset, spec.variable, spec, spec.step)
     wishes, average = roster.Wishes.of(spec, scope, context.work.scratch), _average(spec, scope)
     scope.groups(spec.by)
+    models, places = (
+        candidates(spec.model, FOR_SELECTION, spec.fusion),
+        places_of(scope.stations, spec.covariates),
+    )
+    require_positions(models, places)
     with context.stage("reading"):
         network = Network.load(scope)
     sensors = roster.roster(spec, network, wishes)
@@ -33,9 +36,7 @@ def conduct(spec: Select, context: Context) -> Findings:
     sensors = roster.with_spares(sensors, count)
     # With nothing to go by, a sensor may be anywhere in the range of a typical one.
     reach = 2 * float(sensors.loc[sensors["judged"], "spread"].median())
-    settings = virtual.Settings(
-        candidates(spec.model), average, spec.seed, sensors["weight"], reach
-    )
+    settings = virtual.Settings(models, average, spec.seed, sensors["weight"], places, reach)
 
     with context.stage("pairs"):
         parts = areas.prepare(context, network, sensors, spec.by, average, spec.seed)
@@ -61,7 +62,7 @@ def conduct(spec: Select, context: Context) -> Findings:
         fitted = virtual.fit(network, groups, settings)
         errors = curve.collect(comparison)
     with context.stage("report"):
-        return _findings(spec, scope, sensors, parts, kept, fitted, errors)
+        return _findings(spec, network, sensors, parts, kept, fitted, errors)
 
 
 def _average(spec: Select, scope: Scope) -> int:
@@ -93,25 +94,21 @@ def _best(spec: Select, parts: list[Area], sensors: pd.DataFrame, count: int) ->
 
 def _findings(
     spec: Select,
-    scope: Scope,
+    network: Network,
     sensors: pd.DataFrame,
     parts: list[Area],
     kept: set[str],
     fitted: virtual.VirtualSensors,
     errors: pd.DataFrame,
 ) -> Findings:
+    scope = network.scope
     table = verdicts.sensor_table(spec, scope, sensors, kept, fitted)
     summary = verdicts.summary_of(spec, scope, table)
     lines = verdicts.finding(spec, summary, table)
-    ranked = table.index[table["mae"].notna()]
-    shown = (
-        {"Worst": ranked[0], "Median": ranked[len(ranked) // 2], "Best": ranked[-1]}
-        if len(ranked)
-        else {}
-    )
+    shown = evidence.examples(list(table.index[table["mae"].notna()][::-1]))
     excerpts = {
-        label: tasks.get(tasks.submit(virtual.excerpt, fitted.excerpts[station], station))
-        for label, station in reversed(shown.items())
+        label: tasks.get(tasks.submit(evidence.excerpt, fitted.excerpts[station], station))
+        for label, station in shown.items()
     }
     largest = max(parts, key=lambda area: len(area.sensors)).pairs
     report = page.render(
@@ -124,17 +121,7 @@ def _findings(
         largest.stations,
         largest.matrices,
     )
-    reading = scope.dataset.reading_options(scope.variable)
-    predictor = Predictor(
-        step=scope.step,
-        zone=scope.dataset.zone,
-        reading={
-            option: value for option, value in reading.items() if option not in _NOT_INHERITED
-        },
-        stations=tuple(sensors.index),
-        habits={scope.variable: sensors["habits"].dropna().to_dict()},
-        parts=tuple(fitted.parts),
-    )
+    predictor = evidence.predictor_of([network], scope.grid, fitted.parts)
     table = table.drop(columns="peak")
     tables = {
         "sensors": table.reset_index(),

@@ -10,6 +10,7 @@ from vsray.evaluation.splits import shared_cuts
 from vsray.network import clock
 from vsray.network.clock import Grid
 from vsray.report.words import with_unit
+from vsray.studies.evidence import CHOSEN, with_overall
 from vsray.studies.scope import Scope
 from vsray.studies.select.bounded import bounds_of
 from vsray.studies.select.virtual import VirtualSensors
@@ -158,7 +159,7 @@ def scores_table(
     """In the schema that all runs share. The plan's own method is `virtual`."""
     judged = table[table["mae"].notna()]
     sets = [
-        ("virtual", "test", judged[list(_SCORES)]),
+        (CHOSEN, "test", judged[list(_SCORES)]),
         ("profile", "test", judged[["profile_mae"]].set_axis(["mae"], axis=1)),
     ]
     sets += [
@@ -172,5 +173,4 @@ def scores_table(
         .assign(method=method, period=period)
         for method, period, scores in sets
     ).dropna()
-    overall = rows.groupby(["method", "period", "metric"], as_index=False)["value"].mean()
-    return pd.concat([overall, rows]).assign(variable=summary["variable"])
+    return with_overall(rows.assign(variable=summary["variable"]))

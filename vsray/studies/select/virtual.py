@@ -10,14 +10,15 @@ from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.evaluation import metrics
 from vsray.evaluation.splits import later_in_time
-from vsray.modelling import contest
+from vsray.modelling.contest import Contest
 from vsray.modelling.models import PROFILE, Model
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.network import Array, gaps
-from vsray.network.clock import DAY, HOUR, WEEK
+from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
 from vsray.studies.blocks import Network
+from vsray.studies.evidence import excerpts, main_predictors
 from vsray.studies.select.groups import Group
 
 
@@ -27,6 +28,7 @@ class Settings:
     average: int
     seed: int
     weight: pd.Series
+    places: pd.DataFrame
     unknown_reach: float
     """The half-width of the interval of a sensor that cannot be judged."""
 
@@ -39,7 +41,7 @@ class VirtualSensors:
     validation: pd.DataFrame
     """The same sensors' MAE on their validation readings, with a column per candidate model."""
     excerpts: dict[str, Ref]
-    """By station, where its group's `_excerpts` are."""
+    """By station, where its group's excerpts are."""
 
 
 def _submit(
@@ -69,28 +71,26 @@ def fit(network: Network, groups: list[Group], settings: Settings) -> VirtualSen
         *tasks.gather([result for result, _ in refs], "Fitting virtual sensors"), strict=True
     )
     judged = [station for group in groups if group.judged for station in group.targets]
-    excerpts = {
+    where = {
         station: ref
         for group, (_, ref) in zip(groups, refs, strict=True)
         for station in group.targets
     }
     return VirtualSensors(
-        list(parts), pd.concat(scores).loc[judged], pd.concat(validation).loc[judged], excerpts
+        list(parts), pd.concat(scores).loc[judged], pd.concat(validation).loc[judged], where
     )
 
 
-def _contest(
-    panel: Panel, group: Group, settings: Settings
-) -> tuple[Problem, list[Model], Array, int]:
-    targets = panel.at(group.targets)
-    roles = later_in_time(targets) * group.judged
-    models = settings.models if group.inputs else [PROFILE]
-    return (
-        Problem(panel.at(group.inputs), targets, roles),
-        models,
-        settings.weight[group.targets].to_numpy(),
-        settings.seed,
+def _contest(panel: Panel, group: Group, settings: Settings) -> Contest:
+    targets, weight = panel.at(group.targets), settings.weight[group.targets].to_numpy()
+    problem = Problem(
+        panel.at(group.inputs),
+        targets,
+        later_in_time(targets) * group.judged,
+        places=settings.places,
     )
+    models = [model for model in settings.models if model.suits(problem)] or [PROFILE]
+    return Contest(problem, models, weight, settings.seed, settings.unknown_reach)
 
 
 def _averaged_mae(estimate: Panel, truth: Panel, average: int) -> Array:
@@ -99,60 +99,31 @@ def _averaged_mae(estimate: Panel, truth: Panel, average: int) -> Array:
     return np.where(np.isnan(averaged), metrics.mae(estimate, truth), averaged)
 
 
+def _validation_mae(contest: Contest, average: int) -> Array:
+    return _averaged_mae(contest.estimate(contest.validation), contest.validation.truth, average)
+
+
 def validate_group(panel: Panel, group: Group, settings: Settings) -> pd.Series:
-    winner = contest.choose(*_contest(panel, group, settings)).winner
-    return pd.Series(_averaged_mae(winner.estimate, winner.truth, settings.average), group.targets)
+    return pd.Series(
+        _validation_mae(_contest(panel, group, settings), settings.average), group.targets
+    )
 
 
 def fit_group(
     panel: Panel, group: Group, settings: Settings
 ) -> tuple[tuple[CalibratedModel, pd.DataFrame, pd.DataFrame], dict[str, pd.DataFrame]]:
-    result = contest.run(*_contest(panel, group, settings), settings.unknown_reach)
-    estimate, truth, winner = result.tested.value, result.truth, result.choice.winner
-    step, reliance = panel.grid.step, np.abs(result.final.fitted.features.reliance)
-    uses_inputs = winner.fitted.model != PROFILE
+    contest, step = _contest(panel, group, settings), panel.grid.step
+    estimate, truth = contest.tested.value, contest.test.truth
     scores = metrics.score(estimate, truth).assign(
         mae_hour=metrics.mae(estimate, truth, HOUR) if step <= HOUR else np.nan,
         mae_day=metrics.mae(estimate, truth, DAY) if step <= DAY else np.nan,
         judged_mae=_averaged_mae(estimate, truth, settings.average),
-        validation_mae=_averaged_mae(winner.estimate, winner.truth, settings.average),
-        coverage=metrics.coverage(result.tested, truth),
-        profile_mae=metrics.mae(result.baseline, truth),
+        validation_mae=_validation_mae(contest, settings.average),
+        coverage=metrics.coverage(contest.tested, truth),
+        profile_mae=metrics.mae(contest.estimate(contest.test, PROFILE), truth),
         peak=gaps.quantiles(truth.values, [1.0])[0],
-        model=winner.fitted.model.name,
-        predictors=[
-            _main(group.inputs, weights) if uses_inputs else ""
-            for weights in reliance[: len(group.inputs), : len(group.targets)].T
-        ],
+        model=contest.winner.name,
+        predictors=main_predictors(contest.final),
     )
-    return (result.final, scores, pd.DataFrame(result.choice.errors, group.targets)), _excerpts(
-        result
-    )
-
-
-def _main(inputs: list[str], weights: Array) -> str:
-    best = np.argsort(-weights, kind="stable")[:3]
-    return ", ".join(inputs[number] for number in best if weights[number] > 0.1 * weights.max())
-
-
-def _excerpts(result: contest.Result) -> dict[str, pd.DataFrame]:
-    """Each sensor's last week of test readings, or its last hundred, beside their estimates."""
-    truth, tested, excerpts = result.truth, result.tested, {}
-    length, times = max(min(truth.grid.steps_in(WEEK), 2016), 100), truth.to_frame().index
-    for column, station in enumerate(truth.stations):
-        stop = np.flatnonzero(~np.isnan(truth.values[:, column])).max(initial=0) + 1
-        rows = slice(max(stop - length, 0), stop)
-        series = {
-            "measured": truth.values,
-            "value": tested.value.values,
-            "lower": tested.lower,
-            "upper": tested.upper,
-        }
-        excerpts[station] = pd.DataFrame(
-            {name: values[rows, column] for name, values in series.items()}, times[rows]
-        )
-    return excerpts
-
-
-def excerpt(excerpts: dict[str, pd.DataFrame], station: str) -> pd.DataFrame:
-    return excerpts[station].reset_index().assign(station=station)
+    validation = pd.DataFrame(contest.validation_errors, group.targets)
+    return (contest.final, scores, validation), excerpts(contest.tested, truth)

@@ -1,0 +1,113 @@
+"""Fusion: a weighted mean of several models' estimates for the same steps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize
+
+from vsray.evaluation import distributions, metrics
+from vsray.modelling.features import bounded
+from vsray.modelling.problem import Problem
+from vsray.modelling.regression import FittedRegression, Regression
+from vsray.modelling.spatial import FittedSpatial, Spatial
+from vsray.network import Array
+from vsray.network.panel import Channel, Panel
+
+_REWEIGHTINGS = 5
+
+
+@dataclass(frozen=True)
+class Fusion:
+    name: str
+    members: tuple[Regression | Spatial, ...]
+    weighting: str
+    """`kl` or `error`."""
+
+    @property
+    def neural(self) -> bool:
+        return any(member.neural for member in self.members)
+
+    def suits(self, problem: Problem) -> bool:
+        return all(member.suits(problem) for member in self.members)
+
+    def weights(self, estimates: Sequence[Panel], truth: Panel) -> Array:
+        """Shape (members, targets), from the members' estimates of readings that they never saw.
+
+        A target without any such reading gets equal weights.
+        """
+        if self.weighting == "kl":  # Eq. 17 of the KL-fusion paper
+            divergences = np.array([distributions.compare(each, truth)["kl"] for each in estimates])
+            weights = 1 / np.maximum(np.nan_to_num(divergences, nan=1), 1e-9)
+        else:
+            errors = np.stack([metrics.errors(each, truth) for each in estimates])
+            weights = np.column_stack([least_error(own.T) for own in errors.transpose(2, 0, 1)])
+        return weights / weights.sum(axis=0)
+
+
+def least_error(errors: Array) -> Array:
+    """Weights, none negative and summing to 1, with about the least absolute error when `errors`
+    (readings, members) are combined by them. Reweighted least squares finds them."""
+    errors = errors[~np.isnan(errors).any(axis=1)].astype(float)
+    weights = np.full(errors.shape[1], 1 / errors.shape[1])
+    if not errors.any():
+        return weights
+    errors = errors / np.abs(errors).mean()
+    for _ in range(_REWEIGHTINGS):
+        scaled = errors / np.sqrt(len(errors) * np.maximum(np.abs(errors @ weights), 0.05))[:, None]
+        # With a row of ones that asks for a sum of 1, the solution is the constrained one, scaled.
+        system = np.vstack([scaled, np.ones(len(weights))])
+        weights = optimize.nnls(system, np.append(np.zeros(len(errors)), 1))[0]
+        weights /= weights.sum()
+    return weights
+
+
+def fused(estimates: Sequence[Panel], weights: Array) -> Panel:
+    """Eq. 18 of the KL-fusion paper. Directions are averaged as vectors."""
+    values, first = np.stack([each.values for each in estimates]), estimates[0]
+    mean = (values * weights[:, None]).sum(axis=0)
+    circular = np.array([kind.circular for kind in first.variables], bool)
+    vectors = np.exp(1j * np.radians(values[:, :, circular])) * weights[:, None, circular]
+    mean[:, circular] = np.angle(vectors.sum(axis=0), deg=True)
+    return replace(first, values=bounded(mean, first.channels))
+
+
+@dataclass(frozen=True)
+class FittedFusion:
+    model: Fusion
+    members: tuple[FittedRegression | FittedSpatial, ...]
+    weights: Array
+
+    @property
+    def inputs(self) -> tuple[Channel, ...]:
+        return self.members[0].inputs
+
+    @property
+    def targets(self) -> tuple[Channel, ...]:
+        return self.members[0].targets
+
+    @property
+    def horizon(self) -> int:
+        return self.members[0].horizon
+
+    @property
+    def reliance(self) -> Array:
+        return np.sum([each.reliance * weight for each, weight in self._weighted()], axis=0)
+
+    @property
+    def own_code(self) -> list[str]:
+        return [name for member in self.members for name in member.own_code]
+
+    def _weighted(self) -> list[tuple[FittedRegression | FittedSpatial, Array]]:
+        return list(zip(self.members, self.weights, strict=True))
+
+    def memory(self, step: int) -> int:
+        return max(member.memory(step) for member in self.members)
+
+    def predict(self, inputs: Panel, start: int = 0) -> Panel:
+        return fused([member.predict(inputs, start) for member in self.members], self.weights)
+
+    def lost(self, inputs: Panel, start: int = 0) -> Array:
+        return np.sum(
+            [each.lost(inputs, start) * weight for each, weight in self._weighted()], axis=0
+        )

@@ -1,0 +1,84 @@
+"""Models that learn from a target's own history: a recipe for features, and an estimator."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from vsray import names
+from vsray.methods.estimators import ESTIMATORS, Estimator, State
+from vsray.modelling.features import Features, Recipe
+from vsray.modelling.problem import Problem
+from vsray.network import Array
+from vsray.network.panel import Channel, Panel
+
+
+@dataclass(frozen=True)
+class Regression:
+    name: str
+    recipe: Recipe
+    estimator: str
+    """A name in `ESTIMATORS`, or a user's `module:Class`."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    neural: bool = False
+    """Whether it trains faster on a GPU."""
+
+    def load(self) -> Estimator:
+        estimator: Estimator = names.load("model", self.estimator, ESTIMATORS)(**self.settings)
+        return estimator
+
+    def suits(self, problem: Problem) -> bool:
+        return bool(problem.inputs.channels) or not self.recipe.uses_inputs
+
+    def fit(self, problem: Problem, seed: int) -> "FittedRegression":
+        """Learn from every reading of the targets: the caller has masked those that are held
+        out."""
+        span = slice(np.flatnonzero(problem.targets.mask.any(axis=1)).max(initial=0) + 1)
+        inputs, targets = problem.inputs[span], problem.targets[span]
+        features = Features.fitted(self.recipe, inputs, targets, problem.horizon)
+        rows = targets.mask.any(axis=1)
+        matrix, wanted = features.matrix(inputs)[rows], features.encode(targets)[rows]
+        return FittedRegression(self, features, self.load().fit(matrix, wanted, seed))
+
+
+@dataclass(frozen=True)
+class FittedRegression:
+    model: Regression
+    features: Features
+    state: State
+
+    @property
+    def inputs(self) -> tuple[Channel, ...]:
+        return self.features.inputs.channels
+
+    @property
+    def targets(self) -> tuple[Channel, ...]:
+        return self.features.targets.channels
+
+    @property
+    def horizon(self) -> int:
+        return self.features.horizon
+
+    @property
+    def reliance(self) -> Array:
+        """How much each target leans on each input, shape (inputs, targets)."""
+        weights = self.features.reliance[: len(self.inputs), : len(self.targets)]
+        return np.abs(weights) * self.model.recipe.uses_inputs
+
+    @property
+    def own_code(self) -> list[str]:
+        return [self.model.estimator] * names.is_users_own(self.model.estimator)
+
+    def memory(self, step: int) -> int:
+        return self.model.recipe.memory(step) + self.horizon
+
+    def predict(self, inputs: Panel, start: int = 0) -> Panel:
+        """Every target at every step from row `start`; the rows before it only warm up."""
+        first = max(start - self.memory(inputs.grid.step), 0)
+        matrix = self.features.matrix(inputs[first:])[start - first :]
+        return self.features.decode(
+            self.model.load().predict(self.state, matrix), inputs.grid[start:]
+        )
+
+    def lost(self, inputs: Panel, start: int = 0) -> Array:
+        return self.features.lost(inputs, start) * self.model.recipe.uses_inputs

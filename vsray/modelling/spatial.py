@@ -1,0 +1,129 @@
+"""Models that need only a target's position."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+
+from vsray import names
+from vsray.methods import gaussian
+from vsray.methods.estimators import State
+from vsray.methods.interpolators import INTERPOLATORS, Interpolator, Places
+from vsray.methods.interpolators.idw import idw_weights
+from vsray.methods.profile import week_slots, weekly_profile
+from vsray.modelling.features import bounded
+from vsray.modelling.problem import Problem
+from vsray.network import Array, gaps, geography
+from vsray.network.panel import Channel, Panel
+from vsray.network.stations import POSITION
+
+
+@dataclass(frozen=True)
+class Spatial:
+    name: str
+    """A name in `INTERPOLATORS`."""
+    neural: ClassVar[bool] = False
+
+    def load(self) -> Interpolator:
+        interpolator: Interpolator = names.load("model", self.name, INTERPOLATORS)()
+        return interpolator
+
+    def suits(self, problem: Problem) -> bool:
+        """One variable throughout, at placed targets and at least one placed input."""
+        channels = (*problem.inputs.channels, *problem.targets.channels)
+        if problem.places is None or len({channel.variable for channel in channels}) > 1:
+            return False
+        placed = set(problem.places.dropna(subset=POSITION).index)
+        return placed >= set(problem.targets.stations) and not placed.isdisjoint(
+            problem.inputs.stations
+        )
+
+    def fit(self, problem: Problem, seed: int) -> "FittedSpatial":
+        """Learn from the inputs alone, up to the last step at which a target has a reading."""
+        assert problem.places is not None
+        rows = np.flatnonzero(problem.targets.mask.any(axis=1))
+        inputs = problem.inputs[: rows[-1] + 1] if len(rows) else problem.inputs
+        # A site may have the id of a station. Its own row is then the later of the two.
+        listed = problem.places.groupby(level=0)
+        table = pd.concat(
+            [
+                listed.head(1).reindex(inputs.stations),
+                listed.tail(1).reindex(problem.targets.stations),
+            ]
+        )
+        places = _places(table, len(inputs.channels))
+        stations, sites = (
+            places[np.arange(len(inputs.channels))],
+            places[np.arange(len(inputs.channels), len(table))],
+        )
+        placed = ~np.isnan(stations.km).any(axis=1)
+        fields = [field[:, placed] for field in _fields(inputs)]
+        usual = weekly_profile(
+            np.column_stack([gaps.mean(field.T) for field in fields]), inputs.grid
+        )
+        state = self.load().fit(np.vstack(fields), stations[placed])
+        return FittedSpatial(
+            self, inputs.channels, problem.targets.channels, stations, sites, state, usual
+        )
+
+
+def _places(table: pd.DataFrame, stations: int) -> Places:
+    """Traits are standardised over the stations. One that is missing counts as their mean."""
+    traits = table.drop(columns=POSITION).to_numpy(float)
+    scaled = gaps.ratio(traits - gaps.mean(traits[:stations]), gaps.spread(traits[:stations], 0))
+    return Places(geography.points(table), gaps.filled(scaled))
+
+
+def _fields(panel: Panel) -> list[Array]:
+    """What is interpolated: the readings, or a direction's sine and cosine."""
+    if panel.variables[0].circular:
+        return [np.sin(np.radians(panel.values)), np.cos(np.radians(panel.values))]
+    return [panel.values]
+
+
+@dataclass(frozen=True)
+class FittedSpatial:
+    model: Spatial
+    inputs: tuple[Channel, ...]
+    targets: tuple[Channel, ...]
+    stations: Places
+    sites: Places
+    state: State
+    usual: Array
+    """The weekly profile of each field's network mean, for steps at which no station reports."""
+    horizon: ClassVar[int] = 0
+    own_code: ClassVar[list[str]] = []
+
+    @property
+    def _placed(self) -> Array:
+        return ~np.isnan(self.stations.km).any(axis=1)
+
+    @property
+    def reliance(self) -> Array:
+        weights = np.zeros((len(self.inputs), len(self.targets)))
+        weights[self._placed] = idw_weights(cdist(self.sites.km, self.stations.km[self._placed])).T
+        return weights
+
+    def memory(self, step: int) -> int:
+        return 0
+
+    def predict(self, inputs: Panel, start: int = 0) -> Panel:
+        """Each step from the stations that report at it."""
+        inputs, interpolator = inputs[start:], self.model.load()
+        missing, fields = ~inputs.mask | ~self._placed, np.stack(_fields(inputs))
+        values = self.usual[week_slots(inputs.grid)].T[:, :, None].repeat(len(self.targets), axis=2)
+        complete = np.flatnonzero(~missing.any(axis=1)), np.empty(0, int)
+        for rows, absent in [complete, *gaussian.gap_patterns(missing)]:
+            there = np.setdiff1d(np.arange(len(self.inputs)), absent)
+            if len(rows) and len(there):
+                known = fields[:, rows[:, None], there].reshape(-1, len(there))
+                estimate = interpolator.predict(self.state, known, self.stations[there], self.sites)
+                values[:, rows] = estimate.reshape(len(fields), len(rows), -1)
+        joined = np.degrees(np.arctan2(values[0], values[1])) if len(fields) == 2 else values[0]
+        return Panel(inputs.grid, self.targets, bounded(joined, self.targets))
+
+    def lost(self, inputs: Panel, start: int = 0) -> Array:
+        """The others largely make up for a missing station, until few are left."""
+        return np.minimum(~inputs[start:].mask @ self.reliance, 1) ** 4

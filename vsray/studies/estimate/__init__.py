@@ -1,0 +1,1 @@
+"""Estimate: virtual sensors at new sites, and backups for real stations."""

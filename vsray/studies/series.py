@@ -1,0 +1,43 @@
+"""Writing a run's estimates for the period that it studied."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+
+from vsray.engine import tasks
+from vsray.modelling.predictor import CalibratedModel, Predictor
+from vsray.network.panel import Panel
+from vsray.store.datasets import Dataset
+from vsray.store.root import Store
+from vsray.studies import output
+from vsray.studies.blocks import Network
+from vsray.studies.outcome import Outcome
+from vsray.studies.scope import Scope
+from vsray.studies.specs import Estimate
+
+
+def write_series(spec: Estimate, outcome: Outcome, store: Store) -> Outcome:
+    """Unlike `predict`, this has the whole period to check each reading against."""
+    assert outcome.stored
+    tasks.ship(spec.own_code())
+    dataset = Dataset.open(store, spec.dataset, outcome.stored.manifest.dataset_version)
+    rows, _ = output.deliver(_pieces(spec, dataset, outcome.stored.predictor()), spec.output)
+    lines = [*outcome.lines[:-2], f"Wrote {rows:,} rows to {spec.output}.", *outcome.lines[-2:]]
+    return replace(outcome, lines=lines, data=outcome.data | {"rows": rows, "output": spec.output})
+
+
+def _pieces(spec: Estimate, dataset: Dataset, predictor: Predictor) -> Iterator[pa.Table]:
+    for name in predictor.habits:
+        network = Network.load(replace(Scope.of(dataset, name, spec), step=predictor.step))
+        parts = [part for part in predictor.parts if part.targets[0].variable == name]
+        blocks = network.regrouped([[channel.station for channel in part.inputs] for part in parts])
+        refs = [
+            tasks.submit(estimated, part, block.panel)
+            for part, block in zip(parts, blocks, strict=True)
+        ]
+        yield from map(tasks.get, refs)
+
+
+def estimated(part: CalibratedModel, inputs: Panel) -> pa.Table:
+    return output.long(part.predict(inputs))
