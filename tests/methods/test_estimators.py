@@ -38,7 +38,7 @@ def test_its_state_is_arrays_that_the_seed_decides(estimator):
     features, targets, _ = linear(100)
     targets[:, 2] = np.nan
     state, again = (estimator.fit(features, targets, 5) for _ in range(2))
-    assert all(np.array_equal(state[name], again[name]) for name in state)
+    assert all(np.array_equal(state[name], again[name], equal_nan=True) for name in state)
     whole = type(estimator)().predict(state, features)
     assert np.isfinite(whole).all()
     np.testing.assert_allclose(estimator.predict(state, features[:3]), whole[:3], atol=1e-5)

@@ -41,6 +41,13 @@ def test_a_loop_that_is_mostly_dead_is_still_caught():
     assert (reasons(values)[100:] == Reason.DEAD).all()
 
 
+def test_a_site_that_closes_every_weekend_is_dead_only_when_it_stays_closed():
+    values = np.where(TIME.day_of_week > 4, 0, flow())
+    assert not reasons(values, "pedestrians").any()
+    values[-10 * 24 :] = 0
+    assert (reasons(values, "pedestrians") == Reason.DEAD).sum() == 10 * 24
+
+
 def test_lone_spikes_go_and_a_long_episode_stays():
     values = flow()
     values[[200, 700, 701]] = 15_000
@@ -58,8 +65,9 @@ def test_lone_spikes_go_and_a_long_episode_stays():
         ("wind_speed", np.r_[RANDOM.gamma(2, 1, 500), [0] * 40, RANDOM.gamma(2, 1, 500)]),
         ("traffic_flow", 4 * RANDOM.poisson(0.08, 1400)),
         ("no", np.r_[RANDOM.gamma(2, 9, 500), [1] * 60, RANDOM.gamma(2, 9, 500)]),
+        ("visibility", np.r_[RANDOM.uniform(1, 16, 500), [16.093] * 200]),
     ],
-    ids=["dry weeks", "fog", "calm", "an empty street", "clean air"],
+    ids=["dry weeks", "fog", "calm", "an empty street", "clean air", "clear skies"],
 )
 def test_quiet_is_no_fault(variable, values):
     assert not reasons(values, variable).any()

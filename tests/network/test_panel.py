@@ -30,6 +30,10 @@ def test_rain_adds_up():
     assert hourly(every("15min", [1, 0, 2, 0]), "precipitation").tolist() == [3]
 
 
+def test_a_total_of_rain_is_not_put_into_one_finer_step():
+    assert np.isnan(hourly(every("D", [8, 0, 3]), "precipitation")).all()
+
+
 def test_a_step_needs_three_quarters_of_its_readings():
     series = every("15min", range(24)).drop(every("15min", range(24)).index[[13, 17, 18]])
     np.testing.assert_allclose(hourly(series), [1.5, 5.5, 9.5, 41 / 3, np.nan, 21.5], rtol=1e-6)
@@ -74,5 +78,6 @@ def test_statistics_with_gaps_agree_with_pandas(values):
 def test_the_step_of_irregular_and_of_mixed_sampling():
     jittered = np.cumsum(np.random.default_rng(0).integers(140, 170, 300)) * 10**6
     assert cadence.spacing(jittered) == 3 * MINUTE
+    assert cadence.spacing(np.arange(9) * 3 * DAY) == 3 * DAY
     assert cadence.common_step({15 * MINUTE: 60, HOUR: 40}) == HOUR
     assert cadence.common_step({15 * MINUTE: 95, HOUR: 5}) == 15 * MINUTE

@@ -44,6 +44,16 @@ SAME = {
     "date, hour and minute": "date,hour,minute,station,no2\n"
     + ROWS.format("2024-03-13,8,0", "2024-03-13,9,0"),
     "year to hour": "year,month,day,hour,station,no2\n" + ROWS.format("2024,3,13,8", "2024,3,13,9"),
+    "unpadded clock": "date,time,station,no2\n"
+    + ROWS.format("2024-03-13,800", "2024-03-13,900")
+    + "2024-03-14,30,001,\n",
+    "AM and PM apart": "date,time,half,station,no2\n"
+    + ROWS.format("3/13/2024,8:00,AM", "3/13/2024,9:00,AM"),
+    "end before start": "Date,End Time,Start Time,station,no2\n"
+    + ROWS.format("2024-03-13,09:00,08:00", "2024-03-13,10:00,09:00"),
+    "only the end": "end_time,station,no2\n" + ROWS.format("2024-03-13 09:00", "2024-03-13 10:00"),
+    "a zone column": "time,timezone,station,no2\n"
+    + ROWS.format("2024-03-13 09:00,Europe/Madrid", "2024-03-13 10:00,Europe/Madrid"),
     "unnamed time": ",station,no2\n" + ROWS.format("2024-03-13 08:00:00", "2024-03-13 09:00:00"),
     **{
         first: "time,station,no2\n" + ROWS.format(first, second)
@@ -106,6 +116,21 @@ GAMBLES = {
         "time,x\n01/02/2024 08:00,1\n",
         {"date_order": "mdy"},
         ("2024-01-02T08:00", 1),
+    ),
+    "ymd": (
+        "time,x\n24-03-01,1\n24-03-02,1\n24-03-03,1\n",
+        {"date_order": "ymd"},
+        ("2024-03-01T00:00", 1),
+    ),
+    "--timezone": (
+        "Time (CET),x\n2024-07-01 08:00,1\n",
+        {"timezone": "UTC+01:00"},
+        ("2024-07-01T07:00", 1),
+    ),
+    "--decimal comma": (
+        hours(["1.201", 800], "x").replace(",", "\t"),
+        {"decimal": "comma"},
+        ("2024-03-13T00:00", 1201),
     ),
     "--decimal": (hours(['"1,234"', 7], "x"), {"decimal": "point"}, ("2024-03-13T00:00", 1234)),
     "--unit temperature=K": (
@@ -172,6 +197,40 @@ def test_the_whole_file_decides_the_date_order_and_the_decimal_mark(read, monkey
 def test_bad_tables_name_their_fault(read, text, message):
     with pytest.raises(UserError, match=message):
         read(text)
+
+
+def test_units_and_flags_beside_each_column(read):
+    rows = read(
+        "time,no2,unit,flag,o3,unit,flag\n2024-03-13,1,mg/m3,bad,1,ug/m3,ok\n2024-03-14,1,ug/m3,9,1,ug/m3,\n"
+    )
+    assert rows[["value", "reason"]].to_numpy().tolist() == [
+        [1000, "publisher"],
+        [1, ""],
+        [1, "publisher_doubt"],
+        [1, ""],
+    ]
+
+
+def test_variable_tells_stations_from_variables(read):
+    for names in ("T,U,V", "Alt,Flag,North"):
+        assert sorted(read(hours(["1,2,3"], names), variable="temperature")["station"]) == sorted(
+            names.split(",")
+        )
+    with pytest.raises(UserError, match="no variable"):
+        read(hours(["1,2,3"], "no2,o3,temperature"), variable="pm25")
+
+
+def test_newest_first_and_day_ending_across_clock_changes(read):
+    backwards = "".join(
+        f"2019-10-27 {time},{n}\n" for n, time in enumerate(["03:00", "02:00", "02:00", "01:00"])
+    )
+    assert read("time,a\n" + backwards, timezone="Europe/Madrid")["value"].tolist() == [3, 2, 1, 0]
+    days = read(
+        "time,a\n2019-03-30,1\n2019-03-31,1\n2019-04-01,1\n2019-04-02,1\n",
+        timezone="Europe/Madrid",
+        hour_ending=True,
+    )
+    assert days["time"].str[8:].tolist() == ["28T23:00", "29T23:00", "30T23:00", "31T22:00"]
 
 
 def test_both_clock_changes(read):

@@ -17,7 +17,7 @@ from vsray.store.runs import Run
 
 def test_writers_that_race_to_create_a_dataset_all_commit(store):
     def commit(number):
-        note = Ingest(id=f"{number:012x}", sequence=number, zone="UTC")
+        note = Ingest(id=f"{number:012x}", sequence=number, zone="UTC", request="")
         return datasets.commit(Store.open(), "raced", note, [], {}, merged([])).version
 
     with ThreadPoolExecutor(6) as pool:

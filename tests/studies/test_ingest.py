@@ -63,6 +63,8 @@ def test_every_reading_is_accounted_for_and_the_latest_holds(store, tmp_path):
     assert vsray.sql("SELECT value FROM readings ORDER BY time")["value"].tolist() == [1, 3, 5]
     assert vsray.export("air", variable="no2", dataset_version=0)["value"].tolist() == [1, 2]
 
+    assert vsray.info("air", dataset_version=0).sources == ["a.csv"]
+
     before = snapshot(store)
     assert vsray.ingest("air", tmp_path / "a.csv").skipped == ["a.csv"]
     assert snapshot(store) == before
@@ -110,6 +112,25 @@ def test_a_bad_file_leaves_no_store(cli, store, tmp_path, text, message):
     reply = cli("ingest", "air", tmp_path / "good.csv", tmp_path / "bad.csv")
     assert (reply.status, message in reply.err, "Traceback" in reply.err) == (2, True, False)
     assert not store.exists()
+
+
+def test_a_file_that_overwrites_itself_or_a_mistyped_option_is_refused(store, tmp_path):
+    rows = streets(2).melt(var_name="monitor", value_name="no2", ignore_index=False)
+    with pytest.raises(UserError, match="--station-column"):
+        vsray.ingest("air", rows)
+    for name, own in rows.groupby("monitor"):
+        (tmp_path / name).mkdir()
+        own[["no2"]].to_csv(tmp_path / name / "data.csv")
+    with pytest.raises(UserError, match="--station each"):
+        vsray.ingest("air", tmp_path / "*/data.csv")
+    with pytest.raises(UserError, match="for --unit named 'no22'"):
+        vsray.ingest("air", rows, station_column="monitor", unit="no22=ppb")
+    assert not store.exists()
+
+
+def test_a_variable_keeps_its_first_spelling(store):
+    for name, part in (("Level", streets(1)[:9]), ("level", streets(1)[9:20])):
+        assert list(vsray.ingest("river", part.set_axis([name], axis=1)).variables) == ["Level"]
 
 
 def test_a_dry_run_shows_the_reading_and_stores_nothing(cli, store, tmp_path):

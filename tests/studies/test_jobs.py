@@ -16,6 +16,7 @@ steps:
   - ingest: {dataset: air, files: [data/*.csv], variable: no}
   - select: {dataset: air, variable: no, keep: 3, model: ridge, must-keep: [001], name: plan}
   - predict: {run: plan, dataset: air, start: 2023-01-20, output: out/estimates.csv}
+  - flag: {dataset: air, station: s02, end: 2023-01-04, reason: moved}
 """
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import vsray
-from tests.networks import wide
+from tests.networks import streets, wide
 from vsray import UserError
 
 
@@ -72,6 +72,28 @@ def test_a_period_of_a_dataset_warms_up_on_what_came_before(town, week):
     rows = vsray.predict("plan", dataset="town", start="2023-01-30", end="2023-01-31")
     expected = wide(vsray.predict("plan", town))["2023-01-30":"2023-01-31"]
     np.testing.assert_allclose(wide(rows), expected, rtol=1e-5)
+
+
+def test_the_runs_units_are_defaults_that_yield_to_what_a_file_says(store, tmp_path):
+    celsius = streets() / 100
+    options = {"variable": "temperature", "unit": "F", "hour_ending": True}
+    vsray.ingest("weather", (celsius * 1.8 + 32).shift(freq="h"), **options)
+    plan = vsray.select("weather", variable="temperature", keep=3, model="ridge")
+    vsray.export("weather", variable="temperature", output=tmp_path / "export.csv")
+    ending = celsius.shift(freq="h")
+    for live in (ending * 1.8 + 32, ending.add_suffix(" (°C)"), tmp_path / "export.csv"):
+        assert (wide(vsray.predict(plan, live)) - celsius[plan.retired]).abs().mean(
+            skipna=False
+        ).max() < 0.4
+    vsray.ingest("weather", celsius[:5] + 1, variable="temperature")
+    mixed = vsray.select("weather", variable="temperature", keep=3, model="ridge")
+    with pytest.raises(UserError, match="--unit temperature=F or"):
+        vsray.predict(mixed, celsius)
+
+
+def test_readings_at_a_longer_step_are_refused(town):
+    with pytest.raises(UserError, match="--step 1d"):
+        vsray.predict("plan", town.resample("D").mean())
 
 
 def test_another_network_or_an_output_over_the_input_is_refused(week, tmp_path):

@@ -89,6 +89,12 @@ def test_faulty_and_absent_sensors(store):
     assert "s07" in vsray.select(frame, max_error="20%", **QUICK).kept
 
 
+def test_one_straggler_silences_no_one(store):
+    frame = streets(days=31)
+    frame.iloc[28 * 24 :, 1:] = np.nan
+    assert vsray.select(frame, keep=3, **QUICK).silent == []
+
+
 def test_a_copied_sensor_is_named(store):
     frame = streets()
     assert vsray.select(frame.assign(s08=frame["s02"]), keep=3, **QUICK).copies == ["s02", "s08"]

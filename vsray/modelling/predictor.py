@@ -58,6 +58,8 @@ class Predictor:
     zone: str
     reading: dict[str, Any]
     """The options that the run's own files were read with, as defaults for new ones."""
+    units: dict[str, list[str]]
+    """By variable, those that the run's own files came in. An empty one stands for none."""
     stations: tuple[str, ...]
     """Every station that the run knew, whether or not it is an input or a target."""
     habits: dict[str, dict[str, Habits]]

@@ -58,7 +58,7 @@ class Spatial:
             places[np.arange(len(inputs.channels))],
             places[np.arange(len(inputs.channels), len(table))],
         )
-        placed = ~np.isnan(stations.km).any(axis=1)
+        placed = ~np.isnan(stations.km[:, 0])
         fields = [field[:, placed] for field in _fields(inputs)]
         usual = weekly_profile(
             np.column_stack([gaps.mean(field.T) for field in fields]), inputs.grid
@@ -98,7 +98,7 @@ class FittedSpatial:
 
     @property
     def _placed(self) -> Array:
-        return ~np.isnan(self.stations.km).any(axis=1)
+        return ~np.isnan(self.stations.km[:, 0])
 
     @property
     def reliance(self) -> Array:

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from vsray.network import Array
-from vsray.network.clock import DAY, HOUR, MINUTE, SECOND, WEEK
+from vsray.network.clock import DAY, HOUR, MINUTE, SECOND
 from vsray.network.readings import Readings
 
 _STEPS = np.array(
     [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 3, 5, 6, 10, 12, 15, 20, 30)]
     + [n * HOUR for n in (1, 2, 3, 4, 6, 8, 12)]
-    + [DAY, WEEK]
+    + [n * DAY for n in range(1, 32)]
 )
 _SAMPLE = 500  # readings per station
 _SERVED = 0.8
@@ -26,7 +26,9 @@ def spacing(time: Array) -> int | None:
         return None
     values, counts = np.unique(apart, return_counts=True)
     usual = values[counts.argmax()] if counts.max() > 0.3 * len(apart) else np.median(apart)
-    return int(_STEPS[min(np.searchsorted(_STEPS, 0.95 * usual), len(_STEPS) - 1)])
+    return int(
+        _STEPS[min(np.searchsorted(_STEPS, max(0.95 * usual, usual - 2 * HOUR)), len(_STEPS) - 1)]
+    )
 
 
 def cadences(readings: Readings) -> Counter[int]:

@@ -21,7 +21,7 @@ NO_TIME = np.iinfo(np.int64).min
 MOST_STEPS = 6_000_000
 """The longest grid: over ten years of minutes."""
 
-_MONDAY = 4 * DAY  # 5 January 1970, where weeks and steps of several days are anchored
+_MONDAY = 4 * DAY  # 5 January 1970, from which days are counted
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "min": MINUTE, "s": SECOND}
 _WORDS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "mins": "min", "second": "s"}
 
@@ -125,7 +125,7 @@ class Grid:
     """Consecutive intervals of one step, anchored on the local clock.
 
     Steps of up to an hour are all equally long. Longer ones follow the clock, so a day is 23 or
-    25 hours long when the clocks change.
+    25 hours long when the clocks change. Steps of several days begin with the first day.
     """
 
     edges: Array
@@ -144,7 +144,7 @@ class Grid:
                 "out with --start or --end; otherwise use a longer --step."
             )
         wall_first, wall_last = wall_clock(np.array([first, last]), zone)
-        past_anchor = (wall_first - _MONDAY) % step
+        past_anchor = wall_first % min(step, DAY)
         if step <= HOUR:
             edges = np.arange(first - past_anchor, last + step + 1, step)
         else:

@@ -48,6 +48,8 @@ class Panel:
         for series, (_, rows) in zip(values, found, strict=True):
             time, value, used = readings.time[rows], readings.value[rows], usable[rows]
             covers = _covered(time, grid.step)
+            if kind.accumulates:
+                used = used & ~_spans_steps(time, grid.step)
             if not causal and (covers < grid.step).any():
                 covers = np.maximum(covers, _covered(-time[::-1], grid.step)[::-1])
             series[:] = _pooled(grid, grid.rows(time[used]), value[used], covers[used], kind)
@@ -121,6 +123,14 @@ def _covered(time: Array, step: int) -> Array:
         return np.full(len(time), step)
     usual = pd.Series(np.append(spacing[0], spacing)).rolling(_CADENCE_WINDOW, min_periods=1)
     return usual.quantile(0.75, interpolation="higher").to_numpy()
+
+
+def _spans_steps(time: Array, step: int) -> Array:
+    """Readings that come at a steady spacing longer than the step. Such a total cannot be shared
+    out."""
+    spacing = pd.Series(np.diff(time)).rolling(_CADENCE_WINDOW, min_periods=1)
+    steady = (spacing.min() > 1.5 * step) & (spacing.median() < 1.1 * spacing.min())
+    return np.append(steady[:1] if len(steady) else False, steady)
 
 
 def _pooled(grid: Grid, rows: Array, values: Array, covers: Array, kind: Variable) -> Array:

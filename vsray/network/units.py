@@ -69,6 +69,11 @@ def parse(text: str) -> Unit | None:
     return _UNITS.get(plain)
 
 
+def differ(first: str, second: str) -> bool:
+    """Whether both are stated, and are not the same unit."""
+    return bool(first and second) and (parse(first) or first) != (parse(second) or second)
+
+
 def _in_base(unit: Unit, kind: Variable) -> Unit:
     if unit.dimension == "mixing ratio" and kind.molar_mass:
         return Unit("concentration", unit.factor * kind.molar_mass / MOLAR_VOLUME)

@@ -24,9 +24,11 @@ class Variable:
     tolerance: float = 0.0
     """How far outside the range a healthy instrument's noise can take a reading."""
     rests_at: tuple[float, ...] = ()
-    """Values that it can truly hold for days: no rain, no wind, saturated air."""
+    """Values that it can truly hold for days: no rain, no wind."""
     detection_limit: float = 0.0
     """For a pollutant: a level that clean air can hold an analyser at or under for days."""
+    saturates_from: float = math.inf
+    """From here up an instrument may be at the top of its scale, and stay there."""
     accumulates: bool = False
     """Whether readings add up over time, as rain does, rather than average."""
     swing: float = math.inf
@@ -53,6 +55,7 @@ def _pollutant(
 ) -> Variable:
     return Variable(
         name, unit, 0, high, aliases, detection_limit=least, molar_mass=mass,
+        saturates_from=500 if name.startswith("pm") else math.inf,
         # Analysers report small negative values near zero, and networks validate them.
         tolerance=5 if unit == "µg/m³" else 0.5,
         # These are always present in a city's air, so a day of zeros is a fault.
@@ -92,19 +95,19 @@ CATALOGUE = (
     Variable("dew_point", "°C", -95, 40, ("dp", "td", "dew point temperature"), swing=50),
     Variable(
         "humidity", "%", 0, 100, ("rh", "rhum", "hum", "rel hum", "relative humidity", "humedad"),
-        tolerance=5, rests_at=(100,),
+        tolerance=5, saturates_from=97,
     ),
     Variable("pressure", "hPa", 300, 1_100, ("pres", "air pressure"), swing=120),
     Variable("sea_level_pressure", "hPa", 850, 1_100, ("slp", "pmer"), swing=120),
     Variable("wind_speed", "m/s", 0, 115, ("ws", "wspd", "ff"), rests_at=(0,)),
     Variable("wind_gust", "m/s", 0, 115, ("gust",), rests_at=(0,)),
     Variable("wind_direction", "°", 0, 360, ("wd", "wdir", "wind dir", "dd"), circular=True),
-    Variable("visibility", "km", 0, 300),
+    Variable("visibility", "km", 0, 300, saturates_from=9),
     Variable("solar_radiation", "W/m²", 0, 1_800, ("ghi",), tolerance=20, rests_at=(0,)),
     Variable("uv_radiation", "mW/m²", 0, 1_000, rests_at=(0,)),
     Variable(
         "precipitation", "mm", 0, 2_000, ("rain", "rainfall", "precip"),
-        rests_at=(0,), accumulates=True,
+        tolerance=0.2, rests_at=(0,), accumulates=True,
     ),
     *(
         Variable(f"noise{period}{level}", "dB(A)", 10, 140)

@@ -4,11 +4,11 @@ import math
 
 
 def figure(value: float) -> str:
-    """Three significant digits, without an exponent."""
+    """Three significant digits, with an exponent only if they are tiny."""
     if not math.isfinite(value):
         return ""
     digits = 2 - math.floor(math.log10(abs(value))) if value else 0
-    return f"{value:,.{min(max(digits, 0), 6)}f}"
+    return f"{value:,.{max(digits, 0)}f}" if digits <= 6 else f"{value:.2e}"
 
 
 def with_unit(value: float, unit: str) -> str:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import TypeAdapter
 
-from vsray.errors import UserError
-from vsray.network import Array
-from vsray.network.variables import Variable, is_known
+from vsray.errors import UserError, listing, unknown
+from vsray.network import Array, units
+from vsray.network.variables import Variable, folded, is_known, variable
+from vsray.sources.options import ReadOptions
 
 SENTINELS = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0, -32768.0)
 """Numbers that mean "missing" wherever they occur."""
@@ -25,10 +26,10 @@ class Account:
     """Cells without a value."""
     set_aside: Counter[str] = field(default_factory=Counter)
     """Readings that cannot be stored, by reason."""
-    units: dict[str, str] = field(default_factory=dict)
-    """By variable, as the file states them."""
-    assumed: set[str] = field(default_factory=set)
-    """Variables that came without a unit."""
+    units: dict[str, set[str]] = field(default_factory=dict)
+    """By variable, those that it came in. An empty one stands for none."""
+    names: set[str] = field(default_factory=set)
+    """Of the columns and variables that were met, folded."""
     offsets: set[int] = field(default_factory=set)
     """The offsets from UTC that times state."""
     places: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -46,10 +47,41 @@ class Account:
         self.blank += other.blank
         self.other_lines += other.other_lines
         self.set_aside += other.set_aside
-        self.units |= other.units
-        self.assumed |= other.assumed
+        for name, own in other.units.items():
+            self.units[name] = self.units.get(name, set()) | own
+        self.names |= other.names
         self.offsets |= other.offsets
         self.places |= other.places
+
+    def unit(self, name: str) -> str:
+        """That of the values as they were read."""
+        return variable(name).unit or max(self.units.get(name, ()), default="")
+
+    def unit_notes(self) -> list[str]:
+        known = {name: variable(name).unit for name in sorted(self.units) if is_known(name)}
+        remarks = {
+            "No unit was stated, so these are taken to be: {}.": [
+                f"{name} in {unit}" for name, unit in known.items() if "" in self.units[name]
+            ],
+            "Converted: {}.": [
+                f"{name} from {given} to {unit}"
+                for name, unit in known.items()
+                for given in sorted(self.units[name])
+                if units.differ(given, unit)
+            ],
+            "Not in the catalogue, so taken as they are and not range-checked: {}.": sorted(
+                set(self.units) - set(known)
+            ),
+        }
+        return [text.format(listing(items, 12)) for text, items in remarks.items() if items]
+
+    def check_options(self, options: ReadOptions) -> None:
+        """A mistyped name in an option would leave its column misread."""
+        met = {"", *self.names, *map(folded, self.units)}
+        for option, names in (("--unit", options.unit), ("--columns", options.columns)):
+            for name in names:
+                if met.isdisjoint((folded(name), folded(variable(name).name))):
+                    raise unknown(f"column or variable for {option} named", name, met - {""})
 
 
 @dataclass

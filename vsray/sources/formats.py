@@ -16,6 +16,7 @@ FORMATS = {
     "noaa-lcd": "vsray.sources.noaa_lcd:recognise",
     "openaq": "vsray.sources.openaq:recognise",
     "toa5": "vsray.sources.toa5:recognise",
+    "vsray-export": "vsray.sources.vsray_export:recognise",
     "table": "vsray.sources.table:recognise",
 }
 """Tried in this order. Each takes a sheet and the options, and gives a layout or None."""

@@ -15,13 +15,14 @@ import pyarrow as pa
 from vsray.errors import UserError, unknown
 from vsray.network import Array, units
 from vsray.network.readings import Reason
-from vsray.network.variables import is_known, variable
+from vsray.network.variables import folded, is_known, variable
 from vsray.sources.account import Account
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Cells, Row, Sheet
 from vsray.sources.times import Clock
 
-_FLAGS = {"invalid": Reason.PUBLISHER, "suspect": Reason.PUBLISHER_DOUBT}
+_FLAGS = dict.fromkeys(("", "ok", "v", "valid", "good", "0"), Reason.NONE)
+_FLAGS |= dict.fromkeys(("invalid", "bad", "error", "fail", "failed"), Reason.PUBLISHER)
 
 
 class NoTable(UserError):
@@ -38,6 +39,8 @@ class Measure:
     unit: str = ""
     station: str = ""
     """Empty if each row names its own."""
+    roles: dict[str, int] = field(default_factory=dict)
+    """Columns with the `unit` or the `flag` of this column alone."""
 
 
 @dataclass
@@ -56,21 +59,29 @@ class Layout:
     `latitude`, `longitude`, `altitude` and `name`, and any that a format needs."""
     zone: str | None = None
     """The local zone, if the format or the file tells it."""
-    decimal: str | None = None
     notes: list[str] = field(default_factory=list)
 
+    def roles_for(self, measure: Measure) -> dict[str, int]:
+        return self.roles | measure.roles
+
+    def names(self) -> set[str]:
+        """All that `--unit` and `--columns` may call its columns, folded."""
+        headings = (name for heading in self.header for name in (heading, split_unit(heading)[0]))
+        return set(map(folded, (*headings, *(measure.variable for measure in self.measures))))
+
     def cells(self, account: Account) -> Iterator[Cells]:
-        wanted = {*self.clock.columns, *self.roles.values(), *(m.column for m in self.measures)}
+        wanted = {*self.clock.columns, *self.roles.values()}
+        wanted |= {column for m in self.measures for column in (m.column, *m.roles.values())}
         for cells in self.sheet.cells(self.skip, len(self.header), sorted(wanted)):
             account.rows += len(cells)
             yield cells
 
     def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array | int:
-        """A `Reason` for each of a column's values."""
-        if "flag" not in self.roles:
+        """A `Reason` for each of a column's values. A flag that vsray cannot read is a doubt."""
+        if (column := self.roles_for(measure).get("flag")) is None:
             return Reason.NONE
-        texts, rows = cells.distinct(self.roles["flag"])
-        return np.array([_FLAGS.get(text.lower(), Reason.NONE) for text in texts])[rows]
+        texts, rows = cells.distinct(column)
+        return np.array([_FLAGS.get(text.lower(), Reason.PUBLISHER_DOUBT) for text in texts])[rows]
 
     def numbers(self, cells: Cells, measure: Measure) -> pa.Array:
         """A column's values, without any marks that the publisher mixes in."""

@@ -48,7 +48,7 @@ class NoaaLcd(Layout):
         for cells in super().cells(account):
             summary = _matches(cells.columns[self.roles["report"]], "^ *SO[DM]")
             account.other_lines += Counter(summaries=int(summary.sum()))
-            yield cells.where(~summary)
+            yield cells.take(np.flatnonzero(~summary))
 
     def numbers(self, cells: Cells, measure: Measure) -> pa.Array:
         """Without `s` (suspect) and `V` (varying). `T` is a trace of rain, and `*` is missing."""

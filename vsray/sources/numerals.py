@@ -66,7 +66,7 @@ def marks_of(text: str) -> list[str]:
 
 def decimal_mark(columns: Iterable[pa.Array], delimiter: str, label: str) -> str:
     """The file's decimal mark, by its first number that reads only one way."""
-    doubtful, plain_thousands = "", False
+    doubtful, plain_thousands, whole_numbers = "", False, False
     for column in columns:
         for text in pc.unique(as_text(column)).to_pylist():
             marks = marks_of(text)
@@ -75,10 +75,14 @@ def decimal_mark(columns: Iterable[pa.Array], delimiter: str, label: str) -> str
             if marks and re.search("[.,]", text):
                 doubtful = doubtful or text
             elif marks:
+                whole_numbers = True
                 plain_thousands |= bool(re.search(r"\d{4}", text))
     if plain_thousands:  # 1234 beside 1,234: thousands are not grouped here
         return "," if "," in doubtful else "."
-    if "," in doubtful or (doubtful and delimiter == ";"):
+    # Where commas do not separate cells they may be the decimal mark, and the point may group.
+    if "," in doubtful or (
+        doubtful and (delimiter == ";" or (delimiter in ("\t", "|") and whole_numbers))
+    ):
         raise UserError(
             f"{label}: {doubtful} could be about one, or over a thousand. Say which mark is the "
             "decimal one with --decimal point or --decimal comma."

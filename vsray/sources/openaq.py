@@ -3,14 +3,12 @@ interval."""
 
 from dataclasses import dataclass
 
-from vsray.errors import UserError
-from vsray.network.clock import checked_zone
 from vsray.sources import headers
 from vsray.sources.headers import Header
 from vsray.sources.layout import Layout, Measure
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Sheet
-from vsray.sources.time_columns import clock_of
+from vsray.sources.time_columns import clock_of, stated_zone
 
 _ROLES = {
     "station": ("locationid",),
@@ -47,14 +45,6 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
         clock,
         measures,
         roles,
-        _zone(header),
+        stated_zone(header, time),
         notes=notes,
     )
-
-
-def _zone(header: Header) -> str | None:
-    column = header.find(["timezone"])
-    try:
-        return None if column is None else checked_zone(header.sample(column)[0])
-    except (UserError, IndexError):
-        return None

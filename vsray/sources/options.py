@@ -64,8 +64,8 @@ class ReadOptions(Options):
     """Units that the file does not state, as temperature=F,no2=ppb."""
     missing: Names = ()
     """Further spellings of a missing value, as -200,mq. `none` says that odd numbers are real."""
-    date_order: Literal["dmy", "mdy"] | None = None
-    """Whether 01/02/2024 has the day or the month first."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year in a date such as 01/02/24."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark, where 1,234 could be either."""
     hour_ending: bool | None = None
@@ -87,3 +87,24 @@ class ReadOptions(Options):
         """The unit given for any of a column's names, or for all columns."""
         given = {folded(name): unit for name, unit in self.unit.items()}
         return next((given[key] for key in (*map(folded, names), "") if key in given), "")
+
+    def usual_unit(self, variable: str) -> str:
+        """For a column that neither the file nor an option gives one."""
+        return ""
+
+    def as_typed(self) -> "ReadOptions":
+        return self
+
+
+class InheritedOptions(ReadOptions):
+    """What the user typed, over the options that a run's own files were read with."""
+
+    typed: ReadOptions
+    units: dict[str, str]
+    """By variable. Unlike `unit`, they yield to a unit that the file states."""
+
+    def usual_unit(self, variable: str) -> str:
+        return self.units.get(variable, "")
+
+    def as_typed(self) -> ReadOptions:
+        return self.typed.model_copy(update={"variable": self.variable, "timezone": self.timezone})

@@ -50,9 +50,9 @@ class Cells:
             self._distinct[column] = distinct(self.columns[column])
         return self._distinct[column]
 
-    def where(self, keep: Array) -> Self:
-        columns = {number: column.filter(keep) for number, column in self.columns.items()}
-        return type(self)(columns, self.lines[keep])
+    def take(self, rows: Array) -> Self:
+        columns = {number: column.take(rows) for number, column in self.columns.items()}
+        return type(self)(columns, self.lines[rows])
 
     @classmethod
     def of(cls, rows: Sequence[Row], lines: Iterable[int], wanted: Iterable[int]) -> Self:
@@ -127,7 +127,6 @@ class TextSheet(Sheet):
         try:
             with self.source.open() as file:
                 text = io.TextIOWrapper(file, self.encoding)
-                text._CHUNK_SIZE = 2**20  # type: ignore[attr-defined]
                 while chunk := text.read(size):
                     lines = [chunk, text.readline(limits.LINE_BYTES)]
                     if len(lines[1]) == limits.LINE_BYTES:
@@ -217,7 +216,7 @@ class TextSheet(Sheet):
                     cell.count("\n") > 1 and cell.count(self.delimiter) >= width for cell in row
                 ):
                     raise csv.Error("a quote is never closed")
-                if any(cell.strip() for cell in row[width:]) and any(map(_is_number, row[1:])):
+                if any(cell.strip() for cell in row[width:]) and re.search(r"\d", "".join(row[1:])):
                     raise UserError(
                         f"{at} has {len(row)} cells, and the header has {width}. Put quotes around "
                         f"any cell that holds a {self.delimiter!r}."
@@ -229,10 +228,6 @@ class TextSheet(Sheet):
                 f"{self.label}, line {lines[-1] + 1}: {error}. Mend its quotes."
             ) from error
         return Cells.of(rows, (before + 1 for before in lines[:-1]), wanted)
-
-
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?[\d.,]+", cell.strip()))
 
 
 def _delimiter(lines: list[str]) -> str:

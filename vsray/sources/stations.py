@@ -38,7 +38,10 @@ _ALSO_KNOWN_AS = {
     "name": words("name nombre nom estacion stationname"),
     "district": words("district distrito"),
 }
-_BLANKS = ("", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL")
+# A short code such as M or ND may be a district, where in a column of numbers it is a gap.
+_BLANKS = [
+    spelling for word in numerals.MISSING - {"m", "nd", "mq"} for spelling in (word, word.upper())
+] + ["NaN"]
 _MADRID_CRS = "EPSG:25830"
 
 

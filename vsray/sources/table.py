@@ -12,14 +12,14 @@ from vsray.sources.headers import Header, words
 from vsray.sources.layout import Layout, Measure, as_id, split_unit
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Sheet
-from vsray.sources.time_columns import clock_of, time_columns
+from vsray.sources.time_columns import clock_of, stated_zone, time_columns
 
 _ROLES = {
     "station": headers.STATION,
     "variable": words("variable parameter param pollutant species quantity magnitud"),
     "value": words("value valor reading measurement concentration"),
     "unit": words("unit units unidad"),
-    "flag": words("flag"),
+    "flag": words("flag qcflag qccode qualityflag qc"),
     "latitude": headers.LATITUDE,
     "longitude": headers.LONGITUDE,
     "altitude": headers.ALTITUDE,
@@ -45,17 +45,31 @@ def layout_of(header: Header, options: ReadOptions, ending: bool = False) -> Lay
     roles = _roles(header, options, timing)
     value = roles.pop("value", None)
     layout = Layout(header.sheet, options, header.names, header.skip, clock, [], roles)
-    layout.zone = header.sheet.zone_of(clock.columns[0])
+    layout.zone = header.sheet.zone_of(clock.columns[0]) or stated_zone(header, clock.columns[0])
     station = "" if "station" in roles else options.station or header.sheet.name
+    free = sorted(set(range(len(header.names))) - timing - set(roles.values()))
     if "variable" in roles and value is not None:
         layout.measures = [Measure(value, "", split_unit(header.names[value])[1], station)]
     else:
-        free = sorted(set(range(len(header.names))) - timing - set(roles.values()))
+        own_roles = _own_roles(header, roles)
+        free = [
+            column
+            for column in free
+            if all(column not in each.values() for each in own_roles.values())
+        ]
         columns = [header.named(options.value_column)] if options.value_column else free
-        columns = _with_readings(header, options, columns, layout.notes)
-        measures = [_variable_column(header, options, column, station) for column in columns]
+        measures = [
+            replace(
+                _variable_column(header, options, column, station), roles=own_roles.get(column, {})
+            )
+            for column in _with_readings(header, options, columns)
+        ]
         layout.measures = _shaped(header, options, measures, layout.notes)
         _refuse_twins(header, layout.measures)
+    used = {measure.column for measure in layout.measures} | {header.find(["reason"])}
+    if left_out := [column for column in free if column not in used and header.sample(column)]:
+        names = (header.names[column] or f"number {column + 1} (no name)" for column in left_out)
+        layout.notes.append(f"Columns left out: {listing(names, 12)}.")
     _refuse_unnamed_stations(header, layout)
     return layout
 
@@ -80,12 +94,34 @@ def _roles(header: Header, options: ReadOptions, timing: set[int]) -> dict[str, 
             and (column := header.find(names, {*taken, *roles.values()})) is not None
         ):
             roles[role] = column
+    # Alt, Lat or Flag among columns of numbers may well be stations.
+    lone = [] if {"latitude", "longitude"} <= set(roles) else ["latitude", "longitude", "altitude"]
+    if options.variable and not {"station", "variable"} & set(roles):
+        for role in {*lone, "flag", "unit"} & set(roles):
+            if header.mostly(roles[role], numerals.is_number):
+                del roles[role]
     if "variable" in roles and "value" not in roles:
         raise UserError(
             f"{header.sheet.label} has a column {header.names[roles['variable']]!r} but none "
             "called `value`. Name the column of values with --value-column."
         )
     return roles
+
+
+def _own_roles(header: Header, roles: dict[str, int]) -> dict[int, dict[str, int]]:
+    """In `no2, unit, o3, unit`, each belongs to the column before it. Those leave `roles`."""
+    own: dict[int, dict[str, int]] = defaultdict(dict)
+    marks = {
+        column: role
+        for role in ("unit", "flag")
+        for column, name in enumerate(header.names)
+        if folded(re.sub(r"\.\d+$", "", name)) in _ROLES[role]  # pandas numbers its repeats
+    }
+    for column, role in marks.items():
+        if list(marks.values()).count(role) > 1:
+            own[max(set(range(column)) - set(marks), default=-1)][role] = column
+            roles.pop(role, None)
+    return own
 
 
 def _only_looks_like_station(header: Header, column: int, name: str) -> bool:
@@ -96,10 +132,8 @@ def _only_looks_like_station(header: Header, column: int, name: str) -> bool:
     return varied and header.mostly(column, re.compile(r"-?\d+[.,]\d+").fullmatch)
 
 
-def _with_readings(
-    header: Header, options: ReadOptions, columns: list[int], notes: list[str]
-) -> list[int]:
-    """Those of `columns` that hold readings. The notes name the others."""
+def _with_readings(header: Header, options: ReadOptions, columns: list[int]) -> list[int]:
+    """Those of `columns` that hold readings."""
 
     def is_value(text: str) -> bool:
         return (
@@ -123,10 +157,6 @@ def _with_readings(
         )
 
     wanted = list(filter(holds_readings, columns))
-    left_out = [column for column in sorted(set(columns) - set(wanted)) if header.sample(column)]
-    if left_out:
-        names = (header.names[column] or f"number {column + 1} (no name)" for column in left_out)
-        notes.append(f"Columns left out: {listing(names, 12)}.")
     if not wanted:
         raise UserError(
             f"{header.sheet.label} has no column of numbers beside its times: "
@@ -151,29 +181,43 @@ def _shaped(
 ) -> list[Measure]:
     """What `--variable` makes of the columns: it picks one, names the only one, or, in a table
     without stations, makes each of them a station."""
-    names, has_stations = [m.variable for m in measures], not measures[0].station or options.station
+    names = [measure.variable for measure in measures]
+    # With two catalogue names among them, the columns are variables whatever else they are.
+    may_be_stations = bool(measures[0].station) and not options.station
+    may_be_stations &= (
+        sum(
+            is_known(name) and len(header.names[m.column]) > 1
+            for name, m in zip(names, measures, strict=True)
+        )
+        < 2
+    )
     if not options.variable:
         if len(measures) > limits.VARIABLES:
             raise UserError(
                 f"{header.sheet.label} would have over {limits.VARIABLES:,} variables. If its "
                 "columns are stations, say what they measure with --variable."
             )
-        if len(names) > 1 and not has_stations and not any(map(is_known, names)):
+        if len(names) > 1 and may_be_stations and not any(map(is_known, names)):
             notes.append(
                 "Each column was read as a variable. If they are stations, use --variable."
             )
         return measures
     wanted = variable(options.variable).name
-    if named := [measure for measure in measures if folded(measure.variable) == folded(wanted)]:
+    named = [measure for measure in measures if folded(measure.variable) == folded(wanted)]
+    # One letter, as in T, U, V, is more likely a station than the variable's short name.
+    if named and not (
+        may_be_stations and len(names) > 1 and len(header.names[named[0].column]) == 1
+    ):
         return [replace(measure, variable=wanted) for measure in named]
-    if not has_stations:
-        return [_station_column(header, options, measure.column, wanted) for measure in measures]
+    if may_be_stations and not (len(names) == 1 and is_known(names[0])):
+        return [_station_column(header, options, measure, wanted) for measure in measures]
     if len(names) > 1 or is_known(names[0]):
         raise unknown(f"variable in {header.sheet.label} named", wanted, names)
     return [replace(measures[0], variable=wanted, unit=options.unit_of(wanted) or measures[0].unit)]
 
 
-def _station_column(header: Header, options: ReadOptions, column: int, wanted: str) -> Measure:
+def _station_column(header: Header, options: ReadOptions, measure: Measure, wanted: str) -> Measure:
+    column = measure.column
     heading = as_id(options.renamed(header.names[column]))
     station, unit = split_unit(heading)
     if not units.fits(unit, variable(wanted)):  # the brackets are part of the station's name
@@ -182,13 +226,13 @@ def _station_column(header: Header, options: ReadOptions, column: int, wanted: s
         raise UserError(
             f"{header.sheet.label} has a heading of over {limits.NAME_LENGTH} characters."
         )
-    return Measure(column, wanted, options.unit_of(wanted) or unit, station)
+    return Measure(column, wanted, options.unit_of(wanted) or unit, station, measure.roles)
 
 
 def _refuse_twins(header: Header, measures: list[Measure]) -> None:
     headings = defaultdict(list)
     for measure in measures:
-        headings[measure.variable, measure.station].append(header.names[measure.column])
+        headings[measure.variable.casefold(), measure.station].append(header.names[measure.column])
     for (name, station), own in headings.items():
         if len(own) > 1:
             raise UserError(

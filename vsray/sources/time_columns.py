@@ -1,6 +1,7 @@
 """Which columns of a table give the time, and on what clock."""
 
 import re
+from zoneinfo import available_timezones
 
 import numpy as np
 
@@ -33,7 +34,9 @@ def time_columns(header: Header, options: ReadOptions) -> list[tuple[int, ...]]:
     if not header.rows:
         raise NoTable(f"{header.sheet.label} has no rows below its header.")
     if ways := _stamps(header) + _calendar_parts(header):
-        return ways
+        narrow = range(min(len(header.names), _WIDE))
+        half = [n for n in narrow if header.mostly(n, lambda text: text.lower() in times.HALVES)]
+        return [(*way, *half[:1]) for way in ways]
     column = header.find(WHEN)
     if column is not None and header.mostly(column, re.compile(r"\d").search):
         raise UserError(
@@ -62,9 +65,10 @@ def _stamps(header: Header) -> list[tuple[int, ...]]:
             return bool(header.sample(column))
         return header.mostly(column, lambda text: ":" in text and times.is_time_of_day(text))
 
-    def preference(column: int) -> tuple[bool, bool, int]:
+    def preference(column: int) -> tuple[int, ...]:
         named = names[column] in WHEN
         return (
+            _is_end(header.names[column]),
             not named,
             _zone_in(header.names[column]) is None,
             named and WHEN.index(names[column]),
@@ -80,7 +84,7 @@ def _stamps(header: Header) -> list[tuple[int, ...]]:
         if not clocks or (wall[wall != NO_TIME] % (24 * HOUR)).any():
             ways.append((date,))
             continue
-        clock = min(clocks, key=lambda column: (abs(column - date), column < date))
+        clock = min(clocks, key=lambda n: (_is_end(header.names[n]), abs(n - date), n < date))
         minute = header.find(_MINUTE) if header.mostly(clock, str.isdigit) else None
         ways.append((date, clock) if minute is None else (date, clock, minute))
     return ways
@@ -96,11 +100,23 @@ def _calendar_parts(header: Header) -> list[tuple[int, ...]]:
     return [tuple(parts)] if len(parts) >= 3 else []
 
 
+def _is_end(heading: str) -> bool:
+    return bool(re.search(r"(?i)(?<![a-z])(end|ending|stop|until|fin)(?![a-z])|^to$", heading))
+
+
 def _zone_in(heading: str) -> str | None:
-    """`Time (UTC+1)` and `datetime_utc` tell their own zone."""
+    """`Time (UTC+1)` and `datetime_utc` tell their own offset."""
     if offset := re.search(r"(?i)(?:utc|gmt) ?([-+])(\d\d?):?(\d\d)?", heading):
         return f"UTC{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
     return "UTC" if re.search(r"(?i)(utc|gmt)\W*$|^utc", heading) else None
+
+
+def stated_zone(header: Header, time: int) -> str | None:
+    """The local zone, from a `timezone` column or from a heading such as `Time (Europe/Madrid)`."""
+    column = header.find(("timezone", "tz"))
+    named = set() if column is None else set(header.sample(column))
+    named = named or set(re.findall(r"[A-Z]\w+/[\w/]+", header.names[time]))
+    return min(named) if len(named) == 1 and named <= available_timezones() else None
 
 
 def clock_of(
@@ -118,10 +134,17 @@ def clock_of(
         order = times.date_order((cells.columns[columns[0]] for cells in whole), header.sheet.label)
     numbered = options.hour_ending is not False and _numbers_hours(header, columns)
     length = HOUR if numbered else 0
+    ending |= _is_end(header.names[columns[-1]])
     if not numbered and (ending if options.hour_ending is None else options.hour_ending):
         wall = times.parse(times.stamp_texts(header.cells(columns), columns)[0], order).wall
         length = cadence.spacing(np.unique(wall[wall != NO_TIME])) or HOUR
-    zone = _zone_in(header.names[columns[0]]) or zone or options.timezone
+    heading = header.names[columns[0]]
+    zone = _zone_in(heading) or zone or stated_zone(header, columns[0]) or options.timezone
+    if zone is None and (short := re.search(r"\b(CES?T|[ECMP][SD]T|BST|[EW]ET)\b", heading)):
+        raise UserError(
+            f"{header.sheet.label}: times in {short[0]} may or may not follow daylight saving. "
+            "Give --timezone a place, such as Europe/Madrid, or an offset, such as UTC+01:00."
+        )
     return Clock(columns, zone, order, length, numbered)
 
 

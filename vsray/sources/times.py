@@ -16,18 +16,19 @@ from vsray.sources import limits
 from vsray.sources.sheets import Cells, distinct
 
 _MONTHS = "jan|ene feb mar apr|abr may jun jul aug|ago sep oct nov dec|dic".split()
-_NAMED_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
-_NAMED_ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+NAMED_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
+NAMED_ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _CLOCK = (
     r"(?:(?:t|_|,? +(?:at |- )?)(?P<hour>\d{1,2})"
     r"(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?h?"
     r" ?(?:(?P<half>[ap])\.? ?m\.?)?)?"
-    rf" ?(?P<zone>{'|'.join(_NAMED_ZONES)})?"
+    rf" ?(?P<zone>{'|'.join(NAMED_ZONES)})?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
 _YEAR_FIRST = r"^(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _CLOCK
 _YEAR_LAST = r"^(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.](?P<year>\d{4}|\d\d)" + _CLOCK
-_UNSETTLED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](?:\d{4}|\d\d)(?!\d)")
+_SHORT_YEAR_FIRST = _YEAR_FIRST.replace("{4}", "{2}", 1)
+_UNSETTLED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)(?!\d)")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d|\d{4}|\d{6})|([ t_].*))?")
 _MONTH_NAME = re.compile(
     r"(?:[a-z]{3,9},? )??(?:(?P<before>\d\d?)(?:st|nd|rd|th)?[-/ ]?(?:de )?(?P<name>[a-z]{3,10})\.?"
@@ -38,6 +39,7 @@ _TIME_OF_DAY = re.compile(
     r"\d{1,2}([:.h]\d\d){1,2}(\.\d+)? ?([ap]\.? ?m\.?)?(z|[-+]\d\d:?\d\d)?", re.I
 )
 _EXCEL_EPOCH = -25_569 * DAY  # 30 December 1899
+HALVES = ("am", "pm")
 NAIVE = np.iinfo(np.int64).min
 
 
@@ -76,7 +78,8 @@ def _full_year(year: Array) -> Array:
 
 
 def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
-    """`order` is `dmy` or `mdy`. Dates with points have the day first unless it says otherwise."""
+    """`order` is `dmy`, `mdy` or `ymd`. Dates with points have the day first unless it says
+    otherwise."""
     wall, offset = np.full((2, len(texts)), NO_TIME)
     matched = np.zeros(len(texts), bool)
 
@@ -91,7 +94,7 @@ def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
         return Stamps(wall, offset, wall == NO_TIME)
     standard = pa.array([_standard(texts[row]) for row in rest.tolist()], pa.string())
     take(_YEAR_FIRST, rest, standard)
-    take(_YEAR_LAST, rest, standard, swap=order == "mdy")
+    take(_SHORT_YEAR_FIRST if order == "ymd" else _YEAR_LAST, rest, standard, order == "mdy")
     for row in np.flatnonzero(~matched).tolist():
         wall[row], offset[row] = _counted(texts[row])
     return Stamps(wall, offset, matched & (wall == NO_TIME))
@@ -116,7 +119,7 @@ def _assemble(parts: pa.StructArray, swap: bool) -> tuple[Array, Array]:
     date = first.astype("datetime64[D]") + (day - 1).astype(int)
     time = (hour * HOUR + value("minute") * MINUTE + value("second") * SECOND).round().astype(int)
     real &= (date.astype("datetime64[M]") == first) & (time <= DAY)
-    named = np.array([_NAMED_ZONES.get(zone, 0) for zone in text("zone")])
+    named = np.array([NAMED_ZONES.get(zone, 0) for zone in text("zone")])
     stated = (value("hours") * HOUR + value("minutes") * MINUTE) * np.where(
         text("sign") == "-", -1, 1
     )
@@ -153,7 +156,14 @@ def date_order(columns: Iterable[pa.Array], label: str) -> str:
     """`dmy` or `mdy`, by the file's first date that reads only one way."""
     doubtful = ""
     for column in columns:
-        for match in filter(None, map(_UNSETTLED.match, distinct(column)[0])):
+        matches = list(filter(None, map(_UNSETTLED.match, distinct(column)[0])))
+        firsts, lasts = ({match[part] for match in matches} for part in (1, 3))
+        if len(lasts) > max(len(firsts), 2) and len(matches[0][3]) == 2:
+            raise UserError(
+                f"{label}: in dates such as {matches[0][0]} the last part changes most, so the "
+                "year may be first. Say which with --date-order ymd, dmy or mdy."
+            )
+        for match in matches:
             first, second = int(match[1]), int(match[2])
             if (first > 12) != (second > 12):
                 return "dmy" if first > 12 else "mdy"
@@ -178,6 +188,12 @@ def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]
     parts = [cells.distinct(column) for column in columns]
     if len(parts) == 1:
         return parts[0]
+    clock, index = parts[-1]
+    if len(parts) in (2, 4) and any(text.isdecimal() and int(text) > 24 for text in clock):
+        parts[-1] = (
+            [text.zfill(4) if text.isdecimal() else text for text in clock],
+            index,
+        )  # 30 is 00:30
     rows = np.zeros(len(cells), np.int64)
     for texts, index in parts:
         _, first, rows = np.unique(
@@ -194,6 +210,8 @@ def _joined(parts: list[str]) -> str:
         year, month, day, *rest = parts
         parts = [f"{_full_year(np.array(int(year)))}-{_month(month) or month}-{day}", *rest]
     date, *time = parts
+    if time and time[-1].lower() in HALVES:
+        return f"{_joined(parts[:-1])} {time[-1]}" if len(time) > 1 else " ".join(parts)
     clock = ":".join(part.zfill(2) for part in time) or "00"
     # A range of times, such as 6:00-6:59, stands for its start.
     clock = re.sub(r"^(\d\d?:\d\d)(?: ?- ?\d\d?:\d9| - \d\d?:\d\d)$", r"\1", clock)
@@ -225,7 +243,7 @@ class Clock:
         passes = []
         for repeated in (False, True):
             start = clock.localize(wall - self.ending, zone, repeated)
-            if self.ending and not self.numbered:
+            if 0 < self.ending <= HOUR and not self.numbered:  # longer steps follow the clock
                 end = clock.localize(wall, zone, repeated)
                 start = np.where(
                     end == NO_TIME, start, np.maximum(end, NO_TIME + self.ending) - self.ending

@@ -34,6 +34,8 @@ class Extent(BaseModel):
     """What one ingest brought of one variable."""
 
     unit: str
+    came_in: list[str]
+    """The units of the files, as they or the options stated them. An empty one stands for none."""
     first: int
     last: int
     cadences: dict[int, int]
@@ -65,6 +67,8 @@ class Ingest(BaseModel):
     sequence: int
     """Microseconds since 1970, or just above the previous ingest's if a clock was behind."""
     zone: str
+    request: str
+    """A hash of what was asked, by which a job that is run again knows its own versions."""
     options: dict[str, Any] = {}
     sources: dict[str, str] = {}
     """The files' names, by a hash of their content and of how they were read."""
@@ -140,8 +144,16 @@ class Dataset:
         return cadence.common_step(self.cadences(name)) or cadence.spacing(ends) or HOUR
 
     def reading_options(self, name: str) -> dict[str, Any]:
-        """Those of the latest ingest that brought this variable."""
-        return next(i.options for i in reversed(self.ingests) if name in i.variables)
+        """Those on which every ingest of this variable agrees."""
+        first, *rest = (ingest.options for ingest in self.ingests if name in ingest.variables)
+        return {
+            key: value
+            for key, value in first.items()
+            if all(other.get(key) == value for other in rest)
+        }
+
+    def came_in(self, name: str) -> list[str]:
+        return sorted({unit for extent in self._extents(name) for unit in extent.came_in})
 
     def next_sequence(self) -> int:
         return max(time.time_ns() // 1000, *(ingest.sequence + 1 for ingest in self.ingests))

@@ -58,7 +58,11 @@ def snapshot(table: Location, version: int) -> Snapshot:
             *(v.to_pylist() for v in values), strict=True
         )
     ]
-    return Snapshot(version, files, [json.loads(c[_NOTE]) for c in commits if _NOTE in c])
+    return Snapshot(
+        version,
+        files,
+        [json.loads(c[_NOTE]) for c in commits if _NOTE in c and c["version"] <= version],
+    )
 
 
 def commit(

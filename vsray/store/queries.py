@@ -129,5 +129,6 @@ def _stations(datasets: list[Dataset]) -> pa.Table:
     tables = [dataset.stations().reset_index().assign(dataset=dataset.name) for dataset in datasets]
     joined = pd.concat(tables or [pd.DataFrame(columns=["station", "dataset"], dtype="str")])
     return pa.Table.from_pandas(
-        joined.astype(dict.fromkeys(joined.columns[joined.dtypes == "object"], "str"))
+        joined.astype(dict.fromkeys(joined.columns[joined.dtypes == "object"], "str")),
+        preserve_index=False,
     )

@@ -146,6 +146,15 @@ def read_all(files: Sequence[ShardFile], variable: str, period: Period) -> Readi
     return Readings.joined(variable, parts)
 
 
+def positions(files: Sequence[ShardFile]) -> Array:
+    """Those of the rows of `read_all`, over all time."""
+    tables = (
+        pq.ParquetFile(pa.BufferReader(file.location.read())).read(["position"])
+        for file in sorted(files)
+    )
+    return np.concatenate([table["position"].to_numpy() for table in tables])
+
+
 def read(files: Sequence[ShardFile], variable: str, period: Period) -> Readings:
     """The readings that hold, sorted by station and time."""
     return read_all(files, variable, period).latest()

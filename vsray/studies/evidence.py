@@ -223,6 +223,10 @@ def predictor_of(
         reading={
             option: value for option, value in reading.items() if option not in _NOT_INHERITED
         },
+        units={
+            each.scope.variable: each.scope.dataset.came_in(each.scope.variable)
+            for each in networks
+        },
         stations=tuple(sorted(stations)),
         habits={each.scope.variable: each.survey["habits"].dropna().to_dict() for each in networks},
         parts=tuple(parts),

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import metadata
+from pathlib import PurePath
 from pkgutil import resolve_name
 from typing import Any
 
@@ -98,13 +99,23 @@ def faults_named() -> Iterator[None]:
 
 def fingerprint(spec: Study, datasets: list[Dataset]) -> str:
     """A hash of what was asked and of all that it reads, wherever its files lie."""
-    asked = spec.model_dump(exclude={"name", "output", *spec.reads}, exclude_defaults=True)
+    asked = spec.model_dump(
+        exclude={"name", "output", "dataset_version", *spec.reads}, exclude_defaults=True
+    )
     local = [path for path in spec.input_paths() if not files.is_web(path)]
     read = [files.digest(file) for path in local for file, _ in files.matches(path)]
     web = [path for path in spec.input_paths() if files.is_web(path)]
     return hashed(
         spec.command, asked, [each.stamp for each in datasets], read, web, _own_code(spec)
     )
+
+
+def request_of(spec: Spec) -> str:
+    """A hash of what was asked, whichever folder its files are in."""
+    asked = spec.model_dump(exclude=set(spec.reads), exclude_defaults=True)
+    return hashed(
+        spec.command, asked, [PurePath(files.public(path)).name for path in spec.input_paths()]
+    )[:16]
 
 
 def _own_code(spec: Spec) -> list[str]:

@@ -6,6 +6,7 @@ from vsray.network.stations import merged
 from vsray.store import datasets
 from vsray.store.datasets import Dataset, HandFlag, Ingest
 from vsray.store.root import Store
+from vsray.studies.execution import request_of
 from vsray.studies.outcome import Outcome
 from vsray.studies.specs import Flag
 
@@ -35,7 +36,13 @@ def flag(spec: Flag, store: Store) -> Outcome:
             {"dataset": before.name, "version": before.version},
         )
     with store.work() as work:
-        record = Ingest(id=work.id, sequence=before.next_sequence(), zone=before.zone, flags=[mark])
+        record = Ingest(
+            id=work.id,
+            sequence=before.next_sequence(),
+            zone=before.zone,
+            request=request_of(spec),
+            flags=[mark],
+        )
         after = datasets.commit(store, spec.dataset, record, [], {}, merged([]))
     line = (
         f"{after.name} is at version {after.version}: {name or 'every variable'} at "

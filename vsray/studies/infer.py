@@ -168,7 +168,7 @@ def density(names: list[str], seed: int, target: Panel, *inputs: Panel) -> pd.Da
 def shortlist(targets: Panel, *blocks: Panel) -> Panel:
     """The channels that explain most of the targets' training anomalies, by forward selection."""
     inputs, known = Panel.joined(blocks), training_only(targets)
-    given = pairs.anomalies(inputs.where(known.mask.any(axis=1, keepdims=True)))
+    given = pairs.anomalies(inputs.where(np.asarray(known.mask.any(axis=1, keepdims=True))))
     among = gaussian.valid_correlation(*gaussian.anomaly_correlation(given, given))
     towards = gaussian.shrunk(*gaussian.anomaly_correlation(given, pairs.anomalies(known)))
     # An input helps only while it reports.

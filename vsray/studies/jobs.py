@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from vsray.store.datasets import Dataset
 from vsray.store.root import Store
 from vsray.store.runs import Run
 from vsray.studies import specs
-from vsray.studies.execution import execute
+from vsray.studies.execution import execute, request_of
 from vsray.studies.outcome import Outcome
 from vsray.studies.specs import STEPS, RunJob, Spec
 
@@ -172,13 +173,26 @@ def run(spec: RunJob, store: Store) -> Outcome:
     return run_steps(job, store)
 
 
+def _as_it_stood(steps: list[Spec], index: int, store: Store) -> Spec:
+    """When a job is run again, a step must not see what its later steps added the first time."""
+    step = steps[index]
+    if not isinstance(step, specs.View) or step.dataset_version is not None:
+        return step
+    later = set(map(request_of, steps[index + 1 :])) - set(map(request_of, steps[:index]))
+    dataset = Dataset.open(store, step.dataset)
+    added = len(
+        list(takewhile(lambda ingest: ingest.request in later, reversed(dataset.ingests[1:])))
+    )
+    return step.model_copy(update={"dataset_version": dataset.version - added}) if added else step
+
+
 def run_steps(job: Job, store: Store) -> Outcome:
     job.check(store)
     lines, results = [], []
     for number, step in enumerate(job.steps, 1):
         progress.say(f"Step {number} of {len(job.steps)}: {step.command}")
         try:
-            outcome = execute(step, store, resume=True)
+            outcome = execute(_as_it_stood(job.steps, number - 1, store), store, resume=True)
         except UserError as error:
             raise UserError(f"Step {number} ({step.command}): {error}") from error
         lines += [f"{number}. {step.command}", *(f"   {line}" for line in outcome.lines)]

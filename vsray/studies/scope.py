@@ -9,7 +9,7 @@ import pandas as pd
 from vsray.errors import UserError, unknown
 from vsray.methods.quality.checks import Screen
 from vsray.network import clock
-from vsray.network.clock import Grid, Period, format_duration, parse_duration
+from vsray.network.clock import WEEK, Grid, Period, format_duration, parse_duration
 from vsray.network.variables import Variable, folded, variable
 from vsray.store import queries
 from vsray.store.datasets import Dataset
@@ -85,6 +85,11 @@ class Scope:
             raise UserError(
                 f"--step {format_duration(self.step)} is shorter than the readings' own, "
                 f"{format_duration(own)}. Use that or a longer one."
+            )
+        if self.step == own >= 4 * WEEK:
+            raise NothingThere(
+                f"{self.variable} is monthly or rarer, and studies need steps of equal length, "
+                "under 4 weeks."
             )
         return Grid.spanning(self.period.start, self.period.stop - 1, self.step, self.zone)
 

@@ -12,15 +12,15 @@ from vsray.network.readings import INVALID, Readings, Reason, Stretch
 from vsray.network.variables import variable
 
 CHECKS = (stuck.dead, stuck.unchanging, stuck.constant, spike.peak, spike.spike, swing.swing)
-MEMORY = 2 * stuck.LONG
+MEMORY = stuck.LONGEST_CLOSURE + stuck.LONG
 """How far back a causal check needs to see."""
 
 
 def habits_of(series: Series) -> Habits:
-    lively = stuck.is_lively(series)
-    alive = ~stuck.dead(series, Habits(lively, 0, np.inf)).mask
+    rhythm = stuck.rhythm(series)
+    alive = ~stuck.dead(series, Habits(*rhythm, 0, np.inf)).mask
     living = replace(series, time=series.time[alive], value=series.value[alive])
-    return Habits(lively, *spike.median_and_ceiling(living))
+    return Habits(*rhythm, *spike.median_and_ceiling(living))
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class Habits:
 
     lively: bool
     """Its reading usually changes from one step to the next."""
+    closes: bool
+    """It reads zero for a day or more at the same time of most weeks, as a closed site does."""
     median: float
     ceiling: float
     """The level above which a lone reading is a spike."""

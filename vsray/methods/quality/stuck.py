@@ -4,10 +4,11 @@ import numpy as np
 
 from vsray.methods.quality.series import Finding, Habits, Series
 from vsray.network import Array
-from vsray.network.clock import DAY, WEEK
+from vsray.network.clock import DAY, HOUR, WEEK
 from vsray.network.readings import Reason
 
 LONG = DAY
+LONGEST_CLOSURE = 5 * DAY
 _FEWEST_READINGS = 8
 _USUALLY_CHANGES = 0.5
 
@@ -27,20 +28,32 @@ def _in_long_run(series: Series, duration: int = LONG) -> Array:
     return mask
 
 
-def is_lively(series: Series) -> bool:
-    """Whether, long runs apart, the reading usually changes from one step to the next."""
-    changed = (np.diff(series.value) != 0)[~_in_long_run(series)[1:]]
-    return bool(changed.sum() >= _USUALLY_CHANGES * max(len(changed), _FEWEST_READINGS))
+def rhythm(series: Series) -> tuple[bool, bool]:
+    """`Habits.lively` and `Habits.closes`."""
+    long = _in_long_run(series)
+    changed = (np.diff(series.value) != 0)[~long[1:]]
+    lively = changed.sum() >= _USUALLY_CHANGES * max(len(changed), _FEWEST_READINGS)
+    closings = series.time[np.diff(long & (series.value == 0), prepend=False) & long]
+    apart = (closings[:, None] - closings[-60:] + WEEK // 2) % WEEK - WEEK // 2
+    weekly = (np.abs(apart) <= 4 * HOUR).sum(axis=0).max(initial=0)
+    return bool(lively), bool(weekly >= max(2, np.ptp(series.time) / WEEK / 2))
+
+
+def _may_rest(series: Series, values: Array) -> Array:
+    kind = series.kind
+    clean_air = (values > 0) & (values <= kind.detection_limit)
+    return np.isin(values, kind.rests_at) | clean_air | (values >= kind.saturates_from)
 
 
 def dead(series: Series, habits: Habits) -> Finding:
     """A day or more at one value, from a lively sensor.
 
-    That spares dry weeks, fog, empty streets and analysers at their detection limit.
+    That spares dry weeks, fog, clear skies, clean air, empty streets and weekly closures.
     """
     mask = _in_long_run(series) & habits.lively
-    held, kind = series.value[mask], series.kind
-    mask[mask] = ~np.isin(held, kind.rests_at) & ~((held > 0) & (held <= kind.detection_limit))
+    mask[mask] = ~_may_rest(series, series.value[mask])
+    if habits.closes:
+        mask &= (series.value != 0) | _in_long_run(series, LONGEST_CLOSURE)
     return Finding(mask, Reason.DEAD)
 
 
@@ -48,12 +61,12 @@ def unchanging(series: Series, habits: Habits) -> Finding:
     """A week at one value, from a sensor that often repeats itself. Its lowest value is spared."""
     if habits.lively or series.causal:
         return Finding(np.zeros(len(series.value), bool), Reason.UNCHANGING)
-    resting = np.isin(series.value, [series.value.min(), *series.kind.rests_at])
+    resting = _may_rest(series, series.value) | (series.value == series.value.min())
     return Finding(_in_long_run(series, WEEK) & ~resting, Reason.UNCHANGING)
 
 
 def constant(series: Series, habits: Habits) -> Finding:
     """One value throughout. It stays in use, since nothing shows that the sensor should vary."""
     same = len(series.value) >= _FEWEST_READINGS and np.ptp(series.value) == 0
-    odd = same and series.value[0] not in series.kind.rests_at and not series.causal
+    odd = same and not _may_rest(series, series.value[:1])[0] and not series.causal
     return Finding(np.full(len(series.value), odd), Reason.CONSTANT)

@@ -2,22 +2,20 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from vsray.engine import tasks
 from vsray.errors import UserError, listing
 from vsray.network import clock, units
 from vsray.network.cadence import common_step
-from vsray.network.clock import DAY, MOST_STEPS, Period, format_duration
-from vsray.network.variables import is_known, variable
+from vsray.network.clock import DAY, MOST_STEPS, format_duration
 from vsray.sources import limits
 from vsray.sources.account import Account
-from vsray.store import shards
+from vsray.sources.layout import Layout
 from vsray.store.datasets import Dataset, Extent
-from vsray.store.shards import ShardFile, Written
+from vsray.store.shards import Written
+from vsray.studies.ingest import repeats
 from vsray.studies.outcome import Outcome
 
 
@@ -33,9 +31,10 @@ class Ledger:
 
     @classmethod
     def of(
-        cls, written: list[Written], account: Account, before: Dataset | None, labels: list[str]
+        cls, written: list[Written], account: Account, before: Dataset | None, layouts: list[Layout]
     ) -> Self:
         """Raises if what was read should not be committed."""
+        labels = [layout.sheet.label for layout in layouts]
         if labels and not written:
             aside = "".join(
                 f", {count:,} set aside as {why}" for why, count in account.set_aside.items()
@@ -54,14 +53,12 @@ class Ledger:
             name: sorted({s for b in blocks for s in b.spans})
             for name, blocks in by_variable.items()
         }
-        overlaps = [files for blocks in by_variable.values() for files in _overlaps(blocks, before)]
-        refs = [
-            tasks.submit(count_repeats, overlaps[start::16])
-            for start in range(min(len(overlaps), 16))
+        overlaps = [
+            files
+            for blocks in by_variable.values()
+            for files in repeats.overlaps_of(blocks, before)
         ]
-        fates = sum(
-            tasks.gather(refs, "Comparing with earlier readings") if refs else [], Counter[str]()
-        )
+        fates = repeats.fates_of(overlaps, layouts) if overlaps else Counter[str]()
         fates["stored"] = (
             sum(file.rows for block in written for file in block.files) - fates.total()
         )
@@ -133,7 +130,7 @@ class Ledger:
         }
         notes = [
             *(text.format(items) for text, items in remarks.items() if items),
-            *unit_notes(account),
+            *account.unit_notes(),
             *notes,
         ]
         if self.fates["replaced"] and dataset.version:
@@ -148,42 +145,17 @@ def itemised(counts: dict[str, int], frame: str = "{}") -> str:
     return items and frame.format(items)
 
 
-def unit_notes(account: Account) -> list[str]:
-    known = {
-        name: variable(name).unit
-        for name in sorted({*account.assumed, *account.units})
-        if is_known(name)
-    }
-    assumed = [f"{name} in {unit}" for name, unit in known.items() if name in account.assumed]
-    converted = [
-        f"{name} from {account.units[name]} to {unit}"
-        for name, unit in known.items()
-        if name in account.units and units.parse(account.units[name]) != units.parse(unit)
-    ]
-    unknown = sorted({*account.assumed, *account.units} - set(known))
-    remarks = {
-        "No unit was stated, so these are taken to be: {}.": assumed,
-        "Converted: {}.": converted,
-        "Not in the catalogue, so stored as they are and not range-checked: {}.": unknown,
-    }
-    return [text.format(listing(items, 12)) for text, items in remarks.items() if items]
-
-
 def _extent(name: str, blocks: list[Written], account: Account, before: Dataset | None) -> Extent:
     files = [file for block in blocks for file in block.files]
     extent = Extent(
-        unit=variable(name).unit or account.units.get(name, ""),
+        unit=account.unit(name),
+        came_in=sorted(account.units[name]),
         first=min(file.first for file in files),
         last=max(file.last for file in files),
         cadences=sum((block.cadences for block in blocks), Counter[int]()),
     )
     stored = before if before and name in before.variables else None
-    if (
-        stored
-        and extent.unit
-        and stored.unit(name)
-        and units.parse(stored.unit(name)) != units.parse(extent.unit)
-    ):
+    if stored and units.differ(stored.unit(name), extent.unit):
         raise UserError(
             f"The dataset has {name} in {stored.unit(name)}, and these files in {extent.unit}. "
             f"Store them under another name with --columns {name}=OTHER."
@@ -220,43 +192,3 @@ def _refuse_strays(name: str, days: list[int], earlier: list[int]) -> None:
                 f"which run from {first} to {last}. Correct that time, or set it aside with "
                 "--start and --end."
             )
-
-
-def _overlaps(blocks: list[Written], before: Dataset | None) -> list[list[ShardFile]]:
-    """For each shard in which a reading may repeat another, the files that tell."""
-    spans = defaultdict(list)
-    for block in blocks:
-        for station, span in block.spans.items():
-            spans[station].append(span)
-    doubtful = {file.shard for block in blocks if block.repeats for file in block.files}
-    for station, own in spans.items():
-        if any(early[1] >= late[0] for early, late in pairwise(sorted(own))):
-            doubtful.add(shards.shard_of(station))
-    new = defaultdict(list)
-    for file in (file for block in blocks for file in block.files):
-        new[file.shard].append(file)
-    stored = before.shard_files(blocks[0].variable, Period()) if before else {}
-    found = []
-    for shard, files in new.items():
-        old = [
-            f
-            for f in stored.get(shard, [])
-            if any(f.last >= n.first and f.first <= n.last for n in files)
-        ]
-        found += [old + files] if old or shard in doubtful else []
-    return found
-
-
-def count_repeats(overlaps: list[list[ShardFile]]) -> Counter[str]:
-    """How many of the latest ingest's readings equal the one that held before, and how many
-    differ."""
-    fates = Counter[str]()
-    for files in overlaps:
-        readings, latest = shards.read_all(files, files[0].variable, Period()), max(files).ingest
-        order = np.lexsort((readings.time, readings.station))
-        is_new = order >= sum(file.rows for file in files if file.ingest != latest)
-        ordered = readings[order]
-        repeats = is_new[1:] & (np.diff(ordered.station) == 0) & (np.diff(ordered.time) == 0)
-        same = (ordered.value[1:] == ordered.value[:-1]) & (np.diff(ordered.reason) == 0)
-        fates.update(duplicate=int((repeats & same).sum()), replaced=int((repeats & ~same).sum()))
-    return fates

@@ -9,11 +9,11 @@ from vsray.errors import listing
 from vsray.network import clock
 from vsray.network.clock import Period, format_duration
 from vsray.network.readings import INVALID
-from vsray.network.variables import variable
 from vsray.sources import reader
 from vsray.sources.account import Account
 from vsray.sources.layout import Layout
-from vsray.studies.ingest.ledger import itemised, unit_notes
+from vsray.sources.options import ReadOptions
+from vsray.studies.ingest.ledger import itemised
 from vsray.studies.ingest.workers import storable
 from vsray.studies.outcome import Outcome, jsonable
 
@@ -21,13 +21,17 @@ _SHOWN = 5
 
 
 def preview(
+    options: ReadOptions,
     layouts: list[Layout],
     stations: pd.DataFrame,
     notes: list[str],
     zone: str | None,
     period: Period,
 ) -> Outcome:
-    described = [_described(layout, zone, period) for layout in layouts]
+    total = Account()
+    described = [_described(layout, zone, period, total) for layout in layouts]
+    if layouts:
+        total.check_options(options)
     lines = [line for file in described[:_SHOWN] for line in _lines(file)]
     if len(described) > _SHOWN:
         lines.append(f"{len(described) - _SHOWN} more files can be read; --json describes each.")
@@ -38,7 +42,7 @@ def preview(
     return Outcome([*lines, *notes, "Nothing was stored."], jsonable(data))
 
 
-def _described(layout: Layout, zone: str | None, period: Period) -> dict[str, Any]:
+def _described(layout: Layout, zone: str | None, period: Period, total: Account) -> dict[str, Any]:
     account, stations, shown_zone = Account(), set(), zone or "UTC"
     variables: dict[str, dict[str, Any]] = {}
     for readings in reader.read(layout, account):
@@ -50,12 +54,13 @@ def _described(layout: Layout, zone: str | None, period: Period) -> dict[str, An
             "station": readings.stations[readings.station[0]],
             "value": readings.value[0],
         }
-        unit = variable(readings.variable).unit or account.units.get(readings.variable, "")
+        unit = account.unit(readings.variable)
         seen = variables.setdefault(
             readings.variable, {"unit": unit, "readings": 0, "invalid": 0, "first": first}
         )
         seen["readings"] += len(readings)
         seen["invalid"] += int((readings.reason >= INVALID).sum())
+    total.add(account)
     when = layout.clock
     return {
         "file": layout.sheet.label,
@@ -73,13 +78,15 @@ def _described(layout: Layout, zone: str | None, period: Period) -> dict[str, An
         "set_aside": dict(account.set_aside),
         "stations": sorted(stations),
         "variables": variables,
-        "notes": layout.notes + unit_notes(account),
+        "notes": layout.notes + account.unit_notes(),
     }
 
 
 def _lines(file: dict[str, Any]) -> list[str]:
     text = f", {file['encoding']}, separated by {file['separator']!r}" if file["encoding"] else ""
-    order = {"dmy": "; day first", "mdy": "; month first", None: ""}[file["date_order"]]
+    order = {"dmy": "; day first", "mdy": "; month first", "ymd": "; year first", None: ""}[
+        file["date_order"]
+    ]
     ending = f"; each ends its {file['ending']}" if file["ending"] else ""
     lines = [
         f"time: {' + '.join(map(repr, file['time_columns']))}; zone: {file['zone']}{order}{ending}",

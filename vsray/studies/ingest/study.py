@@ -22,7 +22,7 @@ from vsray.sources.options import ReadOptions
 from vsray.store import datasets
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store, Work
-from vsray.studies.execution import hashed
+from vsray.studies.execution import hashed, request_of
 from vsray.studies.ingest import workers
 from vsray.studies.ingest.ledger import Ledger
 from vsray.studies.ingest.preview import preview
@@ -52,7 +52,7 @@ def ingest(spec: Ingest, store: Store) -> Outcome:
             plan = _plan(spec, Dataset.find(store, spec.dataset), Location(folder))
             notes = plan.notes + [f"The dataset has {label} already." for label in plan.repeated]
             period = Period.parse(spec.start, spec.end, plan.zone or "UTC")
-            return preview(plan.layouts, plan.stations, notes, plan.zone, period)
+            return preview(spec, plan.layouts, plan.stations, notes, plan.zone, period)
     with store.work() as work:
         before = Dataset.find(store, spec.dataset)
         plan = _plan(spec, before, work.scratch)
@@ -133,19 +133,28 @@ def _carry_out(
     if plan.layouts:
         cluster.check_shared([work.scratch / "alive"], "the store")
         cluster.check_shared([layout.sheet.source.location for layout in plan.layouts], "the files")
+        names = [
+            *(before.variables if before else ()),
+            *(m.variable for each in plan.layouts for m in each.measures),
+        ]
+        spellings = {name.casefold(): name for name in reversed(names)}
         readers = [
-            partial(workers.read, layouts, number, period, work.scratch / f"account-{number}.json")
+            partial(
+                workers.read, layouts, spellings, period, work.scratch / f"account-{number}.json"
+            )
             for number, layouts in enumerate(_packed(plan.layouts))
         ]
         written = streaming.stream(readers, partial(workers.write, folder, sequence), "Ingesting")
         for number in range(len(readers)):
             account.add(Account.from_json((work.scratch / f"account-{number}.json").read()))
-    ledger = Ledger.of(written, account, before, [each.sheet.label for each in plan.layouts])
+        account.check_options(spec)
+    ledger = Ledger.of(written, account, before, plan.layouts)
     placed, notes = stations.from_places(account.places)
     listed = merged([placed, plan.stations])
     record = datasets.Ingest(
         id=work.id,
         sequence=sequence,
+        request=request_of(spec),
         # Of several stated offsets, the least is standard time.
         zone=plan.zone or clock.fixed_zone(min(account.offsets, default=0)),
         options=spec.reading().model_dump(mode="json", exclude_defaults=True),
@@ -164,15 +173,13 @@ def _carry_out(
     return ledger.outcome(after, plan.repeated, notes)
 
 
-def _packed(layouts: list[Layout]) -> Iterator[list[Layout]]:
-    """Consecutive files, about a task's worth at a time."""
-    pack: list[Layout] = []
-    size = 0
-    for layout in layouts:
-        pack.append(layout)
-        size += layout.sheet.source.size
-        if size >= _TASK_BYTES:
+def _packed(layouts: list[Layout]) -> Iterator[dict[int, Layout]]:
+    """Consecutive files by their numbers, about a task's worth at a time."""
+    pack: dict[int, Layout] = {}
+    for number, layout in enumerate(layouts):
+        pack[number] = layout
+        if sum(each.sheet.source.size for each in pack.values()) >= _TASK_BYTES or len(pack) == 500:
             yield pack
-            pack, size = [], 0
+            pack = {}
     if pack:
         yield pack

@@ -19,39 +19,47 @@ from vsray.studies.output import labels
 
 _BLOCK_ROWS = 4_000_000
 _HELD_ROWS = 16_000_000
+FILE_BITS = 36
+"""A position is its file's number in the ingest above these bits, and a count of readings below."""
 
 
 def read(
-    layouts: list[Layout], number: int, period: Period, account_file: Location
+    layouts: dict[int, Layout], spellings: dict[str, str], period: Period, account_file: Location
 ) -> Iterator[pa.Table]:
-    """Blocks of one variable each. Positions rise with the task's number, and within the task."""
-    account, position = Account(), number << 40
-    held: defaultdict[str, list[Readings]] = defaultdict(list)
-
-    def block(name: str) -> pa.Table:
-        nonlocal position
-        readings = Readings.joined(name, held.pop(name))
-        position += len(readings)
-        return pa.table(
-            {
-                "variable": labels(np.zeros(len(readings), np.int32), [name]),
-                "station": labels(readings.station, readings.stations),
-                "time": readings.time,
-                "value": readings.value,
-                "reason": readings.reason,
-                "position": np.arange(position - len(readings), position),
-            }
-        )
-
-    for layout in layouts:
+    """Blocks of one variable each, from files by their numbers. `spellings` has the variables'
+    names by their lower case, so that `Level` and `level` are one."""
+    account = Account()
+    held: defaultdict[str, list[tuple[Readings, int]]] = defaultdict(list)
+    for number, layout in layouts.items():
+        position = number << FILE_BITS
         for readings in reader.read(layout, account):
             if len(readings := storable(readings, period, account)):
-                held[readings.variable].append(readings)
-            sizes = {name: sum(map(len, parts)) for name, parts in held.items()}
+                name = spellings.setdefault(readings.variable.casefold(), readings.variable)
+                account.units.setdefault(name, account.units[readings.variable])
+                held[name].append((readings, position))
+                position += len(readings)
+            sizes = {name: sum(len(part) for part, _ in parts) for name, parts in held.items()}
             if max(sizes.values(), default=0) >= _BLOCK_ROWS or sum(sizes.values()) >= _HELD_ROWS:
-                yield block(max(sizes, key=sizes.__getitem__))
-    yield from map(block, list(held))
+                fullest = max(sizes, key=sizes.__getitem__)
+                yield _block(fullest, held.pop(fullest))
+    yield from map(_block, held, held.values())
     account_file.write(account.to_json())
+
+
+def _block(name: str, parts: list[tuple[Readings, int]]) -> pa.Table:
+    readings = Readings.joined(name, [part for part, _ in parts])
+    return pa.table(
+        {
+            "variable": labels(np.zeros(len(readings), np.int32), [name]),
+            "station": labels(readings.station, readings.stations),
+            "time": readings.time,
+            "value": readings.value,
+            "reason": readings.reason,
+            "position": np.concatenate(
+                [np.arange(first, first + len(part)) for part, first in parts]
+            ),
+        }
+    )
 
 
 def storable(readings: Readings, period: Period, account: Account) -> Readings:

@@ -80,7 +80,9 @@ def roster(spec: Select, network: Network, wishes: Wishes) -> pd.DataFrame:
     sensors["own_record"] = (sensors[["validation_row", "test_row"]] != shared_cuts(len(grid))).any(
         axis=1
     )
-    end = sensors.loc[sensors["judged"], "last_row"].max()
+    # The record ends where the last tenth of the sensors do, so that a straggler silences no one.
+    ends = sensors.loc[sensors["judged"], "last_row"]
+    end = ends.nlargest(max(len(ends) // 10, 1 + (len(ends) > 3))).min()
     stretch = max(3, min(grid.steps_in(SILENCE), len(grid) // 20))
     sensors["silent"] = sensors["last_row"] <= end - stretch
     sensors["required"] = sensors.index.isin(wishes.required)
@@ -136,7 +138,7 @@ def wanted_count(spec: Select, sensors: pd.DataFrame) -> int:
             f"Only {most} of the {total} sensors can be kept, not {count}: "
             f"{sensors['silent'].sum()} are silent at the end of the record, and the rest are "
             f"constant, in --must-retire or not in --candidates. Keep at most {most}, which "
-            f"retires {total - most}."
+            f"retires {total - most}, or end the study sooner with --end."
         )
     return count
 

@@ -144,9 +144,7 @@ def finding(spec: Select, summary: dict[str, Any], table: pd.DataFrame) -> list[
         "Breaks the bound on the test period": summary["breaks_bound"],
         "Cannot judge": summary["cannot_judge"],
         "Silent at the end of the record": summary["silent"],
-        "Too like another sensor to be independent, so check before you trust their errors": summary[
-            "copies"
-        ],
+        "Check these, which may be copies of each other": summary["copies"],
         "Dead runs or spikes were masked at": list(summary["masked"]),
     }
     named = [f"{label}: {listing(ids, 12)}." for label, ids in lists.items() if ids]

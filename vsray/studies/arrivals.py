@@ -1,0 +1,158 @@
+"""New readings for a predictor, from files or from a dataset."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from vsray.errors import UserError, listing
+from vsray.locations import Location
+from vsray.methods.quality import checks
+from vsray.modelling.predictor import Predictor
+from vsray.network import cadence, units
+from vsray.network.clock import NO_TIME, Grid, Period, format_duration
+from vsray.network.panel import Panel
+from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
+from vsray.network.variables import folded, is_known, variable
+from vsray.sources import files, formats, reader
+from vsray.sources.account import Account
+from vsray.sources.options import InheritedOptions
+from vsray.sources.vsray_export import VsrayExport
+from vsray.store import shards
+from vsray.store.datasets import Dataset
+from vsray.store.root import Store
+from vsray.studies.specs import Predict
+
+_ENOUGH_TO_TELL = 24  # readings per station, to tell a longer step from a few gaps
+
+
+@dataclass
+class Arrivals:
+    """New readings, gathered for a predictor."""
+
+    predictor: Predictor
+    parts: dict[str, list[Readings]] = field(default_factory=lambda: defaultdict(list))
+    unknown: set[str] = field(default_factory=set)
+    by_hand: dict[str, list[Stretch]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    first: int = Period.stop
+    last: int = Period.start
+    """The span of the input, blank rows included."""
+
+    def add(self, readings: Readings, name: str) -> None:
+        timed = readings.time[readings.time != NO_TIME]
+        self.first, self.last = (
+            int(timed.min(initial=self.first)),
+            int(timed.max(initial=self.last)),
+        )
+        readings = readings[(readings.reason < SET_ASIDE) & ~np.isnan(readings.value)]
+        self.unknown |= set(readings.reporting) - set(self.predictor.stations)
+        self.parts[name].append(readings.at(set(self.predictor.stations)))
+
+
+def warm_up(predictor: Predictor) -> int:
+    return (predictor.memory + 1) * predictor.step + checks.MEMORY
+
+
+def _options(spec: Predict, predictor: Predictor) -> tuple[InheritedOptions, list[str]]:
+    """The user's, over the run's own; and a note on what was inherited."""
+    typed, inherited = spec.reading(), dict(predictor.reading)
+    # A unit that an option had to supply is the usual one. One that a file stated is that file's.
+    supplied = inherited.pop("unit", {}).values()
+    usual = {
+        name: came[0]
+        for name, came in predictor.units.items()
+        if len(came) == 1 and came[0] in supplied
+    }
+    own = typed.model_dump(exclude_defaults=True)
+    only = {"variable": min(predictor.habits)} if len(predictor.habits) == 1 else {}
+    options = InheritedOptions.model_validate(
+        inherited | only | own | {"typed": typed, "units": usual}
+    )
+    used = [f"--{name.replace('_', '-')}" for name in inherited if name not in (*own, "timezone")]
+    return options, [f"Read as the run's own files were, with their {listing(used)}."] * bool(used)
+
+
+def _check_units(predictor: Predictor, account: Account) -> None:
+    for name, came in predictor.units.items():
+        now, stored = account.units.get(name, set()), variable(name).unit or max(came)
+        if not is_known(name) and (other := [unit for unit in now if units.differ(unit, stored)]):
+            raise UserError(
+                f"The run has {name} in {stored}, and the input in {other[0]}. Convert the input."
+            )
+        if "" in now and (other := [unit for unit in came if units.differ(unit, stored)]):
+            raise UserError(
+                f"The input states no unit for {name}, and the run's own files had it in "
+                f"{other[0]}. Say which it is in, with --unit {name}={other[0]} or --unit "
+                f"{name}={stored}."
+            )
+
+
+def from_files(spec: Predict, predictor: Predictor) -> Arrivals:
+    variables, arrivals = {folded(name): name for name in predictor.habits}, Arrivals(predictor)
+    (options, inherited), account = _options(spec, predictor), Account()
+    with TemporaryDirectory() as folder:
+        layouts, arrivals.notes = formats.layouts(
+            files.expand(spec.files, Location(folder)), options
+        )
+        for layout in layouts:
+            for readings in reader.read(
+                layout, Account() if isinstance(layout, VsrayExport) else account
+            ):
+                if name := variables.get(folded(readings.variable)):
+                    arrivals.add(readings, name)
+    if account.rows:
+        account.check_options(options.typed)
+        _check_units(predictor, account)
+        arrivals.notes += inherited + account.unit_notes()
+    if not arrivals.parts:
+        raise UserError(
+            f"There is no {listing(variables.values())} in "
+            f"{listing(map(files.public, spec.files))}."
+        )
+    return arrivals
+
+
+def from_dataset(spec: Predict, store: Store, predictor: Predictor, asked: Period) -> Arrivals:
+    dataset, arrivals = Dataset.open(store, spec.dataset or ""), Arrivals(predictor)
+    period = Period(max(asked.start - warm_up(predictor), Period.start), asked.stop)
+    present = [name for name in predictor.habits if folded(name) in map(folded, dataset.variables)]
+    for name in present or predictor.habits:
+        stored = dataset.variable(name)
+        arrivals.by_hand[name] = dataset.stretches(stored)
+        for shard in dataset.shard_files(stored, period).values():
+            arrivals.add(shards.read(shard, stored, period), name)
+        # The dataset's own span counts, even where the period begins or ends in an outage.
+        span = dataset.span(stored)
+        arrivals.first = min(arrivals.first, max(span.start, period.start))
+        arrivals.last = max(arrivals.last, min(span.stop, period.stop) - 1)
+    return arrivals
+
+
+def checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
+    """The readings that pass the checks, and how many do not."""
+    predictor, masked = arrivals.predictor, 0
+    panels = [Panel(grid, (), np.empty((len(grid), 0), np.float32))]
+    for name in list(arrivals.parts):
+        readings = Readings.joined(name, arrivals.parts.pop(name)).latest()
+        step = cadence.common_step(cadence.cadences(readings)) or 0
+        if step > predictor.step and len(readings) > _ENOUGH_TO_TELL * len(readings.reporting):
+            raise UserError(
+                f"The input has {name} every {format_duration(step)}, and the run needs it every "
+                f"{format_duration(predictor.step)}. Make a run with --step "
+                f"{format_duration(step)}."
+            )
+        readings, _ = checks.Screen(by_hand=arrivals.by_hand.get(name, ())).apply(
+            readings, predictor.habits[name]
+        )
+        masked += int((readings.reason >= INVALID).sum())
+        panels.append(Panel.of(readings, grid, causal=True))
+    panel = Panel.joined(panels)
+    if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):
+        raise UserError(
+            "The input has none of the stations that the run needs "
+            f"({listing(c.station for c in predictor.inputs)}). It has "
+            f"{listing(sorted(arrivals.unknown))}. Check the ids, and their leading zeros."
+        )
+    return panel, masked
