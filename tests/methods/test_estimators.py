@@ -1,13 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
+from scipy import linalg
 from sklearn.linear_model import Ridge as ReferenceRidge
 
 from tests.networks import panel_of, streets
 from vsray import names
 from vsray.methods.estimators import ESTIMATORS
+from vsray.methods.estimators.bayesian_ridge import BayesianRidge
+from vsray.methods.estimators.copula import ConditionalCopula
+from vsray.methods.estimators.kde import ConditionalKDE
 from vsray.methods.estimators.ridge import Ridge
 from vsray.methods.estimators.ridge_mlp import RidgeMLP
+from vsray.methods.estimators.sparse_gp import SparseGP
 from vsray.methods.profile import week_slots, weekly_profile
 
 
@@ -78,3 +84,48 @@ def test_one_week_of_noise_is_not_memorised():
     time = streets(days=7).index
     panel = panel_of(pd.DataFrame(np.random.default_rng(0).normal(size=(168, 20)), time))
     assert weekly_profile(panel.values, panel.grid).std() < 0.3
+
+
+def test_bayesian_ridge_is_least_squares_when_the_noise_is_small():
+    features, targets, _ = linear()
+    expected = np.linalg.lstsq(np.column_stack([features, np.ones(600)]), targets[:, 1])[0]
+    np.testing.assert_allclose(
+        BayesianRidge().fit(features, targets, 0)["weights"][:, 1], expected, atol=1e-3
+    )
+
+
+def test_the_copula_gives_the_conditional_median_of_a_log_normal():
+    normal = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 20_000)
+    state = ConditionalCopula().fit(np.exp(normal[:, :1]), np.exp(normal[:, 1:]), 0)
+    at = np.array([[-1.0], [0.0], [1.5]])
+    np.testing.assert_allclose(
+        ConditionalCopula().predict(state, np.exp(at)), np.exp(0.8 * at), rtol=0.05
+    )
+
+
+@pytest.mark.parametrize("curved", [ConditionalKDE(), SparseGP()], ids=["kde", "sparse-gp"])
+def test_kernels_learn_a_curve(curved):
+    features = linear(2000)[0][:, :1]
+    targets = np.sin(2 * features) + np.random.default_rng(1).normal(0, 0.1, features.shape)
+    at = np.linspace(-1.5, 1.5, 20, dtype=np.float32)[:, None]
+    np.testing.assert_allclose(
+        curved.predict(curved.fit(features, targets, 0), at), np.sin(2 * at), atol=0.08
+    )
+
+
+def test_the_sparse_gp_factorises_nothing_larger_than_its_inducing_points(monkeypatch):
+    sizes = []
+    for module, name in (
+        (torch.linalg, "cholesky_ex"),
+        (linalg, "cholesky"),
+        (linalg, "cho_factor"),
+    ):
+
+        def watched(matrix, *arguments, real=getattr(module, name), **settings):
+            sizes.append(matrix.shape[-1])
+            return real(matrix, *arguments, **settings)
+
+        monkeypatch.setattr(module, name, watched)
+    SparseGP(inducing=20, steps=2).fit(*linear(5000)[:2], 0)
+    assert len(sizes) > 4
+    assert max(sizes) == 20

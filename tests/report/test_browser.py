@@ -40,6 +40,8 @@ def opened(report, profile):
         ("select", {"keep": 3, "model": "ridge", "must_keep": [HOSTILE]}, 9),
         ("density", {}, 6),
         ("info", {}, 2),
+        ("estimate", {"grid": 6}, 7),
+        ("estimate", {"station": [HOSTILE], "model": "ridge+idw"}, 4),
     ],
 )
 def test_a_report_draws_every_plot_and_keeps_text_text(store, tmp_path, study, options, plots):

@@ -42,7 +42,7 @@ def test_a_bound_holds_on_validation_and_longer_means_need_fewer_sensors(town):
     for average in (None, "1d"):
         plan = vsray.select("town", max_error="3.6%", average=average, **QUICK)
         retired = plan.table("sensors").query("role == 'retired'")
-        level = town[: int(0.65 * 28 * 24)].mean()[retired["station"]].to_numpy()
+        level = town[436:537].mean()[retired["station"]].to_numpy()
         assert (retired["validation_mae"] <= 0.036 * level).all()
         assert plan.breaks_bound == sorted(retired.query("judged_mae > bound")["station"])
         counts.append(len(plan.kept))

@@ -38,7 +38,10 @@ class Band:
         size, centre = gaps.mean(np.abs(error), 0), gaps.mean(estimate, 0)
         offset = estimate - centre
         slope = gaps.ratio(gaps.mean(offset * np.abs(error), 0), gaps.mean(offset**2, 0), 0)
-        floor, intercept = np.maximum(_FLOOR * size, 1e-9), size - slope * centre
+        intercept = size - slope * centre
+        # Errors are not trusted to go on shrinking beyond the levels that were seen.
+        least_seen = (intercept + slope * gaps.quantiles(estimate, [0.05, 0.95], 0)).min(axis=0)
+        floor = np.maximum(np.maximum(_FLOOR * size, least_seen), 1e-30)
         normalised = error / np.maximum(intercept + slope * estimate, floor)
         count = (~np.isnan(error)).sum(axis=0)
         known = count >= _FEWEST_ERRORS
@@ -46,7 +49,10 @@ class Band:
         for column in np.flatnonzero(known):
             ranked = np.sort(normalised[:, column])[: count[column]]
             rank = max(int((1 - COVERAGE) / 2 * (count[column] + 1)), 1)
-            below[column], above[column] = max(-ranked[rank - 1], 0), max(ranked[-rank], 0)
+            # A bias may last or may pass, so each tail reaches as far as it does with or without
+            # it.
+            low, bias, high = ranked[[rank - 1, len(ranked) // 2, -rank]]
+            below[column], above[column] = max(-low, bias - low), max(high, high - bias)
         return cls(
             np.where(known, floor, 1),
             np.where(known, intercept, 1),

@@ -46,6 +46,6 @@ def require_positions(models: Sequence[Model], places: pd.DataFrame) -> None:
     if spatial and (unplaced := places.index[places["latitude"].isna()]).size:
         raise UserError(
             f"The model {spatial[0]} needs positions, and these stations have none: "
-            f"{listing(unplaced)}. Add "
-            'them with `vsray ingest DATASET --stations FILE`, or use --where "latitude IS NOT NULL".'
+            f"{listing(unplaced)}. Add them with `vsray ingest DATASET --stations FILE`, or leave "
+            "those stations out with --where."
         )

@@ -64,7 +64,10 @@ class _Search:
         plan = frozenset().union(*map(Area.ids, self.areas, kept))
         if plan not in self.errors:
             groups = groups_of(self.network, self.areas, set(plan))
-            self.errors[plan] = virtual.validation_errors(self.network, groups, self.settings)
+            found = virtual.validation_errors(self.network, groups, self.settings)
+            # On the scale of `bounds`: a percentage is of the validation readings' own mean.
+            share = found["mae"] / bounds_of(self.spec.max_error or "", found["mean"])
+            self.errors[plan] = share * self.bounds[found.index]
         ratio = self.errors[plan] / pd.Series(np.concatenate(deviations), self.sensors.index)
         self.ratio.update(ratio.replace([0, np.inf], np.nan))
         # A plan that retires nothing measures nothing, so the next one is bolder.

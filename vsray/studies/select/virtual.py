@@ -59,10 +59,16 @@ def _submit(
     ]
 
 
-def validation_errors(network: Network, groups: list[Group], settings: Settings) -> pd.Series:
-    """Each judged sensor's MAE over `settings.average` on its validation readings."""
+def validation_errors(network: Network, groups: list[Group], settings: Settings) -> pd.DataFrame:
+    """Each judged sensor's `mae` over `settings.average` on its validation readings, and their
+    `mean`."""
     refs = _submit(validate_group, network, [group for group in groups if group.judged], settings)
-    return pd.concat([pd.Series(dtype=float), *tasks.gather(refs, "Validating a plan")])
+    return pd.concat(
+        [
+            pd.DataFrame(columns=["mae", "mean"], dtype=float),
+            *tasks.gather(refs, "Validating a plan"),
+        ]
+    )
 
 
 def fit(network: Network, groups: list[Group], settings: Settings) -> VirtualSensors:
@@ -103,10 +109,13 @@ def _validation_mae(contest: Contest, average: int) -> Array:
     return _averaged_mae(contest.estimate(contest.validation), contest.validation.truth, average)
 
 
-def validate_group(panel: Panel, group: Group, settings: Settings) -> pd.Series:
-    return pd.Series(
-        _validation_mae(_contest(panel, group, settings), settings.average), group.targets
-    )
+def validate_group(panel: Panel, group: Group, settings: Settings) -> pd.DataFrame:
+    contest = _contest(panel, group, settings)
+    columns = {
+        "mae": _validation_mae(contest, settings.average),
+        "mean": metrics.level(contest.validation.truth),
+    }
+    return pd.DataFrame(columns, group.targets)
 
 
 def fit_group(

@@ -1,0 +1,105 @@
+"""Virtual sensors on real weather networks.
+
+python benchmarks/estimation.py DATA [sites] [backups] [wind] [gp]
+
+DATA has Madrid's weather files, and Météo-France's Molene files under `molene`.
+"""
+
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from sklearn.gaussian_process import GaussianProcessRegressor
+from threadpoolctl import threadpool_limits
+
+import vsray
+from vsray.methods.estimators.sparse_gp import SparseGP
+
+import madrid
+
+data = Path(sys.argv[1])
+WEATHER, STATIONS = (
+    sorted(data.glob("madrid/weather/*19.csv")),
+    data / "madrid/weather-stations.xls",
+)
+
+
+def sites(store: str) -> None:
+    """Blind: every fourth station that reports most of the year is never ingested."""
+    heat = madrid.network(WEATHER, 83).where(lambda values: (values > -15) & (values < 46))
+    heat = heat.loc[:, heat.notna().mean() > 0.8]
+    truth, known = heat.iloc[:, ::4], heat.drop(columns=heat.columns[::4])
+    listed = pd.read_excel(STATIONS, engine="calamine", dtype={"CÓDIGO_CORTO": str})
+    hidden = listed[listed["CÓDIGO_CORTO"].isin(truth.columns)]
+    vsray.ingest("known", known, variable="temperature", stations=STATIONS, store=store)
+    for model in ("network-median", "idw", "auto"):
+        run = vsray.estimate(
+            "known", variable="temperature", sites=hidden, model=model, store=store
+        )
+        rows = vsray.predict(run, dataset="known").assign(
+            time=lambda own: own["time"].dt.tz_localize(None)
+        )
+        value, lower, upper = (
+            rows.pivot(index="time", columns="station", values=name)[truth.columns]
+            for name in ("value", "lower", "upper")
+        )
+        inside = ((lower <= truth) & (truth <= upper)).sum().sum() / truth.count().sum()
+        print(
+            f"{run.model}: {(value - truth).abs().stack().mean():.2f} °C, {inside:.0%} inside; it "
+            f"expected {run.mae:.2f}"
+        )
+
+
+def backups(store: str) -> None:
+    vsray.ingest("weather", WEATHER, stations=STATIONS, store=store)
+    began = time.perf_counter()
+    run = vsray.estimate("weather", station="all", store=store)
+    print(f"{run.backups} backups in {time.perf_counter() - began:.0f} s")
+    print(pd.DataFrame(run.variables).round(3).to_string())
+    methods = run.table("methods")
+    for measure in ("mae", "kl"):
+        print(methods.pivot_table(measure, "method", "variable", sort=False).round(3).to_string())
+    print(
+        methods.query("variable == 'temperature'")
+        .groupby("method")[["ks", "histogram_correlation"]]
+        .mean()
+        .round(3)
+    )
+
+
+def wind(store: str) -> None:
+    options = {"variable": "wind_direction", "store": store}
+    vsray.ingest(
+        "molene",
+        data / "molene/RADOMEH.tar.gz",
+        stations=data / "molene/weather_stations.csv",
+        **options,
+    )
+    print(vsray.estimate("molene", grid="10km", **options))
+    print(vsray.estimate("molene", station="all", **options))
+
+
+def gp(store: str) -> None:
+    """On simulated rows, on one core, beside an exact process with a fixed kernel."""
+    random = np.random.default_rng(0)
+    SparseGP().fit(random.normal(size=(200, 20)), random.normal(size=(200, 1)), 0)  # loads torch
+    for rows in (2_000, 8_000, 32_000, 128_000, 512_000):
+        features, seconds = random.normal(size=(rows, 20)), []
+        fits = [
+            lambda x: SparseGP().fit(x, np.sin(x[:, :1]), 0),
+            lambda x: GaussianProcessRegressor(alpha=0.1).fit(x, np.sin(x[:, 0])),
+        ]
+        for fit in fits[: 2 if rows <= 8_000 else 1]:
+            with threadpool_limits(1):
+                began = time.perf_counter()
+                fit(features)
+                seconds.append(f"{time.perf_counter() - began:.2f} s")
+        print(f"{rows:,} rows:", ", exact ".join(seconds))
+
+
+for part in sys.argv[2:] or ("sites", "backups", "wind", "gp"):
+    with TemporaryDirectory() as folder:
+        {"sites": sites, "backups": backups, "wind": wind, "gp": gp}[part](folder)

@@ -1,0 +1,159 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import vsray
+from tests.networks import snapshot, streets, wide
+from vsray import UserError
+from vsray.modelling.models import FOR_BACKUPS
+from vsray.studies.estimate import layout
+
+TIME = streets().index
+TEMPERATURE = {"variable": "temperature"}
+
+
+def valley(count, seed=0):
+    """Simulated temperatures, which vary smoothly and fall with altitude; and the stations."""
+    random = np.random.default_rng(seed)
+    spots, altitude = random.uniform(0, 0.2, (count, 2)), random.uniform(500, 1100, count)
+    field = random.multivariate_normal(
+        np.zeros(count), np.exp(-cdist(spots, spots) / 0.3), len(TIME)
+    )
+    weather = 20 + 5 * np.sin(np.arange(len(TIME)) / 12 * np.pi) + random.normal(0, 2, len(TIME))
+    ids = [f"t{n:02}" for n in range(count)]
+    stations = pd.DataFrame(
+        {
+            "station": ids,
+            "latitude": 40 + spots[:, 0],
+            "longitude": spots[:, 1],
+            "altitude": altitude,
+        }
+    )
+    return pd.DataFrame(weather[:, None] + field - 0.0065 * altitude, TIME, ids), stations
+
+
+@pytest.fixture
+def hidden(store):
+    """Four stations that the dataset `weather` lacks: their readings and positions."""
+    frame, stations = valley(22)
+    known = frame.iloc[:, 4:].mask(np.random.default_rng(0).random((len(TIME), 18)) < 0.05)
+    known.iloc[100:103] = np.nan
+    vsray.ingest("weather", known, stations=stations[4:], **TEMPERATURE)
+    return frame.iloc[:, :4], stations[:4]
+
+
+def test_sites_get_series_with_honest_errors(hidden, tmp_path):
+    truth, sites = hidden
+    run = vsray.estimate("weather", sites=sites, output=tmp_path / "out.parquet", **TEMPERATURE)
+    rows = pd.read_parquet(tmp_path / "out.parquet")
+    error, width = (wide(rows) - truth).abs(), wide(rows, "upper") - wide(rows, "lower")
+    assert "kriging" in run.model
+    assert error.notna().all().all()
+    assert error.mean().mean() == pytest.approx(run.mae, rel=0.4)
+    assert run.mae < run.methods["idw"] / 1.5
+    assert run.coverage == pytest.approx(0.9, abs=0.04)
+    assert (error <= width / 2).mean().mean() > 0.8
+    assert (width[100:103] > 3 * width.median()).all().all()
+    np.testing.assert_allclose(wide(vsray.predict(run, dataset="weather")), wide(rows), atol=1e-3)
+
+
+def test_a_twin_is_left_out_with_its_station(store):
+    frame, stations = valley(10)
+    alone = vsray.estimate(frame, stations=stations, grid=2, model="idw", **TEMPERATURE)
+    twins = pd.concat([stations, stations.assign(station=stations["station"] + "b")])
+    doubled = vsray.estimate(
+        frame.join(frame.add_suffix("b") + 0.01), stations=twins, grid=2, model="idw", **TEMPERATURE
+    )
+    assert doubled.mae == pytest.approx(alone.mae, rel=0.02)
+
+
+def test_far_sites_are_marked_and_less_certain(hidden):
+    sites = hidden[1].assign(latitude=[40.1, 40.1, 40.1, 47], altitude=[700, 700, 3000, 700])
+    run = vsray.estimate("weather", sites=sites, **TEMPERATURE)
+    widths = run.table("sites")["half_width"]
+    assert run.outside == ["t02", "t03"]
+    assert widths[3] > 3 * widths[0]
+
+
+def test_a_grid_over_a_large_network_is_served_in_groups(store, monkeypatch):
+    monkeypatch.setattr(layout, "MOST_STATIONS", 24)
+    frame, stations = valley(70)
+    run = vsray.estimate(
+        frame, stations=stations, grid="2km", model="idw+kriging", fusion="kl", **TEMPERATURE
+    )
+    cells, parts = run.table("sites"), run.stored.predictor().parts
+    assert np.diff(np.unique(cells["latitude"])) == pytest.approx(2 / 111.195, rel=1e-3)
+    assert (len(parts) > 2, max(len(part.inputs) for part in parts) <= 24) == (True, True)
+    assert sum(len(part.targets) for part in parts) == len(cells) == run.sites
+    assert run.covariates == []
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (
+            {
+                "sites": pd.DataFrame(
+                    {"station": ["a", "b"], "latitude": [40, None], "longitude": [0, 0]}
+                )
+            },
+            "longitude: b",
+        ),
+        ({"grid": 5, "model": "ridge"}, "needs a history"),
+        ({"grid": 5, "covariates": "altitude"}, "not every site has altitude"),
+        ({"grid": "1m"}, "the limit is"),
+        ({"grid": 5, "station": "t05"}, "exactly one"),
+        ({"station": "t5"}, "Did you mean"),
+        ({"station": "t05", "end": "2023-01-03"}, "No backup"),
+    ],
+)
+def test_bad_requests(hidden, store, options, message):
+    before = snapshot(store)
+    with pytest.raises(UserError, match=message):
+        vsray.estimate("weather", **TEMPERATURE, **options)
+    assert snapshot(store) == before
+
+
+@pytest.mark.parametrize(
+    ("study", "options"), [("estimate", {"grid": 5}), ("select", {"keep": 3, "model": "idw"})]
+)
+def test_spatial_models_need_positions(store, study, options):
+    with pytest.raises(UserError, match="--stations FILE"):
+        getattr(vsray, study)(streets(), variable="traffic_flow", **options)
+
+
+def test_a_backup_ranks_every_method_and_never_reads_its_own_station(hidden):
+    run = vsray.estimate("weather", station="t05")
+    methods = run.table("methods").set_index("method")
+    assert tuple(methods.index) == FOR_BACKUPS
+    assert methods[["mae", "kl", "ks", "histogram_correlation"]].notna().all().all()
+    assert run.mae < 1.15 * methods["mae"].min() < run.profile_mae / 2
+    assert run.table("weights").groupby("fusion")["weight"].sum().tolist() == pytest.approx([1] * 4)
+    live = valley(22)[0].iloc[:, 4:]
+    pd.testing.assert_frame_equal(
+        vsray.predict(run, live), vsray.predict(run, live.assign(t05=np.nan))
+    )
+
+
+def test_all_stations_and_variables_with_directions_in_degrees(store):
+    frame, stations = valley(5)
+    random = np.random.default_rng(0)
+    wind = (
+        frame * 0 + random.normal(0, 50, (len(TIME), 1)) + random.normal(0, 5, frame.shape)
+    ) % 360
+    rows = pd.concat(
+        {"temperature": frame.stack(), "wind_direction": wind.stack()}, axis=1
+    ).rename_axis(["time", "station"])
+    run = vsray.estimate(rows, stations=stations, station="all", model="idw,ridge,idw+ridge")
+    assert (run.backups, run.variables["wind_direction"]["unit"]) == (10, "°")
+    assert run.variables["wind_direction"]["mae"] < 6
+    assert vsray.predict(run, rows).groupby("variable").size().tolist() == [frame.size] * 2
+
+
+@pytest.mark.parametrize("model", ["kriging", "kl-copula-kde", "sparse-gp"])
+def test_select_takes_the_same_models(hidden, model):
+    plan = vsray.select("weather", keep=8, model=model, **TEMPERATURE)
+    assert plan.models == {model: 10}
+    assert plan.mae < plan.profile_mae / 2
+    assert vsray.predict(plan, dataset="weather")["value"].notna().all()

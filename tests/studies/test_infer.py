@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+import vsray
+from tests.networks import streets, wide
+from vsray import UserError
+
+
+@pytest.fixture
+def city(store):
+    """Traffic every quarter of an hour, and in another dataset hourly NO2 that follows it."""
+    flow = streets(6, days=56, step="15min")
+    no2 = (flow.iloc[:, :3].resample("h").mean() / 10).add_prefix("air-")
+    vsray.ingest("traffic", flow, variable="traffic_flow")
+    vsray.ingest("air", no2[48:], variable="no2")
+    vsray.ingest(
+        "air", no2 * 0 + np.random.default_rng(0).uniform(20, 80, no2.shape), variable="o3"
+    )
+    return flow, no2
+
+
+def test_across_datasets_with_other_stations_and_steps(city):
+    flow, no2 = city
+    run = vsray.infer("traffic", variable="traffic_flow", inputs="no2,o3", source="air")
+    assert (run.inputs_help, run.step, run.stations) == (True, "1h", 6)
+    assert run.mae < run.calendar_mae / 3
+    table = run.table("modalities").set_index("input")
+    assert (
+        table.loc["no2", "mutual_information"]
+        > 0.5
+        > 0.02
+        > table.loc["random control", "mutual_information"]
+    )
+    assert table.loc["no2", "similarity"] > table.loc["random control", "similarity"]
+    estimates = wide(vsray.predict(run, no2, variable="no2"))
+    assert (estimates - flow.resample("h").mean()).abs().mean(skipna=False).mean() < 1.5 * run.mae
+
+
+def test_useless_inputs_are_called_that(city):
+    run = vsray.infer("traffic", variable="traffic_flow", inputs="o3", source="air")
+    assert not run.inputs_help
+    assert "add nothing" in run.finding[0]
+    assert not run.table("sensors")["inputs_help"].any()
+
+
+def test_a_lone_station_from_its_other_variables(store):
+    frame = (streets(2, groups=1) / 30).set_axis(["temperature", "dew_point"], axis=1)
+    run = vsray.infer(
+        frame, variable="temperature", inputs="dew_point", model="ridge,kl-copula-kde"
+    )
+    assert run.inputs_help
+    assert len(vsray.predict(run, frame[["dew_point"]], station=run.dataset)) == len(frame)
+
+
+def test_a_changed_source_is_another_run_and_a_disjoint_one_an_error(city):
+    options = {"variable": "traffic_flow", "source": "air", "model": "ridge"}
+    first = vsray.infer("traffic", inputs="no2", **options)
+    vsray.ingest("air", streets(2, start="2024-01-01") / 30, variable="pm25")
+    assert vsray.infer("traffic", inputs="no2", **options).run != first.run
+    with pytest.raises(UserError, match="shares no period"):
+        vsray.infer("traffic", inputs="no2,pm25", **options)
+    with pytest.raises(UserError, match="its own --inputs"):
+        vsray.infer("air", variable="no2", inputs="no2,o3")
