@@ -53,12 +53,14 @@ def least_error(errors: Array) -> Array:
     if not errors.any():
         return weights
     errors = errors / np.abs(errors).mean()
+    size = np.ones(len(errors))
     for _ in range(_REWEIGHTINGS):
-        scaled = errors / np.sqrt(len(errors) * np.maximum(np.abs(errors @ weights), 0.05))[:, None]
+        scaled = errors / np.sqrt(len(errors) * size)[:, None]
         # With a row of ones that asks for a sum of 1, the solution is the constrained one, scaled.
         system = np.vstack([scaled, np.ones(len(weights))])
         weights = optimize.nnls(system, np.append(np.zeros(len(errors)), 1))[0]
         weights /= weights.sum()
+        size = np.maximum(np.abs(errors @ weights), 0.05)
     return weights
 
 

@@ -17,7 +17,7 @@ from vsray.store.shards import PARTITIONS, SCHEMA, ShardFile
 
 # Runs cite versions, so the log never expires.
 _KEEP_LOG = {"delta.enableExpiredLogCleanup": "false"}
-_NOTE = "vsray"
+_NOTE, _VERSION = "vsray", "vsrayVersion"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ def latest_version(table: Location) -> int | None:
 
 def snapshot(table: Location, version: int) -> Snapshot:
     log = DeltaTable(table.uri, version, _storage(table))
-    commits = sorted(log.history(), key=lambda commit: commit["version"])
+    # The history runs to the latest commit whichever version is open, so each note has its own.
+    notes = {each[_VERSION]: json.loads(each[_NOTE]) for each in log.history() if _NOTE in each}
     added = pa.table(log.get_add_actions(flatten=True))
     columns = ["min.ingest", "min.position", "partition.variable", "partition.shard", "path"]
     columns += ["min.time", "max.time", "num_records", "size_bytes"]
@@ -58,11 +59,7 @@ def snapshot(table: Location, version: int) -> Snapshot:
             *(v.to_pylist() for v in values), strict=True
         )
     ]
-    return Snapshot(
-        version,
-        files,
-        [json.loads(c[_NOTE]) for c in commits if _NOTE in c and c["version"] <= version],
-    )
+    return Snapshot(version, files, [notes[each] for each in sorted(notes) if each <= version])
 
 
 def commit(
@@ -73,7 +70,10 @@ def commit(
     schema = Schema.from_arrow(SCHEMA)
     settings: dict[str, Any] = {
         "partition_by": PARTITIONS,
-        "commit_properties": CommitProperties({_NOTE: json.dumps(note)}, max_commit_retries=0),
+        "commit_properties": CommitProperties(
+            {_NOTE: json.dumps(note), _VERSION: 0 if after is None else after + 1},
+            max_commit_retries=0,
+        ),
         "post_commithook_properties": PostCommitHookProperties(cleanup_expired_logs=False),
     }
     try:
