@@ -128,7 +128,7 @@ def others() -> Iterator[Case]:
         "pm25",
         rows(table["Time"], table["PM2.5 (µg/m³)"], "Etc/GMT+5"),
     )
-    table = pd.read_csv(file := next(exports.glob("159965*")))
+    table = pd.read_csv(file := next(exports.glob("159965*"))).drop_duplicates()
     yield (
         [file],
         {"unit": "temperature=F"},

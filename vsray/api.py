@@ -13,6 +13,8 @@ import pandas as pd
 
 from vsray.errors import UserError
 from vsray.locations import Location
+from vsray.network.variables import folded
+from vsray.sources.stations import CODES
 from vsray.store.root import Store, checked_name
 from vsray.studies import specs
 from vsray.studies.execution import execute, hashed
@@ -178,8 +180,9 @@ def _saved(tables: Tables, folder: Location, name: str) -> list[Path]:
 
 
 def _indexed_by_id(stations: pd.DataFrame) -> bool:
+    """The numbers that filtering leaves in an index are no ids."""
     return (
-        "station" not in stations
+        set(CODES).isdisjoint(folded(str(name)) for name in stations.columns)
         and stations.index.name is None
         and not isinstance(stations.index, pd.RangeIndex)
     )

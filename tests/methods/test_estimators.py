@@ -115,17 +115,20 @@ def test_kernels_learn_a_curve(curved):
 
 def test_the_sparse_gp_factorises_nothing_larger_than_its_inducing_points(monkeypatch):
     sizes = []
+
+    def watched(real):
+        def factorise(matrix, *arguments, **settings):
+            sizes.append(matrix.shape[-1])
+            return real(matrix, *arguments, **settings)
+
+        return factorise
+
     for module, name in (
         (torch.linalg, "cholesky_ex"),
         (linalg, "cholesky"),
         (linalg, "cho_factor"),
     ):
-
-        def watched(matrix, *arguments, real=getattr(module, name), **settings):
-            sizes.append(matrix.shape[-1])
-            return real(matrix, *arguments, **settings)
-
-        monkeypatch.setattr(module, name, watched)
+        monkeypatch.setattr(module, name, watched(getattr(module, name)))
     SparseGP(inducing=20, steps=2).fit(*linear(5000)[:2], 0)
     assert len(sizes) > 4
     assert max(sizes) == 20

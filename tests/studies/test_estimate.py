@@ -76,6 +76,12 @@ def test_far_sites_are_marked_and_less_certain(hidden):
     assert widths[3] > 3 * widths[0]
 
 
+def test_a_filtered_frame_of_sites_keeps_its_ids(hidden):
+    sites = hidden[1].rename(columns={"station": "Site ID"}).iloc[[0, 1, 3]]
+    run = vsray.estimate("weather", sites=sites, model="idw", **TEMPERATURE)
+    assert list(run.table("sites")["station"]) == list(sites["Site ID"])
+
+
 def test_a_grid_over_a_large_network_is_served_in_groups(store, monkeypatch):
     monkeypatch.setattr(layout, "MOST_STATIONS", 24)
     frame, stations = valley(70)

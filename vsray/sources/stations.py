@@ -19,14 +19,11 @@ from vsray.sources.sheets import Sheet, as_text, sheets_of
 
 # Codes come before names: in Madrid's lists ESTACION is a name.
 _NAMES = words("estacion location stationname sitename sensorname locationname name address")
-_ID = (
+CODES = (
     *(name for name in headers.STATION if name not in _NAMES),
-    "numero",
-    "no",
-    "code",
-    "codigo",
-    *_NAMES,
+    *words("numero no code codigo"),
 )
+_ID = (*CODES, *_NAMES)
 _PLACE = {
     "latitude": headers.LATITUDE,
     "longitude": headers.LONGITUDE,

@@ -1,0 +1,29 @@
+"""Every request, defined once. The subcommand, the job step and the Python function all build
+these.
+
+A field's docstring is its help. This package stays light, so that `--help` answers at once.
+"""
+
+from vsray.studies.specs.base import Spec, Study, View
+from vsray.studies.specs.data import Export, Flag, Info, Ingest, Simulate
+from vsray.studies.specs.fields import Path, Paths
+from vsray.studies.specs.sensing import Demo, Density, Estimate, Infer, Predict, Select
+from vsray.studies.specs.upkeep import Accept, Clean, JobControl, RunJob, Runs, Show, Sql, Submit
+
+STEPS: dict[str, type[Spec]] = {
+    spec.command: spec
+    for spec in (Ingest, Info, Flag, Export, Density, Select, Estimate, Infer, Predict, Simulate)
+}
+"""What a job file may hold."""
+COMMANDS: tuple[type[Spec], ...] = (
+    Demo,
+    *STEPS.values(),
+    RunJob,
+    Submit,
+    JobControl,
+    Accept,
+    Runs,
+    Show,
+    Sql,
+    Clean,
+)

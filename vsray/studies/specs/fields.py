@@ -1,0 +1,57 @@
+"""The kinds of value that options take, each checked as it is given."""
+
+import datetime
+import os
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+from vsray.network.clock import Period, parse_duration
+from vsray.store.root import checked_name
+
+
+def _duration(text: str) -> str:
+    parse_duration(text)
+    return text
+
+
+def _time(value: Any) -> Any:
+    text = value.isoformat() if isinstance(value, datetime.date) else value
+    Period.parse(str(text), None, "UTC")
+    return text
+
+
+def _amount(text: str) -> str:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+) ?%?", text) or not float(text.rstrip("% ")):
+        raise ValueError("should be a positive number, or a percentage such as 15%")
+    return text.replace(" ", "")
+
+
+def _grid(text: str) -> str:
+    match = re.fullmatch(r"(\d+\.?\d*) ?k?m|(\d+)", text)
+    if not match or not float(match[1] or match[2]):
+        raise ValueError("should be a spacing such as 500m or 2km, or a number of cells")
+    return text.replace(" ", "")
+
+
+def _path(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _table_file(path: str) -> str:
+    if not path.lower().endswith((".csv", ".parquet")):
+        raise ValueError("should end in .csv or .parquet")
+    return path
+
+
+Name = Annotated[str, AfterValidator(checked_name)]
+Duration = Annotated[str, AfterValidator(_duration)]
+Time = Annotated[str, BeforeValidator(_time)]
+Amount = Annotated[str, AfterValidator(_amount)]
+Path = Annotated[str, BeforeValidator(_path)]
+Paths = Annotated[
+    tuple[Path, ...], BeforeValidator(lambda v: [v] if isinstance(v, str | os.PathLike) else v)
+]
+TableFile = Annotated[Path, AfterValidator(_table_file)]
+Spacing = Annotated[str, AfterValidator(_grid)]

@@ -1,0 +1,185 @@
+"""Requests that make virtual sensors, and run them."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from vsray import names
+from vsray.errors import UserError, unknown
+from vsray.methods.selectors import SELECTORS
+from vsray.sources.options import Names, ReadOptions
+from vsray.studies.specs.base import Spec, Study, Window
+from vsray.studies.specs.fields import Amount, Duration, Name, Path, Paths, Spacing, TableFile
+
+
+class Density(Study):
+    """Measure how much each pair of sensors has in common.
+
+    Example: vsray density traffic --variable traffic_flow
+    """
+
+    command, runner = "density", "vsray.studies.density:conduct"
+
+    variable: str
+    """The variable."""
+    by: str | None = None
+    """Only pairs that share their value in this station column, such as district."""
+
+
+class Modelled(Study):
+    """A study that fits virtual sensors."""
+
+    model: Names = Field(default=("auto",), min_length=1)
+    """The models to choose among, as A,B: auto, a name from the docs, a+b for a fusion, or
+    module:Class."""
+    fusion: Literal["error", "kl"] = "error"
+    """How a+b is weighted: for the least validation error, or by 1/KL."""
+    covariates: Names | None = None
+    """The station columns that kriging uses, instead of altitude."""
+
+    @model_validator(mode="after")
+    def _names_models(self) -> Self:
+        from vsray.modelling.models import candidates
+
+        candidates(self.model)
+        return self
+
+    def own_code(self) -> list[str]:
+        return [each for name in self.model for each in name.split("+") if names.is_users_own(each)]
+
+
+class Select(Modelled):
+    """Choose the sensors to keep, and replace the others with virtual ones.
+
+    Example: vsray select traffic --variable traffic_flow --keep 5 --name plan
+    """
+
+    command, runner, reads = "select", "vsray.studies.select.study:conduct", ("candidates",)
+
+    variable: str
+    """The variable."""
+    keep: int | None = Field(default=None, ge=1)
+    """Keep exactly this many sensors."""
+    retire: Amount | None = None
+    """Retire this many sensors, or this share of them: 30%."""
+    max_error: Amount | None = None
+    """Keep as few as hold every retired sensor's MAE to this: in units, or 15% of its mean."""
+    average: Duration | None = None
+    """Judge errors on means over this duration, such as 1h, instead of step by step."""
+    objective: Literal["absolute", "relative"] = "absolute"
+    """Minimise errors in the variable's unit, or relative to each sensor's own mean."""
+    selector: str = "conditional-variance"
+    """Also mutual-information, phase, variance, correlation, qr, random, or module:Class."""
+    must_keep: Names = ()
+    """Stations that stay in any case, as A,B."""
+    must_retire: Names = ()
+    """Stations that go in any case."""
+    candidates: Path | None = None
+    """A file that lists the only stations that may be kept."""
+    by: str | None = None
+    """Select within each value of this station column. --keep is shared out by their sizes."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        if sum(size is not None for size in (self.keep, self.retire, self.max_error)) != 1:
+            raise UserError("select needs exactly one of --keep, --retire and --max-error.")
+        if self.retire and not self.retire.endswith("%") and float(self.retire) % 1:
+            raise UserError(f"--retire {self.retire} is neither a count nor a share such as 30%.")
+        if both := set(self.must_keep) & set(self.must_retire):
+            raise UserError(f"{min(both)} is in both --must-keep and --must-retire.")
+        if not names.is_users_own(self.selector) and self.selector not in SELECTORS:
+            raise unknown("selector", self.selector, SELECTORS)
+        return self
+
+    def own_code(self) -> list[str]:
+        return super().own_code() + [self.selector] * names.is_users_own(self.selector)
+
+
+class Estimate(Modelled):
+    """Estimate places that never had a sensor, or build a standing backup for a station.
+
+    Example: vsray estimate weather --variable temperature --sites schools.csv -o estimates.csv
+    """
+
+    command, runner, reads = "estimate", "vsray.studies.estimate.study:conduct", ("sites",)
+    writer = "vsray.studies.series:write_series"
+
+    variable: str | None = None
+    """The variable. A backup without one is for all that the station measures."""
+    sites: Path | None = None
+    """A file of sites, with station, latitude and longitude columns."""
+    grid: Spacing | None = None
+    """A map over the network: its spacing, as 500m or 2km, or the cells along its longer side."""
+    station: Names = ()
+    """Back up these stations, as A,B, or `all`."""
+    crs: str | None = None
+    """The projection of the sites' x and y, such as EPSG:25830."""
+    output: TableFile | None = None
+    """Write the estimates for the study's period: .csv or .parquet."""
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        if sum(map(bool, (self.sites, self.grid, self.station))) != 1:
+            raise UserError("estimate needs exactly one of --sites, --grid and --station.")
+        if not self.station and not self.variable:
+            raise UserError("estimate needs --variable for --sites and --grid.")
+        return self
+
+
+class Infer(Modelled):
+    """Estimate one variable from others, and say whether they beat the calendar.
+
+    Example: vsray infer weather --variable temperature --inputs no2,o3 --source air
+    """
+
+    command, runner = "infer", "vsray.studies.infer:conduct"
+
+    variable: str
+    """The variable to estimate, at each station that has it."""
+    inputs: Names = Field(min_length=1)
+    """The variables to estimate it from, as A,B."""
+    source: Name | None = None
+    """The dataset that has the inputs, if it is another. --where does not apply to it."""
+
+    def other_datasets(self) -> list[str]:
+        return [self.source] if self.source else []
+
+
+class Predict(Window, ReadOptions, Spec):
+    """Estimate a run's virtual sensors from new readings, with 90% intervals.
+
+    Example: vsray predict plan later-readings.csv -o estimates.csv
+    """
+
+    command, runner = "predict", "vsray.studies.predict:predict"
+    positional, reads = ("run", "files"), ("files",)
+    gives_table = True
+
+    run: Name
+    """The run's name."""
+    files: Paths = ()
+    """New readings, in any form that ingest reads."""
+    dataset: Name | None = None
+    """Take the readings from this dataset instead."""
+    output: TableFile | None = None
+    """The file to write: .csv or .parquet."""
+    trust: Names = ()
+    """The module:Class of a run's own model, which is loaded only if it is named here."""
+
+    @model_validator(mode="after")
+    def _has_one_input(self) -> Self:
+        if bool(self.files) == bool(self.dataset):
+            raise UserError("predict needs either files or --dataset.")
+        return self
+
+    def own_code(self) -> list[str]:
+        return list(self.trust)
+
+
+class Demo(Spec):
+    """Select 8 of Auckland's 21 pedestrian counters, from seven years of real readings.
+
+    Example: vsray demo
+    """
+
+    command, runner = "demo", "vsray.studies.demo:demo"
