@@ -90,7 +90,7 @@ def gp(store: str) -> None:
         features, seconds = random.normal(size=(rows, 20)), []
         fits = [
             lambda x: SparseGP().fit(x, np.sin(x[:, :1]), 0),
-            lambda x: GaussianProcessRegressor(alpha=0.1).fit(x, np.sin(x[:, 0])),
+            lambda x: GaussianProcessRegressor(alpha=0.1, optimizer=None).fit(x, np.sin(x[:, 0])),
         ]
         for fit in fits[: 2 if rows <= 8_000 else 1]:
             with threadpool_limits(1):

@@ -163,3 +163,55 @@ def test_select_takes_the_same_models(hidden, model):
     assert plan.models == {model: 10}
     assert plan.mae < plan.profile_mae / 2
     assert vsray.predict(plan, dataset="weather")["value"].notna().all()
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("Old Mill,40.2,0.1", "more than once: Old Mill"), ("City Park,,", "City Park")],
+)
+def test_no_site_is_lost_in_silence(hidden, tmp_path, row, message):
+    sites = tmp_path / "sites.csv"
+    sites.write_text(f"name,latitude,longitude\nOld Mill,40.1,0.1\nQuay,40.1,0.15\n{row}\n")
+    with pytest.raises(UserError, match=message):
+        vsray.estimate("weather", sites=sites, **TEMPERATURE)
+
+
+def test_a_site_is_not_scored_against_a_station_that_shares_its_id(hidden, tmp_path):
+    sites = hidden[1].assign(station=["t05", "t06", "x", "y"], name=np.nan)
+    run = vsray.estimate("weather", sites=sites, model="idw", **TEMPERATURE)
+    assert "scores" not in vsray.predict(run, dataset="weather", output=tmp_path / "out.csv").data
+
+
+def test_a_map_of_one_hour(hidden):
+    hour = TIME[50].isoformat()
+    run = vsray.estimate("weather", grid=4, start=hour, end=hour, **TEMPERATURE)
+    readings = valley(22)[0].iloc[50]
+    assert run.table("sites")["mean"].between(readings.min() - 1, readings.max() + 1).all()
+
+
+def test_dry_gauges_count_in_a_map_of_rain(store):
+    frame, stations = valley(8)
+    rain = frame * 0
+    rain.iloc[-5:, :2] = 4
+    run = vsray.estimate(rain, stations=stations, grid=3, variable="precipitation")
+    assert run.stations == 8
+
+
+def test_a_rare_variable_does_not_coarsen_the_other_backups(store, tmp_path):
+    frame, stations = valley(4)
+    vsray.ingest("weather", frame, stations=stations, **TEMPERATURE)
+    vsray.ingest("weather", frame.abs(), variable="wind_speed")
+    vsray.ingest("weather", frame.abs().resample("D").mean(), variable="pm10")
+    run = vsray.estimate("weather", station="t00", model="ridge")
+    assert (run.step, sorted(run.variables)) == ("1h", ["temperature", "wind_speed"])
+    assert "pm10" in " ".join(run.finding)
+    scored = vsray.predict(run, dataset="weather", output=tmp_path / "out.csv").data
+    assert "mae" not in scored
+    assert [row["variable"] for row in scored["scores"]] == ["temperature", "wind_speed"]
+
+
+def test_gappy_neighbours_are_better_than_none(store):
+    frame, _ = valley(6)
+    frame.iloc[: len(frame) // 2, 1:] = np.nan
+    run = vsray.estimate(frame, station="t00", model="ridge", **TEMPERATURE)
+    assert run.mae < run.profile_mae / 1.5

@@ -61,3 +61,27 @@ def test_a_changed_source_is_another_run_and_a_disjoint_one_an_error(city):
         vsray.infer("traffic", inputs="no2,pm25", **options)
     with pytest.raises(UserError, match="its own --inputs"):
         vsray.infer("air", variable="no2", inputs="no2,o3")
+
+
+def test_a_short_test_is_not_taken_for_useless_inputs(city):
+    flow, _ = city
+    end = flow.index[96 * 14].date()
+    run = vsray.infer(
+        "traffic",
+        variable="traffic_flow",
+        inputs="no2",
+        source="air",
+        end=end,
+        model="ridge-levels",
+    )
+    assert not run.inputs_help
+    assert "cannot tell that from chance" in run.finding[0]
+    with pytest.raises(UserError, match="estimates from: no2"):
+        vsray.predict(run, dataset="traffic")
+
+
+def test_days_of_another_zone_are_refused(city):
+    daily = city[1].resample("D").mean().tz_localize(None)
+    vsray.ingest("daily", daily, variable="no2", timezone="Asia/Seoul")
+    with pytest.raises(UserError, match="same --timezone"):
+        vsray.infer("traffic", variable="traffic_flow", inputs="no2", source="daily")

@@ -19,6 +19,11 @@ def smaller_on_days(errors: Array, rival: Array) -> float:
     return float(stats.wilcoxon(difference, alternative="less").pvalue)
 
 
+def can_tell(days: int, tests: int = 1) -> bool:
+    """Whether even a win on every day would be significant, among that many tests."""
+    return tests * 0.5**days < LEVEL
+
+
 def holm(p_values: Array) -> Array:
     """Adjusted for their number (Holm, 1979)."""
     order = np.argsort(p_values)

@@ -66,6 +66,8 @@ class Predictor:
     """By variable and station: what the quality checks hold new readings against."""
     parts: tuple[CalibratedModel, ...]
     """Each answers for its own targets, from a few of the inputs."""
+    namesakes: tuple[str, ...] = ()
+    """Targets that only share a real station's id, so that its readings are no truth for them."""
 
     @property
     def inputs(self) -> list[Channel]:

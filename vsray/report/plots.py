@@ -60,7 +60,7 @@ def empty_map(placed: pd.DataFrame) -> go.Figure:
 
 
 def points(placed: pd.DataFrame, details: Iterable[str], **trace: Any) -> go.Scatter:
-    names = placed["name"].fillna("") if "name" in placed else [""] * len(placed)
+    names = placed["name"].astype("str").fillna("") if "name" in placed else [""] * len(placed)
     hover = [
         f"{text(s)} {text(name)}<br>{text(more)}"
         for s, name, more in zip(placed.index, names, details, strict=True)

@@ -46,15 +46,19 @@ def read_stations(
     sources: Sequence[Source],
     options: ReadOptions,
     crs: str | None = None,
-    far_is_wrong: bool = True,
+    as_sites: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The lists, merged, and notes on the positions that could not be used."""
+    """The lists, merged, and notes on the positions that could not be used.
+
+    Each row of a list of sites asks for an answer. So none is merged or passed over as a footer,
+    and one that lies far from the others keeps its position.
+    """
     tables, notes = [], []
     ids = ("station", folded(options.station_column or "station"), *_ID)
     for source in sources:
         header = _header(sheets_of(source, ReadOptions(encoding=options.encoding)), ids)
         key = header.find(ids) or 0
-        cells = _cells(header, key)
+        cells = _cells(header, key, as_sites)
         place = {role: cells[column] for role, column in header.roles(_PLACE).items()}
         table = _described(header, cells, key)
         if "altitude" in place:
@@ -66,10 +70,15 @@ def read_stations(
                 table,
                 pd.DataFrame(place, table.index),
                 crs or (_MADRID_CRS if madrid else None),
-                far_is_wrong,
+                not as_sites,
             )
         except UserError as error:
             raise UserError(f"{header.sheet.label}: {error}") from None
+        if as_sites and (twice := table["station"][table["station"].duplicated()]).size:
+            raise UserError(
+                f"{header.sheet.label} lists these sites more than once: "
+                f"{listing(twice.unique())}. Give each an id of its own, in a column `station`."
+            )
         tables.append(table)
         notes += [f"{header.sheet.label}: {note}" for note in own]
     return merged(tables), notes
@@ -118,7 +127,7 @@ def _header(sheets: list[Sheet], ids: Sequence[str]) -> Header:
     )
 
 
-def _cells(header: Header, key: int) -> pd.DataFrame:
+def _cells(header: Header, key: int, as_sites: bool = False) -> pd.DataFrame:
     """The rows that list a station, as trimmed text or NaN, with the columns by their numbers."""
     numbers = range(len(header.names))
     chunks = [
@@ -129,7 +138,9 @@ def _cells(header: Header, key: int) -> pd.DataFrame:
     ]
     cells = pd.concat([pd.DataFrame(columns=numbers, dtype="str"), *chunks], ignore_index=True)
     filled = (cells != "").sum(axis=1)
-    footer = (filled == 1) & (filled.median() > 1) & cells[key].str.contains(" ")
+    footer = (
+        (filled == 1) & (filled.median() > 1) & cells[key].str.contains(":" if as_sites else " ")
+    )
     footer |= cells[key].str.fullmatch(r"(?i)totals?:?|[-=*`#_]*")
     cells = cells[(cells[key] != header.names[key]) & ~footer]
     if cells.empty:

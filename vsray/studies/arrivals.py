@@ -133,6 +133,12 @@ def from_dataset(spec: Predict, store: Store, predictor: Predictor, asked: Perio
 def checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
     """The readings that pass the checks, and how many do not."""
     predictor, masked = arrivals.predictor, 0
+    needed = {channel.variable for channel in predictor.inputs}
+    if needed and needed.isdisjoint(arrivals.parts):
+        raise UserError(
+            "The input has none of the variables that the run estimates from: "
+            f"{listing(sorted(needed))}."
+        )
     panels = [Panel(grid, (), np.empty((len(grid), 0), np.float32))]
     for name in list(arrivals.parts):
         readings = Readings.joined(name, arrivals.parts.pop(name)).latest()

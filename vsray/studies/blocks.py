@@ -151,7 +151,8 @@ def read_block(
 
 def _survey(panel: Panel) -> pd.DataFrame:
     """Each station's count of readings, last row with one, rows at which its validation and its
-    test begin, and the mean size and the spread of its training readings."""
+    test begin, the mean size and the spread of its training readings, and the least and the most of
+    all."""
     present, cuts, training = panel.mask, time_cuts(panel), training_only(panel)
     columns = {
         "readings": present.sum(axis=0),
@@ -162,6 +163,8 @@ def _survey(panel: Panel) -> pd.DataFrame:
         "test_row": cuts[:, 1],
         "level": metrics.level(training),
         "spread": gaps.spread(training.values, 0),
+        "least": np.fmin.reduce(panel.values),
+        "most": np.fmax.reduce(panel.values),
     }
     return pd.DataFrame(columns, pd.Index(panel.stations, dtype="str", name="station"))
 

@@ -1,6 +1,7 @@
 """Infer: one variable from others, which may be another dataset's."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -118,6 +119,15 @@ def _scopes(spec: Infer, context: Context) -> list[Scope]:
     for scope in inputs:
         if scope.period.start >= target.period.stop or scope.period.stop <= target.period.start:
             raise _no_shared_period(scope, target)
+        walls = {
+            int(clock.wall_clock(np.array([period.start]), each.zone)[0])
+            for each in (scope, target)
+        }
+        if source.step(scope.variable) >= clock.DAY and len(walls) > 1:
+            raise UserError(
+                f"The days of {scope.variable} are those of {scope.zone}, and {target.variable} "
+                f"is on the clock of {target.zone}. Ingest both with the same --timezone."
+            )
     return aligned([target, *inputs], period)
 
 
@@ -218,9 +228,7 @@ def _findings(
     scope, found = target.scope, Evidence.joined([result.evidence for result in results])
     sensors = found.targets
     sensors["p_value"] = significance.holm(sensors["p_value"].to_numpy())
-    sensors["inputs_help"] = (sensors["p_value"] < significance.LEVEL) & (
-        sensors["mae"] < (1 - CLEAR_WIN) * sensors["calendar_mae"]
-    )
+    sensors["inputs_help"] = (sensors["p_value"] < significance.LEVEL) & _lower(sensors)
     days = pd.concat(result.days for result in results).groupby(level=0).sum()
     summary = (
         scope.summary()
@@ -229,13 +237,11 @@ def _findings(
     summary["p_value"] = significance.smaller_on_days(
         days["with_inputs"].to_numpy(), days["calendar"].to_numpy()
     )
-    summary["inputs_help"] = bool(
-        summary["p_value"] < significance.LEVEL
-        and summary["mae"] < (1 - CLEAR_WIN) * summary["calendar_mae"]
-    )
+    summary["inputs_help"] = bool(summary["p_value"] < significance.LEVEL and _lower(summary))
     summary |= {
         "inputs": [each.scope.variable for each in sources],
         "stations": len(sensors),
+        "test_days": int(days["calendar"].gt(0).sum()),
         "models": sensors["model"].value_counts().to_dict(),
     }
     summary |= {
@@ -243,7 +249,7 @@ def _findings(
         "source_version": sources[0].scope.dataset.version,
         "density": table.to_dict("records"),
     }
-    lines = _finding(summary, int(sensors["inputs_help"].sum()))
+    lines = _finding(summary, sensors)
     # Each group's best, median and worst stand for it.
     shown = {
         rows["station"].iloc[0]: rows.set_index("time")
@@ -263,21 +269,42 @@ def _findings(
     )
 
 
-def _finding(summary: dict, helped: int) -> list[str]:
+def _finding(summary: dict, sensors: pd.DataFrame) -> list[str]:
     ours, calendar = (with_unit(summary[key], summary["unit"]) for key in ("mae", "calendar_mae"))
-    inputs, variable = listing(summary["inputs"], 5), summary["variable"]
+    inputs, variable, days = (
+        listing(summary["inputs"], 5),
+        summary["variable"],
+        summary["test_days"],
+    )
+    errors = (
+        f"the mean absolute error on the test period is {ours} with them, and {calendar} without"
+    )
     if summary["inputs_help"]:
         first = (
-            f"From {inputs}, {variable} is inferred with a mean absolute error of {ours} on the "
+            f"{variable} is inferred from {inputs} with a mean absolute error of {ours} on the "
             f"test period, against {calendar} from the calendar alone."
         )
-    else:
+    elif _lower(summary):
         first = (
-            f"The inputs ({inputs}) add nothing to the calendar for {variable}: the mean absolute "
-            f"error on the test period is {ours} with them on offer, and {calendar} without."
+            f"The inputs ({inputs}) may help with {variable}, but {days} test days cannot tell "
+            f"that from chance: {errors}."
+        )
+    else:
+        first = f"The inputs ({inputs}) add nothing to the calendar for {variable}: {errors}."
+    if significance.can_tell(days, len(sensors)):
+        second = (
+            f"They clearly help at {sensors['inputs_help'].sum():,} of {len(sensors):,} stations."
+        )
+    else:
+        second = (
+            f"The error is lower at {_lower(sensors).sum():,} of {len(sensors):,} stations; the "
+            "test is too short to be sure of any one."
         )
     return [
         first,
-        f"They clearly help at {helped:,} of {summary['stations']:,} stations. The 90% intervals "
-        f"held {summary['coverage']:.0%} of the test readings.",
+        f"{second} The 90% intervals held {summary['coverage']:.0%} of the test readings.",
     ]
+
+
+def _lower(scores: dict | pd.DataFrame) -> Any:
+    return scores["mae"] < (1 - CLEAR_WIN) * scores["calendar_mae"]

@@ -61,11 +61,12 @@ def _pieces(
     `scores`."""
     for estimates in predictor.predict(panel, start):
         truth = panel[start:].take(estimates.value.channels)
-        scores.append(
-            metrics.score(estimates.value, truth).assign(
-                coverage=metrics.coverage(estimates, truth)
-            )
+        score = metrics.score(estimates.value, truth).assign(
+            variable=[channel.variable for channel in truth.channels],
+            coverage=metrics.coverage(estimates, truth),
         )
+        score.loc[score.index.isin(predictor.namesakes), "readings"] = 0
+        scores.append(score)
         yield output.long(estimates)
 
 
@@ -80,10 +81,8 @@ def _outcome(
 ) -> Outcome:
     predictor, grid = arrivals.predictor, panel.grid
     inputs = panel.take(predictor.inputs)
-    absent = 1 - inputs.mask.mean(axis=0)
-    silent = {
-        station: share for station, share in zip(inputs.stations, absent, strict=True) if share
-    }
+    absent = pd.Series(1 - inputs.mask.mean(axis=0), inputs.stations).groupby(level=0).mean()
+    silent = absent[absent > 0].to_dict()
     first, last = clock.iso(grid.instants[[0, -1]], grid.zone)
     lines = [
         f"Estimated {len(scores):,} sensors from {first} to {last}, every "
@@ -103,11 +102,17 @@ def _outcome(
             f"Ignored {len(arrivals.unknown):,} unknown stations: "
             f"{listing(sorted(arrivals.unknown))}."
         )
-    if len(scored := scores[scores["readings"] > 0]):
-        data |= {"mae": scored["mae"].mean(), "coverage": scored["coverage"].mean()}
-        data["scores"] = scored.reset_index().to_dict("records")
+    scored = scores[scores["readings"] > 0]
+    for name, own in scored.groupby("variable"):
         lines.append(
-            f"Against real readings at {len(scored):,} of them, the MAE is {data['mae']:.3g} and "
-            f"the intervals hold {data['coverage']:.0%}."
+            f"Against real readings of {name} at {len(own):,} of them, the MAE is "
+            f"{own['mae'].mean():.3g} and the intervals hold {own['coverage'].mean():.0%}."
         )
+    if len(scored):
+        data |= {
+            "coverage": scored["coverage"].mean(),
+            "scores": scored.reset_index().to_dict("records"),
+        }
+    if scored["variable"].nunique() == 1:
+        data["mae"] = scored["mae"].mean()
     return Outcome(lines + arrivals.notes, jsonable(data | {"notes": arrivals.notes}), frame)

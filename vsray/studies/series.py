@@ -23,7 +23,12 @@ def write_series(spec: Estimate, outcome: Outcome, store: Store) -> Outcome:
     tasks.ship(spec.own_code())
     dataset = Dataset.open(store, spec.dataset, outcome.stored.manifest.dataset_version)
     rows, _ = output.deliver(_pieces(spec, dataset, outcome.stored.predictor()), spec.output)
-    lines = [*outcome.lines[:-2], f"Wrote {rows:,} rows to {spec.output}.", *outcome.lines[-2:]]
+    wrote = f"Wrote {rows:,} rows to {spec.output}."
+    if spec.station:
+        wrote += (
+            " The backups learned from this period, so they fit it better than they will later."
+        )
+    lines = [*outcome.lines[:-2], wrote, *outcome.lines[-2:]]
     return replace(outcome, lines=lines, data=outcome.data | {"rows": rows, "output": spec.output})
 
 

@@ -31,7 +31,7 @@ from vsray.studies.specs import Estimate
 
 _MOST_INPUTS = 24
 _LEAST_SHARE = 0.5
-"""An input must report at this share of the steps at which its target trains."""
+"""An input must report this much as often as the fullest one, while its target trains."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ class Backup:
 
 
 def conduct(spec: Estimate, context: Context) -> Findings:
-    scopes, models = _scopes(spec, context), candidates(spec.model, FOR_BACKUPS, spec.fusion)
+    scopes = Scope.each(context.dataset, spec.variable, spec, spec.step)
+    models = candidates(spec.model, FOR_BACKUPS, spec.fusion)
     listed = pd.concat(scope.stations for scope in scopes).groupby("station").first()
     wanted = list(listed.index) if spec.station == ("all",) else list(spec.station)
     if strangers := set(wanted) - set(listed.index):
@@ -50,21 +51,19 @@ def conduct(spec: Estimate, context: Context) -> Findings:
     places = places_of(listed, spec.covariates)
     if "auto" not in spec.model:
         require_positions(models, places.loc[wanted])
+    scopes, rarer = _on_one_grid(
+        [each for each in scopes if each.stations.index.isin(wanted).any()]
+    )
     networks, panels, skipped = [], defaultdict(list), []
     with context.stage("reading"):
         for scope in scopes:
-            if targets := [station for station in wanted if station in scope.stations.index]:
-                network, inputs = _prepare(context, scope, targets)
-                networks += [network] if network and inputs else []
-                skipped += [
-                    f"{scope.variable} at {station}" for station in targets if station not in inputs
-                ]
-                blocks = (
-                    network.regrouped([[station, *others] for station, others in inputs.items()])
-                    if network
-                    else []
-                )
-                for station, block in zip(inputs, blocks, strict=True):
+            targets = [station for station in wanted if station in scope.stations.index]
+            network, inputs = _prepare(context, scope, targets)
+            skipped += [f"{scope.variable} at {each}" for each in targets if each not in inputs]
+            if network and inputs:
+                networks.append(network)
+                groups = [[station, *others] for station, others in inputs.items()]
+                for station, block in zip(inputs, network.regrouped(groups), strict=True):
                     panels[station].append(block.panel)
     if not panels:
         raise UserError(
@@ -81,16 +80,19 @@ def conduct(spec: Estimate, context: Context) -> Findings:
         ]
         backups = [backup for own in tasks.gather(refs, "Building backups") for backup in own]
     with context.stage("report"):
-        return _findings(networks, listed, backups, skipped)
+        return _findings(networks, listed, backups, skipped, rarer)
 
 
-def _scopes(spec: Estimate, context: Context) -> list[Scope]:
-    """Of every variable asked for, on one grid, so that one predictor serves them all."""
-    scopes = Scope.each(context.dataset, spec.variable, spec, spec.step)
+def _on_one_grid(scopes: list[Scope]) -> tuple[list[Scope], list[str]]:
+    """At their commonest step, so that one predictor serves all; and the variables too rare for
+    it."""
+    step = pd.Series([scope.step for scope in scopes]).mode().min()
+    rarer = [scope.variable for scope in scopes if scope.step > step]
+    scopes = [scope for scope in scopes if scope.step <= step]
     period = Period(
         min(scope.period.start for scope in scopes), max(scope.period.stop for scope in scopes)
     )
-    return aligned(scopes, period)
+    return aligned(scopes, period), rarer
 
 
 def _prepare(
@@ -121,10 +123,9 @@ def back_up(models: list[Model], places: pd.DataFrame, seed: int, *panels: Panel
     for panel in panels:
         target = panel.take(panel.channels[:1])
         roles = later_in_time(target)
-        share = panel.mask[(target.mask & (roles == 0))[:, 0]].mean(axis=0)
-        inputs = panel.take(
-            [c for c, own in zip(panel.channels[1:], share[1:], strict=True) if own >= _LEAST_SHARE]
-        )
+        shared = panel.mask[(target.mask & (roles == 0))[:, 0], 1:].sum(axis=0)
+        useful = np.flatnonzero(shared >= max(_LEAST_SHARE * shared.max(), 1))
+        inputs = panel.take([panel.channels[1 + column] for column in useful])
         problem = Problem(inputs, target, roles, places=places)
         suitable = [model for model in models if model.suits(problem)] or [PROFILE]
         contest = Contest(problem, suitable, np.ones(1), seed)
@@ -140,7 +141,11 @@ def back_up(models: list[Model], places: pd.DataFrame, seed: int, *panels: Panel
 
 
 def _findings(
-    networks: list[Network], listed: pd.DataFrame, backups: list[Backup], skipped: list[str]
+    networks: list[Network],
+    listed: pd.DataFrame,
+    backups: list[Backup],
+    skipped: list[str],
+    rarer: list[str],
 ) -> Findings:
     found, first = Evidence.joined([backup.evidence for backup in backups]), networks[0].scope
     units = {network.scope.variable: network.scope.unit for network in networks}
@@ -167,9 +172,16 @@ def _findings(
         f"{f'station {stations[0]}' if len(stations) == 1 else f'{len(stations):,} stations'} "
         f"have a mean absolute error on the test period of {errors}.",
         f"Their 90% intervals held {found.targets['coverage'].mean():.0%} of the test readings.",
-        *[f"No backup, for lack of readings there or elsewhere: {listing(skipped, 12)}."]
-        * bool(skipped),
     ]
+    alone = found.targets[found.targets["model"] == PROFILE.name]
+    remarks = {
+        "No other station helps, so the weekly profile stands in for": list(
+            alone["variable"] + " at " + alone["station"]
+        ),
+        "No backup, for lack of readings there or elsewhere": skipped,
+        f"Rarer than every {summary['step']}, so each needs a run with its own --variable": rarer,
+    }
+    lines += [f"{remark}: {listing(items, 12)}." for remark, items in remarks.items() if items]
     examples = {
         name: evidence.best_to_worst(
             {

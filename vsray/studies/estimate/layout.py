@@ -25,8 +25,7 @@ _MOST_FOLDS = 48
 
 
 def read_sites(path: str, crs: str | None, scratch: Location) -> pd.DataFrame:
-    """A far site may be meant, so unlike a station it keeps its position."""
-    listed, _ = read_stations(files.expand([path], scratch), ReadOptions(), crs, far_is_wrong=False)
+    listed, _ = read_stations(files.expand([path], scratch), ReadOptions(), crs, as_sites=True)
     sites = typed(listed.set_index("station"))
     if (unplaced := sites.index[sites["latitude"].isna()]).size:
         raise UserError(
@@ -97,9 +96,13 @@ def folds(
 def groups(stations: pd.DataFrame, sites: pd.DataFrame) -> list[tuple[list[str], list[str]]]:
     """Sites that lie together, and the stations that serve them: halved until both are few
     enough."""
-    near = nearest(stations, sites, _NEAREST if len(stations) > MOST_STATIONS else MOST_STATIONS)[1]
+    near = nearest(stations, sites, _NEAREST)[1]
     if len(sites) <= _SITES_PER_GROUP and len(serving := np.unique(near)) <= MOST_STATIONS:
-        return [(list(sites.index), list(stations.index[serving]))]
+        # Filled up to as many as served the stations that were left out.
+        distance = nearest(sites, stations, 1)[0][:, 0]
+        distance[serving] = -1
+        chosen = np.sort(np.argsort(distance, kind="stable")[:MOST_STATIONS])
+        return [(list(sites.index), list(stations.index[chosen]))]
     km = points(sites)
     order = np.argsort(km[:, np.ptp(km, axis=0).argmax()], kind="stable")
     return [

@@ -37,7 +37,11 @@ _OUTSIDE = 1.5
 def conduct(spec: Estimate, context: Context) -> Findings:
     scope, models = Scope.of(context.dataset, spec.variable or "", spec, spec.step), _models(spec)
     scope = replace(scope, stations=scope.stations.dropna(subset=POSITION))
-    _require_places(scope.stations, scope.variable)
+    _require_places(
+        scope.stations,
+        scope.variable,
+        "Add the stations' positions with `vsray ingest DATASET --stations FILE`",
+    )
     listed = (
         layout.read_sites(spec.sites, spec.crs, context.work.scratch)
         if spec.sites
@@ -45,10 +49,12 @@ def conduct(spec: Estimate, context: Context) -> Findings:
     )
     with context.stage("reading"):
         network = Network.load(scope)
-    readings = network.survey["readings"]
-    real = scope.stations.loc[readings.index[(readings > 0) & (network.survey["spread"] > 0)]]
+    readings, least = network.survey["readings"], network.survey["least"]
+    stuck = (least == network.survey["most"]) & ~least.isin(scope.kind.rests_at)
+    stuck &= readings >= _FEWEST_READINGS
+    real = scope.stations.loc[readings.index[(readings > 0) & ~stuck]]
     judged = readings[real.index] >= min(_FEWEST_READINGS, readings.max())
-    _require_places(real[judged], scope.variable)
+    _require_places(real[judged], scope.variable, "Take a period in which more of them work")
     stations, sites, traits = _with_traits(real, listed, spec)
     with context.stage("leaving out"):
         decision, found, examples = _decide(network, stations, judged, models, spec.seed)
@@ -86,9 +92,9 @@ def conduct(spec: Estimate, context: Context) -> Findings:
         )
     tables = found.tables() | {"sites": sites_table.reset_index()}
     files = geojson(sites_table) | {"sites.csv": csv_bytes(tables["sites"])}
-    return Findings(
-        lines, summary, report, tables, files, evidence.predictor_of([network], scope.grid, parts)
-    )
+    predictor = evidence.predictor_of([network], scope.grid, parts)
+    namesakes = tuple(sites.index.intersection(network.survey.index))
+    return Findings(lines, summary, report, tables, files, replace(predictor, namesakes=namesakes))
 
 
 def _models(spec: Estimate) -> list[Model]:
@@ -102,12 +108,11 @@ def _models(spec: Estimate) -> list[Model]:
     return models
 
 
-def _require_places(stations: pd.DataFrame, variable: str) -> None:
+def _require_places(stations: pd.DataFrame, variable: str, remedy: str) -> None:
     if (count := len(set(layout.spots(stations))) if len(stations) else 0) < _FEWEST_PLACES:
         raise UserError(
             f"Estimating new sites needs {variable} from {_FEWEST_PLACES} different positions, "
-            f"and there are {count}. Add the stations' positions with `vsray ingest DATASET "
-            "--stations FILE`."
+            f"and there are {count}. {remedy}."
         )
 
 
