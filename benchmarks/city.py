@@ -68,7 +68,7 @@ def cold(*arguments: object, store: Path, **environment: str) -> Measured:
 
 def ingest() -> None:
     month = min(simulated(4500, 12).glob("*.zip"))
-    for _ in range(2):
+    for _ in range(3):
         shutil.rmtree(work / "store-month", ignore_errors=True)
         peer = measured([sys.executable, "-c", PANDAS, month, work])
         ours = vsray("ingest", "city", month, store=work / "store-month")

@@ -3,19 +3,18 @@
 import logging
 import pickle
 import warnings
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
+from vsray import prefetch
 from vsray.engine import progress, session, tasks
 from vsray.errors import UserError
 
 Reader = Callable[[], Iterable[pa.Table]]
-_BLOCKS_AHEAD = 4
+_BLOCKS_AHEAD = 2
 
 
 def stream(
@@ -66,14 +65,7 @@ def stream(
 
 
 def _read_ahead(reader: Reader, blocks: int) -> Iterator[pa.Table]:
-    source, thread = iter(reader()), ThreadPoolExecutor(1)
-    try:
-        coming = deque(thread.submit(next, source, None) for _ in range(blocks))
-        while (block := coming.popleft().result()) is not None:
-            coming.append(thread.submit(next, source, None))
-            yield block
-    finally:
-        thread.shutdown(cancel_futures=True)
+    return prefetch.ahead(reader(), blocks)
 
 
 def _sunk(sink: Callable[[pa.Table], list[Any]], block: pa.Table) -> pa.Table:

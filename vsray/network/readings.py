@@ -139,8 +139,10 @@ class Readings:
     def latest(self) -> Self:
         """Sorted by station and time. Of rows that share both, the last one is left."""
         # Files are mostly in time order, and then one linear sort by station is enough.
-        small = self.station.astype(np.min_scalar_type(len(self.stations)))
-        ordered = self[np.argsort(small, kind="stable")]
+        ordered = self
+        if (self.station[1:] < self.station[:-1]).any():
+            small = self.station.astype(np.min_scalar_type(len(self.stations)))
+            ordered = self[np.argsort(small, kind="stable")]
         same_station = ordered.station[1:] == ordered.station[:-1]
         if not (same_station & (ordered.time[1:] <= ordered.time[:-1])).any():
             return ordered

@@ -33,7 +33,8 @@ class MadridTraffic(Layout):
         if role not in self.roles:
             return np.zeros(len(cells), bool)
         texts, rows = cells.distinct(self.roles[role])
-        return np.array([test(text.upper()) for text in texts])[rows]
+        passed = np.array([test(text.upper()) for text in texts])
+        return passed.take(rows) if passed.any() else np.zeros(len(cells), bool)
 
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:

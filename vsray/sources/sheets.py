@@ -20,6 +20,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import python_calamine
 
+from vsray import prefetch
 from vsray.errors import UserError, unknown
 from vsray.network import Array
 from vsray.sources import limits
@@ -167,7 +168,7 @@ class TextSheet(Sheet):
 
     def cells(self, skip: int, width: int, wanted: Sequence[int]) -> Iterator[Cells]:
         line = 0
-        for chunk in self._chunks(_CHUNK):
+        for chunk in prefetch.ahead(self._chunks(_CHUNK), 1):
             if skip:
                 stream = io.StringIO(chunk)
                 rows = self._rows(stream)

@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -13,9 +13,10 @@ from pydantic import BaseModel
 
 from vsray.errors import UserError, unknown
 from vsray.locations import Location
-from vsray.modelling import serial
-from vsray.modelling.predictor import Predictor
 from vsray.store.root import FORMAT, Store, checked_name
+
+if TYPE_CHECKING:  # the models are slow to import, and most commands need none
+    from vsray.modelling.predictor import Predictor
 
 MANIFEST = "manifest.json"
 SCORES = pa.schema(
@@ -75,13 +76,15 @@ class Run:
     def table(self, name: str) -> pd.DataFrame:
         return pd.read_parquet(io.BytesIO(self.file(f"{name}.parquet").read()))
 
-    def predictor(self) -> Predictor:
+    def predictor(self) -> "Predictor":
         if "model.json" not in self.manifest.files:
             raise UserError(
                 f"{self.manifest.name} is a {self.manifest.study} run, which has no model. Name a "
                 "run of `vsray select`."
             )
         arrays = safetensors.numpy.load(self.file("model.safetensors").read())
+        from vsray.modelling import serial
+
         return serial.restore(json.loads(self.file("model.json").read()), arrays)
 
 
@@ -92,7 +95,9 @@ def all_runs(store: Store) -> list[Run]:
     return sorted(filter(None, runs), key=lambda run: run.manifest.created)
 
 
-def model_files(predictor: Predictor) -> dict[str, bytes]:
+def model_files(predictor: "Predictor") -> dict[str, bytes]:
+    from vsray.modelling import serial
+
     structure, arrays = serial.flatten(predictor)
     return {
         "model.json": json.dumps(structure).encode(),

@@ -4,6 +4,7 @@ import uuid
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from vsray.network.clock import DAY, Period
 from vsray.network.readings import Readings, Reason
 
 SHARDS = 32
+_WRITERS = 3  # threads, which keep an idle core or a slow store busy
 SCHEMA = pa.schema(
     {
         "time": pa.timestamp("us", "UTC"),
@@ -44,7 +46,7 @@ class ShardFile:
 
     ingest: int
     position: int
-    """That of its first row. Within a variable and shard, files' positions do not interleave."""
+    """The least of its rows'. Within a variable and shard, files' positions do not interleave."""
     variable: str
     shard: int
     location: Location
@@ -71,23 +73,31 @@ class Written:
 
 def write(readings: Readings, position: Array, folder: Location, ingest: int) -> Written:
     """One file for each shard that the readings touch. Their names are new on every attempt."""
-    shards = np.array([shard_of(name) for name in readings.stations], np.uint8)[readings.station]
-    order = np.argsort(shards, kind="stable")
-    bounds = np.append(0, np.cumsum(np.bincount(shards, minlength=SHARDS)))
+    shards = np.array([shard_of(name) for name in readings.stations])
+    # One linear sort by shard and station, which `latest` then need not repeat.
+    rank = np.argsort(np.argsort(shards, kind="stable")).astype(np.min_scalar_type(len(shards)))
+    order = np.argsort(rank[readings.station], kind="stable")
+    sizes = np.bincount(shards, np.bincount(readings.station, minlength=len(shards)), SHARDS)
+    bounds = np.append(0, np.cumsum(sizes)).astype(int)
     names = pa.array(readings.stations, pa.string())
-    files, spans, repeats, steps = [], {}, False, Counter[int]()
-    for shard in np.flatnonzero(np.diff(bounds)):
+
+    def written(shard: int) -> tuple[ShardFile, Readings]:
         rows = order[bounds[shard] : bounds[shard + 1]]
-        part, location = readings[rows], folder / f"{uuid.uuid4().hex}.parquet"
-        size = _write_file(part, names, position[rows], ingest, location)
+        part, own = readings[rows], position[rows]
+        location = folder / f"{uuid.uuid4().hex}.parquet"
+        size = _write_file(part, names, own, ingest, location)
+        where = (ingest, int(own.min()), part.variable, shard, location)
         first, last = int(part.time.min()), int(part.time.max())
-        where = (ingest, int(position[rows[0]]), part.variable, int(shard), location)
-        files.append(ShardFile(*where, first, last, len(part), size))
-        distinct = part.latest()
-        repeats |= len(distinct) < len(part)
-        steps += cadence.cadences(distinct)
-        for station, own in distinct.by_station():
-            spans[station] = int(distinct.time[own.start]), int(distinct.time[own.stop - 1])
+        return ShardFile(*where, first, last, len(part), size), part.latest()
+
+    files, spans, repeats, steps = [], {}, False, Counter[int]()
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        for file, distinct in pool.map(written, np.flatnonzero(sizes).tolist()):
+            files.append(file)
+            repeats |= len(distinct) < file.rows
+            steps += cadence.cadences(distinct)
+            for station, own in distinct.by_station():
+                spans[station] = int(distinct.time[own.start]), int(distinct.time[own.stop - 1])
     counts = np.bincount(readings.reason)
     reasons = Counter(
         {Reason(code).label: int(counts[code]) for code in np.flatnonzero(counts).tolist()}

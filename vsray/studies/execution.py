@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import PurePath
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -21,7 +21,6 @@ from vsray import names
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.locations import Location
-from vsray.modelling.predictor import Predictor
 from vsray.sources import files
 from vsray.store import runs
 from vsray.store.datasets import Dataset
@@ -30,6 +29,9 @@ from vsray.store.runs import Manifest, Run
 from vsray.studies import output
 from vsray.studies.outcome import Outcome, jsonable, of_run
 from vsray.studies.specs import Spec, Study
+
+if TYPE_CHECKING:  # the models are slow to import, and most commands need none
+    from vsray.modelling.predictor import Predictor
 
 _PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "numba", "pyarrow", "deltalake")
 
@@ -63,7 +65,7 @@ class Findings:
     report: str
     tables: dict[str, pd.DataFrame]
     files: dict[str, bytes] = field(default_factory=dict)
-    predictor: Predictor | None = None
+    predictor: "Predictor | None" = None
 
 
 def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:

@@ -17,8 +17,8 @@ from vsray.store import shards
 from vsray.store.shards import Written
 from vsray.studies.output import labels
 
-_BLOCK_ROWS = 4_000_000
-_HELD_ROWS = 16_000_000
+_BLOCK_ROWS = 2_400_000  # about 80 MB, which Ray Data passes on without cutting or joining
+_HELD_ROWS = 8_000_000  # so that variables fill their blocks in turn, and writing starts early
 FILE_BITS = 36
 """A position is its file's number in the ingest above these bits, and a count of readings below."""
 
