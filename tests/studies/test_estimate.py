@@ -182,6 +182,15 @@ def test_a_site_is_not_scored_against_a_station_that_shares_its_id(hidden, tmp_p
     assert "scores" not in vsray.predict(run, dataset="weather", output=tmp_path / "out.csv").data
 
 
+def test_a_silent_station_next_door_does_not_blind_a_site(store):
+    frame, stations = valley(12)
+    frame.iloc[100:, 0] = np.nan
+    sites = stations[:2].assign(station=["by-silent", "by-working"])
+    run = vsray.estimate(frame, stations=stations, sites=sites, model="idw", **TEMPERATURE)
+    by_silent, by_working = run.table("sites")["half_width"]
+    assert by_silent < 1.2 * by_working
+
+
 def test_a_map_of_one_hour(hidden):
     hour = TIME[50].isoformat()
     run = vsray.estimate("weather", grid=4, start=hour, end=hour, **TEMPERATURE)

@@ -103,7 +103,10 @@ class FittedSpatial:
     @property
     def reliance(self) -> Array:
         weights = np.zeros((len(self.inputs), len(self.targets)))
-        weights[self._placed] = idw_weights(cdist(self.sites.km, self.stations.km[self._placed])).T
+        distance = cdist(self.sites.km, self.stations.km[self._placed])
+        # However near one station is, the others stand in for it.
+        softened = np.hypot(distance, np.median(distance, axis=1, keepdims=True))
+        weights[self._placed] = idw_weights(softened).T
         return weights
 
     def memory(self, step: int) -> int:
