@@ -15,6 +15,9 @@ from vsray.errors import UserError
 
 Reader = Callable[[], Iterable[pa.Table]]
 _BLOCKS_AHEAD = 2
+# A worker's memory creeps up with each large file, so it is replaced after a few. Both steps need
+# the same setting for Ray Data to fuse them into one task.
+_FRESH: dict[str, Any] = {"max_calls": 3}
 
 
 def stream(
@@ -52,9 +55,15 @@ def stream(
         context.enable_progress_bars = context.print_on_execution_start = False
         context.target_max_block_size = 2**26
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-        blocks = data.read_datasource(Files(), override_num_blocks=len(readers))
+        blocks = data.read_datasource(
+            Files(), override_num_blocks=len(readers), ray_remote_args=dict(_FRESH)
+        )
         sunk = blocks.map_batches(
-            partial(_sunk, sink), batch_size=None, batch_format="pyarrow", zero_copy_batch=True
+            partial(_sunk, sink),
+            batch_size=None,
+            batch_format="pyarrow",
+            zero_copy_batch=True,
+            **_FRESH,
         )
         for row in sunk.iter_rows():
             if isinstance(result := pickle.loads(row["result"]), Exception):
