@@ -1,6 +1,6 @@
 """A simulated city of 4,500 loops, each command beside its peer in the same run.
 
-python benchmarks/city.py DATA WORK [ingest] [studies] [scaling]
+python benchmarks/city.py DATA WORK [ingest] [studies] [scaling] [gaps]
 
 The loops stand at the positions in DATA/madrid/traffic-locations/pmed_ubicacion_01-2023.csv. WORK
 keeps the simulated files between runs, and needs about 4 GB. All parts take half an hour on two
@@ -126,5 +126,21 @@ def scaling() -> None:
         print(density.result["seconds"], plan.result["seconds"])
 
 
-for part in sys.argv[3:] or ("ingest", "studies", "scaling"):
-    {"ingest": ingest, "studies": studies, "scaling": scaling}[part]()
+def gaps() -> None:
+    """The first month, for all the loops and for a tenth of them."""
+    for sensors in (450, 4500):
+        folder, store = simulated(sensors, 12), work / "store-month"
+        shutil.rmtree(store, ignore_errors=True)
+        vsray("ingest", "city", min(folder.glob("*.zip")), store=store)
+        run = vsray("impute", *FLOW, "-o", work / "filled.parquet", store=store)
+        print(
+            f"impute, {sensors} loops: {run}",
+            *run.result["finding"],
+            run.result["seconds"],
+            sep="\n",
+        )
+
+
+PARTS = {each.__name__: each for each in (ingest, studies, scaling, gaps)}
+for part in sys.argv[3:] or PARTS:
+    PARTS[part]()

@@ -14,6 +14,7 @@ _FUNCTIONS = (
     "select",
     "estimate",
     "infer",
+    "impute",
     "predict",
     "run",
     "runs",

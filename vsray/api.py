@@ -6,6 +6,7 @@ Ray starts with the first function that needs it, and serves the later ones.
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ from vsray.store.root import Store, checked_name
 from vsray.studies import specs
 from vsray.studies.execution import execute, hashed
 from vsray.studies.outcome import Outcome
+from vsray.studies.output import deliver
 
 Path = str | os.PathLike[str]
 Tables: TypeAlias = Path | pd.DataFrame | Sequence[Path | pd.DataFrame]
@@ -71,6 +73,17 @@ def estimate(
 def infer(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
     """Estimate one `variable` from the variables in `inputs`."""
     return _study(specs.Infer, dataset, **options)
+
+
+def impute(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Fill gaps. Unless it goes to `output` or `save_as`, the result is the outcome's `frame`."""
+    from vsray.studies.impute.result import pieces
+
+    outcome = _study(specs.Impute, dataset, **options)
+    if any(options.get(field) for field in specs.Impute.delivery):
+        return outcome
+    filled = pieces(specs.Impute.of(outcome.spec), outcome, Store.open(outcome.store))
+    return replace(outcome, frame=deliver(filled, None)[1])
 
 
 def predict(

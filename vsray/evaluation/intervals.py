@@ -67,6 +67,51 @@ class Band:
         return np.stack([self.below * size, self.above * size])
 
 
+@dataclass(frozen=True)
+class PooledBand:
+    """For errors whose size depends on their circumstances more than on their channel.
+
+    The logarithm of that size is linear in some clues, of which the first is that of the distance
+    to a reading. Channels share the line and the tails, and each has a factor of its own.
+    """
+
+    weights: Array
+    seen: Array
+    """The least and the most of each clue in calibration, shape (2, clues)."""
+    tails: Array
+    """The reach below and above in multiples of the size, shape (2, channels)."""
+
+    @classmethod
+    def calibrated(cls, clues: Array, channel: Array, error: Array, unknown_reach: Array) -> Self:
+        """From a row of `clues`, a channel's number and an error for each held-out reading."""
+        from sklearn.linear_model import PoissonRegressor
+
+        count, size = clues.shape[1], np.abs(error).astype(float)
+        if len(error) < 3 * _FEWEST_ERRORS or not size.any():
+            return cls(np.zeros(count), np.zeros((2, count)), np.tile(unknown_reach, (2, 1)))
+        scale = clues.std(axis=0) + 1e-3
+        line = PoissonRegressor(alpha=10 / len(error), solver="newton-cholesky")
+        line.fit((clues - clues.mean(axis=0)) / scale, size / size.mean())
+        weights = line.coef_ / scale
+        expected = np.exp(clues @ weights)
+        ratio = error / expected
+        # Neighbouring errors are alike, so a channel needs many before its own factor counts.
+        prior, channels = 10 * _FEWEST_ERRORS, len(unknown_reach)
+        factor = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
+        factor /= np.bincount(channel, minlength=channels) + prior
+        low, high = np.quantile(ratio / factor[channel], [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
+        tails = np.outer(np.maximum([-low, high], 0), factor)
+        return cls(weights, np.stack([clues.min(axis=0), clues.max(axis=0)]), tails)
+
+    def reach(self, clues: Array) -> Array:
+        """Shape (2, steps, channels), from `clues` of shape (steps, channels, clues).
+
+        Further from a reading than calibration went, it grows as the distance's fourth root.
+        """
+        beyond = np.maximum(clues[..., 0] - self.seen[1, 0], 0) * self.weights.any()
+        return self.tails[:, None] * np.exp(clues.clip(*self.seen) @ self.weights + beyond / 4)
+
+
 def reach(informed: Band, blind: Band, estimate: Array, lost: Array) -> Array:
     """An interval's reach below and above, shape (2, steps, channels).
 

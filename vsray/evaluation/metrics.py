@@ -42,14 +42,18 @@ def level(truth: Panel) -> Array:
     return np.where(circular, np.nan, gaps.mean(np.abs(truth.values)))
 
 
-def coverage(estimates: Estimates, truth: Panel) -> Array:
-    """The share of readings inside their interval, which runs clockwise for a direction."""
+def inside(estimates: Estimates, truth: Panel) -> Array:
+    """Whether each reading is in its interval, which runs clockwise for a direction."""
     above_lower, width = truth.values - estimates.lower, estimates.upper - estimates.lower
     circular = np.array([kind.circular for kind in truth.variables], bool)
     above_lower[:, circular] %= 360
     width[:, circular] %= 360
-    inside = (above_lower >= 0) & (above_lower <= width)
-    return gaps.ratio(inside.sum(axis=0), truth.mask.sum(axis=0))
+    return (above_lower >= 0) & (above_lower <= width)
+
+
+def coverage(estimates: Estimates, truth: Panel) -> Array:
+    """Each channel's share of readings `inside` their interval."""
+    return gaps.ratio(inside(estimates, truth).sum(axis=0), truth.mask.sum(axis=0))
 
 
 def score(estimate: Panel, truth: Panel) -> pd.DataFrame:

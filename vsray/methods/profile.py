@@ -32,13 +32,13 @@ def week_slots(grid: Grid) -> Array:
     return day % 7 * slots + time * slots // DAY
 
 
-def weekly_profile(values: Array, grid: Grid) -> Array:
+def weekly_profile(values: Array, grid: Grid, weekdays: bool = True) -> Array:
     """The usual value in each of `week_slots`, shape (slots, channels), from gappy `values`.
 
     A mean per slot would simply memorise a short record. So the profile is built in layers, from
     the shape of any day to the detail of each weekday, and each layer is shrunk by how well two
     halves of the record agree on it. A long record gets close to the mean per slot. A channel
-    without readings gets zeros.
+    without readings gets zeros. Without `weekdays`, all days are alike.
     """
     slots, channels = slots_per_day(grid.step), values.shape[1]
     cell = grid.calendar[0] // 7 % 2 * 7 * slots + week_slots(grid)
@@ -50,7 +50,7 @@ def weekly_profile(values: Array, grid: Grid) -> Array:
     total = (pool @ gaps.filled(values - centre.astype(values.dtype))).reshape(shape)
     count = (pool @ (~np.isnan(values)).astype(np.float32)).reshape(shape)
     profile = np.zeros((7, slots, channels))
-    for kind_of_day, smoothing in _LAYERS:
+    for kind_of_day, smoothing in _LAYERS if weekdays else _LAYERS[:3]:
         residual = total - count * np.tile(profile, (2, 1, 1))
         profile += _layer(residual, count, kind_of_day, smoothing * slots / DAY)[kind_of_day]
     return (profile + centre).reshape(7 * slots, channels).astype(np.float32)

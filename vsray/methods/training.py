@@ -19,6 +19,11 @@ def perceptron(widths: Sequence[int], seed: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+def one_cycle(peak: float, steps: int) -> Array:
+    """Learning rates that rise to `peak` in a tenth of the steps, and then fall to zero."""
+    return peak * np.interp(np.linspace(0, 1, steps), [0, 0.1, 1], [0.1, 1, 0])
+
+
 def train(
     network: nn.Module,
     features: Array,

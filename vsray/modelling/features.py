@@ -59,10 +59,10 @@ class Scaler:
     level_scale: Array
 
     @classmethod
-    def fitted(cls, panel: Panel, root: bool) -> Self:
+    def fitted(cls, panel: Panel, root: bool, weekdays: bool = True) -> Self:
         rooted = [root and kind.low == 0 and not kind.circular for kind in panel.variables]
         columns = _columns(panel, np.array(rooted, bool))
-        usual = weekly_profile(columns, panel.grid)
+        usual = weekly_profile(columns, panel.grid, weekdays)
         level_scale = gaps.spread(columns, 0)
         anomaly_scale = gaps.spread(columns - usual[week_slots(panel.grid)], 0)
         statistics = (

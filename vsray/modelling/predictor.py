@@ -19,8 +19,11 @@ _HALF_CIRCLE = 179.99
 
 
 def with_interval(estimate: Panel, informed: Band, blind: Band, *, lost: Array) -> Estimates:
+    return with_reach(estimate, intervals.reach(informed, blind, estimate.values, lost))
+
+
+def with_reach(estimate: Panel, reach: Array) -> Estimates:
     """Within physical bounds, and for a direction short of the whole circle."""
-    reach = intervals.reach(informed, blind, estimate.values, lost)
     most = [_HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
     below, above = np.minimum(reach, most)
     lower, upper = estimate.values - below, estimate.values + above

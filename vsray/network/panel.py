@@ -34,7 +34,9 @@ class Panel:
     """In each variable's unit, float32, shape (steps, channels)."""
 
     @classmethod
-    def of(cls, readings: Readings, grid: Grid, causal: bool = False) -> Self:
+    def of(
+        cls, readings: Readings, grid: Grid, causal: bool = False, precision: type = np.float32
+    ) -> Self:
         """Regrid the usable readings, which must be sorted by station and time.
 
         A step needs `CAPTURE` of the readings that its station's cadence at that time leads one to
@@ -44,7 +46,7 @@ class Panel:
         usable = readings.usable & (readings.time >= grid.edges[0])
         usable &= readings.time < grid.edges[-1]
         found = list(readings.by_station())
-        values = np.empty((len(found), len(grid)), np.float32)
+        values: Array = np.empty((len(found), len(grid)), precision)
         for series, (_, rows) in zip(values, found, strict=True):
             time, value, used = readings.time[rows], readings.value[rows], usable[rows]
             covers = _covered(time, grid.step)

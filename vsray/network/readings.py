@@ -38,6 +38,9 @@ class Reason(IntEnum):
     DEAD = 105
     IMPLAUSIBLE = 106
     MANUAL = 107
+    # Made by a model: stored, but not used either.
+    IMPUTED = 150
+    SYNTHETIC = 151
     # Set aside: counted, but not stored.
     SKIPPED_HOUR = 200
     NO_TIME = 201
@@ -51,11 +54,16 @@ class Reason(IntEnum):
 
     @property
     def flag(self) -> str:
+        if self in MODELLED:
+            return self.label
         return "invalid" if self >= INVALID else "suspect" if self else "ok"
 
 
 INVALID = Reason.PRESET
 """Reasons from this one up keep a reading out of use."""
+MODELLED = (Reason.IMPUTED, Reason.SYNTHETIC)
+"""These are their own flags."""
+
 SET_ASIDE = Reason.SKIPPED_HOUR
 """Reasons from this one up keep a reading out of the store."""
 

@@ -29,6 +29,8 @@ _MEANINGS = {
     Reason.SPIKE: "A lone reading far above anything that the station sustains",
     Reason.IMPLAUSIBLE: "Further from the season's level than weather goes",
     Reason.MANUAL: "Flagged by hand",
+    Reason.IMPUTED: "Filled in by a model",
+    Reason.SYNTHETIC: "Made up by a generator",
 }
 
 

@@ -14,15 +14,16 @@ import pyarrow as pa
 
 from vsray.errors import UserError, unknown
 from vsray.network import Array, units
-from vsray.network.readings import Reason
+from vsray.network.readings import MODELLED, Reason
 from vsray.network.variables import folded, is_known, variable
 from vsray.sources.account import Account
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Cells, Row, Sheet
 from vsray.sources.times import Clock
 
-_FLAGS = dict.fromkeys(("", "ok", "v", "valid", "good", "0"), Reason.NONE)
+_FLAGS = dict.fromkeys(("", "ok", "v", "valid", "good", "0", "measured"), Reason.NONE)
 _FLAGS |= dict.fromkeys(("invalid", "bad", "error", "fail", "failed"), Reason.PUBLISHER)
+_FLAGS |= {reason.label: reason for reason in MODELLED}
 
 
 class NoTable(UserError):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from vsray.errors import UserError, listing, unknown
 from vsray.network import units
+from vsray.network.readings import MODELLED
 from vsray.network.variables import folded, is_known, variable
 from vsray.sources import headers, limits, numerals, times
 from vsray.sources.headers import Header, words
@@ -94,6 +95,9 @@ def _roles(header: Header, options: ReadOptions, timing: set[int]) -> dict[str, 
             and (column := header.find(names, {*taken, *roles.values()})) is not None
         ):
             roles[role] = column
+    source = header.find(["source"]) if "variable" in roles else None
+    if source is not None and _says_who_made_it(header, source):
+        roles.setdefault("flag", source)
     # Alt, Lat or Flag among columns of numbers may well be stations.
     lone = [] if {"latitude", "longitude"} <= set(roles) else ["latitude", "longitude", "altitude"]
     if options.variable and not {"station", "variable"} & set(roles):
@@ -106,6 +110,12 @@ def _roles(header: Header, options: ReadOptions, timing: set[int]) -> dict[str, 
             "called `value`. Name the column of values with --value-column."
         )
     return roles
+
+
+def _says_who_made_it(header: Header, column: int) -> bool:
+    """As in what `impute` and `augment` write, whose values must not pass for readings."""
+    said = {text.lower() for text in header.sample(column)}
+    return said <= {"measured", *(reason.label for reason in MODELLED)}
 
 
 def _own_roles(header: Header, roles: dict[str, int]) -> dict[int, dict[str, int]]:

@@ -54,7 +54,7 @@ class Network:
     """A row for each station that has a reading in the period, by id: see `_survey`."""
 
     @classmethod
-    def load(cls, scope: Scope) -> Self:
+    def load(cls, scope: Scope, precision: type = np.float32) -> Self:
         """Read, check and regrid the readings."""
         grid, wanted = scope.grid, set(scope.stations.index)
         check_store(scope)
@@ -73,6 +73,7 @@ class Network:
                 grid,
                 wanted,
                 scope.screen,
+                precision,
                 returns=2,
             )
             for pack in packs
@@ -135,12 +136,13 @@ def read_block(
     grid: Grid,
     wanted: set[str],
     screen: Screen,
+    precision: type,
 ) -> tuple[Panel, pd.DataFrame]:
     """From the files of some shards, one shard at a time."""
     panels, surveys = [], []
     for shard in files:
         readings, habits = screen.apply(shards.read(shard, variable, period).at(wanted))
-        panels.append(Panel.of(readings, grid))
+        panels.append(Panel.of(readings, grid, bool(screen.renewals), precision))
         survey = _survey(panels[-1])
         for reason in (Reason.DEAD, Reason.SPIKE):
             masked = readings.reason == reason
@@ -150,12 +152,13 @@ def read_block(
 
 
 def _survey(panel: Panel) -> pd.DataFrame:
-    """Each station's count of readings, last row with one, rows at which its validation and its
-    test begin, the mean size and the spread of its training readings, and the least and the most of
-    all."""
+    """Each station's count of readings, first and last row with one, rows at which its validation
+    and its test begin, the mean size and the spread of its training readings, and the least and the
+    most of all."""
     present, cuts, training = panel.mask, time_cuts(panel), training_only(panel)
     columns = {
         "readings": present.sum(axis=0),
+        "first_row": np.where(present.any(axis=0), present.argmax(axis=0), len(present)),
         "last_row": np.where(
             present.any(axis=0), len(present) - 1 - present[::-1].argmax(axis=0), -1
         ),

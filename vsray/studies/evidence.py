@@ -16,11 +16,10 @@ from vsray.modelling.predictor import CalibratedModel, Predictor
 from vsray.network import Array
 from vsray.network.clock import WEEK, Grid, stamps
 from vsray.network.panel import Panel
+from vsray.report.words import CHOSEN
 from vsray.studies.blocks import Network
 
 MEASURED = "measured"
-CHOSEN = "virtual"
-"""In `scores`, the method of whatever the study chose."""
 # Settings of one ingest's files that would be wrong for other files.
 _NOT_INHERITED = ("format", "sheet", "station", "variable")
 _KEYS = ["station", "variable"]

@@ -76,7 +76,7 @@ def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
             result = _study(spec, store, resume)
             return (
                 resolve_name(spec.writer)(spec, result, store)
-                if getattr(spec, "output", None)
+                if any(getattr(spec, field, None) for field in spec.delivery)
                 else result
             )
         outcome: Outcome = resolve_name(spec.runner)(spec, store)
@@ -102,7 +102,7 @@ def faults_named() -> Iterator[None]:
 def fingerprint(spec: Study, datasets: list[Dataset]) -> str:
     """A hash of what was asked and of all that it reads, wherever its files lie."""
     asked = spec.model_dump(
-        exclude={"name", "output", "dataset_version", *spec.reads}, exclude_defaults=True
+        exclude={"name", "dataset_version", *spec.delivery, *spec.reads}, exclude_defaults=True
     )
     local = [path for path in spec.input_paths() if not files.is_web(path)]
     read = [files.digest(file) for path in local for file, _ in files.matches(path)]

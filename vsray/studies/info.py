@@ -11,7 +11,7 @@ from vsray.errors import UserError
 from vsray.methods.quality.checks import Screen
 from vsray.network import Array, cadence, clock
 from vsray.network.clock import DAY, HOUR, WEEK, Grid, Period, format_duration
-from vsray.network.readings import Reason
+from vsray.network.readings import MODELLED, Reason
 from vsray.report import data as page
 from vsray.report.geojson import geojson
 from vsray.store import shards
@@ -181,7 +181,7 @@ def _about(scope: Scope, tally: Tally) -> dict[str, Any]:
     reasons = {reason: int(table[reason.label].sum()) for reason in Reason if reason.label in table}
     flags = {
         flag: sum(n for reason, n in reasons.items() if reason.flag == flag)
-        for flag in ("suspect", "invalid")
+        for flag in ("suspect", "invalid", *(each.flag for each in MODELLED if each in reasons))
     }
     readings = int(table["readings"].sum())
     return {

@@ -1,8 +1,8 @@
 """What a request gives back."""
 
 import json
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,12 @@ class Outcome:
 
     def __repr__(self) -> str:
         return "\n".join(self.lines)
+
+    def told(self, line: str, **data: Any) -> Self:
+        """A study's outcome with a further line, above those that name its run and report."""
+        return replace(
+            self, lines=[*self.lines[:-2], line, *self.lines[-2:]], data=self.data | data
+        )
 
     def table(self, name: str) -> pd.DataFrame:
         """One of the run's tables, such as `sensors`."""

@@ -46,7 +46,10 @@ def long(estimates: Estimates) -> pa.Table:
             "time": times(np.tile(panel.grid.instants, len(panel.channels)), panel.grid.zone),
             "station": labels(column, panel.stations),
             "variable": labels(column, [channel.variable for channel in panel.channels]),
-            **{name: values.T.ravel() for name, values in arrays.items()},
+            **{
+                name: pa.array(values.T.ravel(), from_pandas=True)
+                for name, values in arrays.items()
+            },
         }
     )
 

@@ -28,8 +28,7 @@ def write_series(spec: Estimate, outcome: Outcome, store: Store) -> Outcome:
         wrote += (
             " The backups learned from this period, so they fit it better than they will later."
         )
-    lines = [*outcome.lines[:-2], wrote, *outcome.lines[-2:]]
-    return replace(outcome, lines=lines, data=outcome.data | {"rows": rows, "output": spec.output})
+    return outcome.told(wrote, rows=rows, output=spec.output)
 
 
 def _pieces(spec: Estimate, dataset: Dataset, predictor: Predictor) -> Iterator[pa.Table]:

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from vsray.methods.estimators import State
 from vsray.methods.estimators.perceptron import forward
 from vsray.methods.estimators.ridge import Ridge
@@ -33,7 +31,7 @@ class RidgeMLP:
         for parameter in network[-1].parameters():
             parameter.data.zero_()
         steps = min(self.steps, self.epochs * -(-len(features) // self.batch))
-        rates = self.rate * np.interp(np.linspace(0, 1, steps), [0, 0.1, 1], [0.1, 1, 0])
+        rates = training.one_cycle(self.rate, steps)
         training.train(
             network, features, residuals, abs,
             rates=rates, batch=self.batch, decay=self.decay, seed=seed,

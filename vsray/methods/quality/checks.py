@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from vsray.methods.quality import spike, stuck, swing
 from vsray.methods.quality.presets import PRESETS
 from vsray.methods.quality.series import Habits, Series
+from vsray.network.clock import Period
 from vsray.network.readings import INVALID, Readings, Reason, Stretch
 from vsray.network.variables import variable
 
@@ -33,6 +35,8 @@ class Screen:
     checks."""
     found: Sequence[Stretch] = ()
     """By the checks against neighbours."""
+    renewals: Sequence[int] = ()
+    """With these instants every check is causal: from each on, it goes by the habits before it."""
 
     def apply(
         self, readings: Readings, known: Mapping[str, Habits] | None = None
@@ -41,6 +45,8 @@ class Screen:
 
         With `known` habits the checks are causal, and other stations are left unchecked.
         """
+        if self.renewals:
+            return self._in_epochs(readings)
         reasons, habits = readings.reason.copy(), dict(known or {})
         kind, by_hand, found = (
             variable(readings.variable),
@@ -63,6 +69,15 @@ class Screen:
                 own[stretch.rows(time)] = np.maximum(own[stretch.rows(time)], stretch.reason)
             if station in by_hand:
                 own[:] = np.where(said == Reason.NONE, readings.reason[span], np.maximum(own, said))
+        return replace(readings, reason=reasons), habits
+
+    def _in_epochs(self, readings: Readings) -> tuple[Readings, dict[str, Habits]]:
+        plain, reasons = replace(self, renewals=()), readings.reason.copy()
+        for start, stop in pairwise([*self.renewals, Period.stop]):
+            habits = plain.apply(readings[readings.time < start])[1]
+            rows = np.flatnonzero(readings.time < stop)
+            own = readings.time[rows] >= start
+            reasons[rows[own]] = plain.apply(readings[rows], habits)[0].reason[own]
         return replace(readings, reason=reasons), habits
 
 

@@ -9,8 +9,8 @@ from vsray.errors import listing
 from vsray.evaluation.splits import shared_cuts
 from vsray.network import clock
 from vsray.network.clock import Grid
-from vsray.report.words import with_unit
-from vsray.studies.evidence import CHOSEN, with_overall
+from vsray.report.words import CHOSEN, with_unit
+from vsray.studies.evidence import with_overall
 from vsray.studies.scope import Scope
 from vsray.studies.select.bounded import bounds_of
 from vsray.studies.select.virtual import VirtualSensors

@@ -7,12 +7,25 @@ A field's docstring is its help. This package stays light, so that `--help` answ
 from vsray.studies.specs.base import Spec, Study, View
 from vsray.studies.specs.data import Export, Flag, Info, Ingest, Simulate
 from vsray.studies.specs.fields import Path, Paths
+from vsray.studies.specs.filling import Impute
 from vsray.studies.specs.sensing import Demo, Density, Estimate, Infer, Predict, Select
 from vsray.studies.specs.upkeep import Accept, Clean, JobControl, RunJob, Runs, Show, Sql, Submit
 
 STEPS: dict[str, type[Spec]] = {
     spec.command: spec
-    for spec in (Ingest, Info, Flag, Export, Density, Select, Estimate, Infer, Predict, Simulate)
+    for spec in (
+        Ingest,
+        Info,
+        Flag,
+        Export,
+        Density,
+        Select,
+        Estimate,
+        Infer,
+        Impute,
+        Predict,
+        Simulate,
+    )
 }
 """What a job file may hold."""
 COMMANDS: tuple[type[Spec], ...] = (

@@ -76,7 +76,9 @@ class Study(View, Spec):
 
     positional = ("dataset",)
     writer: ClassVar[str] = ""
-    """The function that writes `output` from the stored run, as an import string."""
+    """The function that delivers from the stored run, as an import string."""
+    delivery: ClassVar[tuple[str, ...]] = ("output",)
+    """The fields that only say where the result goes. A run is the same with any of them."""
 
     name: Name | None = None
     """The run's name. Without one it is named after its content, and a repeat reuses it."""

@@ -1,0 +1,137 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import vsray
+from tests.networks import panel_of, places, streets, wide
+from vsray import UserError
+from vsray.studies.impute import groups, study
+
+FLOW = {"variable": "traffic_flow"}
+QUICK = FLOW | {"method": "linear,smoother"}
+
+
+def with_outages(frame, seed=0):
+    gaps = (
+        np.random.default_rng(seed).random((len(frame) // 4, frame.shape[1])).repeat(4, axis=0)
+        < 0.1
+    )
+    gaps[300:312], gaps[[0, -1]] = True, False
+    return frame.mask(gaps), gaps
+
+
+def test_the_command_fills_every_cell_and_knows_its_error(cli, tmp_path):
+    truth = streets(days=56) + 0.123456789
+    gappy, gaps = with_outages(truth)
+    vsray.ingest("town", gappy, stations=places(truth), **FLOW)
+    found = cli(
+        "impute", "town", "--variable", "traffic_flow", "-o", tmp_path / "out.csv", "--json"
+    ).json
+    rows = pd.read_csv(tmp_path / "out.csv", parse_dates=["time"])
+    assert list(rows) == ["time", "station", "variable", "value", "lower", "upper", "source"]
+    value, lower, upper, source = (
+        wide(rows, name).to_numpy() for name in ("value", "lower", "upper", "source")
+    )
+    assert (value[~gaps] == truth.to_numpy()[~gaps]).all()
+    assert (source == np.where(gaps, "imputed", "measured")).all()
+    assert ((lower >= 0) & (lower <= value) & (value <= upper)).all()
+    assert 0.84 < ((lower <= truth) & (truth <= upper)).to_numpy()[gaps].mean() < 0.96
+    assert np.abs(value - truth.to_numpy())[gaps].mean() == pytest.approx(found["mae"], rel=0.3)
+    assert found["mae"] < 0.5 * found["methods"]["linear"]["mae"]
+    assert set(vsray.show(found["run"]).table("gaps")["method"]) == set(found["methods"])
+
+
+def test_blocks_of_time_leave_no_seams_and_groups_follow_kinship(store, monkeypatch):
+    gappy, _ = with_outages(streets(stations=12, groups=2))
+    whole = vsray.impute(gappy, name="whole", **QUICK)
+    monkeypatch.setattr(study, "BLOCK_STEPS", 150)
+    pd.testing.assert_frame_equal(
+        vsray.impute(gappy, name="cut", **QUICK).frame, whole.frame, rtol=1e-4
+    )
+
+    panel = panel_of(streets(stations=96, groups=2))
+    found = groups.related(panel.stations, set(panel.stations), 672, groups.sketch(panel, 672))
+    assert sorted(list({int(s[1:]) % 2 for s in group.targets}) for group in found) == [[0], [1]]
+
+
+def test_a_causal_run_does_not_change_when_later_readings_arrive(store):
+    gappy, _ = with_outages(streets(stations=4))
+    gappy.iloc[:420, 3] = np.nan
+    gappy.iloc[440:, 0] *= 30
+    early = vsray.impute(gappy[:430], causal=True, **QUICK).frame
+    later = vsray.impute(gappy, causal=True, **QUICK).frame
+    assert early["value"].notna().all()
+    for column in ("value", "lower", "upper"):
+        pd.testing.assert_frame_equal(wide(later, column)[:430], wide(early, column), rtol=1e-4)
+
+
+def test_long_gaps_stay_open_and_filled_values_never_count_as_readings(store, tmp_path):
+    gappy, gaps = with_outages(streets(stations=4))
+    run = vsray.impute(
+        gappy,
+        stations=places(gappy),
+        max_gap="8h",
+        save_as="full",
+        output=tmp_path / "a.csv",
+        **QUICK,
+    )
+    rows = pd.read_csv(tmp_path / "a.csv", parse_dates=["time"])
+    assert wide(rows)[300:312].isna().all(axis=None)
+    assert rows["source"].isna().sum() == run.open < gaps.sum()
+    vsray.ingest("again", tmp_path / "a.csv")
+    vsray.ingest("thrice", vsray.export("full", **FLOW))
+    for dataset in ("full", "again", "thrice"):
+        assert (vsray.export(dataset, **FLOW)["flag"] == "imputed").sum() == run.filled
+    plan = vsray.select("full", keep=2, model="ridge", **FLOW)
+    assert plan.mae == vsray.select(run.dataset, keep=2, model="ridge", **FLOW).mae
+    assert plan.table("sensors")["latitude"].notna().all()
+    with pytest.raises(UserError, match="would replace"):
+        vsray.impute(run.dataset, save_as=run.dataset, **QUICK)
+
+
+def test_other_variables_help_until_the_whole_station_fails(store):
+    truth = streets(stations=1, days=56)["s00"]
+    noise = np.exp(np.random.default_rng(1).normal(0, 0.2, len(truth)))
+    frame = pd.DataFrame({"traffic_flow": truth * noise, "traffic_load": truth * noise / 40})
+    gaps = with_outages(frame[["traffic_flow"]])[1][:, 0]
+    frame.loc[gaps, "traffic_flow"] = frame.iloc[300:312] = np.nan
+    vsray.ingest("one", frame)
+    both, alone = (vsray.impute("one", using=using, **QUICK) for using in ("both", "cross-station"))
+    assert both.mae < 0.5 * alone.mae
+    width = both.frame["upper"] - both.frame["lower"]
+    assert width[300:312].mean() > 2 * width[gaps].median() > 0
+
+
+def test_directions_cross_north_and_lonely_stations_get_no_zeros(store):
+    random, time = np.random.default_rng(0), streets().index
+    swing = 40 * np.sin(np.arange(len(time)) / 9)[:, None]
+    truth = pd.DataFrame((swing + random.normal(0, 3, (len(time), 4))) % 360, time, list("abcd"))
+    gappy, gaps = with_outages(truth)
+    gappy.iloc[3:, 3] = np.nan
+    run = vsray.impute(gappy, variable="wind_direction", method="knn-pca,smoother")
+    error = np.abs((wide(run.frame) - truth.to_numpy() + 180) % 360 - 180).to_numpy()
+    assert error[gaps].mean() < 8
+    assert error[:, 3].mean() < 10
+    assert run.too_few_readings == ["d"]
+    assert run.frame[["value", "lower", "upper"]].stack().between(0, 360).all()
+
+
+def test_a_tiny_record_is_filled_and_said_to_be_untested(store):
+    frame = streets(stations=2)[:10]
+    frame.iloc[4, 0] = np.nan
+    run = vsray.impute(frame, **FLOW)
+    assert run.frame["value"].gt(0).all()
+    assert "too short to test" in run.finding[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "smother"}, "Did you mean 'smoother'"),
+        ({"max_gap": "5min"}, "shorter than a step"),
+        ({"hide": "5"}, "share"),
+    ],
+)
+def test_mistakes_are_named(town, options, message):
+    with pytest.raises(UserError, match=message):
+        vsray.impute("town", **FLOW, **options)

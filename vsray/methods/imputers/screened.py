@@ -1,0 +1,111 @@
+"""The cross-location paper's method and baselines: a few correlated columns fill each target."""
+
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy import stats
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, SimpleImputer
+from sklearn.tree import DecisionTreeRegressor
+
+from vsray.methods.imputers import Filler, Guess, Table
+from vsray.methods.imputers.completers import Completer, Factorisation, IterativePCA, Neighbours
+from vsray.network import Array, gaps
+
+_LEVEL = 0.05
+_MOST_ROWS = 4000  # of a longer record an even sample is fitted, which keeps the cost linear
+
+
+def screen(values: Array, column: int, candidates: Array) -> Array:
+    """The candidates most correlated with a column, of those with p < 0.05 (Eq. 1 to 3).
+
+    They are four, or five if a fifth of the column is missing.
+    """
+    others = values[:, candidates] + 0 * values[:, [column]]
+    own = values[:, [column]] + 0 * others
+    own, others = (
+        gaps.ratio(each - gaps.mean(each, 0), gaps.spread(each, 0)) for each in (own, others)
+    )
+    strength = np.minimum(np.abs(gaps.mean(own * others, 0)), 1 - 1e-12)
+    freedom = np.maximum((~np.isnan(others)).sum(axis=0) - 2, 1e-9)
+    p_value = 2 * stats.t.sf(strength * np.sqrt(freedom / (1 - strength**2)), freedom)
+    order = np.argsort(-strength, kind="stable")
+    most = 5 if np.isnan(values[:, column]).mean() >= 0.195 else 4
+    return candidates[order[p_value[order] < _LEVEL][:most]]
+
+
+@dataclass(frozen=True)
+class Screened:
+    """The inputs are the same variable at other stations or, if the table has none, the station's
+    other variables. A target that correlates with nothing gets its mean."""
+
+    pca: bool = False
+    anomalies: ClassVar[bool] = False
+
+    @classmethod
+    def with_pca(cls) -> Self:
+        return cls(pca=True)
+
+    def completer(self, seed: int) -> Completer:
+        raise NotImplementedError
+
+    def fit(self, table: Table, seed: int) -> Filler:
+        fitted = []
+        for column in table.target:
+            elsewhere = table.station != table.station[column]
+            alike = table.kind == table.kind[column]
+            candidates = np.flatnonzero(elsewhere & alike if elsewhere.any() else ~alike)
+            columns = np.append(column, screen(table.values, column, candidates))
+            matrix = table.values[:: -(-len(table.values) // _MOST_ROWS), columns].astype(float)
+            completer = IterativePCA(self.completer(seed)) if self.pca else self.completer(seed)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                fitted.append((columns, completer.fit(matrix)))
+        return partial(_fill, fitted)
+
+
+def _fill(fitted: list[tuple[Array, Completer]], table: Table, rows: slice) -> Guess:
+    result = table.values[rows, table.target].astype(float)
+    for series, (columns, completer) in zip(result.T, fitted, strict=True):
+        if (missing := np.isnan(series)).any():
+            matrix = table.values[rows, columns][missing].astype(float)
+            series[missing] = completer.transform(matrix)[:, 0]
+    return Guess.plain(result)
+
+
+_chained = partial(IterativeImputer, keep_empty_features=True)
+
+
+class MEAN(Screened):
+    def completer(self, seed: int) -> Completer:
+        return SimpleImputer(keep_empty_features=True)
+
+
+class KNN(Screened):
+    def completer(self, seed: int) -> Completer:
+        return Neighbours()
+
+
+class TREE(Screened):
+    def completer(self, seed: int) -> Completer:
+        return _chained(DecisionTreeRegressor(min_samples_leaf=5, random_state=seed), max_iter=2)
+
+
+class FOREST(Screened):
+    def completer(self, seed: int) -> Completer:
+        trees = {"min_samples_leaf": 5, "max_samples": 0.3, "max_features": 0.6}
+        return _chained(RandomForestRegressor(20, random_state=seed, **trees), max_iter=2)
+
+
+class PMF(Screened):
+    def completer(self, seed: int) -> Completer:
+        return Factorisation()
+
+
+class MICE(Screened):
+    def completer(self, seed: int) -> Completer:
+        return _chained(random_state=seed)

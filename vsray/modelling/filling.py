@@ -1,0 +1,195 @@
+"""The contest among imputers: readings are hidden in outages, and filled as if they were gaps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from vsray import names
+from vsray.evaluation import metrics
+from vsray.evaluation.intervals import PooledBand
+from vsray.evaluation.metrics import Estimates
+from vsray.evaluation.outages import OUTAGES, Runs
+from vsray.methods.imputers import IMPUTERS, Filler, Table
+from vsray.methods.profile import week_slots
+from vsray.modelling.features import Scaler
+from vsray.modelling.predictor import with_reach
+from vsray.network import Array, gaps
+from vsray.network.clock import DAY
+from vsray.network.panel import Panel
+
+FALLBACK = "network-level"
+
+
+@dataclass(frozen=True)
+class Rules:
+    methods: Sequence[str]
+    causal: bool
+    outages: str
+    """A name in `OUTAGES`."""
+    share: float
+    """Of the readings, how many are hidden to choose a method, and as many again to test it."""
+    seed: int
+
+    def hidden(self, panel: Panel, targets: int, purpose: int) -> Array:
+        """Readings to hide, if the first `targets` channels are to be filled."""
+        station = np.unique(panel.stations, return_inverse=True)[1]
+        day, seed = panel.grid.steps_in(DAY), [self.seed, purpose]
+        draw = OUTAGES[self.outages]
+        return draw(~panel.mask, np.arange(targets), station, self.share, day, seed)
+
+
+@dataclass(frozen=True)
+class Filling:
+    """A fitted imputer, between readings in their units and the scale that it works on."""
+
+    method: str
+    scaler: Scaler
+    anomalies: bool
+    targets: int
+    causal: bool
+    filler: Filler | None = None
+    band: PooledBand | None = None
+
+    @classmethod
+    def fitted(cls, name: str, panel: Panel, targets: int, rules: Rules) -> Self:
+        imputer = names.load("method", name, IMPUTERS)()
+        scaler = (
+            _smoothest(panel, targets) if imputer.anomalies else Scaler.fitted(panel, root=False)
+        )
+        bare = cls(name, scaler, imputer.anomalies, targets, rules.causal)
+        return replace(bare, filler=imputer.fit(bare._table(panel), rules.seed))
+
+    def _table(self, panel: Panel) -> Table:
+        scaler, grid, count = self.scaler, panel.grid, len(panel.channels)
+        values = scaler.anomalies(panel)
+        turning = np.flatnonzero([kind.circular for kind in panel.variables])
+        channel = np.append(np.arange(count), turning)
+        kind = np.unique([each.variable for each in panel.channels], return_inverse=True)[1]
+        return Table(
+            values if self.anomalies else scaler.levels(values, grid),
+            gaps.ratio(scaler.usual - scaler.mean, scaler.level_scale, 0)[week_slots(grid)],
+            np.flatnonzero(channel < self.targets),
+            2 * kind[channel] + (np.arange(len(channel)) >= count),
+            np.unique(panel.stations, return_inverse=True)[1][channel],
+            grid.calendar[1] / DAY,
+            grid.steps_in(DAY),
+            self.causal,
+        )
+
+    def estimate(self, panel: Panel, rows: slice) -> tuple[Panel, Array]:
+        """The targets' estimates, and clues to the size of their errors (rows, targets, clues)."""
+        assert self.filler
+        table, count = self._table(panel), self.targets
+        guess = self.filler(table, rows)
+        scaled = np.zeros((rows.stop - rows.start, table.values.shape[1]), np.float32)
+        scaled[:, table.target] = guess.value
+        estimate = self.scaler.decode(scaled, panel.grid[rows], levels=not self.anomalies)
+        estimate = estimate.take(panel.channels[:count])
+
+        missing = np.isnan(panel.values[:, :count])
+        runs = Runs.of(missing)
+        distance = runs.elapsed
+        if not self.causal:
+            ahead = np.where(runs.after < len(missing), runs.length + 1 - distance, len(missing))
+            distance = np.minimum(np.where(runs.before >= 0, distance, len(missing)), ahead)
+        changes = gaps.mean(
+            np.abs(np.diff(table.values[:, table.target], axis=0, prepend=np.nan)).T
+        )
+        total, seen = (
+            uniform_filter1d(each, 25, mode="constant", origin=12 * self.causal)
+            for each in (gaps.filled(changes), ~np.isnan(changes) * 1.0)
+        )
+        typical = gaps.ratio(self.scaler.anomaly_scale, self.scaler.level_scale, 1)
+        size = self.scaler.level_scale ** (1 + np.resize(self.scaler.rooted, len(typical)))
+        from_zero = estimate.variables[0].low == 0 and not estimate.variables[0].circular
+        clues = np.broadcast_arrays(
+            np.log(np.maximum(distance[rows], 1)),
+            1 / np.maximum(distance[rows], 1),
+            np.log(np.maximum(guess.doubt[:, :count], 1e-3)),
+            missing[rows].mean(axis=1, keepdims=True),
+            np.log((total[rows] + 0.02) / (seen[rows] + 0.05))[:, None],
+            np.log(np.maximum(size[:count], 1e-6)),
+            np.log(np.maximum(typical[:count], 1e-6)),
+            np.log(gaps.ratio(estimate.values * from_zero, size[:count], 0) + 0.1),
+        )
+        return estimate, np.stack(clues, axis=2, dtype=np.float32)
+
+    def calibrated(self, panel: Panel, truth: Panel) -> tuple[Self, float]:
+        """With intervals from its errors at `truth`, which `panel` lacks; and its MAE there."""
+        estimate, clues = self.estimate(panel, slice(0, len(panel.grid)))
+        error, there = metrics.errors(estimate, truth), truth.mask
+        reach = 2 * gaps.spread(panel.values[:, : self.targets], 0)
+        band = PooledBand.calibrated(clues[there], np.nonzero(there)[1], error[there], reach)
+        return replace(self, band=band), float(gaps.mean(np.abs(error[there]), 0))
+
+    def fill(self, panel: Panel, rows: slice) -> Estimates:
+        """For the targets at `rows`, of which only the gaps mean anything."""
+        assert self.band
+        estimate, clues = self.estimate(panel.take(self.scaler.channels), rows)
+        return with_reach(estimate, self.band.reach(clues))
+
+
+def _smoothest(panel: Panel, targets: int) -> Scaler:
+    """Traffic follows the week, but the weekdays' means of weather are chance, and only put a step
+    into every midnight. The profile that leaves the targets' changes smaller tells which holds."""
+    daily, weekly = (Scaler.fitted(panel, True, weekdays) for weekdays in (False, True))
+    changes = [
+        np.nansum(
+            np.diff(
+                (each.anomalies(panel) * gaps.ratio(each.anomaly_scale, each.level_scale))[
+                    :, :targets
+                ],
+                axis=0,
+            )
+            ** 2
+        )
+        for each in (daily, weekly)
+    ]
+    return weekly if changes[1] < 0.97 * changes[0] else daily
+
+
+def contest(panel: Panel, targets: int, rules: Rules) -> tuple[dict[str, Filling], str]:
+    """Every method, fitted and calibrated on these readings, and the one with the least error."""
+    hidden = rules.hidden(panel, targets, purpose=1)
+    known, truth = panel.where(~hidden), panel.where(hidden).take(panel.channels[:targets])
+    fillings, errors = {}, {}
+    for name in rules.methods:
+        fillings[name], errors[name] = Filling.fitted(name, known, targets, rules).calibrated(
+            known, truth
+        )
+    return fillings, min(errors, key=errors.__getitem__)
+
+
+def network_level(own: Panel, others: Panel) -> Estimates:
+    """For stations with too few readings to learn from: the median of the others, moved by as
+    much as the station's last reading differed from it. No later reading is used.
+
+    The interval reaches two standard deviations of all readings so far, and is NaN, like the
+    value, before the first.
+    """
+    circular, joined = (
+        own.variables[0].circular,
+        np.hstack([others.values, own.values]).astype(float),
+    )
+    if circular:
+        sine, cosine = (gaps.mean(f(np.radians(others.values)).T) for f in (np.sin, np.cos))
+        level = np.degrees(np.arctan2(sine, cosine))
+    else:
+        level = gaps.quantiles(others.values.T, [0.5])[0]
+    level = _carried(level[:, None])
+    value = np.where(
+        np.isnan(level), _carried(own.values), level + gaps.filled(_carried(own.values - level))
+    )
+    count, total, squares = (
+        np.cumsum(np.nansum(joined**power + 0 * joined, axis=1)) for power in (0, 1, 2)
+    )
+    spread = np.sqrt(np.maximum(gaps.ratio(squares, count) - gaps.ratio(total, count) ** 2, 0))
+    reach = np.broadcast_to(np.inf if circular else 2 * spread[:, None], (2, *value.shape))
+    return with_reach(replace(own, values=own.variables[0].bounded(value)), reach)
+
+
+def _carried(values: Array) -> Array:
+    return np.take_along_axis(values, Runs.of(np.isnan(values)).before.clip(0), axis=0)

@@ -1,0 +1,1 @@
+"""Impute: a value for every station at every step, with its measured error."""

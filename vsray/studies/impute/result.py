@@ -1,0 +1,111 @@
+"""The filled record: as a table, or as a dataset of its own."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from vsray.engine import tasks
+from vsray.errors import UserError
+from vsray.evaluation.metrics import Estimates
+from vsray.network import Array
+from vsray.network.panel import Panel
+from vsray.store.datasets import Dataset
+from vsray.store.root import Store
+from vsray.studies import output
+from vsray.studies.blocks import Network, parts
+from vsray.studies.execution import execute
+from vsray.studies.impute.readings import scope_of
+from vsray.studies.outcome import Outcome
+from vsray.studies.scope import Scope
+from vsray.studies.specs import Impute, Ingest
+
+_SAVED = "imputed.parquet"
+_CELLS_AT_ONCE = 2_000_000
+
+
+def check_saving(spec: Impute, store: Store, variable: str) -> None:
+    """The latest ingest holds, so filled values must never go on top of anyone's readings."""
+    existing = spec.save_as and Dataset.find(store, spec.save_as)
+    for ingest in existing.ingests if existing else ():
+        if variable in ingest.variables and not any(
+            label.endswith(_SAVED) for label in ingest.sources.values()
+        ):
+            raise UserError(
+                f"The dataset {spec.save_as} has readings of {variable}, which --save-as would "
+                "replace. Name a new dataset."
+            )
+
+
+def write(spec: Impute, outcome: Outcome, store: Store) -> Outcome:
+    if spec.output:
+        rows, _ = output.deliver(pieces(spec, outcome, store), spec.output)
+        outcome = outcome.told(
+            f"Wrote {rows:,} rows to {spec.output}.", rows=rows, output=spec.output
+        )
+    if spec.save_as:
+        _save(spec, outcome, store)
+        line = (
+            f"Saved as the dataset {spec.save_as}. Its filled values are flagged, and no study "
+            "uses them."
+        )
+        outcome = outcome.told(line, saved_as=spec.save_as)
+    return outcome
+
+
+def _scope(spec: Impute, outcome: Outcome, store: Store) -> Scope:
+    return scope_of(spec, Dataset.open(store, spec.dataset, outcome.dataset_version), spec.variable)
+
+
+def _save(spec: Impute, outcome: Outcome, store: Store) -> None:
+    scope = _scope(spec, outcome, store)
+    check_saving(spec, store, scope.variable)
+    with store.work() as work:
+        file, listed = work.scratch / _SAVED, work.scratch / "stations.parquet"
+        output.deliver(pieces(spec, outcome, store), file.uri)
+        stations = scope.dataset.listed[scope.dataset.listed["station"].isin(scope.stations.index)]
+        listed.write(stations.to_parquet(index=False))
+        request = {
+            "dataset": spec.save_as,
+            "files": [file.uri],
+            "stations": [listed.uri] * (not stations.empty),
+            "timezone": scope.zone,
+            "missing": ["none"],
+            "unit": {scope.variable: scope.unit} if scope.unit else {},
+        }
+        execute(Ingest.of(request), store)
+
+
+def pieces(spec: Impute, outcome: Outcome, store: Store) -> Iterator[pa.Table]:
+    """Every station at every step, with the readings to their last digit."""
+    network = Network.load(_scope(spec, outcome, store), np.float64)
+    filled, grid = outcome.table("filled"), network.scope.grid
+    rows = filled.groupby("station").indices
+    for block in network.blocks:
+        panel = tasks.get(block.panel)
+        for stations in parts(block.stations, max(_CELLS_AT_ONCE // len(grid), 1)):
+            own = np.concatenate([np.empty(0, int), *(rows[s] for s in stations if s in rows)])
+            yield _long(panel.at(stations), filled.iloc[own])
+
+
+def _long(measured: Panel, filled: pd.DataFrame) -> pa.Table:
+    cells = (
+        measured.grid.rows(pd.DatetimeIndex(filled["time"]).as_unit("us").asi8),
+        pd.Index(measured.stations).get_indexer(filled["station"]),
+    )
+
+    def merged(name: str) -> Array:
+        values = measured.values.copy()
+        # By way of text, so that a float32 does not gain digits that it never had.
+        values[cells] = pa.array(filled[name].to_numpy()).cast(pa.string()).cast(pa.float64())
+        return values
+
+    value = replace(measured, values=merged("value"))
+    table = output.long(Estimates(value, merged("lower"), merged("upper")))
+    source = np.where(measured.mask, 0, np.where(value.mask, 1, -1)).T.ravel()
+    labels = pa.DictionaryArray.from_arrays(
+        pa.array(source, mask=source < 0), ["measured", "imputed"]
+    )
+    return table.append_column("source", labels)
