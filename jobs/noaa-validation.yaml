@@ -1,5 +1,6 @@
 # The KL-fusion paper's validation on one NOAA station. With no second station there is nothing for
-# IDW to weigh, so each variable comes from the station's others. The file is a download of Local
+# IDW to weigh, so each variable comes from the station's others; then a BiGRU trains on those
+# estimates, with and without a VAE. The file is a download of Local
 # Climatological Data, saved as jobs/data/noaa-lcd/v2-lincoln.csv.
 steps:
   - ingest: {dataset: noaa, files: [data/noaa-lcd/v2-lincoln.csv], timezone: America/Chicago}
@@ -25,3 +26,20 @@ steps:
       variable: wind_direction
       inputs: [temperature, humidity, wind_speed]
       name: noaa-wind-direction
+  - sweep: &forecast
+      dataset: noaa
+      step: 1h
+      variable: temperature
+      models: [bigru]
+      train_from: [physical, kl-copula-kde]
+      augment: [none, vae]
+      search: grid
+      asha: false
+      window: 3
+      space: {hidden: 64, dropout: 0.3, rate: 0.001, schedule: constant, decay: 0, loss: mse, epochs: 50,
+              batch: 32, vae.latent: 40, vae.batch: 16, vae.epochs: 50, vae.rate: 0.001}
+      quick: {space: {hidden: 64, dropout: 0.3, loss: mse, epochs: 10, vae.latent: 40}}
+      name: noaa-forecast-temperature
+  - sweep: {<<: *forecast, variable: humidity, name: noaa-forecast-humidity}
+  - sweep: {<<: *forecast, variable: wind_speed, name: noaa-forecast-wind-speed}
+  - sweep: {<<: *forecast, variable: wind_direction, name: noaa-forecast-wind-direction}

@@ -80,10 +80,20 @@ def impute(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
     from vsray.studies.impute.result import pieces
 
     outcome = _study(specs.Impute, dataset, **options)
-    if any(options.get(field) for field in specs.Impute.delivery):
+    if any(options.get(field) for field in specs.Impute.incidental):
         return outcome
     filled = pieces(specs.Impute.of(outcome.spec), outcome, Store.open(outcome.store))
     return replace(outcome, frame=deliver(filled, None)[1])
+
+
+def augment(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Make synthetic windows: `augment(...).table("synthetic")`."""
+    return _study(specs.Augment, dataset, **options)
+
+
+def sweep(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Try models and their settings. `predict` runs the winner."""
+    return _study(specs.Sweep, dataset, **options)
 
 
 def predict(
@@ -117,9 +127,9 @@ def submit(job: Path, *, store: Path | None = None, **options: Any) -> Outcome:
     return _execute(specs.Submit, store, job=job, **options)
 
 
-def run(job: Path, *, store: Path | None = None) -> Outcome:
+def run(job: Path, *, store: Path | None = None, **options: Any) -> Outcome:
     """Run a job file."""
-    return _execute(specs.RunJob, store, job=job)
+    return _execute(specs.RunJob, store, job=job, **options)
 
 
 def runs(*, store: Path | None = None) -> pd.DataFrame:
@@ -130,6 +140,11 @@ def runs(*, store: Path | None = None) -> pd.DataFrame:
 def show(run: str, *, store: Path | None = None, **options: Any) -> Outcome:
     """A stored run, as its study returned it."""
     return _execute(specs.Show, store, run=run, **options)
+
+
+def compare(*runs: str, store: Path | None = None, **options: Any) -> pd.DataFrame:
+    """The runs' overall scores, a row for each run and method."""
+    return _frame(_execute(specs.Compare, store, runs=runs, **options))
 
 
 def sql(query: str, *, store: Path | None = None, **options: Any) -> pd.DataFrame | Outcome:
@@ -165,7 +180,8 @@ def _study(
         _parquet(each).hex() if isinstance(each, pd.DataFrame) else each
         for each in (dataset, *reading.values())
     ]
-    only = None if kind is specs.Infer else options.get("variable")
+    only = None if "inputs" in kind.model_fields else options.get("variable")
+    only = only if isinstance(only, str) and "," not in only else None
     name = f"frame-{hashed(content, list(reading), only)[:10]}"
     spec = kind.of({"dataset": name} | options)
     ingest(name, dataset, store=store, variable=only, **reading)

@@ -4,7 +4,9 @@ import logging
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import pyarrow as pa
@@ -18,6 +20,19 @@ _BLOCKS_AHEAD = 2
 # A worker's memory creeps up with each large file, so it is replaced after a few. Both steps need
 # the same setting for Ray Data to fuse them into one task.
 _FRESH: dict[str, Any] = {"max_calls": 3}
+
+
+@contextmanager
+def quiet_data() -> Iterator[ModuleType]:
+    """`ray.data`, with settings that do not outlast the block."""
+    from ray import data
+
+    context = data.DataContext.get_current().copy()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    context.target_max_block_size = 2**26
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings(action="ignore"), data.DataContext.current(context):
+        yield data
 
 
 def stream(
@@ -45,16 +60,7 @@ def stream(
             ]
 
     results = []
-    with (
-        warnings.catch_warnings(action="ignore"),
-        data.DataContext.current(data.DataContext.get_current().copy()),
-        tasks.plain_errors(),
-        progress.bar(label, None) as advance,
-    ):
-        context = data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = False
-        context.target_max_block_size = 2**26
-        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    with quiet_data(), tasks.plain_errors(), progress.bar(label, None) as advance:
         blocks = data.read_datasource(
             Files(), override_num_blocks=len(readers), ray_remote_args=dict(_FRESH)
         )

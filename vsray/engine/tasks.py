@@ -55,18 +55,29 @@ def _home(module: ModuleType) -> Path | None:
     return None if home.name.endswith("-packages") else home
 
 
-def _call(function: Callable[..., Any], gpu: bool, own: bytes, *arguments: Any) -> Any:
+def shipped() -> bytes:
+    """What `ship` sends."""
+    return _by_value(_own_classes) if _own_classes else b""
+
+
+@contextmanager
+def working(own: bytes, gpu: bool, threads: int = 1) -> Iterator[None]:
+    """In a worker. With one thread, sums are added in the same order on any machine."""
     names.DELIVERED = pickle.loads(own) if own else {}
     os.environ["VSRAY_DEVICE"] = "cuda" if gpu else "cpu"
-    # One thread, so that sums are added in the same order on any machine.
-    with threadpool_limits(1):
+    with threadpool_limits(threads):
+        yield
+
+
+def call(function: Callable[..., Any], gpu: bool, own: bytes, *arguments: Any) -> Any:
+    with working(own, gpu):
         return function(*arguments)
 
 
 @cache
 def _remote(gpu: bool) -> Any:
     # Ray would otherwise end a worker after each GPU task.
-    return session.ray().remote(num_gpus=_GPU_SHARE * gpu, max_calls=0, max_retries=5)(_call)
+    return session.ray().remote(num_gpus=_GPU_SHARE * gpu, max_calls=0, max_retries=5)(call)
 
 
 def submit(
@@ -79,7 +90,7 @@ def submit(
     ray = session.ray()
     gpu = gpu and ray.cluster_resources().get("GPU", 0) > 0
     task = _remote(gpu).options(name=function.__name__, num_returns=returns)
-    return task.remote(function, gpu, _by_value(_own_classes) if _own_classes else b"", *arguments)
+    return task.remote(function, gpu, shipped(), *arguments)
 
 
 def put(value: Any) -> Ref:

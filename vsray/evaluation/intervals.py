@@ -98,7 +98,7 @@ class PooledBand:
         # Neighbouring errors are alike, so a channel needs many before its own factor counts.
         prior, channels = 10 * _FEWEST_ERRORS, len(unknown_reach)
         factor = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
-        factor /= np.bincount(channel, minlength=channels) + prior
+        factor = factor / (np.bincount(channel, minlength=channels) + prior)
         low, high = np.quantile(ratio / factor[channel], [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
         tails = np.outer(np.maximum([-low, high], 0), factor)
         return cls(weights, np.stack([clues.min(axis=0), clues.max(axis=0)]), tails)

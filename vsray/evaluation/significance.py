@@ -19,7 +19,12 @@ def smaller_on_days(errors: Array, rival: Array) -> float:
     return float(stats.wilcoxon(difference, alternative="less").pvalue)
 
 
-def can_tell(days: int, tests: int = 1) -> bool:
+def different_on_days(errors: Array, rival: Array) -> float:
+    """The same test, two-sided."""
+    return min(2 * smaller_on_days(errors, rival), 2 * smaller_on_days(rival, errors), 1.0)
+
+
+def can_tell(days: int, tests: int) -> bool:
     """Whether even a win on every day would be significant, among that many tests."""
     return tests * 0.5**days < LEVEL
 

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from vsray.network import Array
 from vsray.network.clock import DAY
@@ -23,6 +24,7 @@ class Role(IntEnum):
     TRAINING = 0
     VALIDATION = 1
     TEST = 2
+    UNUSED = 3
 
 
 def shared_cuts(steps: int) -> Array:
@@ -63,3 +65,28 @@ def later_in_time(panel: Panel) -> Array:
     rows = np.arange(len(panel.grid))[:, None]
     validation, test = time_cuts(panel).T
     return (rows >= validation).astype(np.int8) + (rows >= test)
+
+
+def blocks(rows: Array, count: int, steps: int) -> Array:
+    """For each of a grid's `steps`, the number of its block of time. The blocks have equal shares
+    of `rows`."""
+    return np.searchsorted(
+        rows[len(rows) * np.arange(1, count) // count], np.arange(steps), "right"
+    )
+
+
+def buffered(training: Array, held_out: Array, buffer: int) -> Array:
+    """`training` rows, less those within `buffer` rows of a held-out one, which errs alike."""
+    return training & ~maximum_filter1d(held_out, 2 * buffer + 1)
+
+
+def blocked_folds(panel: Panel, count: int, buffer: int) -> list[Array]:
+    """Roles for each fold, shape (steps, 1): a block tests, the one before it validates, and the
+    rest train. The last fold lies later in time than all its training."""
+    block, folds = blocks(np.flatnonzero(panel.mask.any(axis=1)), count, len(panel.grid)), []
+    for number in range(count):
+        test, validation = block == number, block == (number - 1) % count
+        training = buffered(~test & ~validation, test | validation, buffer)
+        chosen = [Role.TEST, Role.VALIDATION, Role.TRAINING]
+        folds.append(np.select([test, validation, training], chosen, Role.UNUSED)[:, None])
+    return folds

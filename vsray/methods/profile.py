@@ -27,9 +27,8 @@ def slots_per_day(step: int) -> int:
 
 def week_slots(grid: Grid) -> Array:
     """Each row's slot of the local week, which starts on Monday."""
-    day, time = grid.calendar
     slots = slots_per_day(grid.step)
-    return day % 7 * slots + time * slots // DAY
+    return grid.weekday * slots + grid.calendar[1] * slots // DAY
 
 
 def weekly_profile(values: Array, grid: Grid, weekdays: bool = True) -> Array:

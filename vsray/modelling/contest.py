@@ -1,8 +1,9 @@
 """The contest: choose a model, calibrate its intervals, test it and refit it, for any problem."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,10 @@ from vsray.evaluation import metrics
 from vsray.evaluation.intervals import Band
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.splits import Role
-from vsray.modelling.fusion import FittedFusion, Fusion, fused
+from vsray.modelling.fusion import FittedFusion, FittedSingle, Fusion, Single, fused
 from vsray.modelling.models import Fitted, Model
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
-from vsray.modelling.regression import FittedRegression, Regression
-from vsray.modelling.spatial import FittedSpatial, Spatial
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 
@@ -31,6 +30,14 @@ def simplest_best(costs: Mapping[str, float]) -> str:
     return winner
 
 
+class HeldOut(NamedTuple):
+    """Readings that a model has not seen, and its estimates of them with and without its inputs."""
+
+    truth: Panel
+    estimate: Panel
+    blind: Panel
+
+
 class Stage:
     """Models fitted on a problem's readings, and applied to others that they have not seen.
 
@@ -42,10 +49,14 @@ class Stage:
         self.start, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 1)
         self.known, self.seed = known, seed
         self.inputs, self.truth = known.inputs[:stop], truth[self.start : stop]
-        self._fitted: dict[str, FittedRegression | FittedSpatial] = {}
+        self._fitted: dict[str, FittedSingle] = {}
         self._estimates: dict[str, Panel] = {}
 
-    def _single(self, model: Regression | Spatial) -> FittedRegression | FittedSpatial:
+    def adopt(self, fitted: FittedSingle) -> None:
+        """Take a model that was fitted elsewhere on the same readings."""
+        self._fitted[fitted.model.name] = fitted
+
+    def _single(self, model: Single) -> FittedSingle:
         if model.name not in self._fitted:
             self._fitted[model.name] = model.fit(self.known, self.seed)
         return self._fitted[model.name]
@@ -70,6 +81,9 @@ class Stage:
         """The same, had every input been silent."""
         return self.fitted(model, weights).predict(self.inputs.where(np.array(False)), self.start)
 
+    def held_out(self, model: Model, weights: Mapping[str, Array]) -> HeldOut:
+        return HeldOut(self.truth, self.estimate(model, weights), self.blind(model, weights))
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -85,8 +99,8 @@ class Contest:
     """The least half-width of the interval of a target that has no held-out readings."""
 
     def _stage(self, role: Role) -> Stage:
-        known = self.problem.readings(*(earlier for earlier in Role if earlier < role))
-        return Stage(replace(self.problem, targets=known), self.problem.readings(role), self.seed)
+        known = self.problem.known(*(earlier for earlier in Role if earlier < role))
+        return Stage(known, self.problem.readings(role), self.seed)
 
     @cached_property
     def validation(self) -> Stage:
@@ -144,13 +158,27 @@ class Contest:
         return self._calibrated(everything, [self.validation, self.test])
 
     def _calibrated(self, stage: Stage, held_out: list[Stage]) -> CalibratedModel:
-        reach = np.fmax(self.unknown_reach, 2 * gaps.spread(stage.known.targets.values))
-        bands = []
-        for estimator in (Stage.estimate, Stage.blind):
-            estimates = [estimator(each, self.winner, self.weights) for each in held_out]
-            errors = map(metrics.errors, estimates, (each.truth for each in held_out))
-            bands.append(Band.calibrated(levels(estimates), np.vstack(list(errors)), reach))
-        return CalibratedModel(stage.fitted(self.winner, self.weights), *bands)
+        held = [each.held_out(self.winner, self.weights) for each in held_out]
+        fitted = stage.fitted(self.winner, self.weights)
+        return calibrated(fitted, stage.known.targets, held, self.unknown_reach)
+
+
+def calibrated(
+    fitted: Fitted, known: Panel, held: Sequence[HeldOut], unknown_reach: float = 0
+) -> CalibratedModel:
+    """With intervals from held-out errors. A target that has too few gets twice the spread of its
+    `known` readings, or `unknown_reach` if that is more."""
+    reach, truths = (
+        np.fmax(unknown_reach, 2 * gaps.spread(known.values)),
+        [each.truth for each in held],
+    )
+    informed, blind = (
+        Band.calibrated(
+            levels(estimates), np.vstack(list(map(metrics.errors, estimates, truths))), reach
+        )
+        for estimates in ([each.estimate for each in held], [each.blind for each in held])
+    )
+    return CalibratedModel(fitted, informed, blind)
 
 
 def levels(estimates: Sequence[Panel]) -> Array:

@@ -61,7 +61,7 @@ class Scaler:
     @classmethod
     def fitted(cls, panel: Panel, root: bool, weekdays: bool = True) -> Self:
         rooted = [root and kind.low == 0 and not kind.circular for kind in panel.variables]
-        columns = _columns(panel, np.array(rooted, bool))
+        columns = _columns(panel.values, panel.channels, np.array(rooted, bool))
         usual = weekly_profile(columns, panel.grid, weekdays)
         level_scale = gaps.spread(columns, 0)
         anomaly_scale = gaps.spread(columns - usual[week_slots(panel.grid)], 0)
@@ -72,12 +72,38 @@ class Scaler:
         )
         return cls(panel.channels, np.array(rooted, bool), usual, *np.array(statistics, np.float32))
 
+    @classmethod
+    def smoothest(cls, panel: Panel, root: bool) -> Self:
+        """Traffic follows the week, but the weekdays' means of weather are chance, and only put a
+        step into every midnight. The profile that leaves the smaller changes tells which holds."""
+        daily, weekly = (cls.fitted(panel, root, weekdays) for weekdays in (False, True))
+        left = (
+            each.anomalies(panel) * gaps.ratio(each.anomaly_scale, each.level_scale)
+            for each in (daily, weekly)
+        )
+        without, with_weekdays = (np.nansum(np.diff(each, axis=0) ** 2) for each in left)
+        return weekly if with_weekdays < 0.97 * without else daily
+
+    @property
+    def standard_profile(self) -> Array:
+        return gaps.ratio(self.usual - self.mean, self.level_scale, 0)
+
+    def standardised(self, values: Array) -> Array:
+        """Readings (steps, channels) as departures from their mean, with NaN in the gaps."""
+        columns = _columns(values, self.channels, self.rooted)
+        return gaps.ratio(columns - self.mean, self.level_scale, 0) + 0 * columns
+
+    def physical(self, standardised: Array) -> Array:
+        return self.unscaled(standardised * self.level_scale + self.mean)
+
     def anomalies(self, panel: Panel) -> Array:
         """Departures from the profile, shape (steps, columns), with NaN in the gaps.
 
         A channel that never varied in training tells nothing, and is all gaps.
         """
-        departures = _columns(panel, self.rooted) - self.usual[week_slots(panel.grid)]
+        departures = (
+            _columns(panel.values, self.channels, self.rooted) - self.usual[week_slots(panel.grid)]
+        )
         return gaps.ratio(departures, self.anomaly_scale)
 
     def levels(self, anomalies: Array, grid: Grid) -> Array:
@@ -88,22 +114,24 @@ class Scaler:
     def decode(self, scaled: Array, grid: Grid, levels: bool) -> Panel:
         """From anomalies or levels to values in the variables' units, within physical bounds."""
         if levels:
-            columns = scaled * self.level_scale + self.mean
-        else:
-            columns = scaled * self.anomaly_scale + self.usual[week_slots(grid)]
+            return Panel(grid, self.channels, self.physical(scaled))
+        columns = scaled * self.anomaly_scale + self.usual[week_slots(grid)]
+        return Panel(grid, self.channels, self.unscaled(columns))
+
+    def unscaled(self, columns: Array) -> Array:
         values, cosines = np.hsplit(columns, [len(self.channels)])
         circular = _circular(self.channels)
         values[:, circular] = np.degrees(np.arctan2(values[:, circular], cosines))
         values[:, self.rooted] = np.maximum(values[:, self.rooted], 0) ** 2
-        return Panel(grid, self.channels, bounded(values, self.channels))
+        return bounded(values, self.channels)
 
 
 def _circular(channels: tuple[Channel, ...]) -> Array:
     return np.array([variable(channel.variable).circular for channel in channels], bool)
 
 
-def _columns(panel: Panel, rooted: Array) -> Array:
-    values, circular = panel.values.copy(), _circular(panel.channels)
+def _columns(values: Array, channels: tuple[Channel, ...], rooted: Array) -> Array:
+    values, circular = values.copy(), _circular(channels)
     np.sqrt(np.maximum(values, 0), out=values, where=rooted)
     angles = np.radians(values[:, circular])
     values[:, circular] = np.sin(angles)
@@ -180,9 +208,8 @@ class Features:
 
 def clock_features(grid: Grid) -> Array:
     """Three harmonics of the local day, and an indicator for each day of the week."""
-    day, time = grid.calendar
-    angles = 2 * np.pi * np.outer(time / DAY, [1, 2, 3])
-    return np.hstack([np.sin(angles), np.cos(angles), np.eye(7)[day % 7]])
+    angles = 2 * np.pi * np.outer(grid.calendar[1] / DAY, [1, 2, 3])
+    return np.hstack([np.sin(angles), np.cos(angles), np.eye(7)[grid.weekday]])
 
 
 def season_features(grid: Grid) -> Array:

@@ -56,11 +56,15 @@ class Filling:
     @classmethod
     def fitted(cls, name: str, panel: Panel, targets: int, rules: Rules) -> Self:
         imputer = names.load("method", name, IMPUTERS)()
-        scaler = (
-            _smoothest(panel, targets) if imputer.anomalies else Scaler.fitted(panel, root=False)
-        )
+        scaler = Scaler.smoothest(panel, True) if imputer.anomalies else Scaler.fitted(panel, False)
         bare = cls(name, scaler, imputer.anomalies, targets, rules.causal)
         return replace(bare, filler=imputer.fit(bare._table(panel), rules.seed))
+
+    def refitted(self, panel: Panel, rules: Rules) -> Self:
+        """On more readings of the same channels, and with the same intervals."""
+        if cheaply := getattr(self.filler, "refitted", None):
+            return replace(self, filler=cheaply(self._table(panel)))
+        return replace(self.fitted(self.method, panel, self.targets, rules), band=self.band)
 
     def _table(self, panel: Panel) -> Table:
         scaler, grid, count = self.scaler, panel.grid, len(panel.channels)
@@ -70,7 +74,7 @@ class Filling:
         kind = np.unique([each.variable for each in panel.channels], return_inverse=True)[1]
         return Table(
             values if self.anomalies else scaler.levels(values, grid),
-            gaps.ratio(scaler.usual - scaler.mean, scaler.level_scale, 0)[week_slots(grid)],
+            scaler.standard_profile[week_slots(grid)],
             np.flatnonzero(channel < self.targets),
             2 * kind[channel] + (np.arange(len(channel)) >= count),
             np.unique(panel.stations, return_inverse=True)[1][channel],
@@ -130,25 +134,6 @@ class Filling:
         assert self.band
         estimate, clues = self.estimate(panel.take(self.scaler.channels), rows)
         return with_reach(estimate, self.band.reach(clues))
-
-
-def _smoothest(panel: Panel, targets: int) -> Scaler:
-    """Traffic follows the week, but the weekdays' means of weather are chance, and only put a step
-    into every midnight. The profile that leaves the targets' changes smaller tells which holds."""
-    daily, weekly = (Scaler.fitted(panel, True, weekdays) for weekdays in (False, True))
-    changes = [
-        np.nansum(
-            np.diff(
-                (each.anomalies(panel) * gaps.ratio(each.anomaly_scale, each.level_scale))[
-                    :, :targets
-                ],
-                axis=0,
-            )
-            ** 2
-        )
-        for each in (daily, weekly)
-    ]
-    return weekly if changes[1] < 0.97 * changes[0] else daily
 
 
 def contest(panel: Panel, targets: int, rules: Rules) -> tuple[dict[str, Filling], str]:

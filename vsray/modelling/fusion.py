@@ -11,8 +11,12 @@ from vsray.modelling.features import bounded
 from vsray.modelling.problem import Problem
 from vsray.modelling.regression import FittedRegression, Regression
 from vsray.modelling.spatial import FittedSpatial, Spatial
+from vsray.modelling.windowed import FittedWindowed, Windowed
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
+
+Single = Regression | Spatial | Windowed
+FittedSingle = FittedRegression | FittedSpatial | FittedWindowed
 
 _REWEIGHTINGS = 5
 
@@ -20,7 +24,7 @@ _REWEIGHTINGS = 5
 @dataclass(frozen=True)
 class Fusion:
     name: str
-    members: tuple[Regression | Spatial, ...]
+    members: tuple[Single, ...]
     weighting: str
     """`kl` or `error`."""
 
@@ -77,7 +81,7 @@ def fused(estimates: Sequence[Panel], weights: Array) -> Panel:
 @dataclass(frozen=True)
 class FittedFusion:
     model: Fusion
-    members: tuple[FittedRegression | FittedSpatial, ...]
+    members: tuple[FittedSingle, ...]
     weights: Array
 
     @property
@@ -100,7 +104,7 @@ class FittedFusion:
     def own_code(self) -> list[str]:
         return [name for member in self.members for name in member.own_code]
 
-    def _weighted(self) -> list[tuple[FittedRegression | FittedSpatial, Array]]:
+    def _weighted(self) -> list[tuple[FittedSingle, Array]]:
         return list(zip(self.members, self.weights, strict=True))
 
     def memory(self, step: int) -> int:

@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from vsray import names
-from vsray.errors import unknown
+from vsray.errors import UserError, unknown
+from vsray.methods.estimators import ESTIMATORS
 from vsray.methods.interpolators import INTERPOLATORS
+from vsray.methods.sequence import NETWORKS
 from vsray.modelling.features import Recipe
-from vsray.modelling.fusion import FittedFusion, Fusion
-from vsray.modelling.regression import FittedRegression, Regression
-from vsray.modelling.spatial import FittedSpatial, Spatial
+from vsray.modelling.fusion import FittedFusion, FittedSingle, Fusion, Single
+from vsray.modelling.regression import Regression
+from vsray.modelling.spatial import Spatial
+from vsray.modelling.windowed import Windowed
+from vsray.modelling.windows import Frame
 
-Model = Regression | Spatial | Fusion
-Fitted = FittedRegression | FittedSpatial | FittedFusion
+Model = Single | Fusion
+Fitted = FittedSingle | FittedFusion
 
 _ANOMALIES, _LEVELS = Recipe(root=True), Recipe(root=True, levels=True)
 _SEASONAL = replace(_LEVELS, season=True)
@@ -23,7 +27,7 @@ _CROSS_MODAL = (20, 50, 100, 300, 300, 100, 50, 20)
 
 PROFILE = Regression("profile", Recipe(lags=(), windows=(), clock=False), "median")
 """The trivial answer, which needs no sensor."""
-_SINGLE: dict[str, Regression | Spatial] = {name: Spatial(name) for name in INTERPOLATORS}
+_SINGLE: dict[str, Single] = {name: Spatial(name) for name in INTERPOLATORS}
 _SINGLE |= {
     model.name: model
     for model in (
@@ -40,6 +44,7 @@ _SINGLE |= {
             Regression(name, _PRESENT, name)
             for name in ("bayesian-ridge", "sparse-gp", "kde", "copula")
         ),
+        Regression("forest", _LEVELS, "forest"),
         Regression("paper-mlp", _PRESENT, "paper-mlp", neural=True),
         *(
             Regression(
@@ -53,6 +58,7 @@ _SINGLE |= {
         ),
     )
 }
+_SINGLE |= {name: Windowed(name, Frame(12, "sequence", "profile"), name) for name in NETWORKS}
 _PRESETS = {
     "kl-idw-ridge": ("idw", "ridge-levels"),
     "kl-idw-kde": ("idw", "kde"),
@@ -76,6 +82,7 @@ FOR_BACKUPS = (
     *("copula", "kde", "sparse-gp", "ridge-mlp", *_PRESETS),
 )
 FOR_INFERENCE = ("ridge", "ridge-levels", "ridge-season", "ridge-mlp", "ridge-mlp-season")
+PERSISTENCE = "persistence"
 CALENDAR_ALONE = ("profile", "calendar")
 
 
@@ -89,7 +96,7 @@ def named(name: str, weighting: str = "error") -> Model:
     return _single(name)
 
 
-def _single(name: str) -> Regression | Spatial:
+def _single(name: str) -> Single:
     if names.is_users_own(name):
         return Regression(name, _ANOMALIES, name)
     if name not in _SINGLE:
@@ -105,5 +112,21 @@ def candidates(
     return [named(name, weighting) for name in dict.fromkeys(listed)]
 
 
-def members(model: Model) -> tuple[Regression | Spatial, ...]:
+def members(model: Model) -> tuple[Single, ...]:
     return model.members if isinstance(model, Fusion) else (model,)
+
+
+def tunable(name: str, forecast: bool, window: int = 1) -> Regression | Windowed:
+    """A model for a sweep, as a forecaster or as a virtual sensor."""
+    if not forecast:
+        if not isinstance(model := named(name), Regression | Windowed):
+            raise UserError(f"{name} has no settings to tune. Use it with `vsray select --model`.")
+        return (
+            replace(model, frame=replace(model.frame, window=window))
+            if isinstance(model, Windowed)
+            else model
+        )
+    if name not in (PERSISTENCE, *ESTIMATORS, *NETWORKS) and not names.is_users_own(name):
+        raise unknown("model", name, [PERSISTENCE, *ESTIMATORS, *NETWORKS])
+    frame = Frame(window, "sequence" if name in NETWORKS else "lags", "last")
+    return Windowed(name, frame, "anchor" if name == PERSISTENCE else name)

@@ -1,8 +1,8 @@
 """The predictor: all that is needed to turn new readings into estimates, whatever study made it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -88,6 +88,11 @@ class Predictor:
     def memory(self) -> int:
         """How many steps before its own an estimate can depend on."""
         return max(part.fitted.memory(self.step) for part in self.parts)
+
+    def of_variable(self, name: str) -> Self:
+        return replace(
+            self, parts=tuple(each for each in self.parts if each.targets[0].variable == name)
+        )
 
     def predict(self, inputs: Panel, start: int = 0) -> Iterator[Estimates]:
         """Part by part, so that a city's estimates need not all be in memory."""

@@ -184,3 +184,8 @@ class Grid:
     def calendar(self) -> tuple[Array, Array]:
         """Each row's local day, counted from a Monday, and its time into that day."""
         return np.divmod(wall_clock(self.instants, self.zone) - _MONDAY, DAY)
+
+    @cached_property
+    def weekday(self) -> Array:
+        """Of each row, from 0 for Monday."""
+        return self.calendar[0] % 7

@@ -15,7 +15,7 @@ def _split(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
-def _pairs(value: Any) -> Any:
+def pairs(value: Any) -> Any:
     """`a=b,c=d` as a mapping. A lone `b` is filed under the empty name."""
     if isinstance(value, str):
         return {
@@ -26,7 +26,7 @@ def _pairs(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
-Renames = Annotated[dict[str, str], BeforeValidator(_pairs)]
+Renames = Annotated[dict[str, str], BeforeValidator(pairs)]
 
 
 class Options(BaseModel):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from vsray.locations import Location
 from vsray.store.datasets import Dataset
 from vsray.store.root import WORK_ID, Store, is_name
-from vsray.store.runs import MANIFEST, Run
+from vsray.store.runs import MANIFEST, Run, all_runs
+from vsray.store.trials import Folder, folders
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,21 @@ def leftovers(store: Store, silence_seconds: float, cache: bool) -> Leftovers:
         folder for folder in _folders(store.cache) if cache and WORK_ID.fullmatch(folder.name)
     ]
     return Leftovers(dead + ([] if live else cached), len(live))
+
+
+def sweep_folders(store: Store, doomed: list[Run], unfinished: bool) -> list[Location]:
+    """The trials and logs of these runs, and with `unfinished` of the sweeps that never became
+    one."""
+
+    def of(runs: list[Run]) -> set[Folder]:
+        return {Folder.of(store, run.manifest.name, run.manifest.fingerprint) for run in runs}
+
+    going, finished = of(doomed), of(all_runs(store))
+    return [
+        each.location
+        for each in folders(store)
+        if each in going or (unfinished and each not in finished)
+    ]
 
 
 def remove(store: Store, folder: Location) -> None:

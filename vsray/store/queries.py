@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from vsray.errors import UserError
-from vsray.store import shards
+from vsray.store import shards, trials
 from vsray.store.datasets import Dataset, dataset_names
 from vsray.store.root import Store
 from vsray.store.runs import SCORES, Run, all_runs
@@ -51,7 +51,8 @@ def where(stations: pd.DataFrame, condition: str) -> pd.DataFrame:
 
 
 def query(store: Store, text: str) -> pa.Table:
-    """Over `runs`, `scores`, `readings`, `stations`, and any run's tables by their names."""
+    """Over `runs`, `scores`, `trials`, `readings`, `stations`, and any run's tables by their
+    names."""
     words, runs = set(re.findall(r"\w+", text.lower())), all_runs(store)
     of_runs = {
         file.removesuffix(".parquet")
@@ -64,6 +65,9 @@ def query(store: Store, text: str) -> pa.Table:
             connection.register("runs", pa.Table.from_pylist(list(map(overview, runs)), _RUNS))
             for table in words & (of_runs | {"scores"}):
                 connection.register(table, _run_tables(store, runs, table))
+            if "trials" in words:
+                rows = [row for folder in trials.folders(store) for row in folder.read()]
+                connection.register("trials", pa.Table.from_pylist(rows, trials.SCHEMA))
             if words & {"readings", "stations"}:
                 datasets = [Dataset.open(store, name) for name in dataset_names(store)]
                 connection.register("stations", _stations(datasets))
@@ -72,7 +76,7 @@ def query(store: Store, text: str) -> pa.Table:
             result = connection.sql(text)
             return pa.table({}) if result is None else result.to_arrow_table()
     except duckdb.Error as error:
-        tables = sorted({"runs", "scores", "readings", "stations", *of_runs})
+        tables = sorted({"runs", "scores", "trials", "readings", "stations", *of_runs})
         raise UserError(
             f"{str(error).splitlines()[0]} The tables are {', '.join(tables)}."
         ) from error

@@ -74,6 +74,10 @@ class Store:
         return self.root / "runs"
 
     @property
+    def sweeps(self) -> Location:
+        return self.root / "sweeps"
+
+    @property
     def cache(self) -> Location:
         return self.root / "cache"
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from vsray.network.readings import Reason
 from vsray.store import shards
 from vsray.store.shards import ShardFile
 from vsray.studies.scope import NothingThere, Scope
+from vsray.studies.specs import View
 
 # A block is wide enough that a tile of two takes seconds, and small enough for any worker. Its size
 # depends on the data alone, never on the cluster, so that results do not either.
@@ -86,6 +88,20 @@ class Network:
             )
         blocks = [Block(panel, list(s.index)) for (panel, _), s in zip(reads, surveys, strict=True)]
         return cls(scope, blocks, pd.concat(surveys).sort_index())
+
+    def other_variables(self, view: View) -> list[Self]:
+        """Those that these stations measure at least as often, on the same grid."""
+        scope, found = self.scope, []
+        for name in scope.dataset.variables:
+            with suppress(NothingThere):
+                own = Scope.of(scope.dataset, name, view)
+                stations = own.stations[own.stations.index.isin(scope.stations.index)]
+                if name != scope.variable and own.step <= scope.step and len(stations):
+                    screen = replace(own.screen, renewals=scope.screen.renewals)
+                    found.append(
+                        self.load(replace(scope, variable=name, stations=stations, screen=screen))
+                    )
+        return found
 
     def regrouped(self, groups: Sequence[Sequence[str]]) -> list[Block]:
         """A block for each list of stations, in that order. Lists may overlap."""
@@ -170,6 +186,10 @@ def _survey(panel: Panel) -> pd.DataFrame:
         "most": np.fmax.reduce(panel.values),
     }
     return pd.DataFrame(columns, pd.Index(panel.stations, dtype="str", name="station"))
+
+
+def side_by_side(*panels: Panel) -> Panel:
+    return Panel.joined(panels)
 
 
 def _cut(panel: Panel, groups: list[list[str]]) -> tuple[Panel | None, ...]:

@@ -74,6 +74,7 @@ def clean(spec: Clean, store: Store) -> Outcome:
         )
     doomed = [Run.open(store, name) for name in spec.runs]
     left = cleaning.leftovers(store, silence / SECOND, spec.cache)
+    left.folders.extend(cleaning.sweep_folders(store, doomed, spec.cache and not left.live_jobs))
     folders = [*left.folders, *(run.location / run.manifest.folder for run in doomed)]
     size = sum(info.size for folder in folders for info in folder.files().values())
     if not spec.dry_run:

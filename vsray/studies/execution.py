@@ -40,6 +40,8 @@ _PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "numba", "pyarrow", "de
 class Context:
     """What a study works with."""
 
+    name: str
+    fingerprint: str
     store: Store
     dataset: Dataset
     work: Work
@@ -76,7 +78,7 @@ def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
             result = _study(spec, store, resume)
             return (
                 resolve_name(spec.writer)(spec, result, store)
-                if any(getattr(spec, field, None) for field in spec.delivery)
+                if spec.writer and any(getattr(spec, field, None) for field in spec.incidental)
                 else result
             )
         outcome: Outcome = resolve_name(spec.runner)(spec, store)
@@ -99,17 +101,15 @@ def faults_named() -> Iterator[None]:
         raise UserError(f"A file cannot be read or written: {error}") from error
 
 
-def fingerprint(spec: Study, datasets: list[Dataset]) -> str:
+def fingerprint(spec: Study, stamps: list[str]) -> str:
     """A hash of what was asked and of all that it reads, wherever its files lie."""
     asked = spec.model_dump(
-        exclude={"name", "dataset_version", *spec.delivery, *spec.reads}, exclude_defaults=True
+        exclude={"name", "dataset_version", *spec.incidental, *spec.reads}, exclude_defaults=True
     )
     local = [path for path in spec.input_paths() if not files.is_web(path)]
     read = [files.digest(file) for path in local for file, _ in files.matches(path)]
     web = [path for path in spec.input_paths() if files.is_web(path)]
-    return hashed(
-        spec.command, asked, [each.stamp for each in datasets], read, web, _own_code(spec)
-    )
+    return hashed(spec.command, asked, stamps, read, web, _own_code(spec))
 
 
 def request_of(spec: Spec) -> str:
@@ -134,7 +134,10 @@ def hashed(*parts: Any) -> str:
 def _study(spec: Study, store: Store, resume: bool) -> Outcome:
     dataset = Dataset.open(store, spec.dataset, spec.dataset_version)
     others = [Dataset.open(store, name) for name in spec.other_datasets()]
-    identity = fingerprint(spec, [dataset, *others])
+    stamps = [each.stamp for each in (dataset, *others)]
+    identity = fingerprint(
+        spec, stamps + [Run.open(store, each).manifest.folder for each in spec.other_runs()]
+    )
     name = (
         spec.name or f"{spec.command}-{spec.dataset[:60]}-{hashed(identity, vsray.__version__)[:6]}"
     )
@@ -145,7 +148,7 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
             raise runs.taken(store, name)
         return of_run(done, "This was already done, so here is the stored result.")
     with store.work() as work:
-        context = Context(store, dataset, work, others)
+        context = Context(name, identity, store, dataset, work, others)
         tasks.ship(spec.own_code())
         findings: Findings = resolve_name(spec.runner)(spec, context)
         content = _files(findings, name, spec)
@@ -154,7 +157,7 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
             study=spec.command,
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
             folder=work.id,
-            spec=spec.model_dump(mode="json")
+            spec=spec.model_dump(mode="json", exclude={"mlflow"})  # its URI may hold a password
             | {key: _public(getattr(spec, key)) for key in spec.reads},
             fingerprint=identity,
             dataset=dataset.name,

@@ -69,7 +69,7 @@ class Job:
     gpus: int
 
     @classmethod
-    def read(cls, path: str) -> Self:
+    def read(cls, path: str, quick: bool = False) -> Self:
         file = Path(path).expanduser().resolve()
         if not file.is_file():
             raise UserError(f"The job file {path} does not exist. Check the path.")
@@ -84,9 +84,13 @@ class Job:
             if not isinstance(content, dict):
                 raise UserError("A job file starts with `steps:`, and a list below it.")
             document = _Document.of({str(key): value for key, value in content.items()})
-            steps = [
-                with_paths(_step(n, step), absolute) for n, step in enumerate(document.steps, 1)
-            ]
+            sizes = [_sizes(number, step) for number, step in enumerate(document.steps, 1)]
+            chosen = (
+                _renamed([each for _, each in sizes if each])
+                if quick
+                else [each for each, _ in sizes]
+            )
+            steps = [with_paths(step, absolute) for step in chosen]
         except (yaml.YAMLError, UserError, RecursionError) as error:
             raise UserError(f"{path}: {' '.join(str(error).split())}") from error
         taken = [step.name for step in steps if isinstance(step, specs.Study) and step.name]
@@ -122,20 +126,23 @@ class Job:
         runs."""
         for path in self.given_inputs():
             files.matches(path)
-        datasets, runs = set(), set()
+        datasets, runs = set[Any](), set[Any]()
         for step in self.steps:
             for name in step.own_code() if load_code else ():
                 names.load("class", name, {})
             if isinstance(step, specs.Ingest):
                 datasets.add(step.dataset)
-            elif (dataset := getattr(step, "dataset", None)) and dataset not in datasets:
+            others = step.other_datasets() if isinstance(step, specs.Study) else []
+            for dataset in {getattr(step, "dataset", None), *others} - datasets - {None}:
                 Dataset.open(store, dataset)
-            if isinstance(step, specs.Predict) and step.run not in runs:
-                Run.open(store, step.run)
+            for run in {getattr(step, key, None) for key in ("run", "plan")} - runs - {None}:
+                Run.open(store, run)
+            datasets.add(getattr(step, "save_as", None))
             runs.add(getattr(step, "name", None))
 
 
-def _step(number: int, step: Any) -> Spec:
+def _sizes(number: int, step: Any) -> tuple[Spec, Spec | None]:
+    """The step in full, and with its `quick` options, unless those say `skip`."""
     if not (
         isinstance(step, dict) and len(step) == 1 and isinstance(next(iter(step.values())), dict)
     ):
@@ -145,14 +152,36 @@ def _step(number: int, step: Any) -> Spec:
     ((command, options),) = step.items()
     if command not in STEPS:
         raise unknown(f"command (step {number})", str(command), STEPS)
-    try:
-        spec = STEPS[command].of(
-            {str(key).replace("-", "_"): value for key, value in options.items()}
+    full = {key: value for key, value in options.items() if key != "quick"}
+    if (quick := options.get("quick", {})) != "skip" and not isinstance(quick, dict):
+        raise UserError(f"Step {number}: quick should be `skip`, or the options that differ.")
+
+    def spec(*layers: dict[Any, Any]) -> Spec:
+        made = STEPS[command].of(
+            {str(key).replace("-", "_"): value for each in layers for key, value in each.items()}
         )
-        spec.check_output()
+        made.check_output()
+        return made
+
+    try:
+        return spec(full), None if quick == "skip" else spec(full, quick)
     except UserError as error:
         raise UserError(f"Step {number}: {error}") from error
-    return spec
+
+
+def _renamed(steps: list[Spec]) -> list[Spec]:
+    """So that a quick trial leaves the names free for the full job."""
+    own = {step.name for step in steps if isinstance(step, specs.Study)} - {None}
+    return [
+        step.model_copy(
+            update={
+                key: f"{name}-quick"
+                for key in ("name", "run", "plan")
+                if (name := getattr(step, key, None)) in own
+            }
+        )
+        for step in steps
+    ]
 
 
 def with_paths(step: Spec, change: Callable[[str], str]) -> Spec:
@@ -165,7 +194,7 @@ def with_paths(step: Spec, change: Callable[[str], str]) -> Spec:
 
 
 def run(spec: RunJob, store: Store) -> Outcome:
-    job = Job.read(spec.job)
+    job = Job.read(spec.job, spec.quick)
     # Last, so that a stray file beside the job cannot stand in for a library.
     sys.path += [str(job.folder), *(str(Path(path).parent) for path in job.code)]
     if session.address():

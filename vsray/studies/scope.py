@@ -106,6 +106,21 @@ class Scope:
         """By shard."""
         return self.dataset.shard_files(self.variable, self.period, list(self.stations.index))
 
+    def steps(self, option: str, length: str) -> int:
+        """From a number of steps, or a duration."""
+        if length.isdigit():
+            return int(length)
+        if parse_duration(length) % self.step:
+            raise UserError(
+                f"{option} {length} is not a multiple of the step, {format_duration(self.step)}."
+            )
+        return parse_duration(length) // self.step
+
+    @property
+    def usual_window(self) -> int:
+        """A day, within 7 to 24 steps."""
+        return min(max(self.grid.steps_in(clock.DAY), 7), 24)
+
     def groups(self, column: str | None) -> pd.Series:
         """Each station's value in a column, as text; without a column, one group for all."""
         if column is None:

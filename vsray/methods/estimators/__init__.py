@@ -13,6 +13,7 @@ ESTIMATORS = {
     "sparse-gp": "vsray.methods.estimators.sparse_gp:SparseGP",
     "kde": "vsray.methods.estimators.kde:ConditionalKDE",
     "copula": "vsray.methods.estimators.copula:ConditionalCopula",
+    "forest": "vsray.methods.estimators.trees:Forest",
     "ridge-mlp": "vsray.methods.estimators.ridge_mlp:RidgeMLP",
     "paper-mlp": "vsray.methods.estimators.paper_mlp:PaperMLP",
 }

@@ -1,4 +1,4 @@
-"""The trivial estimator, which uses no feature."""
+"""The trivial estimators, which use no feature."""
 
 import numpy as np
 
@@ -14,3 +14,10 @@ class Median:
 
     def predict(self, state: State, features: Array) -> Array:
         return np.tile(state["median"], (len(features), 1))
+
+
+class Zero(Median):
+    """No correction at all, which leaves a forecaster with persistence."""
+
+    def fit(self, features: Array, targets: Array, seed: int) -> State:
+        return {"median": np.zeros(targets.shape[1])}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from scipy import linalg
@@ -21,6 +22,8 @@ class Ridge:
     """
 
     penalties: tuple[float, ...] = (3.0, 0.3, 0.05, 0.01, 0.001)
+    centre: Literal["median", "mean"] = "median"
+    """Which error is made zero: the median suits absolute error, and the mean squared error."""
 
     def fit(self, features: Array, targets: Array, seed: int) -> State:
         design = np.column_stack([features, np.ones(len(features), features.dtype)])
@@ -39,8 +42,9 @@ class Ridge:
                 [_without(g, design[f], absent[f]) for g, f in zip(whole, folds, strict=True)]
             )
             weights[:, columns] = self._cross_validated(grams, moments[:, :, columns].astype(float))
-        # Least squares centres the mean error; the median is what absolute error wants.
-        weights[-1] += gaps.quantiles(targets - design @ weights.astype(design.dtype), [0.5], 0)[0]
+        if self.centre == "median":
+            left = targets - design @ weights.astype(design.dtype)
+            weights[-1] += gaps.quantiles(left, [0.5], 0)[0]
         return {"weights": weights}
 
     def predict(self, state: State, features: Array) -> Array:

@@ -57,7 +57,10 @@ class Guess(NamedTuple):
 
 
 Filler = Callable[[Table, slice], Guess]
-"""Fills some rows. What it says of a row does not depend on which others are asked for."""
+"""Fills some rows. What it says of a row does not depend on which others are asked for.
+
+One that can learn from further readings more cheaply than by a new fit has `refitted(table)`.
+"""
 
 
 class Imputer(Protocol):

@@ -1,7 +1,6 @@
 """The smoother, corrected by a small network that has practised on the record's own outages."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -51,7 +50,7 @@ class SmootherMLP:
             rates=training.one_cycle(3e-3, steps), batch=512, decay=0.1, seed=seed,
         )  # fmt: skip
         state = training.layers_of(network) | {"centre": centre, "scale": scale}
-        return partial(_fill, smoother, partners, state)
+        return Corrected(smoother, partners, state)
 
     def _practice(
         self, table: Table, smoother: FittedSmoother, partners: Array, seed: int
@@ -84,24 +83,34 @@ def _partners(smoother: FittedSmoother) -> Array:
     return np.argsort(-strength, axis=1, kind="stable")[:, np.arange(_NEIGHBOURS) % count]
 
 
-def _fill(
-    smoother: FittedSmoother, partners: Array, state: State, table: Table, rows: slice
-) -> Guess:
-    span = slice(max(rows.start - 2 * _REACH, 0), min(rows.stop + 2 * _REACH, len(table.values)))
-    known, asked = (
-        smoother.smoothed(table, span),
-        slice(rows.start - span.start, rows.stop - span.start),
-    )
-    own = {name: getattr(table, name)[span] for name in ("values", "usual", "time_of_day")}
-    around, value = _Around(replace(table, **own), known, partners), known.mean.copy()
-    step, target = np.nonzero(np.isnan(table.values[rows, table.target]))
-    for first in range(0, len(step), _CELLS_AT_ONCE):
-        some = slice(first, first + _CELLS_AT_ONCE)
-        cells = step[some] + asked.start, table.target[target[some]]
-        features = (around.features(*cells) - state["centre"]) / state["scale"]
-        value[cells] += forward(state, features)[:, 0] * known.deviation[cells]
-    doubt = known.deviation * np.sqrt(around.mean_over(known.surprise, 13))[:, None]
-    return Guess(value[asked, table.target], doubt[asked, table.target])
+@dataclass(frozen=True)
+class Corrected:
+    smoother: FittedSmoother
+    partners: Array
+    state: State
+
+    def refitted(self, table: Table) -> Filler:
+        """A few more readings sharpen the smoother, but teach the network nothing new."""
+        return replace(self, smoother=FittedSmoother.of(table))
+
+    def __call__(self, table: Table, rows: slice) -> Guess:
+        span = slice(
+            max(rows.start - 2 * _REACH, 0), min(rows.stop + 2 * _REACH, len(table.values))
+        )
+        known, asked = (
+            self.smoother.smoothed(table, span),
+            slice(rows.start - span.start, rows.stop - span.start),
+        )
+        own = {name: getattr(table, name)[span] for name in ("values", "usual", "time_of_day")}
+        around, value = _Around(replace(table, **own), known, self.partners), known.mean.copy()
+        step, target = np.nonzero(np.isnan(table.values[rows, table.target]))
+        for first in range(0, len(step), _CELLS_AT_ONCE):
+            some = slice(first, first + _CELLS_AT_ONCE)
+            cells = step[some] + asked.start, table.target[target[some]]
+            features = (around.features(*cells) - self.state["centre"]) / self.state["scale"]
+            value[cells] += forward(self.state, features)[:, 0] * known.deviation[cells]
+        doubt = known.deviation * np.sqrt(around.mean_over(known.surprise, 13))[:, None]
+        return Guess(value[asked, table.target], doubt[asked, table.target])
 
 
 class _Around:

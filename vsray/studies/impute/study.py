@@ -1,7 +1,6 @@
 """The steps of an imputation."""
 
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise, starmap
 
 import numpy as np
@@ -16,14 +15,13 @@ from vsray.modelling.filling import Rules
 from vsray.network import Array
 from vsray.network.clock import format_duration, parse_duration
 from vsray.network.panel import Panel
-from vsray.studies.blocks import Network, parts
+from vsray.studies.blocks import Network, parts, side_by_side
 from vsray.studies.execution import Context, Findings
 from vsray.studies.impute import groups, workers
 from vsray.studies.impute.findings import findings
 from vsray.studies.impute.groups import Group
 from vsray.studies.impute.readings import epochs, scope_of
 from vsray.studies.impute.result import check_saving
-from vsray.studies.scope import NothingThere, Scope
 from vsray.studies.specs import Impute
 
 BLOCK_STEPS = 4320
@@ -44,7 +42,9 @@ def conduct(spec: Impute, context: Context) -> Findings:
     share = float(spec.hide.rstrip("%")) / 100
     rules = Rules(list(dict.fromkeys(methods)), spec.causal, spec.outages, share, spec.seed)
     with context.stage("reading"):
-        plan = _Plan(spec, Network.load(scope), _other_variables(spec, scope), rules, longest)
+        network = Network.load(scope)
+        others = [] if spec.using == "cross-station" else network.other_variables(spec)
+        plan = _Plan(spec, network, others, rules, longest)
     with context.stage("filling"):
         spans = pairwise([*(epochs(scope.grid) if spec.causal else [0]), len(scope.grid)])
         for span in spans:
@@ -53,20 +53,6 @@ def conduct(spec: Impute, context: Context) -> Findings:
     with context.stage("report"):
         count = len(plan.fills)
         return findings(spec, plan.network, results[:count], list(filter(None, results[count:])))
-
-
-def _other_variables(spec: Impute, scope: Scope) -> list[Network]:
-    """Those that are measured at least as often, at the same stations."""
-    found = []
-    for name in scope.dataset.variables if spec.using != "cross-station" else ():
-        with suppress(NothingThere):
-            own = Scope.of(scope.dataset, name, spec)
-            stations = own.stations[own.stations.index.isin(scope.stations.index)]
-            if name != scope.variable and own.step <= scope.step and len(stations):
-                screen = replace(own.screen, renewals=scope.screen.renewals)
-                shared = {"period": scope.period, "step": scope.step, "screen": screen}
-                found.append(Network.load(replace(own, stations=stations, **shared)))
-    return found
 
 
 @dataclass(frozen=True)
@@ -107,7 +93,7 @@ class _Plan:
         count = min(-(-length // BLOCK_STEPS), _MOST_BLOCKS)
         edges = [rows.start + length * number // count for number in range(count + 1)]
         for group, *blocks in zip(found, *columns, strict=True):
-            panel = tasks.submit(workers.side_by_side, *(block.panel for block in blocks))
+            panel = tasks.submit(side_by_side, *(block.panel for block in blocks))
             lesson = tasks.submit(workers.learn, panel, len(group.targets), known_until, self.rules)
             best = tasks.submit(workers.refit, panel, lesson, known_until, self.rules)
             for span in starmap(slice, pairwise(edges)):

@@ -1,6 +1,6 @@
 """The tasks of an imputation: one learns for a group, and others fill its blocks of time."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -40,10 +40,6 @@ class Tested:
     excerpt: pd.DataFrame
 
 
-def side_by_side(*panels: Panel) -> Panel:
-    return Panel.joined(panels)
-
-
 def learn(panel: Panel, targets: int, known_until: int, rules: Rules) -> Lesson:
     """`panel` has the targets, their helpers, and then the targets' other variables."""
     hidden = rules.hidden(panel, targets, purpose=0)
@@ -56,8 +52,7 @@ def learn(panel: Panel, targets: int, known_until: int, rules: Rules) -> Lesson:
 
 def refit(panel: Panel, lesson: Lesson, known_until: int, rules: Rules) -> Filling:
     """The winner, with its intervals, fitted again with nothing hidden."""
-    best, known = lesson.fillings[lesson.winner], panel[:known_until].take(lesson.channels)
-    return replace(Filling.fitted(lesson.winner, known, best.targets, rules), band=best.band)
+    return lesson.fillings[lesson.winner].refitted(panel[:known_until].take(lesson.channels), rules)
 
 
 def fill(panel: Panel, best: Filling, rows: slice, longest: int) -> pd.DataFrame:

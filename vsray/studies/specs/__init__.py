@@ -8,8 +8,19 @@ from vsray.studies.specs.base import Spec, Study, View
 from vsray.studies.specs.data import Export, Flag, Info, Ingest, Simulate
 from vsray.studies.specs.fields import Path, Paths
 from vsray.studies.specs.filling import Impute
+from vsray.studies.specs.learning import Augment, Sweep
 from vsray.studies.specs.sensing import Demo, Density, Estimate, Infer, Predict, Select
-from vsray.studies.specs.upkeep import Accept, Clean, JobControl, RunJob, Runs, Show, Sql, Submit
+from vsray.studies.specs.upkeep import (
+    Accept,
+    Clean,
+    Compare,
+    JobControl,
+    RunJob,
+    Runs,
+    Show,
+    Sql,
+    Submit,
+)
 
 STEPS: dict[str, type[Spec]] = {
     spec.command: spec
@@ -23,6 +34,8 @@ STEPS: dict[str, type[Spec]] = {
         Estimate,
         Infer,
         Impute,
+        Augment,
+        Sweep,
         Predict,
         Simulate,
     )
@@ -37,6 +50,7 @@ COMMANDS: tuple[type[Spec], ...] = (
     Accept,
     Runs,
     Show,
+    Compare,
     Sql,
     Clean,
 )

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
 
+from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.sources.options import Options
 from vsray.studies.specs.fields import Duration, Name, Time
@@ -77,8 +78,8 @@ class Study(View, Spec):
     positional = ("dataset",)
     writer: ClassVar[str] = ""
     """The function that delivers from the stored run, as an import string."""
-    delivery: ClassVar[tuple[str, ...]] = ("output",)
-    """The fields that only say where the result goes. A run is the same with any of them."""
+    incidental: ClassVar[tuple[str, ...]] = ("output",)
+    """The fields that only say where the result goes, or how fast. A run is the same with any."""
 
     name: Name | None = None
     """The run's name. Without one it is named after its content, and a repeat reuses it."""
@@ -89,3 +90,10 @@ class Study(View, Spec):
 
     def other_datasets(self) -> list[str]:
         return []
+
+    def other_runs(self) -> list[str]:
+        return []
+
+
+def own_among(*asked: str) -> list[str]:
+    return [each for name in asked for each in name.split("+") if names.is_users_own(each)]

@@ -47,6 +47,8 @@ def _table_file(path: str) -> str:
 
 Name = Annotated[str, AfterValidator(checked_name)]
 Duration = Annotated[str, AfterValidator(_duration)]
+Length = Annotated[str, AfterValidator(lambda v: v if v.isdigit() and int(v) else _duration(v))]
+"""A number of steps, or a duration."""
 Time = Annotated[str, BeforeValidator(_time)]
 Amount = Annotated[str, AfterValidator(_amount)]
 Path = Annotated[str, BeforeValidator(_path)]

@@ -19,7 +19,7 @@ class Impute(Study):
     """
 
     command, runner = "impute", "vsray.studies.impute.study:conduct"
-    writer, delivery = "vsray.studies.impute.result:write", ("output", "save_as")
+    writer, incidental = "vsray.studies.impute.result:write", ("output", "save_as")
 
     variable: str
     """The variable."""

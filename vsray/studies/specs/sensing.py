@@ -8,7 +8,7 @@ from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.selectors import SELECTORS
 from vsray.sources.options import Names, ReadOptions
-from vsray.studies.specs.base import Spec, Study, Window
+from vsray.studies.specs.base import Spec, Study, Window, own_among
 from vsray.studies.specs.fields import Amount, Duration, Name, Path, Paths, Spacing, TableFile
 
 
@@ -45,7 +45,7 @@ class Modelled(Study):
         return self
 
     def own_code(self) -> list[str]:
-        return [each for name in self.model for each in name.split("+") if names.is_users_own(each)]
+        return own_among(*self.model)
 
 
 class Select(Modelled):

@@ -31,6 +31,20 @@ class Show(Spec):
     """A folder to copy the run's files into."""
 
 
+class Compare(Spec):
+    """Set runs' overall scores side by side.
+
+    Example: vsray compare plan plan-tuned
+    """
+
+    command, runner, positional = "compare", "vsray.studies.compare:compare", ("runs",)
+
+    runs: tuple[Name, ...] = Field(min_length=1)
+    """The runs' names."""
+    output: TableFile | None = None
+    """Write the table here: .csv or .parquet."""
+
+
 class Sql(Spec):
     """Query runs, scores, readings, stations and the runs' own tables, with DuckDB.
 
@@ -56,7 +70,7 @@ class Clean(Spec):
     runs: tuple[Name, ...] = ()
     """The runs to delete for good."""
     cache: bool = False
-    """Also drop cached statistics, unless a job is at work."""
+    """Also drop cached statistics and unfinished sweeps' trials, unless a job is at work."""
     silent_for: Duration = "10min"
     """A job is dead once it has not been heard from for this long: at least 1min."""
     dry_run: bool = False
@@ -73,6 +87,8 @@ class RunJob(Spec):
 
     job: Path
     """The job file."""
+    quick: bool = False
+    """Use each step's `quick` options, and add -quick to the runs' names."""
 
 
 class Submit(Spec):

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from vsray import names
+from vsray.methods.generators import GENERATORS
+
+MEAN, SPREAD, PERSISTENCE, LINK = np.array([0.5, -1]), np.array([1, 0.6]), 0.8, 0.6
+
+
+def process(count, steps=8):
+    """Two correlated, stationary autoregressions."""
+    noise = np.random.default_rng(0).multivariate_normal(
+        [0, 0], [[1, LINK], [LINK, 1]], (count, steps)
+    )
+    for step in range(1, steps):
+        noise[:, step] = (
+            PERSISTENCE * noise[:, step - 1] + (1 - PERSISTENCE**2) ** 0.5 * noise[:, step]
+        )
+    return MEAN + SPREAD * noise
+
+
+def load(name, **settings):
+    return names.load("generator", name, GENERATORS)(**settings)
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_it_recovers_the_mean_spread_and_autocorrelation(name):
+    made = load(name).generate(process(1500), 3000, 0)
+    assert made.shape == (3000, 8, 2)
+    np.testing.assert_allclose(made.mean(axis=(0, 1)), MEAN, atol=0.25)
+    np.testing.assert_allclose(made.std(axis=(0, 1)), SPREAD, rtol=0.2)
+    scaled = (made - made.mean(axis=(0, 1))) / made.std(axis=(0, 1))
+    for lag in (1, 3):
+        found = (scaled[:, lag:] * scaled[:, :-lag]).mean(axis=(0, 1))
+        np.testing.assert_allclose(found, PERSISTENCE**lag, atol=0.12)
+    assert scaled.prod(axis=2).mean() == pytest.approx(LINK, abs=0.15)
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_the_seed_decides_and_a_constant_does_no_harm(name):
+    brief = {"timegan": {"steps": 2}, "kde": {}, "copula": {}}.get(name, {"epochs": 1})
+    windows = process(20, steps=3) * [1, 0]
+    first, again, other = (load(name, **brief).generate(windows, 5, seed) for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first, again)
+    assert np.abs(first - other).max() > 1e-3
+    assert np.abs(first[..., 1]).max() < 1e-5

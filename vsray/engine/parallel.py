@@ -1,0 +1,144 @@
+"""One network trained data-parallel on Ray Train, fed by Ray Data."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import redirect_stdout
+from io import StringIO
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import safetensors.numpy
+
+from vsray.engine import cluster, progress, session, streaming, tasks
+from vsray.errors import UserError
+from vsray.locations import Location
+from vsray.methods.estimators import State
+from vsray.network import Array
+
+if TYPE_CHECKING:
+    from vsray.methods.sequence.network import Network
+
+_FILE, _PROGRESS = "checkpoint.safetensors", "training/"
+_MOST_FAILURES = 5
+
+
+def check_workers(workers: int) -> None:
+    if not session.is_embedded():
+        cluster.wait_for(workers, 0, cluster.WAIT_SECONDS)
+    if workers > (cpus := session.ray().cluster_resources().get("CPU", 0)):
+        raise UserError(f"--workers {workers} is more than the {cpus:g} CPUs that Ray has.")
+
+
+def block(features: Array, targets: Array) -> pa.Table:
+    columns = {"features": features, "targets": targets}
+    return pa.table(
+        {
+            name: pa.FixedShapeTensorArray.from_numpy_ndarray(
+                np.ascontiguousarray(rows, np.float32)
+            )
+            for name, rows in columns.items()
+        }
+    )
+
+
+def train(
+    network: "Network", blocks: Sequence[tasks.Ref], workers: int, folder: Location, seed: int
+) -> State:
+    """Each worker takes a share of every batch. A checkpoint goes into `folder` after each epoch,
+    and training goes on from it when a worker is lost, or when this is called again."""
+    ray = session.ray()
+    os.environ["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] = "0.2"
+    from ray import train
+    from ray.train.torch import TorchTrainer
+
+    gpu = ray.cluster_resources().get("GPU", 0) >= workers
+    local = {"GLOO_SOCKET_IFNAME": "lo0" if os.uname().sysname == "Darwin" else "lo"}
+    logging.getLogger("ray.train").setLevel(logging.CRITICAL)
+    with (
+        streaming.quiet_data() as data,
+        progress.bar(f"Training on {workers} workers", None),
+        warnings.catch_warnings(action="ignore"),
+        redirect_stdout(StringIO()),
+    ):
+        # Shuffled beforehand: once the workers hold every core, Ray Data would have none.
+        examples = data.from_arrow_refs(list(blocks)).random_shuffle(seed=seed).materialize()
+        batch = max(min(network.batch, examples.count()) // workers, 1)
+        where = train.RunConfig(
+            folder.name,
+            folder.path.removesuffix(f"/{folder.name}"),
+            folder.filesystem,
+            failure_config=train.FailureConfig(_MOST_FAILURES),
+            checkpoint_config=train.CheckpointConfig(num_to_keep=2),
+            worker_runtime_env={"env_vars": local if session.is_embedded() else {}},
+        )
+        result = TorchTrainer(
+            _work,
+            train_loop_config={"network": network, "batch": batch, "seed": seed, "gpu": gpu},
+            scaling_config=train.ScalingConfig(num_workers=workers, use_gpu=gpu),
+            run_config=where,
+            datasets={"train": examples},
+        ).fit()
+    assert result.checkpoint
+    return _weights(_saved(result.checkpoint))
+
+
+def _work(config: dict[str, Any]) -> None:
+    from ray import train
+    from ray.train.torch import prepare_model
+
+    from vsray.methods import training
+    from vsray.methods.sequence.network import state_of
+
+    network, seed, rank = config["network"], config["seed"], train.get_context().get_world_rank()
+    with tasks.working(b"", config["gpu"]):
+        with training.seeded(seed):
+            module, first = network.build(), 0
+        saved = _saved(checkpoint) if (checkpoint := train.get_checkpoint()) else {}
+        if saved:
+            module, first = (
+                network.module(_weights(saved)).train(),
+                int(saved[f"{_PROGRESS}epochs"][0]),
+            )
+        wrapped, optimiser = prepare_model(module), training.adam(module, decay=network.decay)
+        training.restore_moments(
+            optimiser, {k.removeprefix(_PROGRESS): v for k, v in saved.items()}
+        )
+        batches = _batches(train.get_dataset_shard("train"), config["batch"], seed + first)
+        for epoch in range(first, network.epochs):
+            cost = network.train_epoch(wrapped, optimiser, batches, epoch, seed + rank)
+            progress = training.moments(optimiser) | {"epochs": np.array([epoch + 1])}
+            with TemporaryDirectory() as folder:
+                arrays = state_of(module) | {
+                    _PROGRESS + name: each for name, each in progress.items()
+                }
+                Path(folder, _FILE).write_bytes(safetensors.numpy.save(arrays))
+                train.report(
+                    {"cost": cost}, None if rank else train.Checkpoint.from_directory(folder)
+                )
+
+
+def _batches(shard: Any, size: int, seed: int) -> Iterator[list[Any]]:
+    """Without end. The workers' shards are equally long, so they start each pass together."""
+    from vsray.methods.training import tensor
+
+    for number in count():
+        mixing = {"local_shuffle_buffer_size": 64 * size, "local_shuffle_seed": seed + number}
+        for rows in shard.iter_batches(
+            batch_size=size, drop_last=True, batch_format="pyarrow", **mixing
+        ):
+            yield [tensor(each.combine_chunks().to_numpy_ndarray()) for each in rows.columns]
+
+
+def _saved(checkpoint: Any) -> State:
+    with checkpoint.as_directory() as folder:
+        return safetensors.numpy.load(Path(folder, _FILE).read_bytes())
+
+
+def _weights(saved: State) -> State:
+    return {name: array for name, array in saved.items() if not name.startswith(_PROGRESS)}

@@ -1,0 +1,158 @@
+"""The Temporal Fusion Transformer of Lim et al. (2021). Equation numbers are theirs.
+
+There is one target step, so attention and what follows it are computed for that step alone.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn import functional
+
+from vsray.methods.sequence.network import Network, Reader
+
+QUANTILES = (0.5, 0.05, 0.95)
+
+
+class Dense(nn.Module):
+    """A linear layer or, with `groups`, that many side by side on (groups, rows, features)."""
+
+    def __init__(self, before: int, after: int, groups: int = 0) -> None:
+        super().__init__()
+        lead = (groups,) * bool(groups)
+        self.weight = nn.Parameter((2 * torch.rand(*lead, before, after) - 1) / before**0.5)
+        self.bias = nn.Parameter(torch.zeros(*lead, 1, after))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values @ self.weight + self.bias
+
+
+class Gate(nn.Module):
+    """A gated linear unit (Eq. 5), added to what bypasses it, and normalised."""
+
+    def __init__(self, before: int, after: int, dropout: float, groups: int = 0) -> None:
+        super().__init__()
+        self.dropout, self.dense = nn.Dropout(dropout), Dense(before, 2 * after, groups)
+        # Normalising one or two numbers would leave nothing of their size.
+        self.norm = nn.LayerNorm(after) if after > 2 else nn.Identity()
+
+    def forward(self, values: Tensor, bypass: Tensor) -> Tensor:
+        return self.norm(bypass + functional.glu(self.dense(self.dropout(values))))
+
+
+class GatedResidual(nn.Module):
+    """Eq. 2 to 4."""
+
+    def __init__(
+        self,
+        before: int,
+        hidden: int,
+        after: int,
+        dropout: float,
+        context: bool = False,
+        groups: int = 0,
+    ) -> None:
+        super().__init__()
+        self.first, self.second = Dense(before, hidden, groups), Dense(hidden, hidden, groups)
+        self.context = nn.Linear(hidden, hidden, bias=False) if context else None
+        self.bypass = Dense(before, after, groups) if before != after else nn.Identity()
+        self.gate = Gate(hidden, after, dropout, groups)
+
+    def forward(self, values: Tensor, context: Tensor | None = None) -> Tensor:
+        inner = self.first(values) + self.context(context) if self.context else self.first(values)
+        return self.gate(self.second(functional.elu(inner)), self.bypass(values))
+
+
+class Selection(nn.Module):
+    """A variable selection network (Eq. 6 to 8), over variables with these counts of features."""
+
+    def __init__(self, widths: Sequence[int], hidden: int, dropout: float, context: bool) -> None:
+        super().__init__()
+        self.widths, count = list(widths), len(widths)
+        self.embeddings = nn.ModuleList(nn.Linear(width, hidden) for width in widths)
+        self.weigh = GatedResidual(count * hidden, hidden, count, dropout, context)
+        self.each = GatedResidual(hidden, hidden, hidden, 0, groups=count)
+
+    def forward(self, values: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """From (rows, steps, features): the blend, and the weights (rows, steps, variables)."""
+        pieces = zip(self.embeddings, values.split(self.widths, 2), strict=True)
+        embedded = [embed(piece) for embed, piece in pieces]
+        weights = self.weigh(torch.cat(embedded, 2), context).softmax(2)
+        each = self.each(torch.stack(embedded).flatten(1, 2))
+        blend = (each * weights.flatten(0, 1).T[..., None]).sum(0)
+        return blend.reshape(embedded[0].shape), weights
+
+
+class Reading(NamedTuple):
+    quantiles: Tensor
+    """Shape (rows, outputs, `QUANTILES`)."""
+    variables: Tensor
+    """The weight of each observed and then each known variable, shape (rows, steps, variables)."""
+    attention: Tensor
+    """On each step of the window, and then on the target's if that is later."""
+
+
+class Fusing(Reader):
+    def __init__(self, settings: "TFT") -> None:
+        super().__init__(shape := settings.shape)
+        size, dropout, self.heads = settings.hidden, settings.dropout, settings.heads
+        narrow = max(size // self.heads, 1)
+        self.static = Selection([1] * shape.static, size, dropout, context=False)
+        self.contexts = GatedResidual(size, size, size, dropout, groups=4)
+        self.past = Selection(shape.observed + shape.known, size, dropout, context=True)
+        self.encoder = nn.LSTM(size, size, batch_first=True)
+        if shape.ahead:
+            self.future = Selection(shape.known, size, dropout, context=True)
+            self.decoder = nn.LSTM(size, size, batch_first=True)
+        self.local = Gate(size, size, dropout)
+        self.enrich = GatedResidual(size, size, size, dropout, context=True)
+        self.query, self.key = Dense(size, narrow * self.heads), Dense(size, narrow * self.heads)
+        self.value, self.attended = Dense(size, narrow), Gate(narrow, size, dropout)
+        self.positionwise = GatedResidual(size, size, size, dropout)
+        self.last = Gate(size, size, 0)
+        self.output = Dense(size, shape.outputs * len(QUANTILES))
+
+    def read(self, features: Tensor) -> Reading:
+        past, context = self.parts(features)
+        future, static = context[:, None].split([sum(self.shape.known), self.shape.static], 2)
+        contexts = self.contexts(self.static(static)[0].transpose(0, 1).expand(4, -1, -1))
+        selecting, enriching = contexts[0, :, None], contexts[1, :, None]
+
+        selected, variables = self.past(past, selecting)
+        steps, memory = self.encoder(selected, (contexts[2:3], contexts[3:]))
+        if self.shape.ahead:
+            coming = self.future(future, selecting)[0]
+            selected = torch.cat([selected, coming], 1)
+            steps = torch.cat([steps, self.decoder(coming, memory)[0]], 1)
+        local = self.local(steps, selected)  # Eq. 17
+        enriched = self.enrich(local, enriching)  # Eq. 18
+
+        # Eq. 13 to 16: the heads share their values, so that their mean weights can be read.
+        query = self.query(enriched[:, -1:]).unflatten(2, (self.heads, -1))
+        keys = self.key(enriched).unflatten(2, (self.heads, -1))
+        attention = ((query * keys).sum(3) / keys.shape[3] ** 0.5).softmax(1).mean(2)
+        attended = self.attended(
+            (attention[..., None] * self.value(enriched)).sum(1), enriched[:, -1]
+        )
+        fused = self.last(self.positionwise(attended), local[:, -1])  # Eq. 21 and 22
+        return Reading(self.output(fused).unflatten(1, (-1, len(QUANTILES))), variables, attention)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.read(features).quantiles
+
+    def cost(self, output: Tensor, wanted: Tensor, loss: Callable[[Tensor], Tensor]) -> Tensor:
+        """Eq. 25. With absolute error as `loss`, head 0 is the median."""
+        short, levels = wanted[..., None] - output[..., 1:], output.new_tensor(QUANTILES[1:])
+        tails = torch.maximum(levels * short, (levels - 1) * short).sum(2)
+        return super().cost(output, wanted, loss) / 2 + tails
+
+
+@dataclass(frozen=True)
+class TFT(Network):
+    heads: Annotated[int, Field(ge=1, le=64)] = 4
+
+    def build(self) -> Reader:
+        return Fusing(self)

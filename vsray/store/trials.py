@@ -1,0 +1,72 @@
+"""Sweeps' trials. Each is a small file of its own, so it can be queried as soon as it ends."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from vsray.locations import Location
+from vsray.store.root import Store
+
+_TEXT = (
+    "run dataset variable trial kind status model train_from generator settings error config "
+    "point insight"
+)
+_SCORES = [
+    f"{period}_{metric}" for period in ("validation", "test") for metric in ("mae", "mse", "rmse")
+]
+_COSTS = "progress training_seconds inference_ms memory_mb"
+_LISTS = "validation_curve training_curve validation_folds test_folds days"
+SCHEMA = pa.schema(
+    dict.fromkeys(_TEXT.split(), pa.string())
+    | {"seed": pa.int64()}
+    | dict.fromkeys([*_SCORES, *_COSTS.split()], pa.float64())
+    | dict.fromkeys(_LISTS.split(), pa.list_(pa.float64()))
+)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """All that one sweep keeps outside its run."""
+
+    location: Location
+
+    @classmethod
+    def of(cls, store: Store, run: str, fingerprint: str) -> Self:
+        return cls(store.sweeps / f"{run}.{fingerprint[:12]}")
+
+    @property
+    def logs(self) -> Location:
+        return self.location / "tensorboard"
+
+    @property
+    def scratch(self) -> Location:
+        """Synthetic windows, which only an unfinished sweep needs."""
+        return self.location / "scratch"
+
+    @property
+    def checkpoints(self) -> Location:
+        return self.location / "checkpoints"
+
+    @property
+    def files(self) -> list[Location]:
+        return [
+            file for file in (self.location / "trials").children() if file.name.endswith(".parquet")
+        ]
+
+    def write(self, row: dict[str, Any]) -> None:
+        with (self.location / "trials" / f"{row['trial']}.parquet").writer() as file:
+            pq.write_table(pa.Table.from_pylist([row], SCHEMA), file)
+
+    def read(self) -> list[dict[str, Any]]:
+        return [pq.read_table(pa.BufferReader(file.read())).to_pylist()[0] for file in self.files]
+
+
+def folders(store: Store) -> list[Folder]:
+    return [Folder(each) for each in store.sweeps.children() if each.is_folder()]
+
+
+def frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    return pa.Table.from_pylist(rows, SCHEMA).to_pandas()

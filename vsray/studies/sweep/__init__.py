@@ -1,0 +1,1 @@
+"""Sweep: which model, trained on which data, does best."""
