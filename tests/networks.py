@@ -53,3 +53,23 @@ def wide(rows, column="value"):
 def snapshot(folder):
     """Every path under a folder, with the content of each file."""
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def node(days=30, seed=0, bend=1.0):
+    """A cheap ozone sensor beside its reference. With `bend`, its gain depends on the
+    temperature."""
+    random, time = (
+        np.random.default_rng(seed),
+        pd.date_range("2023-06-01", periods=24 * days, freq="h", name="time"),
+    )
+    weather = pd.DataFrame(random.normal(size=(len(time), 3))).ewm(span=6).mean().to_numpy() * 2.5
+    day = -np.cos(np.asarray(time.hour) / 24 * 2 * np.pi)
+    ozone, temperature = (
+        (70 + 25 * day + 18 * weather[:, 0]).clip(1),
+        22 + 5 * day + 4 * weather[:, 1],
+    )
+    raw = 100 + 2 * ozone * (1 + bend * (temperature - 22) / 25) + random.normal(0, 3, len(time))
+    return pd.DataFrame(
+        {"o3": ozone, "raw": raw, "temperature": temperature, "humidity": 55 + 10 * weather[:, 2]},
+        time,
+    )

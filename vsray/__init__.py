@@ -17,6 +17,8 @@ _FUNCTIONS = (
     "impute",
     "augment",
     "sweep",
+    "calibrate",
+    "edge",
     "compare",
     "predict",
     "run",

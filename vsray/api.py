@@ -96,15 +96,21 @@ def sweep(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
     return _study(specs.Sweep, dataset, **options)
 
 
+def calibrate(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
+    """Learn a `reference` from raw `inputs`. `predict` then corrects new readings."""
+    return _study(specs.Calibrate, dataset, **options)
+
+
+def edge(run: str | Outcome, output: Path, *, store: Path | None = None, **options: Any) -> Outcome:
+    """Export a run's model for a device."""
+    return _on_run(specs.Edge, run, store, output=output, **options)
+
+
 def predict(
     run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
 ) -> pd.DataFrame | Outcome:
     """A run's estimates for new readings, as a long DataFrame unless `output` names a file."""
-    if isinstance(run, Outcome):
-        store, run = store or run.store, run.run
-    with TemporaryDirectory() as folder:
-        tables = _saved(files, Location(folder), "readings")
-        return _frame(_execute(specs.Predict, store, run=run, files=tables, **options))
+    return _frame(_with_readings(specs.Predict, run, files, store, **options))
 
 
 def export(dataset: str, *, store: Path | None = None, **options: Any) -> pd.DataFrame | Outcome:
@@ -159,6 +165,23 @@ def clean(*runs: str, store: Path | None = None, **options: Any) -> Outcome:
 
 def _execute(kind: type[specs.Spec], store: Path | None, /, **values: Any) -> Outcome:
     return execute(kind.of(values), Store.open(store))
+
+
+def _on_run(
+    kind: type[specs.Spec], run: str | Outcome, store: Path | None, /, **values: Any
+) -> Outcome:
+    if isinstance(run, Outcome):
+        store, run = store or run.store, run.run
+    return _execute(kind, store, run=run, **values)
+
+
+def _with_readings(
+    kind: type[specs.Spec], run: str | Outcome, files: Tables, store: Path | None, /, **values: Any
+) -> Outcome:
+    with TemporaryDirectory() as folder:
+        return _on_run(
+            kind, run, store, files=_saved(files, Location(folder), "readings"), **values
+        )
 
 
 def _frame(outcome: Outcome) -> Any:

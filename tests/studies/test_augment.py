@@ -82,5 +82,5 @@ def test_the_measures_agree_with_their_formulas():
     assert fidelity.frechet(first, second) == pytest.approx(expected / 6)
     late, early = np.array([[0.0, 0, 1, 2]]).T, np.array([[0.0, 1, 2, 2]]).T
     assert fidelity.dtw(late, early) == 0
-    assert fidelity.dtw(late, early + [[0], [0], [0], [3]]) == 3
+    assert fidelity.dtw(late, early + np.c_[[0, 0, 0, 3]]) == 3
     np.testing.assert_allclose(fidelity.closeness(first[:5] + 0.01, first), 0.01, rtol=1e-4)

@@ -95,9 +95,13 @@ def test_the_winner_forecasts_without_looking_ahead(town, cli):
 def test_failures_are_recorded_and_a_users_model_takes_part(town, own, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     run = vsray.sweep(
-        "town", models=[f"{own}:Broken", f"{own}:LeastSquares"], space={"how": ["raise", "die"], "penalty": [0.1, 1e9]},
-        search="grid", mlflow=(tmp_path / "mlruns").as_uri(), **FLOW,
-    )  # fmt: skip
+        "town",
+        models=[f"{own}:Broken", f"{own}:LeastSquares"],
+        space={"how": ["raise", "die"], "penalty": [0.1, 1e9]},
+        search="grid",
+        mlflow=(tmp_path / "mlruns").as_uri(),
+        **FLOW,
+    )
     board = run.table("leaderboard").query("kind == 'search'")
     assert set(board["error"].dropna()) == {"ValueError: out of ideas", "Its worker process died."}
     assert board["test_mae"].iloc[0] < 0.7 * board["test_mae"].iloc[1]
@@ -150,9 +154,19 @@ def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
 def test_folds_virtual_sources_and_directions(store):
     frame = (streets(stations=3, groups=1) / 8 + 320) % 360
     run = vsray.sweep(
-        frame, stations=places(frame), variable="wind_direction", models="ridge", train_from="physical,kl-idw-ridge",
-        augment="none,copula", folds=3, train_for="5d", per_station=True, window=3, seeds=1, search="grid",
-    )  # fmt: skip
+        frame,
+        stations=places(frame),
+        variable="wind_direction",
+        models="ridge",
+        train_from="physical,kl-idw-ridge",
+        augment="none,copula",
+        folds=3,
+        train_for="5d",
+        per_station=True,
+        window=3,
+        seeds=1,
+        search="grid",
+    )
     assert run.trials["finished"] == 4
     assert run.mae < 10
     assert max(run.methods.values()) < 30

@@ -118,7 +118,7 @@ def _parameter(spec: type[Spec], name: str, field: FieldInfo) -> inspect.Paramet
         name,
         list[str] | None if _is_list(field) else str | None,
         None,
-        allow_leading_hyphen=name == "missing",
+        allow_leading_hyphen=name in ("missing", "offset"),
         **settings,
     )
 

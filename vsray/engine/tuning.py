@@ -56,6 +56,8 @@ class Search:
     """Finished trials and their costs, which Optuna also learns from."""
     seed: int
     asha: bool
+    spared: Sequence[Point]
+    """Trials that ASHA lets finish, however they start."""
     seconds: float | None
 
 
@@ -107,16 +109,15 @@ def run(
             reports = seen.pop(trial.trial_id, [])
             error = reports.pop()["error"] if reports and "error" in reports[-1] else ""
             if reports or error:  # not one that the time limit stopped before it began
-                ended(trial.config.get("point", trial.config), reports, error)
+                ended(_point(trial.config), reports, error)
             advance()
 
         def on_trial_error(self, iteration: int, trials: list, trial: Any, **_: Any) -> None:
             reports = seen.pop(trial.trial_id, [])
-            ended(trial.config.get("point", trial.config), reports, "Its worker process died.")
+            ended(_point(trial.config), reports, "Its worker process died.")
             advance()
 
     work = tune.with_parameters(_trainable, trial=trial, own=tasks.shipped(), resources=resources)
-    asha = tune.schedulers.ASHAScheduler("rung", max_t=_RUNGS, grace_period=1, reduction_factor=3)
     space, searcher = (
         _optuna(search)
         if search.further
@@ -133,7 +134,7 @@ def run(
             metric="cost",
             mode="min",
             search_alg=searcher,
-            scheduler=asha if search.asha else None,
+            scheduler=_asha(search.spared) if search.asha else None,
             num_samples=count if searcher else 1,
             max_concurrent_trials=resources.most_at_once,
             time_budget_s=search.seconds,
@@ -157,12 +158,28 @@ def _trainable(
     from ray import tune
 
     with tasks.working(own, resources.gpus > 0, max(int(resources.cpus), 1)):
-        for report in trial(config.get("point", config)):
+        for report in trial(_point(config)):
             numbers = {name: value for name, value in report.items() if isinstance(value, float)}
             tune.report(
                 numbers
                 | {"rung": round(report["progress"] * _RUNGS, 6), "report": pickle.dumps(report)}
             )
+
+
+def _asha(spared: Sequence[Point]) -> Any:
+    from ray.tune.schedulers import ASHAScheduler
+
+    class Sparing(ASHAScheduler):
+        def on_trial_result(self, tune_controller: Any, trial: Any, result: dict) -> str:
+            decision = super().on_trial_result(tune_controller, trial, result)
+            return self.CONTINUE if _point(trial.config) in spared else decision
+
+    return Sparing("rung", max_t=_RUNGS, grace_period=1, reduction_factor=3)
+
+
+def _point(config: dict[str, Any]) -> Point:
+    """A listed point comes whole, as one choice of a grid. Optuna's come as they are."""
+    return dict(config.get("point", config))
 
 
 def _optuna(search: Search) -> tuple[Point, Any]:

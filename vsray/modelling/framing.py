@@ -34,7 +34,7 @@ def shape_of(frame: Frame, inputs: int, targets: int, static: int, ahead: bool) 
 
 def framed(frame: Frame, given: Windows) -> tuple[Tensor, Tensor]:
     """The features, and the anchor: a target is `anchor + pace * output`."""
-    present = ~given.values.isnan()
+    present = given.values == given.values  # LiteRT has no isnan
     usual = given.usual if frame.anchor != "mean" else torch.zeros_like(given.usual)
     anomalies = _carried(torch.where(present, given.values - usual, 0), present)
     levels, forecast = anomalies + usual, frame.anchor == "last"

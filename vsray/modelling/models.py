@@ -130,3 +130,36 @@ def tunable(name: str, forecast: bool, window: int = 1) -> Regression | Windowed
         raise unknown("model", name, [PERSISTENCE, *ESTIMATORS, *NETWORKS])
     frame = Frame(window, "sequence" if name in NETWORKS else "lags", "last")
     return Windowed(name, frame, "anchor" if name == PERSISTENCE else name)
+
+
+def calibrations(asked: Sequence[str], window: int) -> list[Windowed]:
+    """The models that `calibrate --model` names, the simplest first. Linear regression is always
+    among them."""
+    squared = {"centre": "mean"}
+    known = [
+        Windowed("linear", Frame(1, "present", "mean"), "ridge", squared | {"penalties": [1e-7]}),
+        Windowed("ridge-lags", Frame(window, "lags", "mean"), "ridge", squared),
+        Windowed("ridge", Frame(window, "interactions", "mean"), "ridge", squared),
+        Windowed("forest", Frame(window, "lags", "mean"), "forest"),
+        Windowed(
+            "ridge-forest", Frame(window, "interactions", "mean"), "forest", {"on_ridge": True}
+        ),
+        *(
+            Windowed(name, Frame(window, "sequence", "mean"), name, {"epochs": 20})
+            for name in NETWORKS
+        ),
+    ]
+    sets = {
+        "auto": [each.name for each in known if not each.neural],
+        "all": [each.name for each in known],
+    }
+    wanted = ["linear", *(each for name in asked for each in sets.get(name, [name]))]
+    for name in wanted:
+        if name not in sets["all"] and not names.is_users_own(name):
+            raise unknown("model", name, [*sets, *sets["all"]])
+    own = [
+        Windowed(name, Frame(window, "lags", "mean"), name)
+        for name in dict.fromkeys(wanted)
+        if names.is_users_own(name)
+    ]
+    return [each for each in known if each.name in wanted] + own

@@ -1,7 +1,7 @@
 """The predictor: all that is needed to turn new readings into estimates, whatever study made it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +13,10 @@ from vsray.methods.quality.series import Habits
 from vsray.modelling.features import bounded
 from vsray.modelling.models import Fitted
 from vsray.network import Array
+from vsray.network.holidays import NO_HOLIDAYS
 from vsray.network.panel import Channel, Panel
 
-_HALF_CIRCLE = 179.99
+HALF_CIRCLE = 179.99
 
 
 def with_interval(estimate: Panel, informed: Band, blind: Band, *, lost: Array) -> Estimates:
@@ -24,7 +25,7 @@ def with_interval(estimate: Panel, informed: Band, blind: Band, *, lost: Array) 
 
 def with_reach(estimate: Panel, reach: Array) -> Estimates:
     """Within physical bounds, and for a direction short of the whole circle."""
-    most = [_HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
+    most = [HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
     below, above = np.minimum(reach, most)
     lower, upper = estimate.values - below, estimate.values + above
     return Estimates(estimate, bounded(lower, estimate.channels), bounded(upper, estimate.channels))
@@ -71,6 +72,11 @@ class Predictor:
     """Each answers for its own targets, from a few of the inputs."""
     namesakes: tuple[str, ...] = ()
     """Targets that only share a real station's id, so that its readings are no truth for them."""
+    ranges: dict[str, dict[str, list[float]]] = field(default_factory=dict)
+    """Of a calibration, whose inputs are raw signals: by station and variable, the least and the
+    most that the collocation saw."""
+    holidays: str = NO_HOLIDAYS
+    """The region whose public holidays the models know."""
 
     @property
     def inputs(self) -> list[Channel]:
@@ -88,6 +94,13 @@ class Predictor:
     def memory(self) -> int:
         """How many steps before its own an estimate can depend on."""
         return max(part.fitted.memory(self.step) for part in self.parts)
+
+    def range_of(self, part: CalibratedModel) -> Array:
+        """For each of its inputs, shape (2, inputs)."""
+        ends = [
+            self.ranges.get(c.station, {}).get(c.variable, [-np.inf, np.inf]) for c in part.inputs
+        ]
+        return np.array(ends, np.float32).reshape(-1, 2).T
 
     def of_variable(self, name: str) -> Self:
         return replace(

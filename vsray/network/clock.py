@@ -1,7 +1,7 @@
 """Time. An instant is int64 microseconds since 1970 in UTC, and labels the start of an interval."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from vsray.errors import UserError
 from vsray.network import Array
+from vsray.network.holidays import NO_HOLIDAYS, holiday_days
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -132,9 +133,13 @@ class Grid:
     """Instants, shape (steps + 1,)."""
     step: int
     zone: str
+    holidays: str = NO_HOLIDAYS
+    """The region whose public holidays count as Sundays."""
 
     @classmethod
-    def spanning(cls, first: int, last: int, step: int, zone: str) -> Self:
+    def spanning(
+        cls, first: int, last: int, step: int, zone: str, holidays: str = NO_HOLIDAYS
+    ) -> Self:
         """The shortest grid that holds both instants."""
         if (last - first) // step > MOST_STEPS:
             since, until = iso(np.array([first, last]), zone)
@@ -150,17 +155,20 @@ class Grid:
         else:
             wall = np.arange(wall_first - past_anchor, wall_last + 2 * step + 1, step)
             edges = np.unique(localize(wall, zone, skipped="shift_forward"))
-        return cls(edges[: np.searchsorted(edges, last, side="right") + 1], int(step), zone)
+        return cls(
+            edges[: np.searchsorted(edges, last, side="right") + 1], int(step), zone, holidays
+        )
 
     def __len__(self) -> int:
         return len(self.edges) - 1
 
     def __getitem__(self, rows: slice) -> Self:
         start, stop, _ = rows.indices(len(self))
-        return type(self)(self.edges[start : stop + 1], self.step, self.zone)
+        return replace(self, edges=self.edges[start : stop + 1])
 
-    def __reduce__(self) -> tuple[type, tuple[Array, int, str]]:
-        return type(self), (self.edges, self.step, self.zone)  # leaves the cached calendar behind
+    def __reduce__(self) -> tuple[type, tuple[Array, int, str, str]]:
+        # This leaves the cached calendar behind.
+        return type(self), (self.edges, self.step, self.zone, self.holidays)
 
     @property
     def instants(self) -> Array:
@@ -178,7 +186,9 @@ class Grid:
         return max(1, round(duration / self.step))
 
     def coarsened(self, step: int) -> Self:
-        return self.spanning(int(self.edges[0]), int(self.edges[-2]), step, self.zone)
+        return self.spanning(
+            int(self.edges[0]), int(self.edges[-2]), step, self.zone, self.holidays
+        )
 
     @cached_property
     def calendar(self) -> tuple[Array, Array]:
@@ -186,6 +196,14 @@ class Grid:
         return np.divmod(wall_clock(self.instants, self.zone) - _MONDAY, DAY)
 
     @cached_property
+    def holiday(self) -> Array:
+        years = (self.edges[[0, -1]] + [-DAY, DAY]).astype("datetime64[us]").astype("datetime64[Y]")
+        return np.isin(
+            self.calendar[0], holiday_days(self.holidays, *(years.astype(int) + 1970).tolist())
+        )
+
+    @cached_property
     def weekday(self) -> Array:
-        """Of each row, from 0 for Monday."""
-        return self.calendar[0] % 7
+        """Of each row, from 0 for Monday. A holiday is a Sunday, unless steps are longer than
+        days."""
+        return np.where(self.holiday & (self.step <= DAY), 6, self.calendar[0] % 7)

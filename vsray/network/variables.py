@@ -36,6 +36,11 @@ class Variable:
     molar_mass: float = 0.0
     """In g/mol, for a gas that may be given in ppb."""
 
+    @property
+    def raw_low(self) -> float:
+        """The least that an uncalibrated sensor's signal may be: a gas sensor's zero is far off."""
+        return -0.09 * self.high if self.detection_limit else self.low - self.tolerance
+
     def possible(self, values: Array) -> Array:
         inside = (values >= self.low - self.tolerance) & (values <= self.high + self.tolerance)
         return inside & np.isfinite(values)

@@ -111,7 +111,8 @@ class Audit:
         seen.count += len(values)
         seen.least = min(seen.least, values.min(initial=np.inf))
         seen.most = max(seen.most, values.max(initial=-np.inf))
-        outside = values[~kind.possible(values)]
+        # No other unit would make a concentration negative: that is a raw signal's offset.
+        outside = values[~kind.possible(values) & ~((values >= kind.raw_low) & (values < kind.low))]
         seen.outside += len(outside)
         seen.examples.update(np.unique(outside[:1000])[:5].tolist())
 

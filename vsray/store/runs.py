@@ -76,16 +76,26 @@ class Run:
     def table(self, name: str) -> pd.DataFrame:
         return pd.read_parquet(io.BytesIO(self.file(f"{name}.parquet").read()))
 
-    def predictor(self) -> "Predictor":
+    @property
+    def alternatives(self) -> list[str]:
+        """The models that it keeps beside its winner."""
+        return list(self.manifest.summary.get("alternatives", ()))
+
+    def predictor(self, alternative: str | None = None) -> "Predictor":
         if "model.json" not in self.manifest.files:
             raise UserError(
                 f"{self.manifest.name} is a {self.manifest.study} run, which has no model. Name a "
-                "run of `vsray select`."
+                "run of select, estimate, infer, sweep or calibrate."
             )
-        arrays = safetensors.numpy.load(self.file("model.safetensors").read())
+        if alternative and alternative not in self.alternatives:
+            raise unknown(
+                f"model kept in the run {self.manifest.name} named", alternative, self.alternatives
+            )
+        stem = f"model-{self.alternatives.index(alternative)}" if alternative else "model"
+        arrays = safetensors.numpy.load(self.file(f"{stem}.safetensors").read())
         from vsray.modelling import serial
 
-        return serial.restore(json.loads(self.file("model.json").read()), arrays)
+        return serial.restore(json.loads(self.file(f"{stem}.json").read()), arrays)
 
 
 def all_runs(store: Store) -> list[Run]:
@@ -95,13 +105,13 @@ def all_runs(store: Store) -> list[Run]:
     return sorted(filter(None, runs), key=lambda run: run.manifest.created)
 
 
-def model_files(predictor: "Predictor") -> dict[str, bytes]:
+def model_files(predictor: "Predictor", stem: str = "model") -> dict[str, bytes]:
     from vsray.modelling import serial
 
     structure, arrays = serial.flatten(predictor)
     return {
-        "model.json": json.dumps(structure).encode(),
-        "model.safetensors": safetensors.numpy.save(arrays),
+        f"{stem}.json": json.dumps(structure).encode(),
+        f"{stem}.safetensors": safetensors.numpy.save(arrays),
     }
 
 

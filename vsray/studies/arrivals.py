@@ -22,7 +22,7 @@ from vsray.sources.vsray_export import VsrayExport
 from vsray.store import shards
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store
-from vsray.studies.specs import Predict
+from vsray.studies.specs import Incoming
 
 _ENOUGH_TO_TELL = 24  # readings per station, to tell a longer step from a few gaps
 
@@ -55,7 +55,7 @@ def warm_up(predictor: Predictor) -> int:
     return (predictor.memory + 1) * predictor.step + checks.MEMORY
 
 
-def _options(spec: Predict, predictor: Predictor) -> tuple[InheritedOptions, list[str]]:
+def _options(spec: Incoming, predictor: Predictor) -> tuple[InheritedOptions, list[str]]:
     """The user's, over the run's own; and a note on what was inherited."""
     typed, inherited = spec.reading(), dict(predictor.reading)
     # A unit that an option had to supply is the usual one. One that a file stated is that file's.
@@ -89,7 +89,7 @@ def _check_units(predictor: Predictor, account: Account) -> None:
             )
 
 
-def from_files(spec: Predict, predictor: Predictor) -> Arrivals:
+def from_files(spec: Incoming, predictor: Predictor) -> Arrivals:
     variables, arrivals = {folded(name): name for name in predictor.habits}, Arrivals(predictor)
     (options, inherited), account = _options(spec, predictor), Account()
     with TemporaryDirectory() as folder:
@@ -114,8 +114,8 @@ def from_files(spec: Predict, predictor: Predictor) -> Arrivals:
     return arrivals
 
 
-def from_dataset(spec: Predict, store: Store, predictor: Predictor, asked: Period) -> Arrivals:
-    dataset, arrivals = Dataset.open(store, spec.dataset or ""), Arrivals(predictor)
+def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> Arrivals:
+    arrivals = Arrivals(predictor)
     period = Period(max(asked.start - warm_up(predictor), Period.start), asked.stop)
     present = [name for name in predictor.habits if folded(name) in map(folded, dataset.variables)]
     for name in present or predictor.habits:
@@ -130,7 +130,32 @@ def from_dataset(spec: Predict, store: Store, predictor: Predictor, asked: Perio
     return arrivals
 
 
-def checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
+def gathered(spec: Incoming, store: Store, predictor: Predictor) -> tuple[Arrivals, Period]:
+    """What a request names, and the period that it asks about."""
+    asked = Period.parse(spec.start, spec.end, predictor.zone)
+    if spec.files:
+        return from_files(spec, predictor), asked
+    return from_dataset(Dataset.open(store, spec.dataset or ""), predictor, asked), asked
+
+
+def on_grid(arrivals: Arrivals, asked: Period) -> tuple[Panel, int, int]:
+    """The checked readings, the row at which `asked` begins after the warm-up, and how many
+    readings were invalid. The grid reaches as far as a forecast does."""
+    predictor = arrivals.predictor
+    first, last = max(arrivals.first, asked.start), min(arrivals.last, asked.stop - 1)
+    if first > last:
+        raise UserError(
+            "The input has no times" + " between --start and --end" * (asked != Period()) + "."
+        )
+    earliest, step = max(arrivals.first, first - warm_up(predictor)), predictor.step
+    grid = Grid.spanning(
+        earliest, last + predictor.horizon * step, step, predictor.zone, predictor.holidays
+    )
+    panel, masked = _checked_panel(arrivals, grid)
+    return panel, int(grid.rows(np.array(first))), masked
+
+
+def _checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
     """The readings that pass the checks, and how many do not."""
     predictor, masked = arrivals.predictor, 0
     needed = {channel.variable for channel in predictor.inputs}
@@ -138,6 +163,10 @@ def checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
         raise UserError(
             "The input has none of the variables that the run estimates from: "
             f"{listing(sorted(needed))}."
+        )
+    if predictor.ranges and (lacking := needed - set(arrivals.parts)):
+        raise UserError(
+            f"The input has no {listing(sorted(lacking))}, which the calibration needs."
         )
     panels = [Panel(grid, (), np.empty((len(grid), 0), np.float32))]
     for name in list(arrivals.parts):
@@ -149,9 +178,9 @@ def checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
                 f"{format_duration(predictor.step)}. Make a run with --step "
                 f"{format_duration(step)}."
             )
-        readings, _ = checks.Screen(by_hand=arrivals.by_hand.get(name, ())).apply(
-            readings, predictor.habits[name]
-        )
+        readings, _ = checks.Screen(
+            by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges)
+        ).apply(readings, predictor.habits[name])
         masked += int((readings.reason >= INVALID).sum())
         panels.append(Panel.of(readings, grid, causal=True))
     panel = Panel.joined(panels)

@@ -68,6 +68,8 @@ class Findings:
     tables: dict[str, pd.DataFrame]
     files: dict[str, bytes] = field(default_factory=dict)
     predictor: "Predictor | None" = None
+    alternatives: "dict[str, Predictor]" = field(default_factory=dict)
+    """Other models that it keeps, by name."""
 
 
 def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
@@ -166,7 +168,11 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
             | {each: metadata.version(each) for each in _PACKAGES},
             seconds=context.seconds,
             finding=findings.lines,
-            summary=jsonable(findings.summary | context.counts),
+            summary=jsonable(
+                findings.summary
+                | context.counts
+                | ({"alternatives": list(findings.alternatives)} if findings.alternatives else {})
+            ),
             files=sorted(content),
         )
         return of_run(runs.publish(store, manifest, content))
@@ -179,6 +185,8 @@ def _public(path: str | None) -> str | None:
 def _files(findings: Findings, name: str, spec: Study) -> dict[str, bytes]:
     content = {"report.html": findings.report.encode(), **findings.files}
     content |= runs.model_files(findings.predictor) if findings.predictor else {}
+    for number, other in enumerate(findings.alternatives.values()):
+        content |= runs.model_files(other, f"model-{number}")
     for table, rows in findings.tables.items():
         schema = runs.SCORES if table == "scores" else None
         rows = rows.assign(run=name, study=spec.command, dataset=spec.dataset) if schema else rows

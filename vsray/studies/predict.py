@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -10,48 +9,34 @@ from vsray.errors import UserError, listing
 from vsray.evaluation import metrics
 from vsray.modelling.predictor import Predictor
 from vsray.network import clock
-from vsray.network.clock import Grid, Period, format_duration
+from vsray.network.clock import format_duration
 from vsray.network.panel import Panel
 from vsray.store.root import Store
 from vsray.store.runs import Run
 from vsray.studies import output
-from vsray.studies.arrivals import Arrivals, checked_panel, from_dataset, from_files, warm_up
+from vsray.studies.arrivals import Arrivals, gathered, on_grid
 from vsray.studies.outcome import Outcome, jsonable
-from vsray.studies.specs import Predict
+from vsray.studies.specs import Incoming, Predict
 
 
 def predict(spec: Predict, store: Store) -> Outcome:
     output.check_destination(spec.output, spec.files)
-    predictor = Run.open(store, spec.run).predictor()
-    _check_trust(predictor, spec)
-    asked = Period.parse(spec.start, spec.end, predictor.zone)
-    arrivals = (
-        from_files(spec, predictor) if spec.files else from_dataset(spec, store, predictor, asked)
-    )
-    first, last = max(arrivals.first, asked.start), min(arrivals.last, asked.stop - 1)
-    if first > last:
-        raise UserError(
-            "The input has no times"
-            + " between --start and --end" * bool(spec.start or spec.end)
-            + "."
-        )
-    step, zone = predictor.step, predictor.zone
-    earliest = max(arrivals.first, first - warm_up(predictor))
-    grid = Grid.spanning(earliest, last + predictor.horizon * step, step, zone)
-    panel, masked = checked_panel(arrivals, grid)
-    start = int(grid.rows(np.array(first)))
+    predictor = trusted(Run.open(store, spec.run).predictor(spec.model), spec)
+    arrivals, asked = gathered(spec, store, predictor)
+    panel, start, masked = on_grid(arrivals, asked)
     scores: list[pd.DataFrame] = []
     rows, frame = output.deliver(_pieces(predictor, panel, start, scores), spec.output)
     return _outcome(spec, arrivals, panel[start:], masked, pd.concat(scores), rows, frame)
 
 
-def _check_trust(predictor: Predictor, spec: Predict) -> None:
+def trusted(predictor: Predictor, spec: Incoming) -> Predictor:
     for name in {name for part in predictor.parts for name in part.fitted.own_code}:
         if name not in spec.trust:
             raise UserError(
                 f"The run {spec.run} uses the model {name}, and opening a run executes no code by "
                 f"itself. If you know that code, add --trust {name}."
             )
+    return predictor
 
 
 def _pieces(
@@ -59,15 +44,18 @@ def _pieces(
 ) -> Iterator[pa.Table]:
     """The estimates as long tables. Each part's scores against any real readings go into
     `scores`."""
-    for estimates in predictor.predict(panel, start):
+    for part, estimates in zip(predictor.parts, predictor.predict(panel, start), strict=True):
         truth = panel[start:].take(estimates.value.channels)
         score = metrics.score(estimates.value, truth).assign(
             variable=[channel.variable for channel in truth.channels],
             coverage=metrics.coverage(estimates, truth),
         )
         score.loc[score.index.isin(predictor.namesakes), "readings"] = 0
-        scores.append(score)
-        yield output.long(estimates)
+        given, (least, most) = panel[start:].take(part.inputs).values, predictor.range_of(part)
+        outside = ((given < least) | (given > most)).any(axis=1)
+        scores.append(score.assign(outside=outside.sum()))
+        table = output.long(estimates)
+        yield table.append_column("outside", pa.array(outside)) if predictor.ranges else table
 
 
 def _outcome(
@@ -95,6 +83,12 @@ def _outcome(
         worst = sorted(silent, key=lambda station: -silent[station])
         shares = listing(f"{station} ({silent[station]:.1%})" for station in worst)
         lines.append(f"The intervals are wider where inputs are missing: {shares}.")
+    if outside := int(scores.pop("outside").sum()):
+        lines.append(
+            f"At {outside:,} steps an input lies outside the range of the collocation, so the "
+            "stated error does not hold there. The column `outside` marks them."
+        )
+        data["outside"] = outside
     if masked:
         lines.append(f"{masked:,} readings were invalid, and were not used.")
     if arrivals.unknown:

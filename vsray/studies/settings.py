@@ -18,10 +18,14 @@ def converted(text: str) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
+def settings_of(kind: Any) -> set[str]:
+    return set(inspect.signature(kind).parameters) - {"shape"}
+
+
 def checked(kind: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings, if the class takes them and its annotations allow their values."""
     hints = get_type_hints(kind, include_extras=True) if dataclasses.is_dataclass(kind) else {}
-    takes = set(inspect.signature(kind).parameters) - {"shape"}
+    takes = settings_of(kind)
     for name, value in settings.items():
         if name not in takes:
             raise unknown(f"setting of {kind.__name__} named", name, takes)

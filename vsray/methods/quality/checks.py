@@ -35,6 +35,8 @@ class Screen:
     checks."""
     found: Sequence[Stretch] = ()
     """By the checks against neighbours."""
+    raw: bool = False
+    """Whether the readings are an uncalibrated sensor's, which may lie below their range."""
     renewals: Sequence[int] = ()
     """With these instants every check is causal: from each on, it goes by the habits before it."""
 
@@ -53,6 +55,9 @@ class Screen:
             _by_station(self.by_hand),
             _by_station(self.found),
         )
+        if self.raw:
+            below = (readings.value < kind.low) & (readings.value >= kind.raw_low)
+            reasons[below & (reasons == Reason.OUT_OF_RANGE)] = Reason.NONE
         for station, span in readings.by_station():
             time, own = readings.time[span], reasons[span]
             said = np.full(len(time), -1)

@@ -5,11 +5,12 @@ A field's docstring is its help. This package stays light, so that `--help` answ
 """
 
 from vsray.studies.specs.base import Spec, Study, View
+from vsray.studies.specs.calibrating import Calibrate, Edge
 from vsray.studies.specs.data import Export, Flag, Info, Ingest, Simulate
 from vsray.studies.specs.fields import Path, Paths
 from vsray.studies.specs.filling import Impute
 from vsray.studies.specs.learning import Augment, Sweep
-from vsray.studies.specs.sensing import Demo, Density, Estimate, Infer, Predict, Select
+from vsray.studies.specs.sensing import Demo, Density, Estimate, Incoming, Infer, Predict, Select
 from vsray.studies.specs.upkeep import (
     Accept,
     Clean,
@@ -36,7 +37,9 @@ STEPS: dict[str, type[Spec]] = {
         Impute,
         Augment,
         Sweep,
+        Calibrate,
         Predict,
+        Edge,
         Simulate,
     )
 }

@@ -145,15 +145,10 @@ class Infer(Modelled):
         return [self.source] if self.source else []
 
 
-class Predict(Window, ReadOptions, Spec):
-    """Estimate a run's virtual sensors from new readings, with 90% intervals.
+class Incoming(Window, ReadOptions, Spec):
+    """A request that brings new readings to a run."""
 
-    Example: vsray predict plan later-readings.csv -o estimates.csv
-    """
-
-    command, runner = "predict", "vsray.studies.predict:predict"
     positional, reads = ("run", "files"), ("files",)
-    gives_table = True
 
     run: Name
     """The run's name."""
@@ -161,19 +156,32 @@ class Predict(Window, ReadOptions, Spec):
     """New readings, in any form that ingest reads."""
     dataset: Name | None = None
     """Take the readings from this dataset instead."""
-    output: TableFile | None = None
-    """The file to write: .csv or .parquet."""
     trust: Names = ()
     """The module:Class of a run's own model, which is loaded only if it is named here."""
 
     @model_validator(mode="after")
     def _has_one_input(self) -> Self:
         if bool(self.files) == bool(self.dataset):
-            raise UserError("predict needs either files or --dataset.")
+            raise UserError(f"{self.command} needs either files or --dataset.")
         return self
 
     def own_code(self) -> list[str]:
         return list(self.trust)
+
+
+class Predict(Incoming):
+    """Run a selection, a forecaster or a calibration on new readings, with 90% intervals.
+
+    Example: vsray predict plan later-readings.csv -o estimates.csv
+    """
+
+    command, runner = "predict", "vsray.studies.predict:predict"
+    gives_table = True
+
+    output: TableFile | None = None
+    """The file to write: .csv or .parquet."""
+    model: str | None = None
+    """Of a calibration that named its models: this one, instead of the winner."""
 
 
 class Demo(Spec):

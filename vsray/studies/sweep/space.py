@@ -1,6 +1,5 @@
 """The search space: its dimensions, and the trials that are drawn from it."""
 
-import inspect
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from vsray.engine.tuning import Dimension, Point, Range
 from vsray.errors import UserError, unknown
 from vsray.methods.generators import GENERATORS
 from vsray.modelling.windowed import READERS
-from vsray.studies.settings import checked, converted
+from vsray.studies.settings import checked, converted, settings_of
 from vsray.studies.sources import PHYSICAL
 from vsray.studies.specs import Sweep
 
@@ -59,16 +58,13 @@ class Space:
         """`estimators` names each model's. Every value is tried on its class here, before any
         trial."""
         kinds = {model: names.load("model", each, READERS) for model, each in estimators.items()}
-        takes = {
-            model: set(inspect.signature(kind).parameters) - {"shape"}
-            for model, kind in kinds.items()
-        }
+        takes = {model: settings_of(kind) for model, kind in kinds.items()}
         makers = {
             name: names.load("generator", name, GENERATORS) for name in spec.augment if name != NONE
         }
         owners: dict[str, list[Any]] = {"window": [], "share": []}
         for name, kind in (makers | kinds).items():
-            for setting in set(inspect.signature(kind).parameters) - {"shape"}:
+            for setting in settings_of(kind):
                 owners.setdefault(f"{name}.{setting}", []).append(kind)
                 if name in kinds:
                     owners.setdefault(setting, []).append(kind)

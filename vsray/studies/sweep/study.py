@@ -134,6 +134,7 @@ class _Sweep:
             list(zip(map(json.loads, scored["point"]), scored["validation_mae"], strict=True)),
             spec.seed,
             asha=spec.asha and spec.folds == 1,
+            spared=list({point["model"]: point for point in reversed(points)}.values()),
             seconds=parse_duration(spec.time_limit) / SECOND if spec.time_limit else None,
         )
 

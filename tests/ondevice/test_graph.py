@@ -1,0 +1,97 @@
+"""Every kind of model gives the same through its device's graph as through `predict`."""
+
+from dataclasses import replace
+from datetime import UTC
+
+import numpy as np
+import pytest
+import torch
+
+from tests.networks import panel_of, streets
+from vsray.evaluation.splits import later_in_time
+from vsray.methods.sequence import NETWORKS
+from vsray.modelling.contest import Contest
+from vsray.modelling.models import calibrations, named, tunable
+from vsray.modelling.predictor import Predictor
+from vsray.modelling.problem import Problem
+from vsray.network.clock import HOUR, SECOND
+from vsray.ondevice import script
+from vsray.ondevice.formats import to_onnx
+from vsray.ondevice.graph import Device
+from vsray.ondevice.runner import Model
+
+BRIEF = {"epochs": 1, "epoch_rows": 64}
+MODELS = [
+    *((named(name), 0) for name in ("ridge", "ridge-mlp-season", "bayesian-ridge", "forest")),
+    *((model, 0) for model in calibrations(["linear", "ridge-forest"], 3)),
+    (replace(named("gru"), settings=BRIEF), 0),
+    (tunable("persistence", True, 4), 1),
+    (tunable("ridge", True, 5), 2),
+]
+
+
+def predictor_and_panel(model, horizon, variable):
+    frame = streets(stations=5, days=14, start="2023-04-24") / 8 + 300
+    frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.1) % (
+        360 if "wind" in variable else 1e9
+    )
+    frame.iloc[20:50] = np.nan
+    panel = panel_of(frame, variable)
+    panel = replace(panel, grid=replace(panel.grid, holidays="ES"))
+    inputs, targets = (
+        (panel, panel) if horizon else (panel.at(panel.stations[:3]), panel.at(panel.stations[3:]))
+    )
+    part = Contest(
+        Problem(inputs, targets, later_in_time(targets), horizon), [model], np.ones(1), 0
+    ).final
+    return Predictor(HOUR, "UTC", {}, {variable: [""]}, (), {}, (part,), holidays="ES"), inputs
+
+
+def assert_alike(model, predictor, panel, rows, tolerance):
+    clock = np.array([model.clock(each / SECOND) for each in panel.grid.instants])
+    answers = np.array(
+        [model.estimate(panel.values[: row + 1], clock[: row + 1])[:3] for row in rows]
+    )
+    (expected,) = predictor.predict(panel)
+    for found, wanted in zip(
+        answers.transpose(1, 0, 2),
+        (expected.value.values, expected.lower, expected.upper),
+        strict=True,
+    ):
+        apart = np.abs(panel.variables[0].difference(found, wanted[rows]))
+        # Rounding can send a row down a tree's other branch.
+        assert apart.max() < tolerance * (
+            20 if "forest" in predictor.parts[0].fitted.model.name else 1
+        )
+
+
+@pytest.mark.parametrize("variable", ["traffic_flow", "wind_direction"])
+@pytest.mark.parametrize(("model", "horizon"), MODELS, ids=lambda each: getattr(each, "name", each))
+def test_the_graph_agrees_from_the_first_step_through_gaps_and_holidays(model, horizon, variable):
+    predictor, panel = predictor_and_panel(model, horizon, variable)
+    device, runner = Device(predictor).eval(), Model.__new__(Model)
+    runner.settings, runner.zone = script.settings_of(predictor, "", 2023), UTC
+    runner.run = lambda *given: [
+        each.detach().numpy() for each in device(*map(torch.tensor, given))
+    ]
+    assert_alike(
+        runner, predictor, panel, [0, 1, 2, 7, *range(18, 54, 3), *range(165, 195, 4)], 0.02
+    )
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_every_network_exports_and_its_weights_become_int8(name):
+    predictor, panel = predictor_and_panel(
+        replace(tunable(name, True, 3), settings=BRIEF), 1, "traffic_flow"
+    )
+    exported = to_onnx(Device(predictor), int8=True)
+    assert_alike(
+        Model(script.settings_of(predictor, "a.onnx", 2023), exported.content),
+        predictor,
+        panel,
+        [0, 5, 30, 100],
+        0.5,
+    )
+    weights = sum(array.size for array in predictor.parts[0].fitted.state.values())
+    assert sum(exported.int8.values()) > 0.55 * weights
+    assert b"site-packages" not in exported.content

@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression
+
+import vsray
+from tests.networks import node, panel_of
+from vsray import UserError
+from vsray.evaluation.standards import SENSOR_TARGETS, geh
+
+INPUTS = ["raw", "temperature", "humidity"]
+FIT = {"reference": "o3", "inputs": INPUTS}
+
+
+def test_a_bent_sensor_is_corrected_and_odd_inputs_are_marked(cli, tmp_path):
+    whole = node(days=36)
+    past, later = whole[:720], whole[720:].copy()
+    past.to_csv(tmp_path / "node.csv")
+    vsray.ingest("site", tmp_path / "node.csv")
+    found = cli(
+        "calibrate",
+        "site",
+        "--reference",
+        "o3",
+        "--inputs",
+        ",".join(INPUTS),
+        "--name",
+        "fit",
+        "--json",
+    ).json
+    line = LinearRegression().fit(past[:576][INPUTS], past[:576]["o3"])
+    expected = np.sqrt(np.mean((line.predict(past[576:][INPUTS]) - past[576:]["o3"]) ** 2))
+    assert found["linear_rmse"] == pytest.approx(expected, rel=1e-3)
+    assert found["rmse"] < 0.6 * expected
+    assert (found["offset_hours"], found["targets"][0]["verdict"]) == (
+        {"node": 0},
+        "meets all four",
+    )
+
+    later.iloc[50, 2], later.iloc[60:70, 1] = 55, np.nan
+    later[INPUTS].to_csv(tmp_path / "july.csv")
+    rows = vsray.predict("fit", tmp_path / "july.csv").set_axis(later.index)
+    assert (rows["value"] - later["o3"]).abs().median() < found["rmse"]
+    assert rows["outside"].iloc[50]
+    assert rows["outside"].mean() < 0.1
+    width = rows["upper"] - rows["lower"]
+    assert width.iloc[60:70].min() > 3 * width.median()
+    with pytest.raises(UserError, match="no raw"):
+        vsray.predict("fit", later[INPUTS[1:]])
+
+
+def test_many_nodes_with_their_own_clocks_and_a_reference_elsewhere(store):
+    straight = node(bend=0)
+    fine = straight.rename(columns={"o3": "truth", "raw": "o3"}).assign(
+        o3=lambda rows: rows["o3"] - 150
+    )
+    fine = fine[["o3", "temperature"]].resample("15min").ffill()
+    nodes = {"a": fine, "b": fine.shift(2, "h"), "c": fine[:100]}
+    vsray.ingest("nodes", pd.concat(nodes, names=["station"]))
+    vsray.ingest("official", straight[["o3"]])
+    run = vsray.calibrate(
+        "nodes", reference="o3", inputs="o3,temperature", reference_dataset="official"
+    )
+    assert run.offset_hours == {"a": 0, "b": 2}
+    assert run.models == {"linear": 2}
+    assert run.rmse < 2
+    assert "too short" in run.skipped["c"]
+    assert [row["verdict"][:5] for row in run.targets[:2]] == ["misse", "meets"]
+    outcome = vsray.predict(run, dataset="nodes", output=store / "out.csv")
+    assert "scores" not in outcome.data  # the raw o3 is no truth
+
+
+def test_named_models_are_all_kept_with_and_without_a_generator(store):
+    run = vsray.calibrate(
+        node(), model="gru", augment="none,kde", settings="epochs=4", folds=2, **FIT
+    )
+    assert list(run.methods) == ["linear", "gru", "gru with kde"]
+    assert max(run.methods.values()) < node()["o3"].std() / 2
+    first, second = (
+        vsray.predict(run, node()[:48], model=name)["value"] for name in ("gru", "gru with kde")
+    )
+    assert 0 < (first - second).abs().mean() < 8
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "message"),
+    [
+        (node(days=2), {}, "too short"),
+        (node().assign(o3=40.0), {}, "constant"),
+        (node().drop(columns="raw"), {}, "no variable .* 'raw'"),
+        (node(), {"inputs": "o3,raw"}, "its own --inputs"),
+        (node(), {"model": "tfft"}, "Did you mean 'tft'"),
+        (node(), {"settings": "epochs=3"}, "no setting"),
+    ],
+)
+def test_mistakes_are_named(store, frame, options, message):
+    with pytest.raises(UserError, match=message):
+        vsray.calibrate(frame, **FIT | options)
+
+
+def test_the_standards_agree_with_hand_calculations():
+    np.testing.assert_allclose(geh(np.array([120.0, 0]), np.array([80.0, 0])), [4, 0])
+    truth = node()[["o3"]]
+    found = SENSOR_TARGETS["o3"].judge("o3", panel_of(1.3 * truth + 4, "o3"), panel_of(truth, "o3"))
+    assert (found["slope"], found["intercept"]) == pytest.approx((1.3, 4 / 1.995), rel=1e-3)
+    assert found["verdict"] == "misses slope, RMSE"
+    assert SENSOR_TARGETS["pm25"].judge("pm25", *[panel_of(truth, "pm25")] * 2)["averages"] == 30

@@ -1,0 +1,70 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import vsray
+from tests.networks import node
+from vsray import UserError
+from vsray.studies import deploy
+
+# As on a device: these cannot be imported.
+ALONE = (
+    "import runpy, sys; sys.modules.update(dict.fromkeys(['torch', 'ray', 'vsray', 'pandas', "
+    "'scipy'])); sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
+)
+
+
+def assert_script_agrees(exported, run, file, tolerance):
+    done = subprocess.run(
+        [sys.executable, "-c", ALONE, exported.script, file], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    ours = pd.read_csv(io.StringIO(done.stdout)).sort_values(["station", "time"], ignore_index=True)
+    theirs = vsray.predict(run, file).sort_values(["station", "time"], ignore_index=True)
+    assert list(ours["time"]) == [each.isoformat() for each in theirs["time"]]
+    numbers = theirs.columns[3:]
+    np.testing.assert_allclose(
+        ours[numbers].astype(float), theirs[numbers].astype(float), atol=tolerance
+    )
+
+
+@pytest.mark.parametrize("ending", ["onnx", "tflite"])
+def test_a_calibration_runs_alone_on_raw_files(store, tmp_path, ending):
+    if ending == "tflite":
+        pytest.importorskip("litert_torch")
+    frame = node(days=33).resample("30min").ffill()
+    frame["temperature (°F)"] = frame.pop("temperature") * 1.8 + 32
+    frame.iloc[-30:-20, 1] = np.nan
+    frame[:-100].to_csv(tmp_path / "it's.csv")
+    frame[-100:].drop(columns="o3").to_csv(tmp_path / "later.csv")
+    vsray.ingest("site", tmp_path / "it's.csv", timezone="Europe/Madrid")
+    run = vsray.calibrate("site", reference="o3", inputs="raw,temperature", step="1h")
+    exported = vsray.edge(run, tmp_path / f"model.{ending}")
+    assert exported.difference < 1e-3 < exported.rmse
+    assert_script_agrees(exported, run, tmp_path / "later.csv", 0.01)
+
+
+def test_a_selection_runs_alone_and_a_loss_is_refused(town, tmp_path, monkeypatch):
+    week = town[-60:].copy()
+    week.iloc[10:20, :5] = np.nan
+    week.to_csv(tmp_path / "week.csv")
+    assert_script_agrees(
+        vsray.edge("plan", tmp_path / "plan.onnx"), "plan", tmp_path / "week.csv", 0.05
+    )
+    monkeypatch.setattr(deploy, "MOST_LOSS", -0.5)
+    with pytest.raises(UserError, match="lost accuracy"):
+        vsray.edge("plan", tmp_path / "worse.onnx", int8=True)
+    assert not list(tmp_path.glob("worse*"))
+
+
+def test_what_cannot_be_exported_is_named_and_no_script_is_overwritten(town, tmp_path):
+    run = vsray.estimate("town", variable="traffic_flow", station="s01", model="profile,copula")
+    with pytest.raises(UserError, match=r"copula cannot be exported.* that can is profile"):
+        vsray.edge(run, tmp_path / "a.onnx")
+    (tmp_path / "a_onnx.py").write_text("mine")
+    with pytest.raises(UserError, match="not a script of vsray's"):
+        vsray.edge("plan", tmp_path / "a.onnx")

@@ -1,0 +1,144 @@
+"""Runs a model that vsray exported. It needs numpy, and onnxruntime or ai-edge-litert.
+
+    python THIS_FILE readings.csv > estimates.csv
+
+The readings have ISO 8601 times in their first column, and a column for each of the inputs below.
+`Model.estimate` does one step, for a program of your own.
+"""
+
+import csv
+import json
+import re
+import sys
+from datetime import datetime, timedelta, timezone, tzinfo
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+SETTINGS: dict[str, Any] = json.loads("{}")
+
+
+class Model:
+    def __init__(self, settings: dict[str, Any], content: bytes) -> None:
+        self.settings, zone = settings, settings["zone"]
+        self.zone: tzinfo = (
+            ZoneInfo(zone) if isinstance(zone, str) else timezone(timedelta(seconds=zone))
+        )
+        if settings["file"].lower().endswith(".onnx"):
+            import onnxruntime
+
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads, options.log_severity_level = 1, 3
+            session = onnxruntime.InferenceSession(content, options)
+            self.run = lambda *given: session.run(
+                None, dict(zip(("readings", "clock"), given, strict=True))
+            )
+        else:
+            from ai_edge_litert.interpreter import Interpreter
+
+            call = Interpreter(model_content=content, num_threads=1).get_signature_runner()
+            self.run = lambda *given: [
+                each for _, each in sorted(call(args_0=given[0], args_1=given[1]).items())
+            ]
+
+    def clock(self, seconds: float) -> list[float]:
+        """For a Unix time: the weekday, on which a holiday is a Sunday, the second, and the day."""
+        local = datetime.fromtimestamp(seconds, self.zone).replace(tzinfo=None) - datetime(
+            1970, 1, 5
+        )
+        return [
+            6 if local.days in self.settings["holidays"] else local.days % 7,
+            local.seconds,
+            local.days,
+            1,
+        ]
+
+    def estimate(self, readings: np.ndarray, clock: np.ndarray) -> np.ndarray:
+        """Value, lower, upper and outside, shape (4, targets), for the last of these steps.
+
+        `readings` is (steps, inputs) with NaN in the gaps, and `clock` has a row of `Model.clock`
+        for each step. Steps beyond the model's window are ignored.
+        """
+        steps = self.settings["steps"]
+        before = (max(steps - len(clock), 0), 0), (0, 0)
+        readings = np.pad(readings[-steps:], before, constant_values=np.nan)
+        clock = np.pad(clock[-steps:], before, "edge")
+        clock[: before[0][0], 3] = 0
+        return np.array(self.run(readings.astype(np.float32), clock.astype(np.float32)))
+
+    def read(self, path: str) -> tuple[list[float], np.ndarray]:
+        """The start of each step, and the mean of its readings where it has three quarters of
+        them."""
+        lines = Path(path).read_text("utf-8-sig").splitlines()
+        header, *rows = (
+            row for row in csv.reader(lines, delimiter=max(",;\t", key=lines[0].count)) if any(row)
+        )
+        keys = [_key(name) for name in header]
+        columns = []
+        for each in self.settings["inputs"]:
+            if not (
+                found := [keys.index(_key(name)) for name in each["headings"] if _key(name) in keys]
+            ):
+                raise ValueError(f"it has no column {each['headings'][0]}")
+            columns.append(found[0])
+        times = np.array([self._instant(row[0]) for row in rows])
+        values = np.array([[_number(row[column]) for column in columns] for row in rows])
+        return self._regridded(times, values)
+
+    def _instant(self, text: str) -> float:
+        time = datetime.fromisoformat(text.strip())
+        return time.replace(tzinfo=time.tzinfo or self.zone).timestamp()
+
+    def _regridded(self, times: np.ndarray, values: np.ndarray) -> tuple[list[float], np.ndarray]:
+        step, first = self.settings["step"], times.min()
+        edges = [first - self.clock(first)[1] % min(step, 86_400)]
+        while edges[-1] <= times.max() + self.settings["horizon"] * step:
+            # Steps of over an hour follow the local clock.
+            later = datetime.fromtimestamp(edges[-1], self.zone) + timedelta(seconds=step)
+            edges.append(later.timestamp() if step > 3600 else edges[-1] + step)
+        spacing = min(np.median(np.diff(np.unique(times))), step) if np.ptp(times) else step
+        row, result = np.searchsorted(edges, times, "right") - 1, []
+        for each, own in zip(self.settings["inputs"], values.T, strict=True):
+            there = (own >= each["least"]) & (own <= each["most"])
+            parts = (
+                [np.sin(np.radians(own)), np.cos(np.radians(own))] if each["circular"] else [own]
+            )
+            count, *sums = (
+                np.bincount(row[there], part[there], len(edges) - 1) for part in (there, *parts)
+            )
+            expected = np.diff(edges) / spacing
+            mean = sums[0] / np.maximum(count, 1) * (expected if each["adds_up"] else 1)
+            mean = np.degrees(np.arctan2(sums[0], sums[1])) % 360 if each["circular"] else mean
+            result.append(np.where(count >= 0.75 * expected, mean, np.nan))
+        return edges[:-1], np.column_stack(result)
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+def _number(text: str) -> float:
+    return np.nan if _key(text) in ("", "na", "nan", "null") else float(text)
+
+
+def main(path: str) -> None:
+    model = Model(SETTINGS, Path(__file__).with_name(SETTINGS["file"]).read_bytes())
+    try:
+        times, readings = model.read(path)
+    except (OSError, ValueError, IndexError) as error:
+        sys.exit(f"{path} cannot be read: {error}. It needs ISO 8601 times and decimal points.")
+    clock, writer = np.array(list(map(model.clock, times))), csv.writer(sys.stdout)
+    writer.writerow(["time", "station", "variable", "value", "lower", "upper", "outside"])
+    for stop, seconds in enumerate(times, 1):
+        time, answers = (
+            datetime.fromtimestamp(seconds, model.zone).isoformat(),
+            model.estimate(readings[:stop], clock[:stop]),
+        )
+        for target, (*numbers, outside) in zip(SETTINGS["targets"], answers.T, strict=True):
+            writer.writerow([time, *target, *numbers, str(bool(outside)).lower()])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1]) if len(sys.argv) == 2 else sys.exit(__doc__)
