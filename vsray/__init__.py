@@ -5,7 +5,7 @@ from typing import Any
 
 from vsray.errors import UserError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _FUNCTIONS = (
     "ingest",
     "info",
@@ -18,6 +18,8 @@ _FUNCTIONS = (
     "augment",
     "sweep",
     "calibrate",
+    "monitor",
+    "refit",
     "edge",
     "compare",
     "predict",

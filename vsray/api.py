@@ -113,6 +113,20 @@ def predict(
     return _frame(_with_readings(specs.Predict, run, files, store, **options))
 
 
+def monitor(
+    run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
+) -> Outcome:
+    """Test a plan's kept sensors against each other: `monitor(plan, frame).alerts`."""
+    return _with_readings(specs.Monitor, run, files, store, **options)
+
+
+def refit(
+    run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
+) -> Outcome:
+    """A new run, in which the virtual sensors that have new measurements are retrained."""
+    return _with_readings(specs.Refit, run, files, store, **options)
+
+
 def export(dataset: str, *, store: Path | None = None, **options: Any) -> pd.DataFrame | Outcome:
     """A variable's readings with their flags, as a long DataFrame unless `output` names a file."""
     return _frame(_execute(specs.Export, store, dataset=dataset, **options))
@@ -204,7 +218,7 @@ def _study(
         for each in (dataset, *reading.values())
     ]
     only = None if "inputs" in kind.model_fields else options.get("variable")
-    only = only if isinstance(only, str) and "," not in only else None
+    only = only if isinstance(only, str) and "," not in only and only != "all" else None
     name = f"frame-{hashed(content, list(reading), only)[:10]}"
     spec = kind.of({"dataset": name} | options)
     ingest(name, dataset, store=store, variable=only, **reading)

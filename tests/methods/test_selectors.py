@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -8,9 +9,10 @@ from scipy import linalg
 
 from vsray import names
 from vsray.methods import gaussian
-from vsray.methods.selectors import SELECTORS, Constraints, Evidence
-from vsray.methods.selectors.bounds import fewest_within, variance_given
+from vsray.methods.selectors import SELECTORS, Constraints, Evidence, Quota
 from vsray.methods.selectors.conditioning import Conditioned
+from vsray.methods.selectors.constrained import choose, fewest_within, variance_given
+from vsray.methods.selectors.rulebook import Rulebook, clash
 
 EVERY = pytest.mark.parametrize("name", SELECTORS)
 
@@ -59,14 +61,79 @@ def test_unknown_pairs_do_no_harm(name):
 
 
 @EVERY
-def test_a_bound_is_met(name):
+@pytest.mark.parametrize("one_fails", [False, True])
+def test_a_bound_is_met(name, one_fails):
     evidence = evidence_of(sample(16))
-    limits = 0.3 * np.diag(evidence.anomaly_covariance)
-    kept = fewest_within(selector(name), evidence, limits, free(16), 0)
-    assert (variance_given(evidence, kept) <= limits).all()
-    assert len(kept) >= len(
-        fewest_within(selector("conditional-variance"), evidence, limits, free(16), 0)
+    limits = 0.4 * np.diag(evidence.anomaly_covariance)[None]
+    kept, default = (
+        fewest_within(selector(each), evidence, limits, free(16), one_fails, 0)
+        for each in (name, "conditional-variance")
     )
+    retired = np.setdiff1d(range(16), kept)
+    for failed in [None, *kept * one_fails]:
+        assert (variance_given(evidence, [each for each in kept if each != failed]) <= limits)[
+            0, retired
+        ].all()
+    assert len(default) <= len(kept) + one_fails < 16
+
+
+def quotas(seed):
+    """Two overlapping groupings and a budget, over ten sensors."""
+    random = np.random.default_rng(seed)
+    district, kind, cost = (
+        random.integers(3, size=10),
+        random.random(10) < 0.4,
+        random.integers(1, 6, 10) * 1.0,
+    )
+    found = [Quota(f"district {n}", district == n, 1, 2) for n in set(district)]
+    found += [Quota("kind", kind, 1, np.inf), Quota("budget", cost, 0, random.integers(6, 16))]
+    return replace(free(), quotas=tuple(found), cost=cost)
+
+
+def feasible(rules, count):
+    sizes = [count] if count else range(1, 10)
+    every = (list(each) for size in sizes for each in combinations(range(10), size))
+    return [
+        kept
+        for kept in every
+        if all(q.least <= q.shares[kept].sum() <= q.most for q in rules.quotas)
+    ]
+
+
+@EVERY
+@given(st.integers(0, 10_000), st.sampled_from([None, 3, 4]))
+def test_quotas_hold_whenever_they_can(name, seed, count):
+    rules, possible = quotas(seed), feasible(quotas(seed), count)
+    assert Rulebook(rules, count).admits([]) == bool(possible)
+    if possible:
+        assert sorted(choose(selector(name), evidence_of(sample()), count, rules, 0)) in possible
+
+
+@pytest.mark.parametrize("count", [None, 4])
+def test_under_quotas_and_weights_the_default_is_close_to_exhaustive_search(count):
+    ratios = []
+    for seed in (each for each in range(30) if feasible(quotas(each), count)):
+        rules, weight = quotas(seed), np.random.default_rng(seed).uniform(0.2, 3, 10)
+        evidence = replace(evidence_of(sample(seed=seed)), weight=weight)
+        plans = [
+            choose(selector("conditional-variance"), evidence, count, rules, 0),
+            *feasible(rules, count),
+        ]
+        found, *every = (np.sqrt(variance_given(evidence, kept)[0]) @ weight for kept in plans)
+        ratios.append(found / min(every))
+    assert max(ratios) < 1.05
+    assert np.mean(ratios) < 1.005
+
+
+def test_a_clash_names_only_the_quotas_that_make_it():
+    first, cost = np.arange(10) < 5, np.full(10, 2.0)
+    found = [
+        Quota("idle", ~first, 0, 4),
+        Quota("three", first, 3, np.inf),
+        Quota("budget", cost, 0, 5),
+    ]
+    assert clash(found, 10) == ["three", "budget"]
+    assert clash(found[:2], 10) == []
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -92,10 +159,10 @@ def test_sweeping_agrees_with_the_schur_complement():
         np.ones(10),
         np.array([4, 0, 9]),
     )
-    np.testing.assert_allclose(network.variance_without(4), variance_given(evidence, [1, 7]))
+    np.testing.assert_allclose(network.variance_without(4), variance_given(evidence, [1, 7])[0])
     supposed = network.gains(rivals, ones, ones, without=4)
     network.release(4)
-    np.testing.assert_allclose(network.variance, variance_given(evidence, [1, 7]))
+    np.testing.assert_allclose(network.variance, variance_given(evidence, [1, 7])[0])
     costs = [np.sqrt(variance_given(evidence, [1, 7, *more])).sum() for more in ([], [4], [0], [9])]
     np.testing.assert_allclose(supposed, costs[0] - np.array(costs[1:]), rtol=1e-4)
 

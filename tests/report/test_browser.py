@@ -37,7 +37,14 @@ def opened(report, profile):
 @pytest.mark.parametrize(
     ("study", "options", "plots"),
     [
-        ("select", {"keep": 3, "model": "ridge", "must_keep": [HOSTILE]}, 9),
+        ("select", {"keep": 3, "model": "ridge", "must_keep": [HOSTILE]}, 13),
+        ("impute", {"method": "linear,smoother"}, 2),
+        ("augment", {"generator": "copula"}, 5),
+        (
+            "sweep",
+            {"models": "tft", "trials": 2, "window": 3, "space": "epochs=2,epoch_rows=200"},
+            10,
+        ),
         ("density", {}, 6),
         ("info", {}, 2),
         ("estimate", {"grid": 6}, 7),

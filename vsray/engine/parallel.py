@@ -56,6 +56,7 @@ def train(
     os.environ["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] = "0.2"
     from ray import train
     from ray.train.torch import TorchTrainer
+    from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig
 
     gpu = ray.cluster_resources().get("GPU", 0) >= workers
     local = {"GLOO_SOCKET_IFNAME": "lo0" if os.uname().sysname == "Darwin" else "lo"}
@@ -69,19 +70,19 @@ def train(
         # Shuffled beforehand: once the workers hold every core, Ray Data would have none.
         examples = data.from_arrow_refs(list(blocks)).random_shuffle(seed=seed).materialize()
         batch = max(min(network.batch, examples.count()) // workers, 1)
-        where = train.RunConfig(
+        where = RunConfig(
             folder.name,
             folder.path.removesuffix(f"/{folder.name}"),
             folder.filesystem,
-            failure_config=train.FailureConfig(_MOST_FAILURES),
-            checkpoint_config=train.CheckpointConfig(num_to_keep=2),
+            failure_config=FailureConfig(_MOST_FAILURES),
+            checkpoint_config=CheckpointConfig(num_to_keep=2),
             worker_runtime_env={"env_vars": local if session.is_embedded() else {}},
         )
         result = TorchTrainer(
             _work,
             train_loop_config={"network": network, "batch": batch, "seed": seed, "gpu": gpu},
             scaling_config=train.ScalingConfig(num_workers=workers, use_gpu=gpu),
-            run_config=where,
+            run_config=where,  # type: ignore[arg-type]  # Ray's hints are those of its first Train
             datasets={"train": examples},
         ).fit()
     assert result.checkpoint

@@ -56,7 +56,8 @@ def frechet(first: Array, second: Array) -> float:
     rows = [each.reshape(len(each), -1) for each in (first, second)]
     left, right = ((each - each.mean(axis=0)) / len(each) ** 0.5 for each in rows)
     # The trace of the root of the covariances' product is the nuclear norm of this one.
-    shared = np.linalg.norm(np.linalg.qr(left, "r") @ np.linalg.qr(right, "r").T, "nuc")
+    first_root, second_root = (np.asarray(np.linalg.qr(each, "r")) for each in (left, right))
+    shared = np.linalg.svdvals(first_root @ second_root.T).sum()
     apart = np.sum((rows[0].mean(axis=0) - rows[1].mean(axis=0)) ** 2)
     return float((apart + np.sum(left**2) + np.sum(right**2) - 2 * shared) / rows[0].shape[1])
 

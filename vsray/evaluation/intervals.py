@@ -63,8 +63,15 @@ class Band:
 
     def reach(self, estimate: Array) -> Array:
         """Below and above, shape (2, steps, channels)."""
-        size = np.maximum(self.intercept + self.slope * estimate, self.floor)
-        return np.stack([self.below * size, self.above * size])
+        return np.stack([self.below * self.size(estimate), self.above * self.size(estimate)])
+
+    def size(self, estimate: Array) -> Array:
+        return np.maximum(self.intercept + self.slope * estimate, self.floor)
+
+    def scaled(self, columns: list[int], gain: Array) -> Self:
+        """For some of its channels, whose readings have grown by `gain`."""
+        floor, intercept, *rest = (each[columns] for each in vars(self).values())
+        return type(self)(floor * gain, intercept * gain, *rest)
 
 
 @dataclass(frozen=True)
@@ -97,8 +104,8 @@ class PooledBand:
         ratio = error / expected
         # Neighbouring errors are alike, so a channel needs many before its own factor counts.
         prior, channels = 10 * _FEWEST_ERRORS, len(unknown_reach)
-        factor = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
-        factor = factor / (np.bincount(channel, minlength=channels) + prior)
+        total = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
+        factor = total / (np.bincount(channel, minlength=channels) + prior)
         low, high = np.quantile(ratio / factor[channel], [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
         tails = np.outer(np.maximum([-low, high], 0), factor)
         return cls(weights, np.stack([clues.min(axis=0), clues.max(axis=0)]), tails)

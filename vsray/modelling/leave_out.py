@@ -76,7 +76,8 @@ class SiteModel:
         """Fitted for a problem's targets, which need no readings."""
         weights = {name: own.repeat(len(nearest_km), axis=1) for name, own in self.weights.items()}
         fitted = Stage(problem, problem.targets, 0).fitted(self.model, weights)
-        return CalibratedModel(fitted, *self.bands_at(nearest_km))
+        informed, blind = self.bands_at(nearest_km)
+        return CalibratedModel(fitted, informed, blind)
 
 
 @dataclass(frozen=True)

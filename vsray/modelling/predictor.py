@@ -38,6 +38,8 @@ class CalibratedModel:
     fitted: Fitted
     informed: Band
     blind: Band
+    superseded: tuple[Channel, ...] = ()
+    """Targets for which another model now answers."""
 
     @property
     def inputs(self) -> tuple[Channel, ...]:
@@ -45,14 +47,26 @@ class CalibratedModel:
 
     @property
     def targets(self) -> tuple[Channel, ...]:
-        return self.fitted.targets
+        return tuple(each for each in self.fitted.targets if each not in self.superseded)
+
+    @property
+    def answered(self) -> Array:
+        """The places of its `targets` among the fitted ones."""
+        return np.flatnonzero([each not in self.superseded for each in self.fitted.targets])
 
     def predict(self, inputs: Panel, start: int = 0) -> Estimates:
         """From row `start` on. Channels that are not its inputs are ignored."""
         inputs = inputs.take(self.inputs)
         lost = self.fitted.lost(inputs, start)
-        return with_interval(
+        every = with_interval(
             self.fitted.predict(inputs, start), self.informed, self.blind, lost=lost
+        )
+        if not self.superseded:
+            return every
+        return Estimates(
+            every.value.take(self.targets),
+            every.lower[:, self.answered],
+            every.upper[:, self.answered],
         )
 
 

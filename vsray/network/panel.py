@@ -94,6 +94,12 @@ class Panel:
         channels = {channel.station: channel for channel in self.channels}
         return self.take([channels[station] for station in stations])
 
+    def on(self, grid: Grid) -> Self:
+        """On a longer grid of the same step."""
+        values = np.full((len(grid), len(self.channels)), np.nan, self.values.dtype)
+        values[grid.rows(self.grid.instants)] = self.values
+        return replace(self, grid=grid, values=values)
+
     def where(self, keep: Array) -> Self:
         """The panel with every cell outside `keep` masked."""
         return replace(self, values=np.where(keep, self.values, np.float32(np.nan)))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import onnx
@@ -91,7 +92,8 @@ def _strip(model: onnx.ModelProto) -> None:
     """The exporter's notes hold paths of this machine, and its names outweigh a small model."""
     graph, short = model.graph, {name: name for name in ("", *INPUTS, *OUTPUTS)}
     graph.ClearField("value_info")
-    for part in (model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     for tensor in graph.initializer:

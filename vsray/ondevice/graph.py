@@ -78,7 +78,7 @@ class Part(Piece):
         super().__init__()
         fitted = model.fitted
         assert isinstance(fitted, FittedRegression | FittedWindowed)
-        self.steps, self.bounds = fitted.memory(predictor.step) + 1, Bounds(model.targets)
+        self.steps, self.bounds = fitted.memory(predictor.step) + 1, Bounds(fitted.targets)
         self.model = (
             Regressing(fitted, predictor.step)
             if isinstance(fitted, FittedRegression)
@@ -93,6 +93,7 @@ class Part(Piece):
                 ],
                 float,
             ),
+            answered=model.answered,
             most=np.where(self.bounds.circular, HALF_CIRCLE, 1e30),
             seen=predictor.range_of(model).clip(-1e30, 1e30),
         )
@@ -107,11 +108,10 @@ class Part(Piece):
         outside = (
             ((values[-1] < self.seen[0]) | (values[-1] > self.seen[1])).float().sum().clamp(max=1)
         )
-        return (
-            value,
-            self.bounds(value - below),
-            self.bounds(value + above),
-            outside.expand(len(value)),
+        ends = self.bounds(value - below), self.bounds(value + above)
+        return tuple(
+            each.index_select(0, self.answered)
+            for each in (value, *ends, outside.expand(len(value)))
         )
 
 
@@ -123,9 +123,8 @@ class Regressing(Piece):
         features = fitted.features
         self.recipe, self.windows = features.recipe, features.recipe.window_steps(step)
         self.reads = bool(fitted.inputs) and self.recipe.uses_inputs
-        self.given, self.conditioning = (
-            (Scaling([features.inputs]), Conditioning(features)) if self.reads else (None, None)
-        )
+        if self.reads:
+            self.given, self.conditioning = Scaling([features.inputs]), Conditioning(features)
         self.wanted = Scaling([features.targets])
         self.estimator = MODULES[fitted.model.estimator](fitted.model.load(), fitted.state)
 
@@ -154,7 +153,7 @@ class Regressing(Piece):
         ], lost
 
     def _known(self, values: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
-        given: Any = self.given
+        given = self.given
         columns, usual = given.columns(values[None]), given.profile(clock)
         gap = missing(columns) | (given.anomaly_scale <= 0)
         known = self.conditioning.filled(

@@ -7,8 +7,8 @@ import pandas as pd
 from vsray.network.stations import POSITION
 
 
-def geojson(sensors: pd.DataFrame) -> dict[str, bytes]:
-    """`sensors.geojson`, from a table indexed by station, if any of them has a position."""
+def geojson(sensors: pd.DataFrame, name: str = "sensors") -> dict[str, bytes]:
+    """A file of that name, from a table indexed by station, if any of them has a position."""
     placed = sensors.dropna(subset=POSITION)
     properties = json.loads(
         placed.drop(columns=POSITION).reset_index().to_json(orient="records", double_precision=6)
@@ -22,4 +22,4 @@ def geojson(sensors: pd.DataFrame) -> dict[str, bytes]:
         for (north, east), own in zip(placed[POSITION].to_numpy().tolist(), properties, strict=True)
     ]
     content = json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False)
-    return {"sensors.geojson": content.encode()} if features else {}
+    return {f"{name}.geojson": content.encode()} if features else {}

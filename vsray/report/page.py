@@ -71,6 +71,7 @@ class Page:
     about: str
     figures: dict[str, str] = field(default_factory=dict)
     sections: Sequence[Section] = ()
+    risks: Sequence[str] = ()
 
     def html(self) -> str:
         environment = jinja2.Environment(

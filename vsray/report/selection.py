@@ -1,108 +1,251 @@
-"""The report of `select`."""
+"""The report of `select`: a document for whoever decides, and then the evidence for it."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 
+from vsray.errors import listing
 from vsray.network import Array
-from vsray.network.stations import POSITION
 from vsray.report import plots
 from vsray.report.page import Page, Section, Table, about, percent, whole
-from vsray.report.plots import BLUE, GREEN, GREY, ORANGE, RED
-from vsray.report.words import with_unit
+from vsray.report.plan_map import plan_map
+from vsray.report.words import amount, with_unit
 
-_VERDICTS = {
-    "replaceable": GREEN,
-    "within the bound": GREEN,
-    "rough": ORANGE,
-    "poor": RED,
-    "breaks the bound": RED,
-    "cannot judge": GREY,
-    "kept": BLUE,
+_FIRST_RISKS = 5
+_BREAKDOWNS = {
+    "season": "Season",
+    "hour": "Hour of the day",
+    "day": "Kind of day",
+    "month since training": "Month since training",
 }
 
 
-def render(
-    lines: list[str],
-    summary: dict[str, Any],
-    spec: dict[str, Any],
-    sensors: pd.DataFrame,
-    curve: pd.DataFrame,
-    excerpts: dict[str, pd.DataFrame],
-    stations: list[str],
-    matrices: Mapping[str, Array],
-) -> str:
-    unit = summary["unit"]
-    figures = {"Kept": f"{len(summary['kept']):,} of {len(sensors):,}"}
+@dataclass(frozen=True)
+class Contents:
+    summary: dict[str, Any]
+    spec: dict[str, Any]
+    plan: pd.DataFrame
+    sensors: pd.DataFrame
+    curve: pd.DataFrame
+    sizes: pd.DataFrame
+    breakdown: pd.DataFrame
+    shown: str
+    """The variable of the excerpts."""
+    excerpts: dict[str, pd.DataFrame]
+    stations: list[str]
+    matrices: Mapping[str, Array]
+
+
+def render(lines: list[str], risks: list[str], contents: Contents) -> str:
+    summary, spec, plan, sensors = contents.summary, contents.spec, contents.plan, contents.sensors
+    unit, several = summary["unit"], len(summary["variables"]) > 1
+    sensors = sensors if several else sensors.assign(variable="")
+    figures = {"Kept": f"{len(summary['kept']):,} of {len(plan):,}"}
+    if pd.notna(summary["cost"]):
+        figures |= {"Cost": amount(summary["cost"]), "Saving": amount(summary["saving"])}
     if summary["worst"] is not None:
-        figures |= {
-            "Mean absolute error": with_unit(summary["mae"], unit),
-            "With no sensors": with_unit(summary["profile_mae"], unit),
-            "Inside the 90% intervals": percent(summary["coverage"]),
-        }
+        errors = {"Mean absolute error": "mae", "With no sensors": "profile_mae"}
+        figures |= (
+            {"Mean relative error": percent(summary["relative_mae"])}
+            if several
+            else {k: with_unit(summary[v], unit) for k, v in errors.items()}
+        )
+        figures["Inside the 90% intervals"] = percent(summary["coverage"])
+    errors_shown, unit_shown = (
+        contents.sensors.loc[contents.sensors["variable"] == contents.shown, "mae"],
+        summary["variables"][contents.shown]["unit"],
+    )
     sections = [
-        Section("Kept and retired", plots.unplaced(sensors), _map(sensors, unit)),
+        Section(
+            "Kept and retired",
+            "The slider shows the plans of other sizes. Their errors are from a quick linear "
+            f"model, and their colours from that error alone. {plots.unplaced(plan)}",
+            plan_map(plan, contents.sizes, summary),
+        ),
+        *[Section("Further risks and remarks", " ".join(risks[_FIRST_RISKS:]))]
+        * (len(risks) > _FIRST_RISKS),
+        _stations(plan, several),
+        _failures(plan),
+        *_fitness(sensors, summary),
+        _breakdown(contents.breakdown, summary),
         Section(
             "Error against the number kept",
             "Each line is a selector with a quick linear model, scored on real readings of the "
             "test period. The star is this plan with its full model, which also uses the recent "
             "past and the clock.",
-            [_curve(curve, summary)],
+            [_curve(contents.curve, summary)],
         ),
         Section(
             "Measured against virtual",
-            "The end of each sensor's test period, with the 90% interval. No model was fitted on "
-            "these readings.",
-            [plots.excerpt(label, rows, sensors["mae"], unit) for label, rows in excerpts.items()],
+            f"The end of each {contents.shown} sensor's test period, with the 90% interval. No "
+            "model was fitted on these readings.",
+            [
+                plots.excerpt(label, rows, errors_shown, unit_shown)
+                for label, rows in contents.excerpts.items()
+            ],
         ),
         _sensors(sensors, spec, unit),
         _masked(sensors),
-        plots.matrices_section(stations, matrices, "the training period", len(sensors)),
+        plots.matrices_section(
+            contents.stations,
+            contents.matrices,
+            "the training period" + f", for {next(iter(summary['variables']))}" * several,
+            len(plan),
+        ),
         _method(summary, spec),
     ]
     return Page(
-        f"Sensor selection in {spec['dataset']}", lines, about(summary), figures, sections
+        f"Sensor plan for {spec['dataset']}",
+        lines,
+        about(summary),
+        figures,
+        sections,
+        risks[:_FIRST_RISKS],
     ).html()
 
 
-def _map(sensors: pd.DataFrame, unit: str) -> list[go.Figure]:
-    placed = sensors.dropna(subset=POSITION)
-    if placed.empty:
-        return []
-    plot, size = plots.empty_map(placed), 10 if len(placed) < 300 else 4
-    for verdict, colour in _VERDICTS.items():
-        own, kept = placed[placed["verdict"] == verdict], verdict == "kept"
-        if len(own):
-            details = [
-                verdict if pd.isna(mae) else f"MAE {with_unit(mae, unit)}" for mae in own["mae"]
-            ]
-            marker = {
-                "color": colour,
-                "size": size * (1.6 if kept else 1),
-                "symbol": "diamond" if kept else "circle",
-            }
-            labels = {
-                "mode": "markers+text",
-                "text": plots.texts(own.index),
-                "textposition": "top center",
-            }
-            name = f"{verdict if kept else f'retired: {verdict}'} ({len(own):,})"
-            plot.add_trace(
-                plots.points(
-                    own,
-                    details,
-                    marker=marker,
-                    name=name,
-                    **labels if kept and len(own) <= 12 else {},
-                )
+def _stations(plan: pd.DataFrame, several: bool) -> Section:
+    columns: dict[str, Any] = {
+        "station": "Station",
+        "name": "Name",
+        "decision": "Decision",
+        "verdict": "Verdict",
+    }
+    columns |= {"limiting": "Its worst instrument"} if several else {}
+    columns |= {
+        "relative_mae": ("Error, of its mean", percent),
+        "cost": ("Cost", amount),
+        "chosen_share": ("Chosen in resamples", "{:.0%}".format),
+    }
+    columns |= {
+        "repair": "Repair",
+        "repair_gain": ("Error saved by repair", percent),
+        "other_instruments": "Other instruments",
+    }
+    text = (
+        "Resamples choose again from training weeks that are drawn at random. A station that is "
+        "seldom chosen has rivals about as good, and can give way to other concerns."
+        if plan["chosen_share"].count()
+        else "The choice was not repeated on resampled weeks: that needs two weeks of training "
+        "readings and, in a large network, --resamples."
+    )
+    repair = plan["worth_repairing"].map({True: "worth it", False: "not worth it"}).astype("str")
+    return Section(
+        "The plan, station by station",
+        f"{text} This table is also plan.csv.",
+        table=Table.of(plan.assign(repair=repair).reset_index(), columns),
+    )
+
+
+def _failures(plan: pd.DataFrame) -> Section:
+    rows = plan.dropna(subset="failure_mean_rise").sort_values("failure_mean_rise", ascending=False)
+    rows = rows.assign(
+        hurts=[listing(each.split(", ")) for each in rows["failure_hurts"].fillna("")]
+    )
+    columns: dict[str, Any] = {
+        "station": "If this fails",
+        "name": "Name",
+        "failure_mean_rise": ("Mean rise in error", percent),
+    }
+    columns |= {"failure_worst_rise": ("Worst rise", percent), "hurts": "It hurts, by 5% or more"}
+    return Section(
+        "When a kept station fails",
+        "Each was silenced in turn on the test period. The others then stand in, and the "
+        "intervals widen.",
+        table=Table.of(rows.reset_index(), columns),
+    )
+
+
+def _fitness(sensors: pd.DataFrame, summary: dict[str, Any]) -> list[Section]:
+    rows, texts = sensors.dropna(subset="fitness"), []
+    if "geh_share" in rows:
+        texts.append(
+            "Traffic: the usual test is a GEH under 5 in 85% of hourly flows, here of the test "
+            "period."
+        )
+    for name, limits in summary["limits"].items():
+        said = " and ".join(
+            f"{value:g} for one {key}" for key, value in limits.items() if value > 0
+        )
+        texts.append(f"The limits for {name} are {said}.")
+    if summary["limits"]:
+        texts.append(
+            "Unless the study set others, they are those of Directive 2008/50/EC, in µg/m³. Each "
+            "quarter of the record was estimated by models that had not seen it. A station "
+            "without an hour above the limit is untested."
+        )
+    counts = {
+        "exceedances": "Hours above",
+        "caught": "Caught",
+        "missed": "Missed",
+        "invented": "Invented",
+    }
+    counts |= {f"upper_{key}": f"Upper bound: {key}" for key in ("caught", "missed", "invented")}
+    columns: dict[str, Any] = {
+        "station": "Station",
+        "variable": "Variable",
+        "fitness": "Fitness",
+        "geh_share": ("GEH under 5", percent),
+    }
+    columns |= {
+        "annual_mean": "Annual mean",
+        "annual_estimate": "Estimated",
+        **{key: (title, whole) for key, title in counts.items()},
+    }
+    return [
+        Section(
+            "Fit for the purpose?", " ".join(texts), table=Table.of(rows.reset_index(), columns)
+        )
+    ] * (not rows.empty)
+
+
+def _breakdown(rows: pd.DataFrame, summary: dict[str, Any]) -> Section:
+    several, charts = len(summary["variables"]) > 1, []
+    axis = (
+        "MAE, % of the level"
+        if several
+        else "MAE" + f" ({summary['unit']})" * bool(summary["unit"])
+    )
+    for by, title in _BREAKDOWNS.items():
+        charts.append(
+            plot := plots.canvas(
+                260,
+                x=title,
+                y=axis,
+                xaxis={
+                    "type": "category",
+                    "categoryorder": "category ascending" if by != "season" else "trace",
+                },
+                showlegend=several,
             )
-    return [plot]
+        )
+        for name, own in rows[rows["by"] == by].groupby("variable"):
+            own = own.sort_values(
+                "value", key=lambda values: values.str[:3].map("DecMarJunSep".find), kind="stable"
+            )
+            plot.add_bar(
+                x=own["value"],
+                y=100 * own["relative_mae"] if several else own["mae"],
+                name=plots.text(name),
+            )
+    holidays = (
+        "No public holidays are known: name a region with --holidays."
+        if summary["holidays"] == "none"
+        else f"The public holidays are those of {summary['holidays']}."
+    )
+    text = (
+        "The first three are over blocked folds of the whole record, in a large network for a "
+        "sample of its sensors. The last is of models that saw only the training period, so the "
+        f"seasons are in it too. {holidays}"
+    )
+    return Section("When the error is larger", text, charts, columns=2)
 
 
 def _curve(curve: pd.DataFrame, summary: dict[str, Any]) -> go.Figure:
-    relative = summary["objective"] == "relative"
+    relative = summary["objective"] == "relative" or len(summary["variables"]) > 1
     column, scale = ("relative_mae", 100) if relative else ("mae", 1)
     unit = "% of each sensor's mean" if relative else summary["unit"]
     plot = plots.canvas(
@@ -156,6 +299,7 @@ def _sensors(sensors: pd.DataFrame, spec: dict[str, Any], unit: str) -> Section:
     columns: dict[str, Any] = {
         "station": "Station",
         "name": "Name",
+        "variable": "Variable",
         "group": spec["by"],
         "verdict": "Verdict",
         "mean": "Mean",
@@ -189,6 +333,7 @@ def _masked(sensors: pd.DataFrame) -> Section:
     columns: dict[str, Any] = {
         "station": "Station",
         "name": "Name",
+        "variable": "Variable",
         "dead": ("In dead runs", whole),
         "spike": ("Spikes", whole),
     }

@@ -16,3 +16,12 @@ def figure(value: float) -> str:
 
 def with_unit(value: float, unit: str) -> str:
     return figure(value) + (unit if unit in ("°", "") else f" {unit}")
+
+
+def amount(value: float) -> str:
+    """A cost, in full."""
+    return f"{value:,.2f}".removesuffix(".00")
+
+
+def drift(size: float, unit: str) -> str:
+    return f"{size:.0%}" if unit == "share" else with_unit(size, unit)

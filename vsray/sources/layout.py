@@ -47,6 +47,8 @@ class Measure:
 @dataclass
 class Layout:
     format: ClassVar[str] = "table"
+    holidays: ClassVar[str | None] = None
+    """The region of a format that only one city publishes."""
 
     sheet: Sheet
     options: ReadOptions

@@ -41,7 +41,7 @@ _LONG = ["station", "variable", "year", "month", "day", "hour", "value", "validi
 
 @dataclass
 class MadridHourly(Layout):
-    format = "madrid-hourly"
+    format, holidays = "madrid-hourly", "ES-MD"
 
     width: int = 1
     wanted: tuple[int, ...] = ()

@@ -25,7 +25,7 @@ _LONG = ["station", "year", "month", "day", "variable", "value"]
 
 @dataclass
 class MadridNoise(Layout):
-    format = "madrid-noise"
+    format, holidays = "madrid-noise", "ES-MD"
 
     width: int = 11
 

@@ -20,7 +20,7 @@ _MEASURES = ("traffic_flow", "traffic_occupancy", "traffic_load", "traffic_speed
 
 @dataclass
 class MadridTraffic(Layout):
-    format = "madrid-traffic"
+    format, holidays = "madrid-traffic", "ES-MD"
 
     def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array:
         # A negative value means no data. E marks doubtful samples, and S a discarded one.

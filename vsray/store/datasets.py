@@ -17,6 +17,7 @@ from vsray.errors import UserError, unknown
 from vsray.locations import Location
 from vsray.network import cadence
 from vsray.network.clock import HOUR, Period
+from vsray.network.holidays import country_of
 from vsray.network.readings import Reason, Stretch
 from vsray.network.stations import merged, typed
 from vsray.network.variables import folded, variable
@@ -75,6 +76,7 @@ class Ingest(BaseModel):
     variables: dict[str, Extent] = {}
     lists_stations: bool = False
     flags: list[HandFlag] = []
+    holidays: str | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,12 @@ class Dataset:
     @property
     def zone(self) -> str:
         return self.ingests[0].zone
+
+    @property
+    def holidays(self) -> str:
+        """The region that an ingest last named, or else the time zone's country."""
+        named = (each.holidays for each in reversed(self.ingests) if each.holidays)
+        return next(named, None) or country_of(self.zone)
 
     @property
     def variables(self) -> list[str]:

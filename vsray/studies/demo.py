@@ -37,6 +37,6 @@ def demo(spec: Demo, store: Store) -> Outcome:
             ),
             store,
         )
-    outcome = execute(Select(dataset="auckland", variable="pedestrians", keep=8), store)
+    outcome = execute(Select(dataset="auckland", variable=("pedestrians",), keep=8), store)
     credit = "Data: Heart of the City Auckland, CC BY 4.0."
     return Outcome([credit, *outcome.lines], outcome.data, stored=outcome.stored)

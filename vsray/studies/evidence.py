@@ -229,4 +229,5 @@ def predictor_of(
         stations=tuple(sorted(stations)),
         habits={each.scope.variable: each.survey["habits"].dropna().to_dict() for each in networks},
         parts=tuple(parts),
+        holidays=grid.holidays,
     )

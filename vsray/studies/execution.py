@@ -28,7 +28,7 @@ from vsray.store.root import Store, Work
 from vsray.store.runs import Manifest, Run
 from vsray.studies import output
 from vsray.studies.outcome import Outcome, jsonable, of_run
-from vsray.studies.specs import Spec, Study
+from vsray.studies.specs import Spec, Stored, Study
 
 if TYPE_CHECKING:  # the models are slow to import, and most commands need none
     from vsray.modelling.predictor import Predictor
@@ -75,7 +75,7 @@ class Findings:
 def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
     """With `resume`, a named study that is already done is skipped instead of refused."""
     with faults_named():
-        if isinstance(spec, Study):
+        if isinstance(spec, Stored):
             output.check_destination(getattr(spec, "output", None), spec.input_paths())
             result = _study(spec, store, resume)
             return (
@@ -103,7 +103,7 @@ def faults_named() -> Iterator[None]:
         raise UserError(f"A file cannot be read or written: {error}") from error
 
 
-def fingerprint(spec: Study, stamps: list[str]) -> str:
+def fingerprint(spec: Stored, stamps: list[str]) -> str:
     """A hash of what was asked and of all that it reads, wherever its files lie."""
     asked = spec.model_dump(
         exclude={"name", "dataset_version", *spec.incidental, *spec.reads}, exclude_defaults=True
@@ -133,15 +133,16 @@ def hashed(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _study(spec: Study, store: Store, resume: bool) -> Outcome:
-    dataset = Dataset.open(store, spec.dataset, spec.dataset_version)
+def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
+    earlier = [Run.open(store, each).manifest for each in spec.other_runs()]
+    about = spec if isinstance(spec, Study) else earlier[0]
+    dataset = Dataset.open(store, about.dataset, about.dataset_version)
     others = [Dataset.open(store, name) for name in spec.other_datasets()]
-    stamps = [each.stamp for each in (dataset, *others)]
     identity = fingerprint(
-        spec, stamps + [Run.open(store, each).manifest.folder for each in spec.other_runs()]
+        spec, [each.stamp for each in (dataset, *others)] + [each.folder for each in earlier]
     )
     name = (
-        spec.name or f"{spec.command}-{spec.dataset[:60]}-{hashed(identity, vsray.__version__)[:6]}"
+        spec.name or f"{spec.command}-{dataset.name[:60]}-{hashed(identity, vsray.__version__)[:6]}"
     )
     if done := Run.find(store, name):
         if done.manifest.fingerprint != identity:
@@ -153,7 +154,7 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
         context = Context(name, identity, store, dataset, work, others)
         tasks.ship(spec.own_code())
         findings: Findings = resolve_name(spec.runner)(spec, context)
-        content = _files(findings, name, spec)
+        content = _files(findings, name, spec.command, dataset.name)
         manifest = Manifest(
             name=name,
             study=spec.command,
@@ -178,18 +179,22 @@ def _study(spec: Study, store: Store, resume: bool) -> Outcome:
         return of_run(runs.publish(store, manifest, content))
 
 
-def _public(path: str | None) -> str | None:
-    return path and files.public(path)
+def _public(paths: str | tuple[str, ...] | None) -> str | list[str] | None:
+    return (
+        list(map(files.public, paths))
+        if isinstance(paths, tuple)
+        else paths and files.public(paths)
+    )
 
 
-def _files(findings: Findings, name: str, spec: Study) -> dict[str, bytes]:
+def _files(findings: Findings, name: str, study: str, dataset: str) -> dict[str, bytes]:
     content = {"report.html": findings.report.encode(), **findings.files}
     content |= runs.model_files(findings.predictor) if findings.predictor else {}
     for number, other in enumerate(findings.alternatives.values()):
         content |= runs.model_files(other, f"model-{number}")
     for table, rows in findings.tables.items():
         schema = runs.SCORES if table == "scores" else None
-        rows = rows.assign(run=name, study=spec.command, dataset=spec.dataset) if schema else rows
+        rows = rows.assign(run=name, study=study, dataset=dataset) if schema else rows
         content[f"{table}.parquet"] = rows.to_parquet(
             index=False, schema=schema, compression="zstd"
         )

@@ -93,7 +93,7 @@ class Job:
             steps = [with_paths(step, absolute) for step in chosen]
         except (yaml.YAMLError, UserError, RecursionError) as error:
             raise UserError(f"{path}: {' '.join(str(error).split())}") from error
-        taken = [step.name for step in steps if isinstance(step, specs.Study) and step.name]
+        taken = [step.name for step in steps if isinstance(step, specs.Stored) and step.name]
         if twice := {name for name in taken if taken.count(name) > 1}:
             raise UserError(f"{path}: two steps have the name {min(twice)}. Rename one.")
         wanted = document.requirements
@@ -132,11 +132,11 @@ class Job:
                 names.load("class", name, {})
             if isinstance(step, specs.Ingest):
                 datasets.add(step.dataset)
-            others = step.other_datasets() if isinstance(step, specs.Study) else []
+            others = step.other_datasets() if isinstance(step, specs.Stored) else []
             for dataset in {getattr(step, "dataset", None), *others} - datasets - {None}:
-                Dataset.open(store, dataset)
+                Dataset.open(store, str(dataset))
             for run in {getattr(step, key, None) for key in ("run", "plan")} - runs - {None}:
-                Run.open(store, run)
+                Run.open(store, str(run))
             datasets.add(getattr(step, "save_as", None))
             runs.add(getattr(step, "name", None))
 
@@ -171,7 +171,7 @@ def _sizes(number: int, step: Any) -> tuple[Spec, Spec | None]:
 
 def _renamed(steps: list[Spec]) -> list[Spec]:
     """So that a quick trial leaves the names free for the full job."""
-    own = {step.name for step in steps if isinstance(step, specs.Study)} - {None}
+    own = {step.name for step in steps if isinstance(step, specs.Stored)} - {None}
     return [
         step.model_copy(
             update={

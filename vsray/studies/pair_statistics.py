@@ -40,6 +40,7 @@ def pair_statistics(
         scope.variable,
         scope.period,
         scope.step,
+        scope.holidays,
         scope.screen.preset,
         training,
         average,

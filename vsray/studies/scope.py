@@ -33,6 +33,7 @@ class Scope:
     """Indexed by id."""
     screen: Screen
     zone: str
+    holidays: str
 
     @classmethod
     def of(cls, dataset: Dataset, name: str, view: View, step: str | None = None) -> Self:
@@ -57,6 +58,7 @@ class Scope:
             stations,
             screen,
             dataset.zone,
+            view.holidays or dataset.holidays,
         )
 
     @classmethod
@@ -91,7 +93,9 @@ class Scope:
                 f"{self.variable} is monthly or rarer, and studies need steps of equal length, "
                 "under 4 weeks."
             )
-        return Grid.spanning(self.period.start, self.period.stop - 1, self.step, self.zone)
+        return Grid.spanning(
+            self.period.start, self.period.stop - 1, self.step, self.zone, self.holidays
+        )
 
     @property
     def kind(self) -> Variable:
@@ -125,10 +129,13 @@ class Scope:
         """Each station's value in a column, as text; without a column, one group for all."""
         if column is None:
             return pd.Series("", self.stations.index)
-        found = [name for name in self.stations if folded(name) == folded(column)]
+        return self.column(column).astype("str").fillna(NO_GROUP)
+
+    def column(self, name: str) -> pd.Series:
+        found = [each for each in self.stations if folded(each) == folded(name)]
         if not found:
-            raise unknown("station column", column, self.stations.columns)
-        return self.stations[found[0]].astype("str").fillna(NO_GROUP)
+            raise unknown("station column", name, self.stations.columns)
+        return self.stations[found[0]]
 
     def summary(self) -> dict[str, Any]:
         first, last = clock.iso(self.grid.instants[[0, -1]], self.grid.zone)
@@ -139,4 +146,19 @@ class Scope:
 def aligned(scopes: list[Scope], period: Period) -> list[Scope]:
     """On one grid: over `period`, at the longest of their steps, on the clock of the first."""
     step = max(scope.step for scope in scopes)
-    return [replace(scope, period=period, step=step, zone=scopes[0].zone) for scope in scopes]
+    return [
+        replace(scope, period=period, step=step, zone=scopes[0].zone, holidays=scopes[0].holidays)
+        for scope in scopes
+    ]
+
+
+def on_one_grid(scopes: list[Scope]) -> tuple[list[Scope], list[str]]:
+    """At their commonest step, so that one predictor serves all; and the variables too rare for
+    it."""
+    step = pd.Series([scope.step for scope in scopes]).mode().min()
+    rarer = [scope.variable for scope in scopes if scope.step > step]
+    scopes = [scope for scope in scopes if scope.step <= step]
+    period = Period(
+        min(scope.period.start for scope in scopes), max(scope.period.stop for scope in scopes)
+    )
+    return aligned(scopes, period), rarer

@@ -1,7 +1,7 @@
 """Selectors: which sensors to keep."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from vsray.network import Array
 
@@ -34,6 +34,22 @@ class Evidence:
     """The cost of one unit of error at each sensor."""
     availability: Array
     """The share of steps at which each sensor reports."""
+    layers: tuple["Evidence", ...] = ()
+    """In a study of several variables, each one's own, for the same stations. The fields above
+    then pool them."""
+
+    @property
+    def variables(self) -> tuple["Evidence", ...]:
+        return self.layers or (self,)
+
+
+class Quota(NamedTuple):
+    """Bounds on the sum of the kept sensors' `shares`: a count within a group, or a cost."""
+
+    name: str
+    shares: Array
+    least: float
+    most: float
 
 
 @dataclass(frozen=True)
@@ -42,6 +58,9 @@ class Constraints:
 
     required: Array
     allowed: Array
+    quotas: tuple[Quota, ...] = ()
+    """`constrained.choose` sees to these, so that a selector need not."""
+    cost: Array | None = None
 
 
 class Selector(Protocol):

@@ -1,14 +1,17 @@
 """The default selector."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from vsray.methods.selectors import Constraints, Evidence
-from vsray.methods.selectors.conditioning import Conditioned
+from vsray.methods.selectors.constrained import variance_given
+from vsray.methods.selectors.rulebook import Rulebook
+from vsray.methods.selectors.search import Search
 from vsray.network import Array
 
-_SHORTLIST = 64
+_SMALL, _STARTS = 100, 8
 
 
 @dataclass(frozen=True)
@@ -22,81 +25,88 @@ class ConditionalVariance:
     swap_rounds: int = 3
 
     def choose(self, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
-        network = Conditioned(evidence.anomaly_covariance, np.flatnonzero(rules.required))
-        search = _Search(network, evidence, rules.allowed)
-        while len(network.kept) < count:
-            network.keep(search.best())
+        return self._best_from(Search(evidence, rules, Rulebook(rules, count)), None, 1.0).kept
+
+    def within(self, evidence: Evidence, count: int | None, rules: Constraints) -> list[int]:
+        """Quotas can trap a greedy search, so a small network's starts from several sensors. Under
+        a budget it goes by gain for the money as well as by gain."""
+        book = Rulebook(rules, count)
+        starts: list[int | None] = [None]
+        if len(rules.allowed) <= _SMALL:
+            search = Search(evidence, rules, book)
+            free = np.flatnonzero(search.free() & book.fitting(search.kept))
+            ranked = (
+                free[np.argsort(-search.gains(free), kind="stable")].tolist() if len(free) else []
+            )
+            starts += [each for each in ranked[: 2 * _STARTS] if book.admits([*search.kept, each])][
+                :_STARTS
+            ]
+        prices = [1.0] if rules.cost is None else [1.0, _price(rules)]
+        plans = (
+            self._best_from(Search(evidence, rules, book), *pair)
+            for pair in product(starts, prices)
+        )
+        return min(plans, key=Search.loss).kept
+
+    def _best_from(self, search: Search, first: int | None, price: Array | float) -> Search:
+        if first is not None:
+            search.keep(first)
+        search.fill(price)
         for _ in range(self.swap_rounds):
-            movable = [sensor for sensor in network.kept if not rules.required[sensor]]
+            movable = [sensor for sensor in search.kept if not search.rules.required[sensor]]
             if not sum(search.swap(sensor) for sensor in movable):
                 break
-        return network.kept
+            search.fill(price)  # with any money that the swaps have freed
+        return search
 
-    def meet(self, evidence: Evidence, limits: Array, rules: Constraints) -> list[int]:
+    def meet(
+        self, evidence: Evidence, limits: Array, rules: Constraints, one_fails: bool = False
+    ) -> list[int]:
         """Few sensors that bring every other's conditional variance within `limits`.
 
         Greedy order needs far more. This keeps the irreplaceable, adds for the worst served, and
-        then prunes those that later additions made redundant.
+        then prunes those that later additions made redundant, the dearest first.
         """
-        covariance = evidence.anomaly_covariance
-        best_case = Conditioned(covariance, np.flatnonzero(rules.allowed))
-        least = best_case.variance
-        least[best_case.kept] = -1 / np.diag(best_case.swept)[best_case.kept]
-        irreplaceable = rules.allowed & (least > limits)
+        book, allowed = Rulebook(rules, None), np.flatnonzero(rules.allowed)
+        search, least = (
+            Search(evidence, rules, book),
+            variance_given(evidence, allowed.tolist(), one_fails),
+        )
+        for own, layer in zip(least, evidence.variables, strict=True):
+            own[allowed] = 1 / np.diag(
+                np.linalg.inv(layer.anomaly_covariance[np.ix_(allowed, allowed)])
+            )
+
+        def admits(sensor: int) -> bool:
+            return not rules.quotas or book.admits([*search.kept, sensor])
+
+        for sensor in np.flatnonzero(search.free() & (least > limits).any(axis=0)).tolist():
+            if admits(sensor):
+                search.keep(sensor)
         limits = np.where(~rules.allowed & (least > limits), np.inf, limits)  # beyond help
-        network = Conditioned(covariance, np.flatnonzero(rules.required | irreplaceable))
-        while (excess := network.variance / limits).max() > 1:
-            worst = int(excess.argmax())
-            helps = network.swept[worst] ** 2 / np.maximum(network.variance, 1e-300)
-            helps[~rules.allowed] = helps[network.kept] = -1
-            if helps.max() < 0:
-                break
-            network.keep(int(helps.argmax()))
-        for sensor in list(network.kept):
-            if not rules.required[sensor] and (network.variance_without(sensor) <= limits).all():
-                network.release(sensor)
-        return network.kept
+        open_to = rules.allowed.copy()
+        while (excess := search.variance(one_fails) / limits).max() > 1 and (
+            free := search.free() & open_to
+        ).any():
+            layer_number, worst = np.unravel_index(excess.argmax(), excess.shape)
+            helps = search.layers[layer_number].help_for(int(worst), one_fails) / _price(rules)
+            if admits(best := int(np.where(free, helps, -1).argmax())):
+                search.keep(best)
+            else:
+                open_to &= ~book.alike(best)
+        search.fill(_price(rules), only_minimums=True)
+        for sensor in sorted(
+            search.kept, key=lambda each: -np.broadcast_to(_price(rules), len(open_to))[each]
+        ):
+            rest = [each for each in search.kept if each != sensor]
+            if rules.required[sensor] or not rest or (rules.quotas and not book.holds(rest)):
+                continue
+            if (search.variance_without(sensor) <= limits).all() and (
+                not one_fails or (variance_given(evidence, rest, one_fails) <= limits).all()
+            ):
+                search.release(sensor)
+        return search.kept
 
 
-class _Search:
-    """Finds the best addition or swap. In a large network it re-scores only the likely candidates,
-    since a sensor's gain seldom grows as others are kept (lazy greedy: Minoux, 1978)."""
-
-    def __init__(self, network: Conditioned, evidence: Evidence, allowed: Array) -> None:
-        self.network, self.evidence, self.allowed = network, evidence, allowed
-        self.gain = np.full(len(allowed), np.inf)
-
-    def best(self) -> int:
-        free = self._free()
-        stale = free.copy()
-        while stale[leader := int(np.where(free, self.gain, -np.inf).argmax())]:
-            batch = _largest(self.gain, stale)
-            self.gain[batch], stale[batch] = self._gains(batch), False
-        return leader
-
-    def swap(self, sensor: int) -> bool:
-        """Exchange a kept sensor for a better one: one like it, or the best elsewhere."""
-        free, network = self._free(), self.network
-        alike = network.swept[sensor] ** 2 / np.maximum(network.variance, 1e-300)
-        rivals = np.union1d(_largest(alike, free), _largest(self.gain, free))
-        candidates = np.append(sensor, rivals)
-        gains = self._gains(candidates, without=sensor)
-        if gains.max() <= gains[0] * (1 + 1e-4):
-            return False
-        network.release(sensor)
-        network.keep(int(candidates[gains.argmax()]))
-        return True
-
-    def _free(self) -> Array:
-        free = self.allowed.copy()
-        free[self.network.kept] = False
-        return free
-
-    def _gains(self, candidates: Array, without: int | None = None) -> Array:
-        evidence = self.evidence
-        return self.network.gains(candidates, evidence.weight, evidence.availability, without)
-
-
-def _largest(values: Array, among: Array) -> Array:
-    members = np.flatnonzero(among)
-    return members[np.argsort(-values[members], kind="stable")[:_SHORTLIST]]
+def _price(rules: Constraints) -> Array | float:
+    return 1.0 if rules.cost is None else np.maximum(rules.cost, 1e-6 * max(rules.cost.max(), 1e-9))

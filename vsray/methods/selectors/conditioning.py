@@ -42,6 +42,25 @@ class Conditioned:
         variance[sensor] = 1 / precision
         return variance
 
+    def _exposure(self) -> Array:
+        """What each kept sensor's failure would add to each variance, shape (kept, sensors)."""
+        added = self.swept[self.kept] ** 2 / -np.diag(self.swept)[self.kept, None]
+        added[:, self.kept] = 0
+        return added
+
+    def worst_variance(self) -> Array:
+        """Of each sensor after the one failure that would hurt it most."""
+        return self.variance + self._exposure().max(axis=0, initial=0)
+
+    def help_for(self, sensor: int, one_fails: bool) -> Array:
+        """By how much keeping each other sensor would lower this one's variance."""
+        row, variance = self.swept[sensor], self.variance
+        if one_fails and self.kept:
+            failed = self.kept[self._exposure()[:, sensor].argmax()]
+            variance = self.variance_without(failed)
+            row = row + variance[failed] * self.swept[failed, sensor] * self.swept[failed]
+        return row**2 / np.maximum(variance, 1e-300)
+
     def gains(
         self, candidates: Array, weight: Array, availability: Array, without: int | None = None
     ) -> Array:

@@ -21,8 +21,8 @@ class Variational(Reader):
             settings.hidden // 2,
         )
 
-        def dense(*widths: int) -> nn.Sequential:
-            return nn.Sequential(nn.Linear(*widths[:2]), nn.ReLU(), nn.Linear(*widths[1:]))
+        def dense(before: int, between: int, after: int) -> nn.Sequential:
+            return nn.Sequential(nn.Linear(before, between), nn.ReLU(), nn.Linear(between, after))
 
         self.encoder, self.decoder = (
             dense(size, 2 * hidden, 2 * code),

@@ -16,3 +16,9 @@ for (const heading of document.querySelectorAll("th")) {
     body.append(...rows.map(([, row]) => row));
   });
 }
+
+// A plot is drawn for the screen's width, and must be drawn again for the paper's.
+const resize = (width) =>
+  document.querySelectorAll(".plot").forEach((holder) => Plotly.relayout(holder, { width, autosize: !width }));
+addEventListener("beforeprint", () => resize(680));
+addEventListener("afterprint", () => resize(null));

@@ -58,7 +58,7 @@ class Collocation:
     def of(cls, inputs: Panel, reference: Panel, offset: int | None) -> Self:
         """Without an `offset`, it is looked for in the readings before the test period."""
         node, name, grid = inputs.stations[0], reference.channels[0].variable, inputs.grid
-        complete = inputs.mask.all(axis=1)
+        complete = np.asarray(inputs.mask.all(axis=1))
         if offset is None:
             rows = np.flatnonzero(complete & reference.mask[:, 0])
             early = slice(rows[0], rows[int(CUTS[1] * len(rows))]) if len(rows) else slice(0)

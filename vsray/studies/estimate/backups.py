@@ -15,7 +15,6 @@ from vsray.modelling.contest import Contest
 from vsray.modelling.models import FOR_BACKUPS, PROFILE, Model, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
-from vsray.network.clock import Period
 from vsray.network.panel import Panel
 from vsray.report import estimation as page
 from vsray.report.geojson import geojson
@@ -26,7 +25,7 @@ from vsray.studies.evidence import Evidence
 from vsray.studies.execution import Context, Findings
 from vsray.studies.pair_statistics import pair_statistics
 from vsray.studies.places import places_of, require_positions
-from vsray.studies.scope import NothingThere, Scope, aligned
+from vsray.studies.scope import NothingThere, Scope, on_one_grid
 from vsray.studies.specs import Estimate
 
 _MOST_INPUTS = 24
@@ -51,9 +50,7 @@ def conduct(spec: Estimate, context: Context) -> Findings:
     places = places_of(listed, spec.covariates)
     if "auto" not in spec.model:
         require_positions(models, places.loc[wanted])
-    scopes, rarer = _on_one_grid(
-        [each for each in scopes if each.stations.index.isin(wanted).any()]
-    )
+    scopes, rarer = on_one_grid([each for each in scopes if each.stations.index.isin(wanted).any()])
     networks, panels, skipped = [], defaultdict(list), []
     with context.stage("reading"):
         for scope in scopes:
@@ -81,18 +78,6 @@ def conduct(spec: Estimate, context: Context) -> Findings:
         backups = [backup for own in tasks.gather(refs, "Building backups") for backup in own]
     with context.stage("report"):
         return _findings(networks, listed, backups, skipped, rarer)
-
-
-def _on_one_grid(scopes: list[Scope]) -> tuple[list[Scope], list[str]]:
-    """At their commonest step, so that one predictor serves all; and the variables too rare for
-    it."""
-    step = pd.Series([scope.step for scope in scopes]).mode().min()
-    rarer = [scope.variable for scope in scopes if scope.step > step]
-    scopes = [scope for scope in scopes if scope.step <= step]
-    period = Period(
-        min(scope.period.start for scope in scopes), max(scope.period.stop for scope in scopes)
-    )
-    return aligned(scopes, period), rarer
 
 
 def _prepare(

@@ -72,6 +72,7 @@ def _save(spec: Impute, outcome: Outcome, store: Store) -> None:
             "files": [file.uri],
             "stations": [listed.uri] * (not stations.empty),
             "timezone": scope.zone,
+            "holidays": scope.holidays,
             "missing": ["none"],
             "unit": {scope.variable: scope.unit} if scope.unit else {},
         }

@@ -56,7 +56,7 @@ def ingest(spec: Ingest, store: Store) -> Outcome:
     with store.work() as work:
         before = Dataset.find(store, spec.dataset)
         plan = _plan(spec, before, work.scratch)
-        if before and not plan.sources:
+        if before and not plan.sources and spec.holidays in (None, before.holidays):
             data = {
                 "dataset": before.name,
                 "version": before.version,
@@ -161,6 +161,8 @@ def _carry_out(
         sources=plan.sources,
         variables=ledger.extents,
         lists_stations=not listed.empty,
+        holidays=spec.holidays
+        or (None if before else next((each.holidays for each in plan.layouts), None)),
     )
     new_files = [file for block in written for file in block.files]
     after = datasets.commit(store, spec.dataset, record, new_files, ledger.channels, listed)

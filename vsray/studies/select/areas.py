@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from vsray import names
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
-from vsray.errors import UserError
 from vsray.evaluation.splits import FEWEST_READINGS, shared_cuts, time_cuts, training_only
 from vsray.methods import gaussian
 from vsray.methods.density import pairs
-from vsray.methods.selectors import SELECTORS, Constraints, Evidence, Selector
+from vsray.methods.selectors import Evidence
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 from vsray.studies.blocks import Network
@@ -32,19 +30,12 @@ class Area:
     sample: list[Ref]
     """For each block, the anomalies at some steps of the test period: see `examine`."""
 
-    @property
-    def rules(self) -> Constraints:
-        return Constraints(self.sensors["required"].to_numpy(), self.sensors["allowed"].to_numpy())
-
     def twins(self) -> pd.Series:
         """For each sensor whose readings are another's to the last digit or so, that other one."""
         matrices, ids = self.pairs.matrices, self.sensors.index
         same = (matrices["correlation"] > 1 - 1e-5) & (matrices["overlap"] >= FEWEST_READINGS)
         np.fill_diagonal(same, False)
         return pd.Series(ids[same.argmax(axis=1)], ids).where(same.any(axis=1), "")
-
-    def ids(self, numbers: list[int]) -> list[str]:
-        return list(self.sensors.index[numbers])
 
 
 def sampled_rows(network: Network, seed: int) -> Array:
@@ -87,8 +78,14 @@ def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
     departures = panel.variables[0].difference(panel.values[rows], profile)
     present = training.mask
     since_first = np.maximum(time_cuts(panel)[:, 0] - present.argmax(axis=0), 1)
-    spreads = gaps.spread(pairs.anomalies(training, average), 0), gaps.spread(levels, 0)
-    return np.stack([*spreads, present.sum(axis=0) / since_first]), departures
+    return np.vstack([spreads(training, average), present.sum(axis=0) / since_first]), departures
+
+
+def spreads(panel: Panel, average: int) -> Array:
+    """Of the anomalies and of the readings, shape (2, sensors)."""
+    return np.stack(
+        [gaps.spread(pairs.anomalies(panel, average), 0), gaps.spread(pairs.linear(panel), 0)]
+    )
 
 
 def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> Evidence:
@@ -97,22 +94,6 @@ def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> Evidence
     covariance = gaussian.valid_correlation(matrices["anomaly_correlation"], matrices["overlap"])
     covariance *= scale
     covariance *= scale[:, None]
-    measures = {name: matrices[name] for name in ("correlation", "mutual_information", "phase")}
-    return Evidence(covariance, **measures, spread=spread, weight=weight, availability=availability)
-
-
-def load_selector(name: str) -> Selector:
-    selector: Selector = names.load("selector", name, SELECTORS)()
-    return selector
-
-
-def choose(name: str, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
-    """A selector's choice, held to the constraints whoever wrote it."""
-    kept = [int(number) for number in load_selector(name).choose(evidence, count, rules, seed)]
-    allowed, required = (set(np.flatnonzero(mask)) for mask in (rules.allowed, rules.required))
-    if len(set(kept)) != count or len(kept) != count or not required <= set(kept) <= allowed:
-        raise UserError(
-            f"The selector {name} must return {count} different sensors, with all that are "
-            "required and none that is not allowed."
-        )
-    return kept
+    measures = (matrices[name] for name in ("correlation", "mutual_information", "phase"))
+    correlation, information, phase = measures
+    return Evidence(covariance, correlation, information, phase, spread, weight, availability)

@@ -1,20 +1,24 @@
 """`--max-error`: few sensors that hold every retired one within a bound, on validation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.methods.selectors import Constraints, Evidence
-from vsray.methods.selectors.bounds import fewest_within, variance_given
+from vsray.methods.selectors.constrained import fewest_within, variance_given
 from vsray.network import Array
-from vsray.studies.blocks import Network
 from vsray.studies.select import virtual
-from vsray.studies.select.areas import Area, choose, load_selector
+from vsray.studies.select.grounds import Ground, Layer, load_selector
 from vsray.studies.select.groups import groups_of
+from vsray.studies.select.roster import DIRECTION_LEVEL
+from vsray.studies.select.wishes import Wishes
 from vsray.studies.specs import Select
 
 Plan = frozenset[str]
+
 _ROUNDS = 3
 _MARGIN = 0.01  # a network that is trained again errs a little differently
 _FIRST_GUESS = 0.65
@@ -23,89 +27,135 @@ _FIRST_GUESS = 0.65
 
 def bounds_of(text: str, level: pd.Series) -> pd.Series:
     """Each sensor's bound in the variable's unit: `15%` is of its own mean level."""
-    return (
-        level * float(text[:-1]) / 100
-        if text.endswith("%")
-        else pd.Series(float(text), level.index)
-    )
+    if text.endswith("%"):
+        return level.fillna(DIRECTION_LEVEL) * float(text[:-1]) / 100
+    return pd.Series(float(text), level.index)
 
 
 class _Search:
     """The search runs on the covariance, which is cheap. Each plan is then validated with the real
-    models, which corrects every retired sensor's ratio of error to conditional deviation."""
+    models, which corrects every retired sensor's ratio of error to conditional deviation.
 
-    def __init__(
-        self, spec: Select, network: Network, areas: list[Area], settings: virtual.Settings
-    ) -> None:
-        self.spec, self.network, self.areas, self.settings = spec, network, areas, settings
-        self.sensors = pd.concat(area.sensors for area in areas)
-        bounds = bounds_of(spec.max_error or "", self.sensors["level"])
-        self.bounds = bounds.where(self.sensors["judged"], np.inf)
-        self.ratio, self.guess = pd.Series(np.nan, self.sensors.index), _FIRST_GUESS
-        self.errors: dict[Plan, pd.Series] = {}
+    Its tables have a row for each station and a column for each variable.
+    """
+
+    def __init__(self, spec: Select, layers: list[Layer], grounds: list[Ground]) -> None:
+        self.spec, self.layers, self.grounds, self.bound = (
+            spec,
+            layers,
+            grounds,
+            spec.max_error or "",
+        )
+        self.stations = pd.concat(ground.stations for ground in grounds)
+        self.bounds = self._table(
+            [
+                bounds_of(self.bound, each.sensors["level"])[each.sensors["judged"]]
+                for each in layers
+            ]
+        ).fillna(np.inf)
+        self.ratio, self.guess = self.bounds * np.nan, _FIRST_GUESS
+        self.errors: dict[Plan, pd.DataFrame] = {}
+
+    def _table(self, columns: list[pd.Series]) -> pd.DataFrame:
+        named = dict(zip((each.variable for each in self.layers), columns, strict=True))
+        return pd.DataFrame(named, self.stations.index, dtype=float)
 
     def next_plan(self, required: Plan = frozenset(), margin: float = 0) -> Plan:
-        limits = ((1 - margin) * self.bounds / self.ratio.fillna(self.guess)) ** 2
-        refs = []
-        for area in self.areas:
-            ids, rules = area.sensors.index, area.rules
-            rules = Constraints(rules.required | ids.isin(required), rules.allowed)
+        spec, limits, refs = (
+            self.spec,
+            ((1 - margin) * self.bounds / self.ratio.fillna(self.guess)) ** 2,
+            [],
+        )
+        for ground in self.grounds:
+            ids = ground.stations.index
+            rules = replace(ground.rules, required=ground.rules.required | ids.isin(required))
+            own = limits.loc[ids, list(ground.areas)].to_numpy().T
             refs.append(
                 tasks.submit(
                     search,
-                    self.spec.selector,
-                    area.evidence,
-                    limits[ids].to_numpy(),
+                    spec.selector,
+                    ground.evidence,
+                    own,
                     rules,
-                    self.spec.seed,
+                    spec.survive_failure,
+                    spec.seed,
                 )
             )
         kept, deviations = zip(*tasks.gather(refs, "Searching for a plan"), strict=True)
-        plan = frozenset().union(*map(Area.ids, self.areas, kept))
+        plan = frozenset().union(*map(Ground.ids, self.grounds, kept))
         if plan not in self.errors:
-            groups = groups_of(self.network, self.areas, set(plan))
-            found = virtual.validation_errors(self.network, groups, self.settings)
-            # On the scale of `bounds`: a percentage is of the validation readings' own mean.
-            share = found["mae"] / bounds_of(self.spec.max_error or "", found["mean"])
-            self.errors[plan] = share * self.bounds[found.index]
-        ratio = self.errors[plan] / pd.Series(np.concatenate(deviations), self.sensors.index)
-        self.ratio.update(ratio.replace([0, np.inf], np.nan))
+            self.errors[plan] = (
+                self._table([self._validated(layer, plan) for layer in self.layers]) * self.bounds
+            )
+        deviation = pd.concat(
+            pd.DataFrame(own.T, g.stations.index, list(g.areas))
+            for g, own in zip(self.grounds, deviations, strict=True)
+        )
+        self.ratio.update((self.errors[plan] / deviation).replace([0, np.inf], np.nan))
         # A plan that retires nothing measures nothing, so the next one is bolder.
-        self.guess = self.ratio.median() if self.ratio.count() else 0.6 * self.guess
+        known = self.ratio.stack().dropna()
+        self.guess = known.median() if len(known) else 0.6 * self.guess
         return plan
+
+    def _validated(self, layer: Layer, plan: Plan) -> pd.Series:
+        """As shares of the bound. A percentage is of the validation readings' own mean."""
+        groups = groups_of(layer.network, layer.areas, set(plan))
+        found = virtual.validation_errors(
+            layer.network, groups, layer.settings, self.spec.survive_failure
+        )
+        return found["mae"] / bounds_of(self.bound, found["mean"])
 
     def breaking(self, plan: Plan) -> Plan:
         """Those over their bound that could be kept instead."""
-        errors = self.errors[plan]
-        over = errors > self.bounds[errors.index]
-        return frozenset(errors.index[over & self.sensors.loc[errors.index, "allowed"]])
+        over = (self.errors[plan] > self.bounds).any(axis=1)
+        return frozenset(self.stations.index[over & self.stations["allowed"]])
+
+    def retires_nothing(self, plan: Plan) -> bool:
+        return bool(self.errors[plan].isna().all(axis=None))
 
 
 def within_bound(
-    spec: Select, network: Network, areas: list[Area], settings: virtual.Settings
+    spec: Select, layers: list[Layer], grounds: list[Ground], wishes: Wishes
 ) -> set[str]:
     """Search afresh a few times, and then add to the best plan until no sensor breaks the bound."""
-    state = _Search(spec, network, areas, settings)
+    state = _Search(spec, layers, grounds)
+    cost = pd.Series(1.0, state.stations.index) if wishes.cost is None else wishes.cost
     plans = [state.next_plan() for _ in range(_ROUNDS)]
     plan = min(
-        plans, key=lambda each: (state.errors[each].empty, len(each) + len(state.breaking(each)))
+        plans,
+        key=lambda each: (
+            state.retires_nothing(each),
+            cost[list(each | state.breaking(each))].sum(),
+        ),
     )
     while broken := state.breaking(plan):
-        larger = state.next_plan(plan, _MARGIN)
-        plan = larger if larger != plan else state.next_plan(plan | broken)
-    plan = min((each for each in state.errors if not state.breaking(each)), key=len)
-    if state.errors[plan].empty:
+        if (larger := state.next_plan(plan, _MARGIN)) == plan:
+            if grounds[0].rules.quotas:
+                needed = state.stations.assign(required=state.stations.index.isin(plan | broken))
+                wishes.check(
+                    spec,
+                    needed,
+                    None,
+                    f"the stations that the search needed for --max-error {spec.max_error}",
+                )
+            larger = state.next_plan(plan | broken)
+        plan = larger
+    plan = min(
+        (each for each in state.errors if not state.breaking(each)),
+        key=lambda each: cost[list(each)].sum(),
+    )
+    if state.retires_nothing(plan):
         raise UserError(
-            f"No sensor can be retired within --max-error {spec.max_error}. Allow a larger error, "
-            "or judge longer means with --average."
+            f"No sensor can be retired within --max-error {spec.max_error}"
+            + " after a failure" * spec.survive_failure
+            + ". Allow a larger error, or judge longer means with --average."
         )
     return set(plan)
 
 
 def search(
-    name: str, evidence: Evidence, limits: Array, rules: Constraints, seed: int
+    name: str, evidence: Evidence, limits: Array, rules: Constraints, one_fails: bool, seed: int
 ) -> tuple[list[int], Array]:
     """The sensors to keep, at least one if any may be, and the others' conditional deviations."""
-    kept = fewest_within(load_selector(name), evidence, limits, rules, seed)
-    kept = kept or choose(name, evidence, int(rules.allowed.any()), rules, seed)
-    return kept, np.sqrt(variance_given(evidence, kept))
+    kept = fewest_within(load_selector(name), evidence, limits, rules, one_fails, seed)
+    return kept, np.sqrt(variance_given(evidence, kept, one_fails))

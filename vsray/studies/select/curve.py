@@ -4,15 +4,19 @@ Fitting the real models for every point would cost many studies. So each point i
 model from the training covariance, scored on real readings at a sample of the test period's steps.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pandas as pd
 
 from vsray.engine import tasks
 from vsray.methods import gaussian
 from vsray.methods.selectors import Constraints, Evidence
+from vsray.methods.selectors.rulebook import Rulebook
 from vsray.network import Array, gaps
 from vsray.studies.select import roster
-from vsray.studies.select.areas import Area, choose
+from vsray.studies.select.grounds import Ground, choose
+from vsray.studies.select.wishes import Wishes
 
 COMPARED = (
     "conditional-variance",
@@ -25,67 +29,118 @@ COMPARED = (
 )
 NO_SENSORS = "no sensors"
 _SMALL = (1, 2, 3, 5, 8, 10, 15, 20, 30, 40, 50, 75, 100)
+_EVERY_COUNT = 60  # stations: up to here the study's own selector is tried at every count
 
 
-def counts(sensors: pd.DataFrame, chosen: int) -> list[int]:
-    least, most = roster.fewest(sensors).sum(), min(sensors["allowed"].sum(), len(sensors) - 1)
-    most = min(most, max(2 * chosen, min(len(sensors) // 2, 40)))
+def counts(stations: pd.DataFrame, chosen: int, own: bool) -> list[int]:
+    least, most = roster.fewest(stations).sum(), min(stations["allowed"].sum(), len(stations) - 1)
+    if own and len(stations) <= _EVERY_COUNT:
+        return list(range(least, most + 1))
+    most = min(most, max(2 * chosen, min(len(stations) // 2, 40)))
     usual = _SMALL if chosen <= 50 else [round(chosen * share) for share in (0.05, 0.2, 0.5, 2)]
     return sorted({count for count in (*usual, chosen) if least <= count <= most})
 
 
-def start(
-    areas: list[Area], sensors: pd.DataFrame, selector: str, chosen: int, rows: Array, seed: int
-) -> dict[tuple[str, str], tasks.Ref]:
-    """The tasks, by selector and area."""
-    shares = {count: roster.shares(sensors, count) for count in counts(sensors, chosen)}
-    started = {}
-    for area in areas:
-        own = {count: int(share[area.name]) for count, share in shares.items()}
-        tested = rows[:, None] >= area.sensors["test_row"].to_numpy()
-        scoring = (
-            tasks.put(tested & area.sensors["judged"].to_numpy()),
-            area.sensors["level"].to_numpy(),
-        )
+@dataclass(frozen=True)
+class Comparison:
+    selector: str
+    started: dict[tuple[str, str, str], tasks.Ref]
+    """By selector, area and variable."""
+
+    @classmethod
+    def start(
+        cls,
+        grounds: list[Ground],
+        wishes: Wishes,
+        selector: str,
+        chosen: int,
+        rows: Array,
+        seed: int,
+    ) -> "Comparison":
+        """Every point meets the constraints, but for the budget."""
+        stations, started = pd.concat(ground.stations for ground in grounds), {}
         for name in dict.fromkeys((*COMPARED, selector, NO_SENSORS)):
-            started[name, area.name] = tasks.submit(
-                errors, name, area.evidence, area.rules, own, *scoring, seed, *area.sample
-            )
-    return started
+            shares = {
+                count: roster.shares(stations, count)
+                for count in counts(stations, chosen, name == selector)
+            }
+            for ground in grounds:
+                own = {count: int(share[ground.name]) for count, share in shares.items()}
+                rules = replace(
+                    ground.rules,
+                    quotas=wishes.quotas(ground.stations.index, with_budget=False),
+                    cost=None,
+                )
+                plans = tasks.submit(
+                    choices, name, ground.evidence, rules, own, ground.stations.index, seed
+                )
+                for variable, area in ground.areas.items():
+                    sensors = area.sensors[["test_row", "judged", "level"]]
+                    started[name, ground.name, variable] = tasks.submit(
+                        errors, plans, area.evidence, sensors, rows, *area.sample
+                    )
+        return cls(selector, started)
+
+    def collect(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A row per selector and count, with the means over the retired sensors of `mae` and
+        `relative_mae`. And for the study's own selector, a row per count and sensor."""
+        results = tasks.gather(list(self.started.values()), "Comparing selectors")
+        rows = pd.concat(
+            result.assign(selector=key[0])
+            for key, result in zip(self.started, results, strict=True)
+        )
+        curve = (
+            rows.groupby(["selector", "kept"], sort=False)[["mae", "relative_mae"]]
+            .mean()
+            .reset_index()
+        )
+        return curve, rows[rows.pop("selector") == self.selector]
 
 
-def collect(started: dict[tuple[str, str], tasks.Ref]) -> pd.DataFrame:
-    """A row per selector and count: the mean over the retired sensors of `mae` and
-    `relative_mae`."""
-    results = tasks.gather(list(started.values()), "Comparing selectors")
-    rows = pd.concat(
-        result.assign(selector=name) for (name, _), result in zip(started, results, strict=True)
-    )
-    return rows.groupby(["selector", "kept"], sort=False).mean().reset_index()
-
-
-def errors(
+def choices(
     name: str,
     evidence: Evidence,
     rules: Constraints,
     counts: dict[int, int],
-    tested: Array,
-    level: Array,
+    ids: pd.Index,
     seed: int,
+) -> dict[int, list[str]]:
+    """`counts` maps the network's counts to this area's."""
+    return {
+        total: list(ids[choose(name, evidence, count, rules, seed) if count else []])
+        for total, count in ({0: 0} if name == NO_SENSORS else counts).items()
+        if not (count and rules.quotas) or Rulebook(rules, count).admits([])
+    }
+
+
+def errors(
+    plans: dict[int, list[str]],
+    evidence: Evidence,
+    sensors: pd.DataFrame,
+    rows: Array,
     *sample: Array,
 ) -> pd.DataFrame:
-    """A row per count and retired sensor. `counts` maps the network's counts to this area's."""
     anomalies, covariance, tables = np.hstack(sample), evidence.anomaly_covariance, []
+    tested = (rows[:, None] >= sensors["test_row"].to_numpy()) & sensors["judged"].to_numpy()
     truth = np.where(tested, anomalies, np.nan)
-    for total, count in ({0: 0} if name == NO_SENSORS else counts).items():
-        kept = choose(name, evidence, count, rules, seed) if count else []
+    for total, plan in plans.items():
+        stays = sensors.index.isin(plan)
+        kept = np.flatnonzero(stays)
         precision = np.linalg.inv(covariance[np.ix_(kept, kept)])
         estimate = gaussian.conditional_fill(anomalies[:, kept], precision) @ (
             precision @ covariance[kept]
         )
-        mae = gaps.mean(np.abs(truth - estimate))
-        mae[kept] = np.nan
+        mae = np.where(stays, np.nan, gaps.mean(np.abs(truth - estimate)))
+        relative = gaps.ratio(mae, sensors["level"].to_numpy())
         tables.append(
-            pd.DataFrame({"kept": total, "mae": mae, "relative_mae": gaps.ratio(mae, level)})
+            pd.DataFrame(
+                {
+                    "kept": total,
+                    "station": sensors.index,
+                    "stays": stays,
+                    "mae": mae,
+                    "relative_mae": relative,
+                }
+            )
         )
-    return pd.concat(tables)
+    return pd.concat(tables) if tables else pd.DataFrame()

@@ -1,114 +1,87 @@
 """Which sensors can be judged, which may be kept, and how many are."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 import pandas as pd
 
-from vsray.errors import UserError, listing, unknown
+from vsray.errors import UserError, listing
 from vsray.evaluation.splits import FEWEST_READINGS, SHORTEST_RECORD, shared_cuts
-from vsray.locations import Location
 from vsray.network.clock import DAY, format_duration
-from vsray.sources import files
-from vsray.sources.stations import read_ids
 from vsray.studies.blocks import Network
-from vsray.studies.scope import Scope
+from vsray.studies.select.wishes import Wishes, too_many
 from vsray.studies.specs import Select
 
 SILENCE = 2 * DAY
 """A sensor with no usable reading in this last stretch of the record is silent."""
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """The user's hard constraints, checked before any work is done."""
-
-    required: set[str]
-    permitted: set[str]
-
-    @classmethod
-    def of(cls, spec: Select, scope: Scope, scratch: Location) -> Self:
-        everyone = permitted = set(scope.stations.index)
-        for option, ids in (("--must-keep", spec.must_keep), ("--must-retire", spec.must_retire)):
-            if strangers := set(ids) - everyone:
-                raise unknown(f"station in this study ({option}) named", min(strangers), everyone)
-        if spec.candidates:
-            permitted = {
-                s for source in files.expand([spec.candidates], scratch) for s in read_ids(source)
-            }
-            known = {*scope.dataset.stations().index, *scope.dataset.listed["station"]}
-            if strangers := permitted - known:
-                raise UserError(
-                    "--candidates lists stations that the dataset lacks: "
-                    f"{listing(sorted(strangers))}."
-                )
-            if barred := set(spec.must_keep) - permitted:
-                raise UserError(
-                    f"{listing(sorted(barred))}: in --must-keep but not in --candidates."
-                )
-        if spec.keep and spec.keep >= len(everyone):
-            raise _too_many(spec.keep, len(everyone))
-        return cls(set(spec.must_keep), permitted - set(spec.must_retire))
-
-
-def _too_many(keep: int, total: int) -> UserError:
-    if total < 2:
-        return UserError(
-            "select needs at least two stations. If a table's columns are stations, ingest it "
-            "with --variable."
-        )
-    return UserError(f"Cannot keep {keep} of {total} sensors. Keep from 1 to {total - 1}.")
+DIRECTION_LEVEL = 150.0
+"""What a share of a direction is a share of, among several variables: 15% is then 22.5°."""
 
 
 def roster(spec: Select, network: Network, wishes: Wishes) -> pd.DataFrame:
-    """The survey, with each sensor's `area`, its `weight` in the objective, and these masks.
-
-    `judged`: it has enough varying readings to validate and test on. `own_record`: those are cut
-    from its own record, not the network's. `silent`. `required`, and `allowed`: it may be kept.
-    `spare`: it may be kept only if nothing else can be.
-    """
+    """The survey of one variable, with each sensor's `area`, its `weight` in the objective, and
+    these masks. `judged`: it has enough varying readings to validate and test on. `own_record`:
+    those are cut from its own record, not the network's. `silent`."""
     sensors, grid = network.survey.copy(), network.scope.grid
     sensors["area"] = network.scope.groups(spec.by)
     sensors["judged"] = (sensors["test_row"] < len(grid)) & (sensors["spread"] > 0)
-    if sensors["judged"].sum() < 2:
-        raise UserError(
-            f"The record is too short or too empty to split. Two sensors need {FEWEST_READINGS} "
-            f"varying readings each, over {SHORTEST_RECORD // DAY} days or more; the fullest has "
-            f"{sensors['readings'].max():,}, at a step of {format_duration(grid.step)}."
-        )
     sensors["own_record"] = (sensors[["validation_row", "test_row"]] != shared_cuts(len(grid))).any(
         axis=1
     )
     # The record ends where the last tenth of the sensors do, so that a straggler silences no one.
-    ends = sensors.loc[sensors["judged"], "last_row"]
+    ends = sensors.loc[sensors["judged"] | ~sensors["judged"].any(), "last_row"]
     end = ends.nlargest(max(len(ends) // 10, 1 + (len(ends) > 3))).min()
     stretch = max(3, min(grid.steps_in(SILENCE), len(grid) // 20))
     sensors["silent"] = sensors["last_row"] <= end - stretch
-    sensors["required"] = sensors.index.isin(wishes.required)
-    if absent := wishes.required - set(sensors.index):
+    relative = spec.objective == "relative"
+    if (
+        network.scope.kind.circular
+        and not spec.several
+        and (relative or (spec.max_error or "").endswith("%"))
+    ):
+        raise UserError("A direction has no relative error. Use degrees, and --objective absolute.")
+    scale = sensors["level"].fillna(DIRECTION_LEVEL) if relative else pd.Series(1.0, sensors.index)
+    if spec.several and not relative:  # units differ, so each variable counts in its own spreads
+        scale *= sensors.loc[sensors["judged"], "spread"].mean()
+    sensors["weight"] = (wishes.weight[sensors.index] / scale.where(scale > 0, 1)).where(
+        sensors["judged"], 0.0
+    )
+    return sensors
+
+
+def stations_of(
+    spec: Select, rosters: list[pd.DataFrame], wishes: Wishes, step: int
+) -> pd.DataFrame:
+    """A row per station, with these masks too. `required`, and `allowed`: it may be kept. `spare`:
+    it may be kept only if nothing else can be."""
+    sensors = pd.concat(rosters).assign(
+        working=lambda rows: rows["judged"] & ~rows["silent"],
+        varying=lambda rows: (rows["spread"] > 0) & ~rows["silent"],
+    )
+    how = {"area": "first", "readings": "sum", "silent": "all"} | dict.fromkeys(
+        ("judged", "working", "varying"), "any"
+    )
+    stations = sensors.groupby(level=0).agg(how)
+    if stations["judged"].sum() < 2:
+        raise UserError(
+            f"The record is too short or too empty to split. Two sensors need {FEWEST_READINGS} "
+            f"varying readings each, over {SHORTEST_RECORD // DAY} days or more; the fullest has "
+            f"{sensors['readings'].max():,}, at a step of {format_duration(step)}."
+        )
+    if absent := wishes.required - set(stations.index):
         raise UserError(
             f"{listing(sorted(absent))}: in --must-keep but without a reading in that period."
         )
-    usable = sensors.index.isin(wishes.permitted) & ~sensors["silent"]
-    sensors["allowed"] = sensors["required"] | (usable & sensors["judged"])
-    sensors["spare"] = usable & ~sensors["allowed"] & (sensors["spread"] > 0)
-    relative = spec.objective == "relative"
-    if network.scope.kind.circular and (relative or (spec.max_error or "").endswith("%")):
-        raise UserError("A direction has no relative error. Use degrees, and --objective absolute.")
-    sensors["weight"] = np.where(
-        sensors["judged"],
-        1 / sensors["level"].where(sensors["level"] > 0, 1) if relative else 1.0,
-        0.0,
-    )
+    permitted = stations.index.isin(wishes.permitted)
+    stations["required"] = stations.index.isin(wishes.required)
+    stations["allowed"] = stations["required"] | (permitted & stations.pop("working"))
+    stations["spare"] = permitted & ~stations["allowed"] & stations.pop("varying")
     if spec.max_error:  # no bound can be shown for a working sensor that cannot be judged
-        sensors.loc[sensors["spare"], ["required", "allowed"]] = True
-    if not (sensors["allowed"] | sensors["spare"]).any():
+        stations.loc[stations["spare"], ["required", "allowed"]] = True
+    if not (stations["allowed"] | stations["spare"]).any():
         raise UserError(
             "No sensor can be kept: each is silent, faulty, in --must-retire or not in "
             "--candidates."
         )
-    return sensors
+    return stations
 
 
 def wanted_count(spec: Select, sensors: pd.DataFrame) -> int:
@@ -120,7 +93,7 @@ def wanted_count(spec: Select, sensors: pd.DataFrame) -> int:
     count = spec.keep or total - retired
     if not 0 < count < total:
         if spec.keep:
-            raise _too_many(count, total)
+            raise too_many(count, total)
         raise UserError(
             f"--retire {retire} is {retired} of {total} sensors. Retire from 1 to {total - 1}."
         )

@@ -1,68 +1,143 @@
 """The steps of a selection study."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import pandas as pd
 
 from vsray.engine import tasks
 from vsray.errors import UserError
+from vsray.evaluation.fitness import EU_LIMITS, Limits
 from vsray.modelling.models import FOR_SELECTION, candidates
 from vsray.network.clock import format_duration, parse_duration
-from vsray.report import selection as page
-from vsray.report.geojson import geojson
-from vsray.studies import evidence
+from vsray.network.variables import folded, variable
 from vsray.studies.blocks import Network
 from vsray.studies.execution import Context, Findings
-from vsray.studies.output import csv_bytes
 from vsray.studies.places import places_of, require_positions
-from vsray.studies.scope import Scope
-from vsray.studies.select import areas, bounded, curve, roster, verdicts, virtual
-from vsray.studies.select.areas import Area
+from vsray.studies.scope import NothingThere, Scope, on_one_grid
+from vsray.studies.select import advice, areas, bounded, roster, seasons, virtual
+from vsray.studies.select.curve import Comparison
+from vsray.studies.select.findings import Outlook, Replaced, findings
+from vsray.studies.select.grounds import Ground, Layer, choose, grounds_of
 from vsray.studies.select.groups import groups_of
+from vsray.studies.select.wishes import Wishes
 from vsray.studies.specs import Select
 
 
 def conduct(spec: Select, context: Context) -> Findings:
-    scope = Scope.of(context.dataset, spec.variable, spec, spec.step)
-    wishes, average = roster.Wishes.of(spec, scope, context.work.scratch), _average(spec, scope)
-    scope.groups(spec.by)
+    scopes = _scopes(spec, context)
+    listed = pd.concat(each.stations for each in scopes)
+    whole = replace(
+        scopes[0],
+        stations=context.dataset.stations().loc[listed.index.unique().sort_values()]
+        if spec.several
+        else listed,
+    )
+    wishes, average = Wishes.of(spec, whole, context.work.scratch), _average(spec, whole)
+    whole.groups(spec.by)
+    limits = {each.variable: _limits(spec, each.variable, scopes) for each in scopes}
     models, places = (
         candidates(spec.model, FOR_SELECTION, spec.fusion),
-        places_of(scope.stations, spec.covariates),
+        places_of(whole.stations, spec.covariates),
     )
     require_positions(models, places)
-    with context.stage("reading"):
-        network = Network.load(scope)
-    sensors = roster.roster(spec, network, wishes)
-    count = 0 if spec.max_error else roster.wanted_count(spec, sensors)
-    sensors = roster.with_spares(sensors, count)
-    # With nothing to go by, a sensor may be anywhere in the range of a typical one.
-    reach = 2 * float(sensors.loc[sensors["judged"], "spread"].median())
-    settings = virtual.Settings(models, average, spec.seed, sensors["weight"], places, reach)
 
+    with context.stage("reading"):
+        networks = _loaded(scopes, lenient=spec.variable == ("all",))
+    rosters = [roster.roster(spec, network, wishes) for network in networks]
+    stations = roster.stations_of(spec, rosters, wishes, whole.step)
+    count = roster.wanted_count(spec, stations) if spec.keep or spec.retire else None
+    stations = roster.with_spares(stations, count or 0)
+    if wishes.quotas(stations.index):
+        wishes.check(spec, stations, count)
+
+    layers = []
     with context.stage("pairs"):
-        parts = areas.prepare(context, network, sensors, spec.by, average, spec.seed)
-    sensors["twin"] = pd.concat(area.twins() for area in parts)
+        for network, sensors in zip(networks, rosters, strict=True):
+            # With nothing to go by, a sensor may be anywhere in the range of a typical one.
+            reach = 2 * float(sensors.loc[sensors["judged"], "spread"].median())
+            settings = virtual.Settings(
+                models, average, spec.seed, sensors["weight"], places, reach
+            )
+            parts = areas.prepare(context, network, sensors, spec.by, average, spec.seed)
+            sensors = sensors.assign(
+                twin=pd.concat(area.twins() for area in parts), required=stations["required"]
+            )
+            layers.append(Layer(network, sensors, parts, settings))
+    grounds = grounds_of(layers, stations, wishes)
     with context.stage("selecting"):
         kept = (
-            _best(spec, parts, sensors, count)
-            if count
-            else bounded.within_bound(spec, network, parts, settings)
+            bounded.within_bound(spec, layers, grounds, wishes)
+            if spec.max_error
+            else _best(spec, grounds, stations, count)
         )
+
     with context.stage("fitting"):
-        groups = groups_of(network, parts, kept)
-        if not groups:
+        groups = [groups_of(layer.network, layer.areas, kept) for layer in layers]
+        if not any(groups):
             raise UserError("That retires only sensors without a usable reading. Keep fewer.")
-        comparison = curve.start(
-            parts,
-            sensors,
-            spec.selector,
-            len(kept),
-            areas.sampled_rows(network, spec.seed),
-            spec.seed,
+        rows = areas.sampled_rows(networks[0], spec.seed)
+        comparison = Comparison.start(grounds, wishes, spec.selector, len(kept), rows, spec.seed)
+        resampled, repairs = (
+            advice.resampled_plans(spec, layers, grounds, kept),
+            advice.repairs(grounds, kept, wishes.permitted),
         )
-        fitted = virtual.fit(network, groups, settings)
-        errors = curve.collect(comparison)
+        fitted = [
+            virtual.fit(layer.network, own, layer.settings) if own else None
+            for layer, own in zip(layers, groups, strict=True)
+        ]
+    with context.stage("checking"):
+        folded_refs = [
+            seasons.start(layer, own, made.parts, limits[layer.variable]) if made else []
+            for layer, own, made in zip(layers, groups, fitted, strict=True)
+        ]
+        replaced = [
+            Replaced(
+                layer, made, limits[layer.variable], tasks.gather(refs, "Folds of the whole record")
+            )
+            for layer, made, refs in zip(layers, fitted, folded_refs, strict=True)
+        ]
+        outlook = Outlook(
+            *comparison.collect(),
+            advice.chosen_share(grounds, resampled),
+            tasks.gather(repairs, "Weighing repairs"),
+        )
     with context.stage("report"):
-        return _findings(spec, network, sensors, parts, kept, fitted, errors)
+        return findings(spec, whole, wishes, stations, kept, replaced, outlook)
+
+
+def _scopes(spec: Select, context: Context) -> list[Scope]:
+    """On one grid. `all` leaves out variables that are rarer than most."""
+    dataset = context.dataset
+    if spec.variable == ("all",):
+        return on_one_grid(Scope.each(dataset, None, spec, spec.step))[0]
+    scopes = [
+        Scope.of(dataset, name, spec, spec.step)
+        for name in dict.fromkeys(map(dataset.variable, spec.variable))
+    ]
+    return on_one_grid([replace(each, step=max(own.step for own in scopes)) for each in scopes])[0]
+
+
+def _loaded(scopes: list[Scope], lenient: bool) -> list[Network]:
+    networks: list[Network] = []
+    for scope in scopes:
+        with suppress(*[NothingThere] * (lenient and (bool(networks) or scope is not scopes[-1]))):
+            networks.append(Network.load(scope))
+    return networks
+
+
+def _limits(spec: Select, name: str, scopes: list[Scope]) -> Limits:
+    limits, studied = EU_LIMITS.get(name, Limits()), [folded(each.variable) for each in scopes]
+    for period, given in {"hour": spec.hour_limit, "year": spec.year_limit}.items():
+        for key, amount in given.items():
+            if (wanted := folded(variable(key).name)) not in (
+                studied if key or spec.several else [""]
+            ):
+                raise UserError(
+                    f"--{period}-limit must name a variable of this study, as {name}={amount}."
+                )
+            limits = replace(limits, **{period: amount}) if wanted in ("", folded(name)) else limits
+    return limits
 
 
 def _average(spec: Select, scope: Scope) -> int:
@@ -76,63 +151,13 @@ def _average(spec: Select, scope: Scope) -> int:
     return average if average > grid.step else 0
 
 
-def _best(spec: Select, parts: list[Area], sensors: pd.DataFrame, count: int) -> set[str]:
-    shares = roster.shares(sensors, count)
+def _best(
+    spec: Select, grounds: list[Ground], stations: pd.DataFrame, count: int | None
+) -> set[str]:
+    """`count` stations or, without one, what the budget buys."""
+    shares = roster.shares(stations, count).to_dict() if count else {}
     refs = [
-        tasks.submit(
-            areas.choose, spec.selector, a.evidence, int(shares[a.name]), a.rules, spec.seed
-        )
-        for a in parts
+        tasks.submit(choose, spec.selector, g.evidence, shares.get(g.name), g.rules, spec.seed)
+        for g in grounds
     ]
-    chosen = tasks.gather(refs, "Selecting")
-    return {
-        station
-        for area, numbers in zip(parts, chosen, strict=True)
-        for station in area.ids(numbers)
-    }
-
-
-def _findings(
-    spec: Select,
-    network: Network,
-    sensors: pd.DataFrame,
-    parts: list[Area],
-    kept: set[str],
-    fitted: virtual.VirtualSensors,
-    errors: pd.DataFrame,
-) -> Findings:
-    scope = network.scope
-    table = verdicts.sensor_table(spec, scope, sensors, kept, fitted)
-    summary = verdicts.summary_of(spec, scope, table)
-    lines = verdicts.finding(spec, summary, table)
-    shown = evidence.examples(list(table.index[table["mae"].notna()][::-1]))
-    excerpts = {
-        label: tasks.get(tasks.submit(evidence.excerpt, fitted.excerpts[station], station))
-        for label, station in shown.items()
-    }
-    largest = max(parts, key=lambda area: len(area.sensors)).pairs
-    report = page.render(
-        lines,
-        summary,
-        spec.model_dump(),
-        table,
-        errors,
-        excerpts,
-        largest.stations,
-        largest.matrices,
-    )
-    predictor = evidence.predictor_of([network], scope.grid, fitted.parts)
-    table = table.drop(columns="peak")
-    tables = {
-        "sensors": table.reset_index(),
-        "curve": errors,
-        "scores": verdicts.scores_table(summary, table, fitted.validation),
-    }
-    return Findings(
-        lines,
-        summary,
-        report,
-        tables,
-        geojson(table) | {"sensors.csv": csv_bytes(tables["sensors"])},
-        predictor,
-    )
+    return set().union(*map(Ground.ids, grounds, tasks.gather(refs, "Selecting")))

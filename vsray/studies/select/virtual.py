@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
-from vsray.evaluation import metrics
-from vsray.evaluation.splits import later_in_time
-from vsray.modelling.contest import Contest
+from vsray.evaluation import fitness, metrics
+from vsray.evaluation.splits import Role, later_in_time
+from vsray.modelling.contest import Contest, Stage
 from vsray.modelling.models import PROFILE, Model
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
@@ -19,7 +20,10 @@ from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
 from vsray.studies.blocks import Network
 from vsray.studies.evidence import excerpts, main_predictors
+from vsray.studies.select.breakdown import sums
 from vsray.studies.select.groups import Group
+
+_FAILURE_CELLS = 32_000  # steps times inputs, which keeps the test of failures cheap in a city
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,11 @@ class VirtualSensors:
     """A row per judged sensor, on its test readings."""
     validation: pd.DataFrame
     """The same sensors' MAE on their validation readings, with a column per candidate model."""
+    failures: pd.DataFrame
+    """A row for each kept sensor that has `failed` and each judged `station` that reads it: the
+    latter's MAE on the end of its test period, `before` and `after`."""
+    ageing: list[pd.DataFrame]
+    """`breakdown.sums` by months since training."""
     excerpts: dict[str, Ref]
     """By station, where its group's excerpts are."""
 
@@ -49,20 +58,27 @@ def _submit(
     network: Network,
     groups: list[Group],
     settings: Settings,
+    *further: object,
     returns: int = 1,
 ) -> list[Ref]:
     blocks = network.regrouped([group.inputs + group.targets for group in groups])
     shared, neural = tasks.put(settings), any(model.neural for model in settings.models)
     return [
-        tasks.submit(task, block.panel, group, shared, returns=returns, gpu=neural and group.judged)
+        tasks.submit(
+            task, block.panel, group, shared, *further, returns=returns, gpu=neural and group.judged
+        )
         for group, block in zip(groups, blocks, strict=True)
     ]
 
 
-def validation_errors(network: Network, groups: list[Group], settings: Settings) -> pd.DataFrame:
+def validation_errors(
+    network: Network, groups: list[Group], settings: Settings, one_fails: bool
+) -> pd.DataFrame:
     """Each judged sensor's `mae` over `settings.average` on its validation readings, and their
-    `mean`."""
-    refs = _submit(validate_group, network, [group for group in groups if group.judged], settings)
+    `mean`. With `one_fails`, the MAE is the worst after any one input has."""
+    refs = _submit(
+        validate_group, network, [group for group in groups if group.judged], settings, one_fails
+    )
     return pd.concat(
         [
             pd.DataFrame(columns=["mae", "mean"], dtype=float),
@@ -73,7 +89,7 @@ def validation_errors(network: Network, groups: list[Group], settings: Settings)
 
 def fit(network: Network, groups: list[Group], settings: Settings) -> VirtualSensors:
     refs = _submit(fit_group, network, groups, settings, returns=2)
-    parts, scores, validation = zip(
+    parts, scores, validation, failures, ageing = zip(
         *tasks.gather([result for result, _ in refs], "Fitting virtual sensors"), strict=True
     )
     judged = [station for group in groups if group.judged for station in group.targets]
@@ -83,7 +99,12 @@ def fit(network: Network, groups: list[Group], settings: Settings) -> VirtualSen
         for station in group.targets
     }
     return VirtualSensors(
-        list(parts), pd.concat(scores).loc[judged], pd.concat(validation).loc[judged], where
+        list(parts),
+        pd.concat(scores).loc[judged],
+        pd.concat(validation).loc[judged],
+        pd.concat(failures).dropna(),
+        list(ageing),
+        where,
     )
 
 
@@ -109,10 +130,46 @@ def _validation_mae(contest: Contest, average: int) -> Array:
     return _averaged_mae(contest.estimate(contest.validation), contest.validation.truth, average)
 
 
-def validate_group(panel: Panel, group: Group, settings: Settings) -> pd.DataFrame:
+def _after_failures(
+    contest: Contest, stage: Stage, average: int, steps: int | None = None
+) -> list[Array]:
+    """The targets' MAE on the stage's last `steps`: with every input, and then without each."""
+    fitted, truth = stage.fitted(contest.winner, contest.weights), stage.truth[-(steps or 0) :]
+    memory = fitted.memory(truth.grid.step)
+    inputs = stage.inputs[-(len(truth.grid) + memory) :]
+    columns, start = np.arange(len(inputs.channels)), len(inputs.grid) - len(truth.grid)
+    return [
+        _averaged_mae(fitted.predict(inputs.where(columns != silent), start), truth, average)
+        for silent in (-1, *columns)
+    ]
+
+
+def _failures(contest: Contest, group: Group, average: int) -> pd.DataFrame:
+    steps = _FAILURE_CELLS // max(len(group.inputs), 1)
+    before, *after = _after_failures(contest, contest.test, average, steps)
+    pairs = pd.MultiIndex.from_product([group.inputs, group.targets], names=["failed", "station"])
+    return pd.DataFrame(
+        {"before": np.tile(before, len(after)), "after": np.ravel(after)}, pairs
+    ).reset_index()
+
+
+def _ageing(contest: Contest) -> pd.DataFrame:
+    """Of the model that was fitted on the training period alone, over all that came after it."""
+    stage, truth = contest.validation, contest.problem.readings(Role.VALIDATION, Role.TEST)
+    estimate = stage.fitted(contest.winner, contest.weights).predict(
+        contest.problem.inputs, stage.start
+    )
+    months = (estimate.grid.instants - estimate.grid.instants[0]) // (30 * DAY) + 1
+    return sums(
+        estimate, truth[stage.start :], "month since training", np.char.zfill(months.astype(str), 2)
+    )
+
+
+def validate_group(panel: Panel, group: Group, settings: Settings, one_fails: bool) -> pd.DataFrame:
     contest = _contest(panel, group, settings)
+    failed = _after_failures(contest, contest.validation, settings.average)[1:] if one_fails else []
     columns = {
-        "mae": _validation_mae(contest, settings.average),
+        "mae": np.max([_validation_mae(contest, settings.average), *failed], axis=0),
         "mean": metrics.level(contest.validation.truth),
     }
     return pd.DataFrame(columns, group.targets)
@@ -120,7 +177,7 @@ def validate_group(panel: Panel, group: Group, settings: Settings) -> pd.DataFra
 
 def fit_group(
     panel: Panel, group: Group, settings: Settings
-) -> tuple[tuple[CalibratedModel, pd.DataFrame, pd.DataFrame], dict[str, pd.DataFrame]]:
+) -> tuple[tuple[Any, ...], dict[str, pd.DataFrame]]:
     contest, step = _contest(panel, group, settings), panel.grid.step
     estimate, truth = contest.tested.value, contest.test.truth
     scores = metrics.score(estimate, truth).assign(
@@ -135,4 +192,13 @@ def fit_group(
         predictors=main_predictors(contest.final),
     )
     validation = pd.DataFrame(contest.validation_errors, group.targets)
-    return (contest.final, scores, validation), excerpts(contest.tested, truth)
+    if truth.channels[0].variable == "traffic_flow":
+        scores = scores.join(fitness.for_traffic(estimate, truth))
+    results = (
+        contest.final,
+        scores,
+        validation,
+        _failures(contest, group, settings.average),
+        _ageing(contest),
+    )
+    return results, excerpts(contest.tested, truth)

@@ -4,13 +4,14 @@ these.
 A field's docstring is its help. This package stays light, so that `--help` answers at once.
 """
 
-from vsray.studies.specs.base import Spec, Study, View
+from vsray.studies.specs.base import Spec, Stored, Study, View
 from vsray.studies.specs.calibrating import Calibrate, Edge
 from vsray.studies.specs.data import Export, Flag, Info, Ingest, Simulate
 from vsray.studies.specs.fields import Path, Paths
 from vsray.studies.specs.filling import Impute
 from vsray.studies.specs.learning import Augment, Sweep
-from vsray.studies.specs.sensing import Demo, Density, Estimate, Incoming, Infer, Predict, Select
+from vsray.studies.specs.planning import Monitor, Refit, Select
+from vsray.studies.specs.sensing import Demo, Density, Estimate, Incoming, Infer, Predict
 from vsray.studies.specs.upkeep import (
     Accept,
     Clean,
@@ -39,6 +40,8 @@ STEPS: dict[str, type[Spec]] = {
         Sweep,
         Calibrate,
         Predict,
+        Monitor,
+        Refit,
         Edge,
         Simulate,
     )

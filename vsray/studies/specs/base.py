@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.sources.options import Options
-from vsray.studies.specs.fields import Duration, Name, Time
+from vsray.studies.specs.fields import Duration, Name, Region, Time
 
 
 class Spec(Options):
@@ -67,15 +67,16 @@ class View(Window):
     """Only the stations that meet this SQL condition on their columns: "district = 5"."""
     dataset_version: int | None = None
     """An earlier version of the dataset."""
+    holidays: Region | None = None
+    """Whose public holidays the models know, instead of the dataset's: ES, ES-MD or none."""
     quality: Literal["default", "isolation-forest", "kl-fusion", "vsg-sgl"] = "default"
     """Further checks: Isolation Forest as suspect, or a paper's thresholds and forest as
     invalid."""
 
 
-class Study(View, Spec):
+class Stored(Spec):
     """A request whose result is stored as a run."""
 
-    positional = ("dataset",)
     writer: ClassVar[str] = ""
     """The function that delivers from the stored run, as an import string."""
     incidental: ClassVar[tuple[str, ...]] = ("output",)
@@ -83,8 +84,6 @@ class Study(View, Spec):
 
     name: Name | None = None
     """The run's name. Without one it is named after its content, and a repeat reuses it."""
-    step: Duration | None = None
-    """Work on means over this step, such as 1h, instead of the readings' own."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """For all that is random."""
 
@@ -93,6 +92,15 @@ class Study(View, Spec):
 
     def other_runs(self) -> list[str]:
         return []
+
+
+class Study(View, Stored):
+    """One that is about a dataset."""
+
+    positional = ("dataset",)
+
+    step: Duration | None = None
+    """Work on means over this step, such as 1h, instead of the readings' own."""
 
 
 def own_among(*asked: str) -> list[str]:

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from vsray.errors import UserError
 from vsray.sources.options import Names, ReadOptions
 from vsray.studies.specs.base import Spec, Study, View, Window
-from vsray.studies.specs.fields import Name, Path, Paths, TableFile
+from vsray.studies.specs.fields import Name, Path, Paths, Region, TableFile
 
 
 class Ingest(Window, ReadOptions, Spec):
@@ -27,12 +27,15 @@ class Ingest(Window, ReadOptions, Spec):
     """A list of stations with their positions. Repeat the option to merge several."""
     crs: str | None = None
     """The projection of a station list's x and y, such as EPSG:25830."""
+    holidays: Region | None = None
+    """The dataset's public holidays: ES, ES-MD or none. By default those of its time zone's
+    country."""
     dry_run: bool = False
     """Show how the files would be read, and store nothing."""
 
     @model_validator(mode="after")
     def _has_something_to_read(self) -> Self:
-        if not self.files and not self.stations:
+        if not (self.files or self.stations or self.holidays):
             raise UserError("ingest needs files to read, or --stations.")
         return self
 

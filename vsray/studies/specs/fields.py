@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator
 
 from vsray.network.clock import Period, parse_duration
+from vsray.network.holidays import checked_region
 from vsray.store.root import checked_name
 
 
@@ -46,6 +47,7 @@ def _table_file(path: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(checked_name)]
+Region = Annotated[str, AfterValidator(checked_region)]
 Duration = Annotated[str, AfterValidator(_duration)]
 Length = Annotated[str, AfterValidator(lambda v: v if v.isdigit() and int(v) else _duration(v))]
 """A number of steps, or a duration."""

@@ -4,12 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from vsray import names
-from vsray.errors import UserError, unknown
-from vsray.methods.selectors import SELECTORS
+from vsray.errors import UserError
 from vsray.sources.options import Names, ReadOptions
 from vsray.studies.specs.base import Spec, Study, Window, own_among
-from vsray.studies.specs.fields import Amount, Duration, Name, Path, Paths, Spacing, TableFile
+from vsray.studies.specs.fields import Name, Path, Paths, Spacing, TableFile
 
 
 class Density(Study):
@@ -46,53 +44,6 @@ class Modelled(Study):
 
     def own_code(self) -> list[str]:
         return own_among(*self.model)
-
-
-class Select(Modelled):
-    """Choose the sensors to keep, and replace the others with virtual ones.
-
-    Example: vsray select traffic --variable traffic_flow --keep 5 --name plan
-    """
-
-    command, runner, reads = "select", "vsray.studies.select.study:conduct", ("candidates",)
-
-    variable: str
-    """The variable."""
-    keep: int | None = Field(default=None, ge=1)
-    """Keep exactly this many sensors."""
-    retire: Amount | None = None
-    """Retire this many sensors, or this share of them: 30%."""
-    max_error: Amount | None = None
-    """Keep as few as hold every retired sensor's MAE to this: in units, or 15% of its mean."""
-    average: Duration | None = None
-    """Judge errors on means over this duration, such as 1h, instead of step by step."""
-    objective: Literal["absolute", "relative"] = "absolute"
-    """Minimise errors in the variable's unit, or relative to each sensor's own mean."""
-    selector: str = "conditional-variance"
-    """Also mutual-information, phase, variance, correlation, qr, random, or module:Class."""
-    must_keep: Names = ()
-    """Stations that stay in any case, as A,B."""
-    must_retire: Names = ()
-    """Stations that go in any case."""
-    candidates: Path | None = None
-    """A file that lists the only stations that may be kept."""
-    by: str | None = None
-    """Select within each value of this station column. --keep is shared out by their sizes."""
-
-    @model_validator(mode="after")
-    def _is_sound(self) -> Self:
-        if sum(size is not None for size in (self.keep, self.retire, self.max_error)) != 1:
-            raise UserError("select needs exactly one of --keep, --retire and --max-error.")
-        if self.retire and not self.retire.endswith("%") and float(self.retire) % 1:
-            raise UserError(f"--retire {self.retire} is neither a count nor a share such as 30%.")
-        if both := set(self.must_keep) & set(self.must_retire):
-            raise UserError(f"{min(both)} is in both --must-keep and --must-retire.")
-        if not names.is_users_own(self.selector) and self.selector not in SELECTORS:
-            raise unknown("selector", self.selector, SELECTORS)
-        return self
-
-    def own_code(self) -> list[str]:
-        return super().own_code() + [self.selector] * names.is_users_own(self.selector)
 
 
 class Estimate(Modelled):

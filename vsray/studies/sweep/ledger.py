@@ -59,7 +59,7 @@ class Ledger:
             "validation_mae": last.get("cost"),
         }
         self.folder.write(row)
-        self.rows[row["trial"]] = row
+        self.rows[str(row["trial"])] = row
 
     def frame(self) -> pd.DataFrame:
         """The finished trials first, by their validation error."""

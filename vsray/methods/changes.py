@@ -1,0 +1,163 @@
+"""Changes in daily series: a station's error against its peers, and the whole network's level.
+
+Every threshold is in multiples of how much the same statistic varied while the plan was trained.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from vsray.network import Array, gaps
+
+COOLING = 14
+"""The days after a station's alert in which it gets no other."""
+FEWEST_DAYS = 14
+"""Of history, to know how much the errors vary."""
+_BASELINE = 28
+_YEAR, _MOST_OF_A_YEAR = 365.2425, 330
+
+
+class Test(NamedTuple):
+    days: int
+    """The latest days, whose mean is tested."""
+    against_recent: bool
+    """Against the four weeks before them, or else against the training period."""
+    threshold: float
+
+
+MAIN_TEST = Test(12, True, 3.8)
+_TESTS = (
+    Test(3, True, 7.0),
+    MAIN_TEST,
+    Test(28, False, 8.0),
+)  # gross, moderate and creeping faults
+_NETWORK_DAYS, _NETWORK_THRESHOLD = 21, 3.0
+
+
+class Change(NamedTuple):
+    """Its days are row numbers."""
+
+    column: int
+    found: int
+    since: int
+    until: int
+    """The end of the days from which `shift` is estimated."""
+    shift: float
+
+
+def _mean(series: Array, days: int) -> pd.DataFrame:
+    return pd.DataFrame(series).rolling(days, min_periods=max(int(0.7 * days), 2)).mean()
+
+
+def _statistic(series: Array, test: Test) -> Array:
+    earlier = (
+        pd.DataFrame(series).rolling(_BASELINE, min_periods=_BASELINE // 4).mean().shift(test.days)
+    )
+    return (_mean(series, test.days) - (earlier if test.against_recent else 0)).to_numpy()
+
+
+def _spread(history: Array, test: Test) -> Array:
+    """A short history shows too little of the slow variation. So the spread is never taken to be
+    under that of days which each resemble the last as much as these do."""
+    seen = np.sqrt(gaps.mean(_statistic(history, test) ** 2, 0))
+    single, days = np.sqrt(gaps.mean(history**2, 0)), (~np.isnan(history)).sum(axis=0)
+    lasting = np.clip(gaps.ratio(gaps.mean(history[1:] * history[:-1], 0), single**2, 0), 0, 0.8)
+    share = (1 + lasting) / (1 - lasting) * (1 / test.days + test.against_recent / _BASELINE)
+    # The errors of a short history are those of a model that has all but learned it by heart.
+    doubt = np.sqrt(1 + (2 * _BASELINE / np.maximum(days, 1)) ** 2)
+    return np.where(
+        days >= FEWEST_DAYS,
+        np.maximum(seen, 0.7 * single * np.sqrt(np.minimum(share, 1))) * doubt,
+        np.nan,
+    )
+
+
+@dataclass(frozen=True)
+class DailyTests:
+    history: Array
+    """The daily errors of the training period, shape (days, stations)."""
+
+    def spread(self, test: Test) -> Array:
+        return _spread(self.history, test)
+
+    def first(self, errors: Array, quiet_until: Array) -> Change | None:
+        """The clearest change on the first day that has one."""
+        excess = np.array(
+            [
+                gaps.ratio(np.abs(_statistic(errors, each)), each.threshold * self.spread(each))
+                for each in _TESTS
+            ]
+        )
+        excess = (
+            gaps.filled(excess)
+            * (np.arange(len(errors))[:, None] >= quiet_until)
+            * ~np.isnan(errors)
+        )
+        if not (days := np.flatnonzero((excess > 1).any(axis=(0, 2)))).size:
+            return None
+        test, column = np.unravel_index(excess[:, days[0]].argmax(), excess[:, days[0]].shape)
+        return _located(errors[:, column], int(column), int(days[0]), _TESTS[test])
+
+
+def _located(series: Array, column: int, found: int, test: Test) -> Change:
+    """At the split that leaves the days before and after it most unlike."""
+    until, best = min(found + COOLING, len(series)), []
+    sign = np.sign(_statistic(series[: found + 1, None], test)[-1, 0])
+    for since in range(max(found - max(2 * test.days, 14), 1), found + 1):
+        before, after = series[max(since - _BASELINE, 0) : since], series[since:until]
+        shift = gaps.mean(after, 0) - (gaps.mean(before, 0) if test.against_recent else 0)
+        count = np.sum(~np.isnan(after))
+        best.append(
+            (
+                sign * shift * np.sqrt(count / (1 + count / _BASELINE)) * ~np.isnan(series[since]),
+                since,
+                shift,
+            )
+        )
+    _, since, shift = max(best)
+    return Change(column, found, since, until, float(shift))
+
+
+def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Array, Test]:
+    """The network's daily level less what is usual, and the test that suits it.
+
+    `levels` is (days, hours of the day). What is usual goes by the weekday and, if the history has
+    a whole year, by the season. The hours that the weather moves least count most.
+    """
+    seasonal = np.sum(~np.isnan(levels[:learned_days]).all(axis=1)) >= _MOST_OF_A_YEAR
+    angle = 2 * np.pi * np.outer(np.arange(len(levels)) / _YEAR, [1, 2] if seasonal else [])
+    design, left = np.hstack([np.eye(7)[weekday], np.sin(angle), np.cos(angle)]), levels.copy()
+    for own in left.T:
+        known = np.flatnonzero(~np.isnan(own[:learned_days]))
+        own -= design @ np.linalg.lstsq(design[known], own[known])[0] if len(known) else np.nan
+    variance = gaps.mean(
+        _mean(left[:learned_days], _NETWORK_DAYS if seasonal else 7).to_numpy() ** 2
+    )
+    weight = gaps.ratio(
+        np.ones(len(variance)), np.maximum(variance, 0.2 * gaps.mean(variance)) ** 2, 0
+    )
+    covered = ~np.isnan(left) @ weight
+    level = gaps.ratio(gaps.filled(left) @ weight, covered * (covered > weight.sum() / 2))
+    return level, Test(_NETWORK_DAYS, not seasonal, _NETWORK_THRESHOLD)
+
+
+def network_changes(
+    left: Array, test: Test, learned_days: int, first_day: int
+) -> list[tuple[Change, int | None]]:
+    """Each with the day on which it was over, if it is. It lasts until it has shrunk to half the
+    threshold, so that one event is one change."""
+    bound = test.threshold * _spread(left[:learned_days, None], test)
+    excess, found, day = (
+        np.abs(gaps.ratio(_statistic(left[:, None], test), bound))[:, 0],
+        [],
+        first_day,
+    )
+    while (over := np.flatnonzero(excess[day:] > 1)).size:
+        change = _located(left, 0, day + int(over[0]), test)
+        calm = np.flatnonzero(excess[change.found :] < 0.5)
+        day = change.found + int(calm[0]) if calm.size else len(left)
+        # Against the recent past, any lasting change soon becomes the new usual.
+        found.append((change, day if calm.size and not test.against_recent else None))
+    return found
