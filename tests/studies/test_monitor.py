@@ -32,7 +32,7 @@ def test_a_healthy_network_gives_no_alert_but_advice(cli, tmp_path):
     LATER[KEPT].to_csv(tmp_path / "later.csv")
     found = cli("monitor", "plan", tmp_path / "later.csv", "--json").json
     assert found["alerts"] == []
-    assert all(0 < each["smallest_drift"] < 0.05 for each in found["sensors"])
+    assert all(0.04 < each["smallest_drift"] < 0.08 for each in found["sensors"])
     assert {each["station"] for each in found["measure_next"]} == {"s05", "s06", "s07"}
 
 
@@ -57,7 +57,7 @@ def test_each_fault_is_named_with_its_start(cli, tmp_path):
 
 def test_a_slow_drift_is_found_too():
     faulty = LATER[KEPT].copy()
-    faulty["s03"] *= np.linspace(1, 1.1, len(faulty))
+    faulty["s03"] *= np.linspace(1, 1.15, len(faulty))
     assert {each["station"] for each in vsray.monitor("plan", faulty).alerts} == {"s03"}
 
 

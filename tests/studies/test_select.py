@@ -19,7 +19,7 @@ def test_the_plan_keeps_one_sensor_in_each_neighbourhood(town):
         assert int(sensors.loc[station, "predictors"][1:3]) % 3 == int(station[1:]) % 3
     curve = plan.table("curve").set_index(["selector", "kept"])["mae"]
     assert curve["conditional-variance", 3] <= curve.xs(3, level="kept").min() * 1.05
-    assert plan.worst in plan.finding[0]
+    assert plan.worst in plan.finding[1]
 
 
 @pytest.mark.parametrize("selector", ["conditional-variance", "phase"])

@@ -33,6 +33,8 @@ _TESTS = (
     MAIN_TEST,
     Test(28, False, 8.0),
 )  # gross, moderate and creeping faults
+MEMORY = MAIN_TEST.days + _BASELINE
+"""How many days the tests look back."""
 _NETWORK_DAYS, _NETWORK_THRESHOLD = 21, 3.0
 
 
@@ -60,7 +62,7 @@ def _statistic(series: Array, test: Test) -> Array:
 
 def _spread(history: Array, test: Test) -> Array:
     """A short history shows too little of the slow variation. So the spread is never taken to be
-    under that of days which each resemble the last as much as these do."""
+    much under that of days which each resemble the last as much as these do."""
     seen = np.sqrt(gaps.mean(_statistic(history, test) ** 2, 0))
     single, days = np.sqrt(gaps.mean(history**2, 0)), (~np.isnan(history)).sum(axis=0)
     lasting = np.clip(gaps.ratio(gaps.mean(history[1:] * history[:-1], 0), single**2, 0), 0, 0.8)
@@ -69,7 +71,7 @@ def _spread(history: Array, test: Test) -> Array:
     doubt = np.sqrt(1 + (2 * _BASELINE / np.maximum(days, 1)) ** 2)
     return np.where(
         days >= FEWEST_DAYS,
-        np.maximum(seen, 0.7 * single * np.sqrt(np.minimum(share, 1))) * doubt,
+        np.maximum(seen, 0.85 * single * np.sqrt(np.minimum(share, 1))) * doubt,
         np.nan,
     )
 
@@ -79,16 +81,17 @@ class DailyTests:
     history: Array
     """The daily errors of the training period, shape (days, stations)."""
 
-    def spread(self, test: Test) -> Array:
-        return _spread(self.history, test)
+    least: Array
+    """For each station, the smallest shift that is worth an alert, however clear a smaller one
+    is."""
+
+    def bound(self, test: Test) -> Array:
+        return np.maximum(test.threshold * _spread(self.history, test), self.least)
 
     def first(self, errors: Array, quiet_until: Array) -> Change | None:
         """The clearest change on the first day that has one."""
         excess = np.array(
-            [
-                gaps.ratio(np.abs(_statistic(errors, each)), each.threshold * self.spread(each))
-                for each in _TESTS
-            ]
+            [gaps.ratio(np.abs(_statistic(errors, each)), self.bound(each)) for each in _TESTS]
         )
         excess = (
             gaps.filled(excess)
@@ -118,6 +121,17 @@ def _located(series: Array, column: int, found: int, test: Test) -> Change:
         )
     _, since, shift = max(best)
     return Change(column, found, since, until, float(shift))
+
+
+def end_of(series: Array, change: Change) -> int | None:
+    """The first day of the first week that is back within a third of the shift, if there is one."""
+    level = gaps.mean(series[change.since : change.until], 0) - change.shift
+    share = (series - level) / change.shift
+    weeks = np.flatnonzero(_mean(share[change.found :], 7).to_numpy()[:, 0] < 1 / 3)
+    if not len(weeks):
+        return None
+    last = change.found + int(weeks[0])
+    return next((day for day in range(max(last - 6, change.found), last) if share[day] < 0.5), last)
 
 
 def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Array, Test]:

@@ -1,20 +1,22 @@
 """Kept sensors that watch each other: each is estimated from the others, and the errors are
 followed from day to day."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from vsray.methods import gaussian
-from vsray.methods.changes import COOLING, MAIN_TEST, Change, DailyTests
+from vsray.methods.changes import COOLING, MAIN_TEST, MEMORY, Change, DailyTests, end_of
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
 
 FEWEST_STATIONS = 3
 """Of two that disagree, either could be wrong."""
+_NEGLIGIBLE = 0.05  # a gain, or an offset in the readings' spreads
 _PEERS, _PENALTY = 12, 0.002
 _SOFTENING = 0.3  # of the mean, added before the logarithm, so that the lowest readings do not rule
 
@@ -103,17 +105,16 @@ class Watch:
             [peers, peers * level, *earlier, peers.std(axis=1, keepdims=True), clock, clock * level]
         )
 
-    def errors(self, panel: Panel, columns: Array) -> Array:
+    def errors(self, panel: Panel, columns: Array, doubted: Sequence[int] = ()) -> Array:
         """Of these stations by day, shape (days, columns), on the scale of `scaled`. A day needs
-        half of its readings, and of its peers two."""
-        scaled = self.scaled(panel)
+        half of its readings, and two peers that report and are not `doubted`."""
+        own = self.scaled(panel)
+        peers = np.where(np.isin(np.arange(own.shape[1]), doubted), np.nan, own)
         errors = np.column_stack(
-            [scaled[:, n] - self._design(panel, scaled, n) @ self.weights[n] for n in columns]
+            [own[:, n] - self._design(panel, peers, n) @ self.weights[n] for n in columns]
         )
         errors[
-            np.column_stack(
-                [(~np.isnan(scaled[:, self.peers[n]])).sum(axis=1) < 2 for n in columns]
-            )
+            np.column_stack([(~np.isnan(peers[:, self.peers[n]])).sum(axis=1) < 2 for n in columns])
         ] = np.nan
         return _daily(panel, errors, self.trust[panel.grid.calendar[1] // HOUR][:, columns])
 
@@ -129,9 +130,15 @@ class Watch:
         )
         return float(np.interp(shift * self.spread[column], gaps.mean(moved, 0), gains))
 
-    def detectable(self, history: Panel, tests: DailyTests) -> Array:
+    def _tests(self, errors: Array) -> DailyTests:
+        scale = (
+            np.ones_like(self.spread) if self.softening is None else self.spread * (1 + _SOFTENING)
+        )
+        return DailyTests(errors, _NEGLIGIBLE / scale)
+
+    def detectable(self, history: Panel, errors: Array) -> Array:
         """The least gain, or offset, that would more likely than not be named within two weeks."""
-        shifts = MAIN_TEST.threshold * tests.spread(MAIN_TEST)
+        shifts = self._tests(errors).bound(MAIN_TEST)
         return np.array(
             [
                 self.size_of(history, n, each) if each > 0 else np.nan
@@ -142,53 +149,45 @@ class Watch:
     def faults(self, panel: Panel, learned_days: int, first_day: int) -> tuple[list[Fault], Array]:
         """Those found from `first_day` on, and the daily errors.
 
-        A fault moves its peers' errors too. So the clearest is named first, and taken out before
-        the search goes on.
+        A fault moves its peers' errors too. So the clearest is named first, and its station is no
+        one's peer until the fault has left the days that the tests look at.
         """
         day, everyone = day_numbers(panel), np.arange(len(panel.channels))
-        errors = original = self.errors(panel, everyone)
-        tests, faults, quiet_until = (
-            DailyTests(errors[:learned_days]),
-            list[Fault](),
-            np.full(len(everyone), first_day),
-        )
-        while change := tests.first(errors, quiet_until):
-            column, station = change.column, panel.stations[change.column]
-            span = slice(*np.searchsorted(day, [change.since, change.until]))
-            size, values = self.size_of(panel[span], column, change.shift), panel.values.copy()
-            later = values[span.start :, column]
-            later[:] = later - size if self.softening is None else later / size
-            panel, errors = replace(panel, values=values), errors.copy()
-            touched = np.flatnonzero([n == column or column in self.peers[n] for n in everyone])
-            errors[:, touched] = self.errors(panel, touched)
-            quiet_until = np.maximum(quiet_until, change.found)
-            quiet_until[column] = change.found + COOLING
-            self._enter(faults, Fault(station, change, size))
+        original, faults, today = self.errors(panel, everyone), list[Fault](), first_day
+        while today < len(original):
+            over = {each: (each.ended or len(original)) + MEMORY for each in faults}
+            doubted = {each.change.column for each, end in over.items() if end > today}
+            errors, quiet_until = original.copy(), np.full(len(everyone), today)
+            if (
+                touched := np.flatnonzero([not doubted.isdisjoint(each) for each in self.peers])
+            ).size:
+                errors[:, touched] = self.errors(panel, touched, list(doubted))
+            plain = errors.copy()
+            for fault in faults:
+                column, since, found = fault.change.column, fault.change.since, fault.change.found
+                errors[since : fault.ended, column] -= fault.change.shift
+                quiet_until[column] = max(quiet_until[column], found + COOLING)
+            today = min([end for end in over.values() if end > today] + [len(original)])
+            if change := self._tests(plain[:learned_days]).first(errors[:today], quiet_until):
+                span = panel[slice(*np.searchsorted(day, [change.since, change.until]))]
+                size, ended = (
+                    self.size_of(span, change.column, change.shift),
+                    end_of(errors[:, change.column], change),
+                )
+                faults = _with(faults, Fault(panel.stations[change.column], change, size, ended))
+                today = change.found
         return faults, original
 
-    def _enter(self, faults: list[Fault], new: Fault) -> None:
-        """A change at a station with an open fault may only end it, or correct its size."""
-        place = next(
-            (
-                n
-                for n, each in enumerate(faults)
-                if each.station == new.station and each.ended is None
-            ),
-            None,
-        )
-        if place is None:
-            faults.append(new)
-            return
-        old, gains = faults[place], self.softening is not None
-        total = old.size * new.size if gains else old.size + new.size
-        before, after = np.log([old.size, total]) if gains else (old.size, total)
-        if abs(after) < abs(before) / 2 or (after * before < 0 and abs(after) < abs(before)):
-            faults[place] = replace(old, ended=max(new.change.since, old.change.found))
-        elif after * before > 0 and abs(after) < 2 * abs(before):
-            faults[place] = replace(old, size=total)
-        else:
-            faults[place] = replace(old, ended=max(new.change.since, old.change.found))
-            faults.append(replace(new, size=total))
+
+def _with(faults: list[Fault], new: Fault) -> list[Fault]:
+    """A change that undoes a station's open fault is its end, and no new one."""
+    change = new.change
+    for old in faults:
+        is_open = old.station == new.station and (old.ended or np.inf) > change.found
+        if is_open and -1.5 < change.shift / old.change.shift < 0:
+            ended = max(change.since, old.change.found + 1)
+            return [replace(each, ended=ended) if each is old else each for each in faults]
+    return [*faults, new]
 
 
 def _transformed(values: Array, softening: Array | None) -> Array:

@@ -20,7 +20,6 @@ from vsray.network import Array, clock, gaps
 from vsray.network.panel import Panel
 from vsray.report.page import Page, Section, Table, about, whole
 from vsray.report.words import CHOSEN, with_unit
-from vsray.studies import output
 from vsray.studies.evidence import with_overall
 from vsray.studies.execution import Context, Findings
 from vsray.studies.history import LEARNED, Plan
@@ -284,9 +283,9 @@ def _findings(
 
 
 def _long(panel: Panel) -> pd.DataFrame:
-    rows = output.long(metrics.Estimates(panel, panel.values, panel.values)).to_pandas()
-    return (
-        rows[["time", "station", "variable", "value"]]
-        .dropna()
-        .astype({"station": "str", "variable": "str"})
+    row, column = np.nonzero(panel.mask)
+    rows = pd.DataFrame(panel.channels).iloc[column]
+    return rows.assign(
+        time=clock.stamps(panel.grid.instants[row], panel.grid.zone),
+        value=panel.values[row, column],
     )

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from vsray.methods import changes
-from vsray.methods.changes import DailyTests
 from vsray.modelling.watch import FEWEST_STATIONS, Watch, day_numbers
 from vsray.network import gaps
 from vsray.network.clock import DAY, HOUR, stamps
@@ -105,13 +104,20 @@ def check(learned: Panel, new: Panel, arrived: int, start: int, stop: int) -> Ch
 
     if len(new.channels) >= FEWEST_STATIONS:
         faults, errors = watch.faults(hourly, learned_days, first_day)
-        alerts += [
+        drifts = [
             alert(each.station, "drift", each.change, each.ended, each.size - relative)
             for each in faults
         ]
-        sensors["smallest_drift"] = (
-            watch.detectable(history, DailyTests(errors[:learned_days])) - relative
-        )
+        # A sensor that sticks looks like a drift until the checks have seen a day of it.
+        dying = {
+            each["station"]: pd.Timestamp(each["since"]) - pd.Timedelta(days=3) for each in alerts
+        }
+        alerts += [
+            each
+            for each in drifts
+            if pd.Timestamp(each["since"]) < dying.get(each["station"], pd.Timestamp.max)
+        ]
+        sensors["smallest_drift"] = watch.detectable(history, errors[:learned_days]) - relative
 
     scaled, levels = watch.scaled(hourly), np.full((len(dates), 24), np.nan)
     middle = np.where(hourly.mask.mean(axis=1) > 0.5, gaps.quantiles(scaled.T, [0.5])[0], np.nan)

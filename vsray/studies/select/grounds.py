@@ -89,7 +89,7 @@ def pooled(size: int, positions: list[Array], *variables: Evidence) -> Evidence:
     """Each variable as a layer over all the stations, under their means for selectors that rank."""
 
     def spread_out(values: Array, where: Array, absent: float) -> Array:
-        whole = np.full((size,) * values.ndim, absent)
+        whole = np.full((size,) * values.ndim, absent, float)
         whole[np.ix_(*[where] * values.ndim)] = values
         return whole
 
