@@ -17,6 +17,7 @@ steps:
       variable: temperature
       using: cross-station
       hide: 10%
+      quick: {end: 2019-02, where: "station in ('102', '103', '106')", method: [knn-pca, mice, smoother]}
       name: temperature-cross-10
   - impute:
       {<<: *paper, variable: temperature, using: cross-station, hide: 20%, name: temperature-cross-20}

@@ -17,6 +17,7 @@ steps:
       model: [auto, paper-cross-tiny, paper-cross-small, paper-cross, paper-cross-large]
       dataset: weather
       variable: temperature
+      quick: {end: 2019-02, model: [ridge, paper-cross-tiny]}
       name: cross-temperature
   - infer: {<<: *from-pollutants, variable: humidity, name: cross-humidity}
   - infer: {<<: *from-pollutants, variable: wind_speed, name: cross-wind-speed}

@@ -12,22 +12,33 @@ steps:
       stations: data/madrid/traffic-locations/pmed_ubicacion_10_2018.csv
   - density: {dataset: traffic, variable: traffic_flow, name: density-pairs}
 
-  - select: &default {dataset: traffic, variable: traffic_flow, keep: 1, name: density-01-default}
-  - select: {<<: *default, keep: 1, name: density-01-high, selector: mutual-information, model: paper-mlp}
-  - select: {<<: *default, keep: 1, name: density-01-low, selector: low-mutual-information, model: paper-mlp}
+  - select: &default {dataset: traffic, variable: traffic_flow, keep: 1, name: density-01-default,
+                      quick: skip}
+  - select: {<<: *default, keep: 1, name: density-01-high,
+             selector: mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 1, name: density-01-low,
+             selector: low-mutual-information, model: paper-mlp}
 
   - select: {<<: *default, keep: 3, name: density-03-default}
-  - select: {<<: *default, keep: 3, name: density-03-high, selector: mutual-information, model: paper-mlp}
-  - select: {<<: *default, keep: 3, name: density-03-low, selector: low-mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 3, name: density-03-high,
+             selector: mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 3, name: density-03-low,
+             selector: low-mutual-information, model: paper-mlp}
 
-  - select: {<<: *default, keep: 5, name: density-05-default}
-  - select: {<<: *default, keep: 5, name: density-05-high, selector: mutual-information, model: paper-mlp}
-  - select: {<<: *default, keep: 5, name: density-05-low, selector: low-mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 5, name: density-05-default, quick: {end: 2019-01}}
+  - select: {<<: *default, keep: 5, name: density-05-high, quick: {end: 2019-01},
+             selector: mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 5, name: density-05-low, quick: {end: 2019-01},
+             selector: low-mutual-information, model: paper-mlp}
 
   - select: {<<: *default, keep: 8, name: density-08-default}
-  - select: {<<: *default, keep: 8, name: density-08-high, selector: mutual-information, model: paper-mlp}
-  - select: {<<: *default, keep: 8, name: density-08-low, selector: low-mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 8, name: density-08-high,
+             selector: mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 8, name: density-08-low,
+             selector: low-mutual-information, model: paper-mlp}
 
   - select: {<<: *default, keep: 10, name: density-10-default}
-  - select: {<<: *default, keep: 10, name: density-10-high, selector: mutual-information, model: paper-mlp}
-  - select: {<<: *default, keep: 10, name: density-10-low, selector: low-mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 10, name: density-10-high,
+             selector: mutual-information, model: paper-mlp}
+  - select: {<<: *default, keep: 10, name: density-10-low,
+             selector: low-mutual-information, model: paper-mlp}

@@ -12,6 +12,7 @@ steps:
       model: [idw, ridge-levels, kde, copula, kl-idw-ridge, kl-idw-kde, kl-copula-kde,
               idw+ridge-levels, idw+kde, copula+kde]
       variable: temperature
+      quick: {end: 2019-02, station: [102, 103]}
       name: kl-temperature
   - estimate: {<<: *backups, variable: humidity, name: kl-humidity}
   - estimate: {<<: *backups, variable: wind_speed, name: kl-wind-speed}

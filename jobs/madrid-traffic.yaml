@@ -6,5 +6,6 @@ steps:
       files: [data/madrid/traffic/*.zip]
       stations: data/madrid/traffic-locations/pmed_ubicacion_10_2018.csv
   - info: {dataset: traffic}
-  - select: {dataset: traffic, variable: traffic_flow, keep: 5, name: traffic-keep-5}
-  - select: {dataset: traffic, variable: traffic_flow, max_error: 15%, average: 1h, name: traffic-15}
+  - select: {dataset: traffic, variable: traffic_flow, keep: 5, name: traffic-keep-5, quick: {end: 2019-02}}
+  - select: {dataset: traffic, variable: traffic_flow, max_error: 15%, average: 1h, name: traffic-15,
+             quick: {end: 2019-02}}

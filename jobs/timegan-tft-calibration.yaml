@@ -16,19 +16,19 @@ steps:
       model: [auto, gru, gru-attention, lstm-attention, cnn-attention, transformer, vae-regressor, tft]
       augment: [none, timegan]
       settings: {epochs: 20, batch: 32}
-      quick: {folds: 2, settings: {epochs: 10, timegan.steps: 150}}
+      quick: {model: [tft], folds: 2, settings: {epochs: 5, timegan.steps: 50}}
       name: captor
   - edge: {run: captor, model: tft with timegan, output: captor/tft.onnx}
   - edge: {run: captor, model: tft with timegan, output: captor/tft-int8.onnx, int8: true}
-  - edge: {run: captor, model: transformer with timegan, output: captor/transformer.onnx}
-  - edge: {run: captor, model: transformer with timegan, output: captor/transformer-int8.onnx, int8: true}
-  - edge: {run: captor, model: gru with timegan, output: captor/gru.onnx}
-  - edge: {run: captor, model: gru with timegan, output: captor/gru-int8.onnx, int8: true}
-  - edge: {run: captor, model: gru-attention with timegan, output: captor/gru-attention.onnx}
-  - edge: {run: captor, model: gru-attention with timegan, output: captor/gru-attention-int8.onnx, int8: true}
-  - edge: {run: captor, model: lstm-attention with timegan, output: captor/lstm-attention.onnx}
-  - edge: {run: captor, model: lstm-attention with timegan, output: captor/lstm-attention-int8.onnx, int8: true}
-  - edge: {run: captor, model: cnn-attention with timegan, output: captor/cnn-attention.onnx}
-  - edge: {run: captor, model: cnn-attention with timegan, output: captor/cnn-attention-int8.onnx, int8: true}
-  - edge: {run: captor, model: vae-regressor with timegan, output: captor/vae-regressor.onnx}
-  - edge: {run: captor, model: vae-regressor with timegan, output: captor/vae-regressor-int8.onnx, int8: true}
+  - edge: {run: captor, model: transformer with timegan, output: captor/transformer.onnx, quick: skip}
+  - edge: {run: captor, model: transformer with timegan, output: captor/transformer-int8.onnx, int8: true, quick: skip}
+  - edge: {run: captor, model: gru with timegan, output: captor/gru.onnx, quick: skip}
+  - edge: {run: captor, model: gru with timegan, output: captor/gru-int8.onnx, int8: true, quick: skip}
+  - edge: {run: captor, model: gru-attention with timegan, output: captor/gru-attention.onnx, quick: skip}
+  - edge: {run: captor, model: gru-attention with timegan, output: captor/gru-attention-int8.onnx, int8: true, quick: skip}
+  - edge: {run: captor, model: lstm-attention with timegan, output: captor/lstm-attention.onnx, quick: skip}
+  - edge: {run: captor, model: lstm-attention with timegan, output: captor/lstm-attention-int8.onnx, int8: true, quick: skip}
+  - edge: {run: captor, model: cnn-attention with timegan, output: captor/cnn-attention.onnx, quick: skip}
+  - edge: {run: captor, model: cnn-attention with timegan, output: captor/cnn-attention-int8.onnx, int8: true, quick: skip}
+  - edge: {run: captor, model: vae-regressor with timegan, output: captor/vae-regressor.onnx, quick: skip}
+  - edge: {run: captor, model: vae-regressor with timegan, output: captor/vae-regressor-int8.onnx, int8: true, quick: skip}

@@ -11,6 +11,7 @@ steps:
       station: all
       model: [bayesian-ridge, sparse-gp]
       variable: temperature
+      quick: {end: 2019-02, station: [102, 103]}
       name: vsg-temperature
   - estimate: {<<: *backups, variable: humidity, name: vsg-humidity}
   - estimate: {<<: *backups, variable: wind_speed, name: vsg-wind-speed}

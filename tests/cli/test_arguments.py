@@ -1,4 +1,7 @@
 import json
+import re
+import shlex
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +17,29 @@ def test_every_help_has_an_example_and_every_option(cli, spec):
     assert f"Example: vsray {spec.command}" in text
     for name in {*spec.model_fields, "store", "json"} - set(spec.positional):
         assert f"--{name.replace('_', '-')}" in text
+
+
+def test_every_example_and_every_command_in_the_docs_parses():
+    root = Path(__file__).parents[2]
+    texts = [
+        file.read_text().replace("\\\n", "")
+        for file in (root / "README.md", *root.glob("docs/*.md"))
+    ]
+    lines = [
+        line
+        for text in texts
+        for line in re.findall(
+            r"^(?:\$ )?vsray ([a-z]+ [^\n]*)", "".join(re.findall(r"```.*?```", text, re.S)), re.M
+        )
+    ]
+    lines += [
+        " ".join(spec.__doc__.partition("Example: vsray ")[2].split())
+        for spec in COMMANDS
+        if not spec.hidden
+    ]
+    assert len(lines) > 50
+    for line in lines:
+        assert parse(shlex.split(line.replace("status|logs|stop", "logs"), comments=True)), line
 
 
 def test_arguments_and_keywords_make_the_same_spec():

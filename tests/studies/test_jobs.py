@@ -77,7 +77,19 @@ def test_the_documented_model_of_ones_own(job, monkeypatch):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("jobs/*.yaml")), ids=lambda path: path.name)
 def test_the_projects_jobs_are_valid(path):
-    assert Job.read(str(path)).steps
+    full, quick = (Job.read(str(path), quick=each).steps for each in (False, True))
+    assert 0 < len(quick) <= len(full)
+    assert quick != full
+
+
+def test_a_quick_run_has_its_own_options_and_names(job):
+    job.write_text(
+        JOB.replace("name: plan}", "name: plan, quick: {keep: 2}}").replace(
+            "moved}", "moved, quick: skip}"
+        )
+    )
+    _, plan, predicted = vsray.run(job, quick=True).steps
+    assert (plan["run"], len(plan["kept"]), predicted["run"]) == ("plan-quick", 2, "plan-quick")
 
 
 def test_a_simulated_city_is_seeded_and_reads_as_madrids(store, tmp_path):
@@ -87,6 +99,7 @@ def test_a_simulated_city_is_seeded_and_reads_as_madrids(store, tmp_path):
     assert [Path(file).read_bytes() for file in made.files] == [
         Path(file).read_bytes() for file in again.files
     ]
+    assert vsray.simulate(output=tmp_path / "a", **options).data == made.data
     read = vsray.ingest("city", tmp_path / "a/*.zip", stations=tmp_path / "a/stations")
     assert (read.zone, read.readings, read.unlisted_stations) == (
         "Europe/Madrid",

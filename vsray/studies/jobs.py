@@ -217,7 +217,7 @@ def _as_it_stood(steps: list[Spec], index: int, store: Store) -> Spec:
 
 def run_steps(job: Job, store: Store) -> Outcome:
     job.check(store)
-    lines, results = [], []
+    lines, results, status = [], [], 0
     for number, step in enumerate(job.steps, 1):
         progress.say(f"Step {number} of {len(job.steps)}: {step.command}")
         try:
@@ -226,4 +226,5 @@ def run_steps(job: Job, store: Store) -> Outcome:
             raise UserError(f"Step {number} ({step.command}): {error}") from error
         lines += [f"{number}. {step.command}", *(f"   {line}" for line in outcome.lines)]
         results.append({"step": step.command} | outcome.data)
-    return Outcome(lines, {"steps": results})
+        status = max(status, outcome.status)  # a monitor's alert does not stop the later steps
+    return Outcome(lines, {"steps": results}, status=status)

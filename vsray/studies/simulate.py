@@ -1,5 +1,6 @@
 """Simulate: a made-up city's traffic, as the files that Madrid publishes."""
 
+import json
 import zipfile
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,7 @@ from vsray.sources import files
 from vsray.sources.options import ReadOptions
 from vsray.sources.stations import read_stations
 from vsray.store.root import Store
+from vsray.studies.execution import request_of
 from vsray.studies.outcome import Outcome
 from vsray.studies.output import labels
 from vsray.studies.specs import Simulate
@@ -29,6 +31,12 @@ def simulate(spec: Simulate, store: Store) -> Outcome:
     loops = _loops(spec)
     city = City.at(loops["latitude"].to_numpy(), loops["longitude"].to_numpy(), months, spec.seed)
     archives = [folder / f"simulated-{month}.zip" for month in months]
+    # Written last, so that a job that is run again can tell its own finished city.
+    receipt = folder / f".simulated-{request_of(spec.model_copy(update={'output': ''}))}"
+    if receipt.exists() and all(archive.exists() for archive in archives):
+        return Outcome(
+            [f"{folder} has this city already. Nothing changed."], json.loads(receipt.read())
+        )
     if there := [archive for archive in archives if archive.exists()]:
         raise UserError(f"{there[0]} exists already. Name another folder.")
     years, lists = months.astype("datetime64[Y]"), []
@@ -53,6 +61,7 @@ def simulate(spec: Simulate, store: Store) -> Outcome:
         "files": [each.uri for each in archives],
         "stations": [each.uri for each in lists],
     }
+    receipt.write(json.dumps(data).encode())
     return Outcome([line, f"Their station lists are in {folder / 'stations'}."], data)
 
 
