@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.errors import listing
-from vsray.evaluation.fitness import FAILS_GEH, MISJUDGES, MISSES
+from vsray.evaluation.fitness import FAILS_GEH, MISJUDGES, MISSES, UNTESTED
 from vsray.report.words import amount, with_unit
 from vsray.studies.specs import Select
 
@@ -108,7 +108,9 @@ def risks(
         "Under 85% of the hourly flows have a GEH below 5 at": named(
             sensors["fitness"] == FAILS_GEH
         ),
-        "Untested against the limit, for want of an hour above it": summary["untested"]
+        "Untested against the limit, for want of an hour above it": named(
+            sensors["fitness"] == UNTESTED
+        )
         * bool(summary["limits"]),
         "Kept, but in under half of the plans from resampled weeks": sorted(
             plan.index[(plan["decision"] == "keep") & (plan["chosen_share"] < _SELDOM)]
