@@ -106,7 +106,11 @@ class PooledBand:
         prior, channels = 10 * _FEWEST_ERRORS, len(unknown_reach)
         total = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
         factor = total / (np.bincount(channel, minlength=channels) + prior)
-        low, high = np.quantile(ratio / factor[channel], [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
+        # Weighted, or the many dry hours of a rain gauge would decide the tails of the wet ones.
+        levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
+        low, high = np.quantile(
+            ratio / factor[channel], levels, method="inverted_cdf", weights=expected
+        )
         tails = np.outer(np.maximum([-low, high], 0), factor)
         return cls(weights, np.stack([clues.min(axis=0), clues.max(axis=0)]), tails)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import uniform_filter1d
 
 from vsray import names
@@ -109,6 +110,8 @@ class Filling:
         typical = gaps.ratio(self.scaler.anomaly_scale, self.scaler.level_scale, 1)
         size = self.scaler.level_scale ** (1 + np.resize(self.scaler.rooted, len(typical)))
         from_zero = estimate.variables[0].low == 0 and not estimate.variables[0].circular
+        # Rain at one gauge is the best sign that another's gap was wet.
+        around = gaps.ratio(panel.values[rows, :count] * from_zero, size[:count])
         clues = np.broadcast_arrays(
             np.log(np.maximum(distance[rows], 1)),
             1 / np.maximum(distance[rows], 1),
@@ -118,6 +121,7 @@ class Filling:
             np.log(np.maximum(size[:count], 1e-6)),
             np.log(np.maximum(typical[:count], 1e-6)),
             np.log(gaps.ratio(estimate.values * from_zero, size[:count], 0) + 0.1),
+            np.log(gaps.filled(gaps.mean(around.T)) + 0.01)[:, None],
         )
         return estimate, np.stack(clues, axis=2, dtype=np.float32)
 
@@ -148,33 +152,37 @@ def contest(panel: Panel, targets: int, rules: Rules) -> tuple[dict[str, Filling
     return fillings, min(errors, key=errors.__getitem__)
 
 
-def network_level(own: Panel, others: Panel) -> Estimates:
-    """For stations with too few readings to learn from: the median of the others, moved by as
-    much as the station's last reading differed from it. No later reading is used.
+def network_level(own: Panel, others: Panel, causal: bool) -> Estimates:
+    """For stations with too few readings to learn from: the median of the others, scaled or moved
+    to agree on average with the readings that the station has.
 
-    The interval reaches two standard deviations of all readings so far, and is NaN, like the
-    value, before the first.
+    The interval reaches two standard deviations of all readings. If `causal`, both are NaN before
+    the first.
     """
-    circular, joined = (
-        own.variables[0].circular,
-        np.hstack([others.values, own.values]).astype(float),
-    )
-    if circular:
-        sine, cosine = (gaps.mean(f(np.radians(others.values)).T) for f in (np.sin, np.cos))
-        level = np.degrees(np.arctan2(sine, cosine))
+    kind, readings = own.variables[0], own.values.astype(float)
+
+    def total(values: Array) -> Array:
+        sums = np.nancumsum(values, axis=0)
+        return sums if causal else sums[-1:]
+
+    def bridged(series: Array) -> Array:
+        frame = pd.DataFrame(series)
+        return (frame.ffill() if causal else frame.interpolate(limit_direction="both")).to_numpy()
+
+    if kind.circular:
+        east, north = (bridged(gaps.mean(f(np.radians(others.values)).T)) for f in (np.sin, np.cos))
+        level = np.arctan2(east, north)
+        value = np.degrees(level + np.angle(total(np.exp(1j * (np.radians(readings) - level)))))
     else:
-        level = gaps.quantiles(others.values.T, [0.5])[0]
-    level = _carried(level[:, None])
-    value = np.where(
-        np.isnan(level), _carried(own.values), level + gaps.filled(_carried(own.values - level))
+        level = bridged(gaps.quantiles(others.values.T, [0.5])[0])
+        if kind.low == 0:
+            value = level * gaps.ratio(total(readings), total(level * own.mask), 1)
+        else:
+            value = level + gaps.ratio(total(readings - level), total(own.mask), 0)
+    joined = np.hstack([others.values, readings])
+    count, sums, squares = (
+        total(each).sum(axis=1) for each in (~np.isnan(joined), joined, joined**2)
     )
-    count, total, squares = (
-        np.cumsum(np.nansum(joined**power + 0 * joined, axis=1)) for power in (0, 1, 2)
-    )
-    spread = np.sqrt(np.maximum(gaps.ratio(squares, count) - gaps.ratio(total, count) ** 2, 0))
-    reach = np.broadcast_to(np.inf if circular else 2 * spread[:, None], (2, *value.shape))
-    return with_reach(replace(own, values=own.variables[0].bounded(value)), reach)
-
-
-def _carried(values: Array) -> Array:
-    return np.take_along_axis(values, Runs.of(np.isnan(values)).before.clip(0), axis=0)
+    spread = np.sqrt(np.maximum(gaps.ratio(squares, count) - gaps.ratio(sums, count) ** 2, 0))
+    reach = np.broadcast_to(np.inf if kind.circular else 2 * spread[:, None], (2, *value.shape))
+    return with_reach(replace(own, values=kind.bounded(value)), reach)

@@ -9,6 +9,7 @@ from vsray.errors import listing
 from vsray.evaluation.outages import FEWEST_READINGS
 from vsray.modelling.filling import FALLBACK
 from vsray.network.clock import format_duration, stamps
+from vsray.network.readings import Reason
 from vsray.report import imputation as page
 from vsray.report.geojson import geojson
 from vsray.report.words import CHOSEN, with_unit
@@ -18,7 +19,9 @@ from vsray.studies.impute.workers import GAP_CLASSES, Tested
 from vsray.studies.specs import Impute
 
 _SUMS = ["readings", "absolute", "squared", "inside", "width"]
+_RAIN_SUMS = ["true_total", "filled_total", "wet", "wet_inside"]
 _METRICS = ["mae", "rmse", "coverage", "width"]
+_REPLACED = (Reason.DEAD, Reason.SPIKE)
 
 
 def findings(
@@ -28,7 +31,7 @@ def findings(
     cells = pd.concat(fills, ignore_index=True)
     cells.insert(0, "time", stamps(grid.instants[cells.pop("row")], grid.zone))
     nothing = pd.DataFrame({"method": [], "station": []}, dtype="str").assign(
-        **dict.fromkeys(["gap", "longest", *_SUMS], 0)
+        **dict.fromkeys(["gap", "longest", *_SUMS, *_RAIN_SUMS], 0)
     )
     tally = pd.concat([nothing, *(test.tally for test in tests)])
     methods, by_station = _scores(tally, ["method"]), _scores(tally, ["method", "station"])
@@ -60,10 +63,25 @@ def findings(
         "chosen": filled["method"].value_counts().to_dict(),
         "methods": methods.set_index("method")[_METRICS].to_dict("index"),
         "beyond_the_test": int((filled["gap_steps"] > tally["longest"].max()).sum()),
+        "at_unseen_hours": int((filled["unseen_hour"] & (filled["method"] != FALLBACK)).sum()),
+        "replaced": {each.label: int(network.survey[each.label].sum()) for each in _REPLACED},
         "too_few_readings": sorted(sensors.index[sensors["measured"] < FEWEST_READINGS]),
         "not_in_the_period": sorted(scope.stations.index.difference(sensors.index)),
+        "without_readings": sorted(
+            set(scope.dataset.listed["station"]) - set(scope.dataset.channels[scope.variable])
+        ),
     }
     lines = _finding(spec, summary)
+    if (finest := min(scope.dataset.cadences(scope.variable), default=grid.step)) < grid.step:
+        finer = format_duration(finest)
+        lines += [f"Some readings come every {finer}: --step {finer} keeps them."] * (not spec.step)
+    rain = tally.loc[tally["method"] == CHOSEN, _RAIN_SUMS].sum()
+    if scope.kind.accumulates and rain["wet"]:
+        lines.append(
+            f"Of the {rain['wet']:,.0f} hidden readings above zero, the intervals held "
+            f"{rain['wet_inside'] / rain['wet']:.0%}. The filled total was "
+            f"{rain['filled_total'] / rain['true_total']:.0%} of the true one."
+        )
     excerpts = [test.excerpt for test in tests[-3:]]
     report = page.render(lines, summary, spec.model_dump(), methods, by_gap, sensors, excerpts)
     scores = pd.concat([methods, by_station]).melt(["method", "station"], _METRICS, "metric")
@@ -121,15 +139,29 @@ def _finding(spec: Impute, summary: dict[str, Any]) -> list[str]:
     why_open = (
         f"are in gaps longer than {spec.max_gap}" if spec.max_gap else "come before any reading"
     )
+    replaced = listing(f"{name} {count:,}" for name, count in summary["replaced"].items() if count)
+    few = summary["too_few_readings"]
     remarks = {
+        f"The result has a step of {summary['step']}, from {summary['first']} to "
+        f"{summary['last']}.": True,
         f"Filled by {used}.": used,
+        f"Readings that the checks found invalid count as gaps: {replaced}.": replaced,
         f"{summary['open']:,} cells {why_open}, and are left empty.": summary["open"],
         f"{summary['beyond_the_test']:,} filled values lie in gaps longer than any that was "
         "tested, and may be further off.": summary["beyond_the_test"],
-        f"With under {FEWEST_READINGS} readings to learn from, these follow the network's median "
-        f"({FALLBACK}), untested and with wide intervals: "
-        f"{listing(summary['too_few_readings'], 12)}.": summary["too_few_readings"],
+        f"{summary['at_unseen_hours']:,} filled values are at hours of the day that their station "
+        "never measures. Nothing could test them, and they may be far off.": summary[
+            "at_unseen_hours"
+        ],
+        f"Until a station has {FEWEST_READINGS} readings to learn from, it follows the network's "
+        f"median ({FALLBACK}), untested and with wide intervals"
+        + f": {listing(few, 12)}" * bool(few)
+        + ".": FALLBACK in summary["chosen"],
         "Left out, having no row in this period: "
         f"{listing(summary['not_in_the_period'], 12)}.": summary["not_in_the_period"],
+        f"Listed, but left out for never having measured {summary['variable']}: "
+        f"{listing(summary['without_readings'], 12)}. `vsray estimate` serves such places.": summary[
+            "without_readings"
+        ],
     }
     return lines + [remark for remark, holds in remarks.items() if holds]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation.metrics import Estimates
 from vsray.network import Array
+from vsray.network.clock import format_duration
 from vsray.network.panel import Panel
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store
@@ -22,21 +24,24 @@ from vsray.studies.outcome import Outcome
 from vsray.studies.scope import Scope
 from vsray.studies.specs import Impute, Ingest
 
-_SAVED = "imputed.parquet"
 _CELLS_AT_ONCE = 2_000_000
 
 
-def check_saving(spec: Impute, store: Store, variable: str) -> None:
-    """The latest ingest holds, so filled values must never go on top of anyone's readings."""
+def check_saving(spec: Impute, store: Store, scope: Scope) -> None:
+    """The latest ingest holds, so filled values may only go on top of an earlier filling of the
+    same readings at the same step."""
     existing = spec.save_as and Dataset.find(store, spec.save_as)
     for ingest in existing.ingests if existing else ():
-        if variable in ingest.variables and not any(
-            label.endswith(_SAVED) for label in ingest.sources.values()
-        ):
+        sources = {PurePosixPath(label).name for label in ingest.sources.values()}
+        if scope.variable in ingest.variables and sources != {_file_name(scope)}:
             raise UserError(
-                f"The dataset {spec.save_as} has readings of {variable}, which --save-as would "
-                "replace. Name a new dataset."
+                f"The dataset {spec.save_as} has other readings of {scope.variable}, which "
+                "--save-as would replace. Name a new dataset."
             )
+
+
+def _file_name(scope: Scope) -> str:
+    return f"vsray-impute-of-{scope.dataset.name}-at-{format_duration(scope.step)}.parquet"
 
 
 def write(spec: Impute, outcome: Outcome, store: Store) -> Outcome:
@@ -61,9 +66,9 @@ def _scope(spec: Impute, outcome: Outcome, store: Store) -> Scope:
 
 def _save(spec: Impute, outcome: Outcome, store: Store) -> None:
     scope = _scope(spec, outcome, store)
-    check_saving(spec, store, scope.variable)
+    check_saving(spec, store, scope)
     with store.work() as work:
-        file, listed = work.scratch / _SAVED, work.scratch / "stations.parquet"
+        file, listed = work.scratch / _file_name(scope), work.scratch / "stations.parquet"
         output.deliver(pieces(spec, outcome, store), file.uri)
         stations = scope.dataset.listed[scope.dataset.listed["station"].isin(scope.stations.index)]
         listed.write(stations.to_parquet(index=False))

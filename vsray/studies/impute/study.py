@@ -37,7 +37,7 @@ def conduct(spec: Impute, context: Context) -> Findings:
             f"--max-gap {spec.max_gap} is shorter than a step, {format_duration(scope.step)}, so "
             "nothing would be filled."
         )
-    check_saving(spec, context.store, scope.variable)
+    check_saving(spec, context.store, scope)
     methods = [each for name in spec.method for each in (AUTO if name == "auto" else [name])]
     share = float(spec.hide.rstrip("%")) / 100
     rules = Rules(list(dict.fromkeys(methods)), spec.causal, spec.outages, share, spec.seed)

@@ -11,7 +11,7 @@ from vsray.evaluation.outages import Runs
 from vsray.modelling import filling
 from vsray.modelling.filling import FALLBACK, Filling, Rules
 from vsray.network import Array
-from vsray.network.clock import stamps
+from vsray.network.clock import HOUR, stamps
 from vsray.network.panel import Channel, Panel
 from vsray.report.words import CHOSEN
 from vsray.studies.evidence import MEASURED
@@ -81,7 +81,7 @@ def test(panel: Panel, lesson: Lesson, rows: slice) -> Tested | None:
 
 
 def fall_back(own: Panel, others: Panel, rows: slice, longest: int, causal: bool) -> pd.DataFrame:
-    whole = filling.network_level(own[: rows.stop], others[: rows.stop])
+    whole = filling.network_level(own[: rows.stop], others[: rows.stop], causal)
     estimates = Estimates(whole.value[rows], whole.lower[rows], whole.upper[rows])
     return _cells(own, estimates, rows, longest, causal).assign(method=FALLBACK)
 
@@ -94,6 +94,8 @@ def _cells(
     # While a gap lasts, nobody knows how long it will be.
     length = (runs.elapsed if causal else runs.length)[rows][row, column]
     series = {"value": estimates.value.values, "lower": estimates.lower, "upper": estimates.upper}
+    hour = panel.grid.calendar[1] // HOUR
+    hour_is_measured = pd.DataFrame(panel.mask).groupby(hour).transform("any").to_numpy()
     return pd.DataFrame(
         {
             "row": (row + rows.start).astype(np.int32),
@@ -103,6 +105,7 @@ def _cells(
                 for name, values in series.items()
             },
             "gap_steps": length.astype(np.int32),
+            "unseen_hour": ~hour_is_measured[rows][row, column],
         }
     )
 
@@ -118,6 +121,10 @@ def _tally(estimates: Estimates, truth: Panel, length: Array) -> pd.DataFrame:
             "absolute": np.abs(error),
             "squared": error**2,
             "inside": metrics.inside(estimates, truth)[there],
+            "true_total": truth.values[there].astype(float),
+            "filled_total": estimates.value.values[there].astype(float),
+            "wet": truth.values[there] > 0,
+            "wet_inside": (metrics.inside(estimates, truth) & (truth.values > 0))[there],
             "width": (width % 360 if truth.variables[0].circular else width)[there].astype(float),
         }
     )
