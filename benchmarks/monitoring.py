@@ -30,15 +30,17 @@ def injected(run: str, files: list[Path], store: Store) -> None:
     start, named = int(new.grid.rows(plan.new.grid.instants[:1])[0]), {gain: [] for gain in GAINS}
     for column, (number, gain) in product(range(len(new.channels)), enumerate(GAINS)):
         # Each station and gain has days of its own, spread over the year.
-        for day in range(5 + (column * 4 + number) * 17 % 58, 352, 58):
+        for day in range(5 + (column * 4 + number) * 17 % 29, 352, 29):
             onset, values = start + 24 * day, new.values.copy()
             if new.mask[onset : onset + TWO_WEEKS, column].mean() > 0.5:
                 values[onset:, column] *= gain
-                found = check(learned, replace(new, values=values), start, start, onset + TWO_WEEKS)
+                faulty = replace(new, values=values)
+                (found,) = check(learned, faulty, start, start, onset + TWO_WEEKS).values()
                 date = plan.date(new.grid.edges[onset])
                 named[gain].append(
                     any(
-                        each["station"] == new.stations[column] and each["detected"] >= date
+                        (each["kind"], each["station"]) == ("drift", new.stations[column])
+                        and each["detected"] >= date
                         for each in found.alerts
                     )
                 )

@@ -70,6 +70,16 @@ def test_many_nodes_with_their_own_clocks_and_a_reference_elsewhere(store):
     assert "scores" not in outcome.data  # the raw o3 is no truth
 
 
+def test_a_reference_is_no_node_and_is_judged_in_its_own_unit(store):
+    official = node(bend=0).rename(columns={"o3": "ref (ppb)"})[["ref (ppb)", "temperature"]]
+    cheap = official + np.random.default_rng(0).normal(0, [7, 0], official.shape)
+    both = pd.concat({"cheap": cheap, "official": official}, names=["station"])
+    options = {"reference_station": "official", "pollutant": "o3", "model": "linear"}
+    run = vsray.calibrate(both, reference="ref", inputs="ref,temperature", **options)
+    assert run.nodes == 1
+    assert run.targets[0]["rmse"] == pytest.approx(run.rmse, rel=1e-3)
+
+
 def test_named_models_are_all_kept_with_and_without_a_generator(store):
     run = vsray.calibrate(
         node(), model="gru", augment="none,kde", settings="epochs=4", folds=2, **FIT

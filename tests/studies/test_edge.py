@@ -23,8 +23,8 @@ def assert_script_agrees(exported, run, file, tolerance):
         [sys.executable, "-c", ALONE, exported.script, file], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    ours = pd.read_csv(io.StringIO(done.stdout)).sort_values(["station", "time"], ignore_index=True)
-    theirs = vsray.predict(run, file).sort_values(["station", "time"], ignore_index=True)
+    ours = pd.read_csv(io.StringIO(done.stdout)).sort_values("station", kind="stable")
+    theirs = vsray.predict(run, file).sort_values("station", kind="stable")
     assert list(ours["time"]) == [each.isoformat() for each in theirs["time"]]
     numbers = theirs.columns[3:]
     np.testing.assert_allclose(
@@ -39,12 +39,19 @@ def test_a_calibration_runs_alone_on_raw_files(store, tmp_path, ending):
     frame = node(days=33).resample("30min").ffill()
     frame["temperature (°F)"] = frame.pop("temperature") * 1.8 + 32
     frame.iloc[-30:-20, 1] = np.nan
+    frame.iloc[-50:-46, 1] = -200
     frame[:-100].to_csv(tmp_path / "it's.csv")
-    frame[-100:].drop(columns="o3").to_csv(tmp_path / "later.csv")
-    vsray.ingest("site", tmp_path / "it's.csv", timezone="Europe/Madrid")
+    # In autumn, an hour comes twice.
+    autumn = pd.date_range("2023-10-28", periods=100, freq="30min", tz="Europe/Madrid", name="time")
+    frame[-100:].set_axis(autumn.tz_localize(None)).drop(columns="o3").to_csv(
+        tmp_path / "later.csv"
+    )
+    reading = {"timezone": "Europe/Madrid", "missing": ["-200"], "hour_ending": True}
+    vsray.ingest("site", tmp_path / "it's.csv", **reading)
     run = vsray.calibrate("site", reference="o3", inputs="raw,temperature", step="1h")
     exported = vsray.edge(run, tmp_path / f"model.{ending}")
-    assert exported.difference < 1e-3 < exported.rmse
+    assert exported.difference < 0.01
+    assert exported.rmse == pytest.approx(run.rmse, rel=0.01)
     assert_script_agrees(exported, run, tmp_path / "later.csv", 0.01)
 
 
@@ -55,7 +62,7 @@ def test_a_selection_runs_alone_and_a_loss_is_refused(town, tmp_path, monkeypatc
     assert_script_agrees(
         vsray.edge("plan", tmp_path / "plan.onnx"), "plan", tmp_path / "week.csv", 0.05
     )
-    monkeypatch.setattr(deploy, "MOST_LOSS", -0.5)
+    monkeypatch.setattr(deploy, "MOST_DEPARTURE", 0)
     with pytest.raises(UserError, match="lost accuracy"):
         vsray.edge("plan", tmp_path / "worse.onnx", int8=True)
     assert not list(tmp_path.glob("worse*"))

@@ -87,6 +87,9 @@ def test_long_gaps_stay_open_and_filled_values_never_count_as_readings(store, tm
     assert plan.table("sensors")["latitude"].notna().all()
     with pytest.raises(UserError, match="would replace"):
         vsray.impute(run.dataset, save_as=run.dataset, **QUICK)
+    with pytest.raises(UserError, match="would replace"):
+        vsray.impute(run.dataset, save_as="full", step="1d", **QUICK)
+    assert vsray.impute(run.dataset, save_as="full", method="linear", **FLOW).saved_as == "full"
 
 
 def test_other_variables_help_until_the_whole_station_fails(store):
@@ -114,6 +117,25 @@ def test_directions_cross_north_and_lonely_stations_get_no_zeros(store):
     assert error[:, 3].mean() < 10
     assert run.too_few_readings == ["d"]
     assert run.frame[["value", "lower", "upper"]].stack().between(0, 360).all()
+
+
+def test_what_the_test_cannot_vouch_for_is_said(store):
+    truth = streets(stations=5) * [1, 1, 1, 0.1, 1]
+    gappy = truth.assign(s04=np.nan)
+    gappy.iloc[:-20, 3] = np.nan
+    gappy.loc[gappy.index.hour == 3, "s00"] = np.nan
+    run = vsray.impute(gappy, stations=places(truth), method="linear", **FLOW)
+    assert (run.at_unseen_hours, run.without_readings) == (28, ["s04"])
+    assert wide(run.frame)["s03"].mean() == pytest.approx(truth["s03"].mean(), rel=0.6)
+
+
+def test_rain_gets_wide_intervals_when_the_neighbours_are_wet(store):
+    random, time = np.random.default_rng(0), streets(days=90).index
+    wet = (random.random(len(time) // 4) < 0.08).repeat(4)[:, None]
+    truth = pd.DataFrame(wet * random.gamma(2, 1, (len(time), 4)), time, list("abcd")).round(1)
+    gappy, gaps = with_outages(truth)
+    rows = vsray.impute(gappy, variable="precipitation", method="smoother").frame
+    assert (wide(rows, "upper") >= truth).to_numpy()[gaps & wet].mean() > 0.7
 
 
 def test_a_tiny_record_is_filled_and_said_to_be_untested(store):

@@ -55,6 +55,40 @@ def test_each_fault_is_named_with_its_start(cli, tmp_path):
     assert cli("monitor", "plan", tmp_path / "may.csv").status == 3
 
 
+def test_a_fault_is_one_alert_for_as_long_as_it_lasts():
+    faulty = LATER[KEPT].copy()
+    faulty.loc["2023-05-10":, "s01"] *= 0.5
+    faulty.loc["2023-05-05":"2023-05-25", "s02"] = np.nan
+    whole, today = (vsray.monitor("plan", faulty, start=start) for start in (None, "2023-07-09"))
+    assert said(whole) == said(today) == [("drift", "s01", "2023-05-10")]
+    assert [(each["station"], each["ended"]) for each in whole.outages] == [("s02", "2023-05-26")]
+    assert today.outages == []
+
+
+def test_what_cannot_be_tested_is_not_called_healthy():
+    week = LATER.loc["2023-06-20":"2023-06-24", KEPT].assign(s04=np.nan)
+    found = vsray.monitor("plan", week)
+    assert said(found) == [("dead", "s04", "2023-06-20")]
+    assert [each["smallest_drift"] for each in found.sensors] == [None] * 5
+    assert any("cannot be told from the season" in line for line in found.lines)
+
+    two_left = LATER[KEPT[:2]].copy()
+    two_left.loc["2023-06-01":, "s01"] *= 0.5
+    assert {each["kind"] for each in vsray.monitor("plan", two_left).alerts} == {"dead"}
+
+
+def test_refit_does_not_learn_a_fault():
+    campaign = LATER[:"2023-06-05"][[*KEPT, "s06"]].copy()
+    campaign.loc["2023-05-10":, "s01"] *= 0.5
+    campaign.loc["2023-05-28":, "s06"] = np.nan
+    run = vsray.refit("plan", campaign)
+    assert any("not learned" in line for line in run.finding)
+    later = LATER["2023-06-06":][KEPT].assign(s01=lambda rows: rows["s01"] / 2)
+    assert {each["station"] for each in vsray.monitor(run, later).alerts} == {"s01"}
+    with pytest.raises(UserError, match="would forget"):
+        vsray.sweep(run.dataset, variable="traffic_flow", plan=run.run)
+
+
 def test_a_slow_drift_is_found_too():
     faulty = LATER[KEPT].copy()
     faulty["s03"] *= np.linspace(1, 1.15, len(faulty))

@@ -173,6 +173,27 @@ def test_folds_virtual_sources_and_directions(store):
     assert run.table("leaderboard")["test_folds"].map(len).eq(3).all()
 
 
+def test_a_station_is_never_scored_on_what_it_learned(store):
+    frame = streets(stations=4, days=40, groups=1)
+    frame.iloc[:-150, 3] = frame.iloc[3:, 2] = float("nan")
+    run = vsray.sweep(frame, models="ridge", trials=1, per_station=True, horizon="6h", **FLOW)
+    assert run.left_out == ["s02"]
+    assert list(run.table("sensors").dropna(subset="mae")["station"].sort_values()) == [
+        "s00",
+        "s01",
+    ]
+    assert set(vsray.predict(run, frame[-24:])["station"]) == {"s00", "s01", "s03"}
+
+
+def test_tuning_one_variable_keeps_a_plans_others(store):
+    flow = streets(stations=4, groups=1)
+    vsray.ingest("two", flow, **FLOW)
+    vsray.ingest("two", flow / 40, variable="traffic_load")
+    plan = vsray.select("two", variable="all", keep=2, model="ridge", resamples=0)
+    run = vsray.sweep("two", plan=plan.run, models="ridge-levels", trials=1, **FLOW)
+    assert vsray.predict(run, dataset="two")["variable"].nunique() == 2
+
+
 def test_a_plan_is_tuned_and_networks_serve_a_selection(town):
     plan, run = (
         vsray.show("plan"),

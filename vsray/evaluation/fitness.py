@@ -8,11 +8,12 @@ import pandas as pd
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.standards import GEH_LIMIT, GEH_SHARE, geh
 from vsray.network import gaps
-from vsray.network.clock import HOUR, stamps
+from vsray.network.clock import DAY, HOUR, stamps
 from vsray.network.panel import Panel
 
 PASSES, UNTESTED, FAILS_GEH = "passes", "untested", "fails GEH"
 MISSES, MISJUDGES = "misses exceedances", "misjudges the annual mean"
+_MOST_OF_A_YEAR = 274 * DAY
 
 
 @dataclass(frozen=True)
@@ -56,15 +57,13 @@ def for_limits(estimates: Estimates, truth: Panel, limits: Limits) -> pd.DataFra
         pd.DataFrame(index=truth.stations),
         Panel(truth.grid, truth.channels, estimates.upper).where(truth.mask),
     )
-    wrong_side, verdict = (
-        np.zeros(len(table), bool),
-        np.full(len(table), PASSES if limits.year > 0 else UNTESTED),
-    )
+    wrong_side, verdict = np.zeros(len(table), bool), np.full(len(table), UNTESTED)
     if limits.year > 0:
         table[["annual_mean", "annual_estimate"]] = _worst_year(value, truth, limits.year)
         wrong_side = (
             (table["annual_mean"] > limits.year) != (table["annual_estimate"] > limits.year)
         ).to_numpy()
+        verdict = np.where(table["annual_mean"].isna(), UNTESTED, PASSES)
     if limits.hour > 0 and truth.grid.step <= HOUR:
         over, said, feared = (
             each.averaged(HOUR).values > limits.hour for each in (truth, value, upper)
@@ -90,17 +89,15 @@ def for_limits(estimates: Estimates, truth: Panel, limits: Limits) -> pd.DataFra
 
 
 def _worst_year(estimate: Panel, truth: Panel, limit: float) -> np.ndarray:
-    """The true and the estimated mean of one calendar year for each channel: one that is put on the
-    wrong side of the limit, or else the highest. A year needs half as many readings as the
-    fullest."""
-    year = stamps(truth.grid.instants, truth.grid.zone).year
+    """The true and the estimated mean of one year for each channel: one that is put on the wrong
+    side of the limit, or else the highest. Years begin with the record's first month, and one needs
+    three quarters of its readings."""
+    time = stamps(truth.grid.instants, truth.grid.zone)
+    year = time.year - (time.month < time.month[0])
     real, ours = (pd.DataFrame(each.values).groupby(year) for each in (truth, estimate))
-    count, real, ours = real.count().to_numpy(), real.mean().to_numpy(), ours.mean().to_numpy()
-    rank = np.where(
-        (count >= count.max(axis=0) / 2) & (count > 0),
-        real + 1e9 * ((real > limit) != (ours > limit)),
-        -np.inf,
-    )
+    full = real.count().to_numpy() * truth.grid.step >= _MOST_OF_A_YEAR
+    real, ours = (np.where(full, each.mean(), np.nan) for each in (real, ours))
+    rank = np.where(full, real + 1e9 * ((real > limit) != (ours > limit)), -np.inf)
     return np.column_stack(
         [each[rank.argmax(axis=0), np.arange(len(rank.T))] for each in (real, ours)]
     )

@@ -106,12 +106,15 @@ class PooledBand:
         prior, channels = 10 * _FEWEST_ERRORS, len(unknown_reach)
         total = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
         factor = total / (np.bincount(channel, minlength=channels) + prior)
-        # Weighted, or the many dry hours of a rain gauge would decide the tails of the wet ones.
+        # Also by weight, or the many dry hours of a rain gauge would decide the wet ones' tails.
         levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
-        low, high = np.quantile(
-            ratio / factor[channel], levels, method="inverted_cdf", weights=expected
+        low, high = np.column_stack(
+            [
+                np.quantile(ratio / factor[channel], levels, method="inverted_cdf", weights=each)
+                for each in (None, expected)
+            ]
         )
-        tails = np.outer(np.maximum([-low, high], 0), factor)
+        tails = np.outer(np.maximum([-low.min(), high.max()], 0), factor)
         return cls(weights, np.stack([clues.min(axis=0), clues.max(axis=0)]), tails)
 
     def reach(self, clues: Array) -> Array:

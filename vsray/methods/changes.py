@@ -15,7 +15,7 @@ COOLING = 14
 """The days after a station's alert in which it gets no other."""
 FEWEST_DAYS = 14
 """Of history, to know how much the errors vary."""
-_BASELINE = 28
+_BASELINE = 21
 _YEAR, _MOST_OF_A_YEAR = 365.2425, 330
 
 
@@ -23,16 +23,16 @@ class Test(NamedTuple):
     days: int
     """The latest days, whose mean is tested."""
     against_recent: bool
-    """Against the four weeks before them, or else against the training period."""
+    """Against the three weeks before them, or else against the training period."""
     threshold: float
 
 
-MAIN_TEST = Test(12, True, 3.8)
-_TESTS = (
-    Test(3, True, 7.0),
-    MAIN_TEST,
-    Test(28, False, 8.0),
-)  # gross, moderate and creeping faults
+MAIN_TEST = Test(12, True, 4.2)
+_GROSS, _CREEPING = Test(3, True, 7.0), Test(28, False, 8.0)
+_TESTS = (_GROSS, MAIN_TEST, _CREEPING)
+_AFTER_A_PAUSE = (_CREEPING._replace(days=1), _CREEPING._replace(days=7))
+"""In place of the first two, for a station that has no recent weeks to be held against. They are
+quicker, so that it is named before the peers that it misleads."""
 MEMORY = MAIN_TEST.days + _BASELINE
 """How many days the tests look back."""
 _NETWORK_DAYS, _NETWORK_THRESHOLD = 21, 3.0
@@ -50,7 +50,7 @@ class Change(NamedTuple):
 
 
 def _mean(series: Array, days: int) -> pd.DataFrame:
-    return pd.DataFrame(series).rolling(days, min_periods=max(int(0.7 * days), 2)).mean()
+    return pd.DataFrame(series).rolling(days, min_periods=max(int(0.7 * days), 1)).mean()
 
 
 def _statistic(series: Array, test: Test) -> Array:
@@ -76,6 +76,12 @@ def _spread(history: Array, test: Test) -> Array:
     )
 
 
+def is_tested(errors: Array) -> Array:
+    """For each station, whether the last days have enough errors for a moderate fault to show."""
+    latest = [_statistic(errors, each)[-3:] for each in (MAIN_TEST, _CREEPING)]
+    return ~np.isnan(np.vstack(latest)).all(axis=0)
+
+
 @dataclass(frozen=True)
 class DailyTests:
     history: Array
@@ -86,22 +92,28 @@ class DailyTests:
     is."""
 
     def bound(self, test: Test) -> Array:
-        return np.maximum(test.threshold * _spread(self.history, test), self.least)
+        """A station that had a fault in training must not be deaf for good. So none is taken to
+        wander more, for its noise from day to day, than the median station does."""
+        spread, noise = (
+            _spread(self.history, test),
+            gaps.mean(np.abs(np.diff(self.history, axis=0))),
+        )
+        usual = noise * gaps.quantiles(gaps.ratio(spread, noise)[:, None], [0.5])[0]
+        return np.maximum(test.threshold * np.minimum(spread, usual), self.least)
 
     def first(self, errors: Array, quiet_until: Array) -> Change | None:
         """The clearest change on the first day that has one."""
+        tests = (*_TESTS, *_AFTER_A_PAUSE)
         excess = np.array(
-            [gaps.ratio(np.abs(_statistic(errors, each)), self.bound(each)) for each in _TESTS]
+            [gaps.ratio(np.abs(_statistic(errors, each)), self.bound(each)) for each in tests]
         )
-        excess = (
-            gaps.filled(excess)
-            * (np.arange(len(errors))[:, None] >= quiet_until)
-            * ~np.isnan(errors)
-        )
+        excess[len(_TESTS) :] *= np.isnan(excess[: len(_AFTER_A_PAUSE)])
+        may_speak = (np.arange(len(errors))[:, None] >= quiet_until) & ~np.isnan(errors)
+        excess = gaps.filled(excess) * may_speak
         if not (days := np.flatnonzero((excess > 1).any(axis=(0, 2)))).size:
             return None
         test, column = np.unravel_index(excess[:, days[0]].argmax(), excess[:, days[0]].shape)
-        return _located(errors[:, column], int(column), int(days[0]), _TESTS[test])
+        return _located(errors[:, column], int(column), int(days[0]), tests[test])
 
 
 def _located(series: Array, column: int, found: int, test: Test) -> Change:

@@ -17,6 +17,7 @@ from vsray.network.panel import Panel
 FEWEST_STATIONS = 3
 """Of two that disagree, either could be wrong."""
 _NEGLIGIBLE = 0.05  # a gain, or an offset in the readings' spreads
+_RELAPSE = 7  # days
 _PEERS, _PENALTY = 12, 0.002
 _SOFTENING = 0.3  # of the mean, added before the logarithm, so that the lowest readings do not rule
 
@@ -110,25 +111,29 @@ class Watch:
         half of its readings, and two peers that report and are not `doubted`."""
         own = self.scaled(panel)
         peers = np.where(np.isin(np.arange(own.shape[1]), doubted), np.nan, own)
-        errors = np.column_stack(
-            [own[:, n] - self._design(panel, peers, n) @ self.weights[n] for n in columns]
+        expected = np.column_stack(
+            [self._design(panel, peers, n) @ self.weights[n] for n in columns]
         )
-        errors[
-            np.column_stack([(~np.isnan(peers[:, self.peers[n]])).sum(axis=1) < 2 for n in columns])
-        ] = np.nan
-        return _daily(panel, errors, self.trust[panel.grid.calendar[1] // HOUR][:, columns])
+        reporting = np.column_stack([(~np.isnan(peers[:, self.peers[n]])).sum(1) for n in columns])
+        weights = self.trust[panel.grid.calendar[1] // HOUR][:, columns]
+        if self.softening is not None:
+            softened = np.exp(expected * self.spread[columns] + self.centre[columns])
+            weights = weights * _emphasis(softened, self.softening[columns])
+        return _daily(panel, np.where(reporting >= 2, own[:, columns] - expected, np.nan), weights)
 
-    def size_of(self, panel: Panel, column: int, shift: float) -> float:
+    def size_of(self, panel: Panel, column: int, shift: float, evenly: bool = False) -> float:
         """The gain, or the offset, that moves a station's scaled readings up by `shift` to those
-        of `panel`."""
+        of `panel`. The shift is a mean as in `errors`, or one over all readings `evenly`."""
         if self.softening is None:
             return float(shift * self.spread[column])
         values, gains = np.maximum(panel.values[:, column], 0), np.geomspace(0.02, 50, 400)
-        values = values[~np.isnan(values)][:, None]
-        moved = np.log(
-            (values + self.softening[column]) / (values / gains + self.softening[column])
+        values, softening = values[~np.isnan(values)][:, None], self.softening[column]
+        sound = values / gains + softening
+        weights = _emphasis(sound, softening) ** (not evenly)
+        moved = gaps.ratio(
+            (np.log((values + softening) / sound) * weights).sum(0), weights.sum(0), 0
         )
-        return float(np.interp(shift * self.spread[column], gaps.mean(moved, 0), gains))
+        return float(np.interp(shift * self.spread[column], moved, gains))
 
     def _tests(self, errors: Array) -> DailyTests:
         scale = (
@@ -154,44 +159,57 @@ class Watch:
         """
         day, everyone = day_numbers(panel), np.arange(len(panel.channels))
         original, faults, today = self.errors(panel, everyone), list[Fault](), first_day
+        heard = np.full(len(everyone), first_day - 1)
         while today < len(original):
             over = {each: (each.ended or len(original)) + MEMORY for each in faults}
             doubted = {each.change.column for each, end in over.items() if end > today}
-            errors, quiet_until = original.copy(), np.full(len(everyone), today)
+            errors, quiet_until = original.copy(), np.maximum(heard + 1, today)
             if (
                 touched := np.flatnonzero([not doubted.isdisjoint(each) for each in self.peers])
             ).size:
                 errors[:, touched] = self.errors(panel, touched, list(doubted))
-            plain = errors.copy()
+            tests = self._tests(errors[:learned_days].copy())
             for fault in faults:
                 column, since, found = fault.change.column, fault.change.since, fault.change.found
                 errors[since : fault.ended, column] -= fault.change.shift
                 quiet_until[column] = max(quiet_until[column], found + COOLING)
+                if over[fault] > today:  # its size is known only roughly
+                    tests.least[column] = max(tests.least[column], abs(fault.change.shift) / 3)
             today = min([end for end in over.values() if end > today] + [len(original)])
-            if change := self._tests(plain[:learned_days]).first(errors[:today], quiet_until):
+            if change := tests.first(errors[:today], quiet_until):
                 span = panel[slice(*np.searchsorted(day, [change.since, change.until]))]
                 size, ended = (
                     self.size_of(span, change.column, change.shift),
                     end_of(errors[:, change.column], change),
                 )
                 faults = _with(faults, Fault(panel.stations[change.column], change, size, ended))
-                today = change.found
+                today = heard[change.column] = change.found
         return faults, original
 
 
 def _with(faults: list[Fault], new: Fault) -> list[Fault]:
-    """A change that undoes a station's open fault is its end, and no new one."""
+    """A change that undoes a station's open fault is its end, and one that repeats a fault within
+    days of its end shows that it never ended. Neither is a new one."""
     change = new.change
-    for old in faults:
-        is_open = old.station == new.station and (old.ended or np.inf) > change.found
-        if is_open and -1.5 < change.shift / old.change.shift < 0:
-            ended = max(change.since, old.change.found + 1)
-            return [replace(each, ended=ended) if each is old else each for each in faults]
+    for old in (each for each in faults if each.station == new.station):
+        ended, ratio = old.ended or np.inf, change.shift / old.change.shift
+        if ended > change.found and -1.5 < ratio < 0:
+            mended = replace(old, ended=max(change.since, old.change.found + 1))
+        elif change.since - _RELAPSE <= ended < change.found and 0 < ratio < 1.5:
+            mended = replace(old, ended=new.ended)
+        else:
+            continue
+        return [mended if each is old else each for each in faults]
     return [*faults, new]
 
 
 def _transformed(values: Array, softening: Array | None) -> Array:
     return values.astype(float) if softening is None else np.log(np.maximum(values, 0) + softening)
+
+
+def _emphasis(softened: Array, softening: Array) -> Array:
+    """A gain shows where readings are high. Where they are low, zero errors and rounding rule."""
+    return np.clip(1 - softening / softened, 0.2, 1) ** 4
 
 
 def day_numbers(panel: Panel) -> Array:

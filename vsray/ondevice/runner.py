@@ -75,21 +75,29 @@ class Model:
         header, *rows = (
             row for row in csv.reader(lines, delimiter=max(",;\t", key=lines[0].count)) if any(row)
         )
-        keys = [_key(name) for name in header]
-        columns = []
-        for each in self.settings["inputs"]:
-            if not (
-                found := [keys.index(_key(name)) for name in each["headings"] if _key(name) in keys]
-            ):
-                raise ValueError(f"it has no column {each['headings'][0]}")
-            columns.append(found[0])
-        times = np.array([self._instant(row[0]) for row in rows])
-        values = np.array([[_number(row[column]) for column in columns] for row in rows])
-        return self._regridded(times, values)
+        columns = [_column(header, each["headings"]) for each in self.settings["inputs"]]
+        values = np.array([[self._number(row[column]) for column in columns] for row in rows])
+        return self._regridded(self._instants([row[0] for row in rows]), values)
 
-    def _instant(self, text: str) -> float:
-        time = datetime.fromisoformat(text.strip())
-        return time.replace(tzinfo=time.tzinfo or self.zone).timestamp()
+    def _number(self, text: str) -> float:
+        if text.strip().casefold() in self.settings["missing"]:
+            return np.nan
+        return np.nan if float(text) in self.settings["missing"] else float(text)
+
+    def _instants(self, texts: list[str]) -> np.ndarray:
+        """A time in autumn's repeated hour is the first pass, and its next mention the second."""
+        times = [datetime.fromisoformat(text.strip()) for text in texts]
+        walls = np.array([time.replace(tzinfo=None) for time in times], "datetime64[s]").astype(int)
+        ending = _spacing(walls, 3600) * self.settings["hour_ending"]
+        by_clock = ending * (ending > 3600)
+        starts: dict[float, None] = {}
+        for text, time in zip(texts, times, strict=True):
+            time = time.replace(tzinfo=time.tzinfo or self.zone) - timedelta(seconds=by_clock)
+            passes = (time.replace(fold=fold).timestamp() - ending + by_clock for fold in (0, 1))
+            if not (unseen := [each for each in passes if each not in starts]):
+                raise ValueError(f"it has two rows for {text}, and needs a column for each input")
+            starts[unseen[0]] = None
+        return np.array(list(starts))
 
     def _regridded(self, times: np.ndarray, values: np.ndarray) -> tuple[list[float], np.ndarray]:
         step, first = self.settings["step"], times.min()
@@ -98,7 +106,6 @@ class Model:
             # Steps of over an hour follow the local clock.
             later = datetime.fromtimestamp(edges[-1], self.zone) + timedelta(seconds=step)
             edges.append(later.timestamp() if step > 3600 else edges[-1] + step)
-        spacing = min(np.median(np.diff(np.unique(times))), step) if np.ptp(times) else step
         row, result = np.searchsorted(edges, times, "right") - 1, []
         for each, own in zip(self.settings["inputs"], values.T, strict=True):
             there = (own >= each["least"]) & (own <= each["most"])
@@ -108,19 +115,26 @@ class Model:
             count, *sums = (
                 np.bincount(row[there], part[there], len(edges) - 1) for part in (there, *parts)
             )
-            expected = np.diff(edges) / spacing
+            expected = np.diff(edges) / min(_spacing(times[there], step), step)
             mean = sums[0] / np.maximum(count, 1) * (expected if each["adds_up"] else 1)
             mean = np.degrees(np.arctan2(sums[0], sums[1])) % 360 if each["circular"] else mean
             result.append(np.where(count >= 0.75 * expected, mean, np.nan))
         return edges[:-1], np.column_stack(result)
 
 
-def _key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading).casefold()
+def _spacing(times: np.ndarray, otherwise: float) -> float:
+    apart = np.diff(np.unique(times))
+    return float(np.median(apart)) if len(apart) else otherwise
 
 
-def _number(text: str) -> float:
-    return np.nan if _key(text) in ("", "na", "nan", "null") else float(text)
+def _column(header: list[str], names: list[str]) -> int:
+    """Case and spaces do not count, unless they tell two columns apart."""
+    for plain in (str.strip, lambda text: re.sub(r"[\s_.]", "", text).casefold()):
+        for name in names:
+            found = [number for number, each in enumerate(header) if plain(each) == plain(name)]
+            if len(found) == 1:
+                return found[0]
+    raise ValueError(f"it needs one column {names[0]}")
 
 
 def main(path: str) -> None:

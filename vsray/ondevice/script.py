@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from importlib import resources
 from typing import Any
 
@@ -15,6 +16,8 @@ from vsray.network.holidays import holiday_days
 from vsray.network.panel import Channel
 from vsray.network.variables import variable
 from vsray.ondevice.graph import input_units
+from vsray.sources.account import SENTINELS
+from vsray.sources.numerals import MISSING
 
 _PLACE = 'json.loads("{}")'
 
@@ -43,6 +46,8 @@ def settings_of(predictor: Predictor, file: str, first_year: int) -> dict[str, A
         "zone": pd.Timestamp(0, tz=predictor.zone).utcoffset().total_seconds()
         if fixed
         else predictor.zone,
+        "hour_ending": bool(predictor.reading.get("hour_ending")),
+        "missing": _missing(predictor.reading.get("missing", ())),
         "inputs": [_input(predictor, channel) for channel in predictor.inputs],
         # A spreadsheet would run text that starts like a formula.
         "targets": [
@@ -52,6 +57,13 @@ def settings_of(predictor: Predictor, file: str, first_year: int) -> dict[str, A
         ],
         "holidays": holiday_days(predictor.holidays, first_year, first_year + 30).tolist(),
     }
+
+
+def _missing(given: Sequence[str]) -> list[str | float]:
+    """The words, and the numbers, that stand for no reading."""
+    numbers = pd.to_numeric(pd.Series(given, dtype="str"), errors="coerce").dropna().tolist()
+    words = sorted(MISSING | {text.casefold() for text in given})
+    return [*words, *numbers, *SENTINELS * ("none" not in given)]
 
 
 def _input(predictor: Predictor, channel: Channel) -> dict[str, Any]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:  # the models are slow to import, and most commands need none
     from vsray.modelling.predictor import Predictor
 
 MANIFEST = "manifest.json"
+HELD_BACK = "-held-back"
 SCORES = pa.schema(
     dict.fromkeys(
         ("run", "study", "dataset", "variable", "station", "method", "period", "metric"),
@@ -91,10 +92,20 @@ class Run:
             raise unknown(
                 f"model kept in the run {self.manifest.name} named", alternative, self.alternatives
             )
-        stem = f"model-{self.alternatives.index(alternative)}" if alternative else "model"
-        arrays = safetensors.numpy.load(self.file(f"{stem}.safetensors").read())
+        return self._restored(self._stem(alternative))
+
+    def held_back(self, alternative: str | None = None) -> "Predictor | None":
+        """That predictor before it was fitted on the test period too, if the run keeps it."""
+        stem = self._stem(alternative) + HELD_BACK
+        return self._restored(stem) if f"{stem}.json" in self.manifest.files else None
+
+    def _stem(self, alternative: str | None) -> str:
+        return f"model-{self.alternatives.index(alternative)}" if alternative else "model"
+
+    def _restored(self, stem: str) -> "Predictor":
         from vsray.modelling import serial
 
+        arrays = safetensors.numpy.load(self.file(f"{stem}.safetensors").read())
         return serial.restore(json.loads(self.file(f"{stem}.json").read()), arrays)
 
 

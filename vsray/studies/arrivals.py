@@ -50,6 +50,15 @@ class Arrivals:
         self.unknown |= set(readings.reporting) - set(self.predictor.stations)
         self.parts[name].append(readings.at(set(self.predictor.stations)))
 
+    def within(self, asked: Period) -> tuple[int, int]:
+        """The first and the last instant that is both asked for and in the input."""
+        first, last = max(self.first, asked.start), min(self.last, asked.stop - 1)
+        if first > last:
+            raise UserError(
+                "The input has no times" + " between --start and --end" * (asked != Period()) + "."
+            )
+        return first, last
+
 
 def warm_up(predictor: Predictor) -> int:
     return (predictor.memory + 1) * predictor.step + checks.MEMORY
@@ -130,23 +139,17 @@ def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> Arriv
     return arrivals
 
 
-def gathered(spec: Incoming, store: Store, predictor: Predictor) -> tuple[Arrivals, Period]:
-    """What a request names, and the period that it asks about."""
-    asked = Period.parse(spec.start, spec.end, predictor.zone)
+def gathered(spec: Incoming, store: Store, predictor: Predictor, period: Period) -> Arrivals:
+    """What a request names. Of a dataset, only what `period` needs."""
     if spec.files:
-        return from_files(spec, predictor), asked
-    return from_dataset(Dataset.open(store, spec.dataset or ""), predictor, asked), asked
+        return from_files(spec, predictor)
+    return from_dataset(Dataset.open(store, spec.dataset or ""), predictor, period)
 
 
 def on_grid(arrivals: Arrivals, asked: Period) -> tuple[Panel, int, int]:
     """The checked readings, the row at which `asked` begins after the warm-up, and how many
     readings were invalid. The grid reaches as far as a forecast does."""
-    predictor = arrivals.predictor
-    first, last = max(arrivals.first, asked.start), min(arrivals.last, asked.stop - 1)
-    if first > last:
-        raise UserError(
-            "The input has no times" + " between --start and --end" * (asked != Period()) + "."
-        )
+    predictor, (first, last) = arrivals.predictor, arrivals.within(asked)
     earliest, step = max(arrivals.first, first - warm_up(predictor)), predictor.step
     grid = Grid.spanning(
         earliest, last + predictor.horizon * step, step, predictor.zone, predictor.holidays

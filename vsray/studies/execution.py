@@ -6,7 +6,7 @@ import hashlib
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import metadata
@@ -70,6 +70,8 @@ class Findings:
     predictor: "Predictor | None" = None
     alternatives: "dict[str, Predictor]" = field(default_factory=dict)
     """Other models that it keeps, by name."""
+    held_back: "Sequence[Predictor]" = ()
+    """The predictor and then each alternative, as they were before they saw the test period."""
 
 
 def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
@@ -189,9 +191,10 @@ def _public(paths: str | tuple[str, ...] | None) -> str | list[str] | None:
 
 def _files(findings: Findings, name: str, study: str, dataset: str) -> dict[str, bytes]:
     content = {"report.html": findings.report.encode(), **findings.files}
-    content |= runs.model_files(findings.predictor) if findings.predictor else {}
-    for number, other in enumerate(findings.alternatives.values()):
-        content |= runs.model_files(other, f"model-{number}")
+    models = [findings.predictor, *findings.alternatives.values()] if findings.predictor else []
+    for ending, own in {"": models, runs.HELD_BACK: findings.held_back}.items():
+        for number, model in enumerate(own, -1):
+            content |= runs.model_files(model, "model" + f"-{number}" * (number >= 0) + ending)
     for table, rows in findings.tables.items():
         schema = runs.SCORES if table == "scores" else None
         rows = rows.assign(run=name, study=study, dataset=dataset) if schema else rows

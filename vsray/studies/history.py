@@ -27,8 +27,10 @@ class Plan:
     run: Run
     predictor: Predictor
     new: Panel
-    """The checked readings that the request brings, from `start` on and with a warm-up before."""
+    """The checked readings that the request brings, back to the plan's own period if it has
+    them."""
     start: int
+    """The row of --start."""
     notes: list[str]
 
     @classmethod
@@ -40,8 +42,13 @@ class Plan:
                 "`vsray select`."
             )
         predictor = trusted(run.predictor(), spec)
-        arrived, asked = arrivals.gathered(spec, store, predictor)
-        panel, start, masked = arrivals.on_grid(arrived, asked)
+        asked = Period.parse(spec.start, spec.end, predictor.zone)
+        # A fault shows against the weeks before it, and may have begun long before --start.
+        needed = replace(asked, start=min(asked.start, _trained_on(run, predictor.zone).stop))
+        arrived = arrivals.gathered(spec, store, predictor, needed)
+        first = arrived.within(asked)[0]
+        panel, _, masked = arrivals.on_grid(arrived, needed)
+        start = int(panel.grid.rows(np.array(first)))
         counts = {
             "readings were invalid, and were not used": masked,
             "unknown stations were ignored": len(arrived.unknown),
@@ -66,8 +73,7 @@ class Plan:
 
     @property
     def trained_on(self) -> Period:
-        first, last = (self.run.manifest.summary[key] for key in ("first", "last"))
-        return Period.parse(first, last, self.predictor.zone)
+        return _trained_on(self.run, self.predictor.zone)
 
     def last_measured(self) -> dict[Channel, str]:
         """The date of each retired sensor's last reading that its model has learned from."""
@@ -106,8 +112,20 @@ class Plan:
                 pd.MultiIndex.from_frame(rows[["station", "variable"]])
             )
             row = grid.rows(pd.DatetimeIndex(rows["time"]).as_unit("us").asi8)
-            learned.values[row[column >= 0], column[column >= 0]] = rows["value"][column >= 0]
+            there = (column >= 0) & (row >= 0) & (row < len(grid))
+            learned.values[row[there], column[there]] = rows["value"][there]
         return learned, self.new.take(channels).on(grid)
+
+    def rows(self, grid: Grid) -> tuple[int, int, int]:
+        """In the grid of a `record`: where the new readings begin, where those begin that are also
+        after the plan's own period, and where they stop."""
+        instants = [self.new.grid.instants[0], self.trained_on.stop - 1, self.new.grid.instants[-1]]
+        arrived, trained, last = grid.rows(np.array(instants)).tolist()
+        return arrived, max(arrived, trained + 1), last + 1
 
     def date(self, instant: int | np.integer) -> str:
         return clock.iso([int(instant)], self.predictor.zone)[0][:10]
+
+
+def _trained_on(run: Run, zone: str) -> Period:
+    return Period.parse(run.manifest.summary["first"], run.manifest.summary["last"], zone)

@@ -22,7 +22,8 @@ from vsray.studies.specs import Incoming, Predict
 def predict(spec: Predict, store: Store) -> Outcome:
     output.check_destination(spec.output, spec.files)
     predictor = trusted(Run.open(store, spec.run).predictor(spec.model), spec)
-    arrivals, asked = gathered(spec, store, predictor)
+    asked = clock.Period.parse(spec.start, spec.end, predictor.zone)
+    arrivals = gathered(spec, store, predictor, asked)
     panel, start, masked = on_grid(arrivals, asked)
     scores: list[pd.DataFrame] = []
     rows, frame = output.deliver(_pieces(predictor, panel, start, scores), spec.output)

@@ -10,6 +10,7 @@ from vsray.errors import listing
 from vsray.evaluation import metrics
 from vsray.evaluation.standards import SENSOR_TARGETS
 from vsray.modelling.predictor import CalibratedModel, Predictor
+from vsray.network import units
 from vsray.network.clock import HOUR, format_duration, stamps
 from vsray.network.panel import Panel
 from vsray.network.variables import variable
@@ -72,17 +73,22 @@ class Node:
             "enough_days": self.curve.loc[enough, "days"].iloc[0],
         }
 
-    def targets(self, pollutant: str) -> list[dict[str, Any]]:
-        """Before calibration too, if an input claims to be that pollutant."""
+    def targets(self, pollutant: str, unit: str) -> list[dict[str, Any]]:
+        """Before calibration too, if an input claims to be that pollutant. `unit` is the
+        reference's."""
         inputs, truth = map(
             self.test_period, (self.collocation.problem.inputs, self.collocation.problem.targets)
         )
         raw = [each for each in inputs.channels if each.variable == pollutant]
+        truth, after = (
+            replace(each, values=units.convert(each.values, unit, variable(pollutant)))
+            for each in (truth, self.calibration.tested.value)
+        )
         sensors = {"before": inputs.take(raw)} if raw else {}
         return [
             {"station": truth.stations[0], "when": when}
             | SENSOR_TARGETS[pollutant].judge(pollutant, sensor, truth)
-            for when, sensor in (sensors | {"after": self.calibration.tested.value}).items()
+            for when, sensor in (sensors | {"after": after}).items()
         ]
 
 
@@ -114,7 +120,7 @@ def findings(
             row
             for node in nodes.values()
             if pollutant in SENSOR_TARGETS
-            for row in node.targets(pollutant)
+            for row in node.targets(pollutant, scope.unit)
         ]
     )
     held = pd.concat(node.rows() for node in nodes.values())
@@ -160,18 +166,24 @@ def findings(
         {"targets": targets} if len(targets) else {}
     )
 
-    def predictor(parts: list[CalibratedModel]) -> Predictor:
+    def predictor(name: str | None, held_back: bool = False) -> Predictor:
+        """Of each node's winner, or of the model with that name."""
+        found = [node.calibration for node in nodes.values()]
+        parts = [(c.held_back if held_back else c.models)[name or c.winner] for c in found]
         return _predictor(spec, networks, truth, nodes, parts)
 
-    first = next(iter(nodes.values())).calibration
-    others = {
-        name: predictor([n.calibration.models[name] for n in nodes.values()])
-        for name in first.models
-        if spec.model != ("auto",)
-    }
+    kept = [] if spec.model == ("auto",) else list(next(iter(nodes.values())).calibration.models)
     placed = sensors.join(networks[0].scope.stations[["latitude", "longitude"]])
-    best = predictor([n.calibration.models[n.calibration.winner] for n in nodes.values()])
-    return Findings(lines, summary, report, tables, geojson(placed), best, others)
+    return Findings(
+        lines,
+        summary,
+        report,
+        tables,
+        geojson(placed),
+        predictor(None),
+        {name: predictor(name) for name in kept},
+        [predictor(name, held_back=True) for name in (None, *kept)],
+    )
 
 
 def _predictor(
@@ -219,8 +231,9 @@ def _finding(spec: Calibrate, summary: dict[str, Any], sensors: pd.DataFrame) ->
     ]
     if summary["enough_days"] < sensors["days"].median():
         lines.append(
-            f"The last {summary['enough_days']:g} days of collocation alone come within 10% of "
-            "that error."
+            "Trained on only its last "
+            f"{format_duration(round(summary['enough_days'] * 24) * HOUR)}, the model comes "
+            "within 10% of that error."
         )
     else:
         lines.append(

@@ -92,6 +92,8 @@ class Calibration:
     winner: str
     models: dict[str, CalibratedModel]
     """Those that were fitted again on the whole collocation."""
+    held_back: dict[str, CalibratedModel]
+    """The same, without the test period."""
     methods: pd.DataFrame
     tested: Estimates
     insight: str | None
@@ -118,9 +120,12 @@ def conclude(
         name: calibrated(own.fitted, problem.targets, [each[name].held for each in (*folds, test)])
         for name, own in final.items()
     }
-    untested = calibrated(
-        test[winner].fitted, problem.readings(Role.TRAINING), [fold[winner].held for fold in folds]
-    )
+    held_back = {
+        name: calibrated(
+            test[name].fitted, problem.readings(Role.TRAINING), [fold[name].held for fold in folds]
+        )
+        for name in final
+    }
     start = int((problem.roles == Role.TRAINING).sum())
     insights = (
         insight(own.fitted, problem.inputs, problem.readings(Role.TEST)) for own in test.values()
@@ -128,7 +133,8 @@ def conclude(
     return Calibration(
         winner,
         models,
+        held_back,
         pd.DataFrame(rows),
-        untested.predict(problem.inputs, start),
+        held_back[winner].predict(problem.inputs, start),
         next(filter(None, insights), None),
     )

@@ -25,7 +25,7 @@ from vsray.studies.specs import Calibrate
 def conduct(spec: Calibrate, context: Context) -> Findings:
     *inputs, reference = _scopes(spec, context)
     window = reference.steps("--window", spec.window)
-    if window > min(len(reference.grid) // 20, 500) > 5:
+    if window > max(min(len(reference.grid) // 20, 500), 6):
         raise UserError(
             f"A window of {window} steps is too long for {len(reference.grid):,} steps of overlap."
         )
@@ -37,6 +37,13 @@ def conduct(spec: Calibrate, context: Context) -> Findings:
             f"No station has all the inputs: {listing(each.variable for each in inputs)}."
         )
     pairs = partners(spec, complete, reference.stations)
+    if any(_same_readings(each, reference) for each in inputs):
+        pairs = {node: partner for node, partner in pairs.items() if node != partner}
+    if not pairs:
+        raise UserError(
+            f"{reference.variable} is among its own --inputs. If the reference is elsewhere, say "
+            "where, with --reference-dataset or --reference-station."
+        )
     with context.stage("reading"):
         *networks, truth = map(_load, (*inputs, reference))
         nodes, skipped = _collocations(spec, networks, truth, pairs)
@@ -62,13 +69,6 @@ def _scopes(spec: Calibrate, context: Context) -> list[Scope]:
     ]
     inputs = [replace(each, screen=replace(each.screen, raw=True)) for each in inputs]
     reference = Scope.of(other, spec.reference, spec.model_copy(update={"where": None}), spec.step)
-    if not (spec.reference_dataset or spec.reference_station) and reference.variable in [
-        each.variable for each in inputs
-    ]:
-        raise UserError(
-            f"{reference.variable} is among its own --inputs. If the reference is elsewhere, say "
-            "where, with --reference-dataset or --reference-station."
-        )
     if reference.kind.circular:
         raise UserError("calibrate cannot take a direction as its reference. See `vsray infer`.")
     scopes = [*inputs, reference]
@@ -86,6 +86,10 @@ def _scopes(spec: Calibrate, context: Context) -> list[Scope]:
             + "."
         )
     return aligned(scopes, period)
+
+
+def _same_readings(first: Scope, second: Scope) -> bool:
+    return (first.dataset.name, first.variable) == (second.dataset.name, second.variable)
 
 
 def _load(scope: Scope) -> Network:

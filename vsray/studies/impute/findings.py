@@ -140,7 +140,7 @@ def _finding(spec: Impute, summary: dict[str, Any]) -> list[str]:
         f"are in gaps longer than {spec.max_gap}" if spec.max_gap else "come before any reading"
     )
     replaced = listing(f"{name} {count:,}" for name, count in summary["replaced"].items() if count)
-    few = summary["too_few_readings"]
+    few, empty = summary["too_few_readings"], summary["without_readings"]
     remarks = {
         f"The result has a step of {summary['step']}, from {summary['first']} to "
         f"{summary['last']}.": True,
@@ -160,8 +160,6 @@ def _finding(spec: Impute, summary: dict[str, Any]) -> list[str]:
         "Left out, having no row in this period: "
         f"{listing(summary['not_in_the_period'], 12)}.": summary["not_in_the_period"],
         f"Listed, but left out for never having measured {summary['variable']}: "
-        f"{listing(summary['without_readings'], 12)}. `vsray estimate` serves such places.": summary[
-            "without_readings"
-        ],
+        f"{listing(empty, 12)}. `vsray estimate` serves such places.": empty,
     }
     return lines + [remark for remark, holds in remarks.items() if holds]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -24,6 +23,7 @@ from vsray.studies.outcome import Outcome
 from vsray.studies.scope import Scope
 from vsray.studies.specs import Impute, Ingest
 
+_STATIONS = "stations.parquet"
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -32,7 +32,7 @@ def check_saving(spec: Impute, store: Store, scope: Scope) -> None:
     same readings at the same step."""
     existing = spec.save_as and Dataset.find(store, spec.save_as)
     for ingest in existing.ingests if existing else ():
-        sources = {PurePosixPath(label).name for label in ingest.sources.values()}
+        sources = set(ingest.sources.values()) - {_STATIONS}
         if scope.variable in ingest.variables and sources != {_file_name(scope)}:
             raise UserError(
                 f"The dataset {spec.save_as} has other readings of {scope.variable}, which "
@@ -68,7 +68,7 @@ def _save(spec: Impute, outcome: Outcome, store: Store) -> None:
     scope = _scope(spec, outcome, store)
     check_saving(spec, store, scope)
     with store.work() as work:
-        file, listed = work.scratch / _file_name(scope), work.scratch / "stations.parquet"
+        file, listed = work.scratch / _file_name(scope), work.scratch / _STATIONS
         output.deliver(pieces(spec, outcome, store), file.uri)
         stations = scope.dataset.listed[scope.dataset.listed["station"].isin(scope.stations.index)]
         listed.write(stations.to_parquet(index=False))

@@ -1,7 +1,7 @@
-"""From one variable's kept sensors to alerts: a drift, a death, or a change in the whole
-network."""
+"""From a plan's kept sensors to alerts: a drift, a death, or a change in the whole network."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,167 +9,192 @@ import pandas as pd
 
 from vsray.methods import changes
 from vsray.modelling.watch import FEWEST_STATIONS, Watch, day_numbers
-from vsray.network import gaps
+from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, stamps
 from vsray.network.panel import Panel
 from vsray.report.words import with_unit
 
 _DEAD_AFTER = 2 * DAY
+_STICKING = pd.Timedelta(days=3)  # for so long, a stuck sensor can look like a drift
+_LONG_PAUSE = 14  # days
 Alert = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Checked:
+    """Of one variable."""
+
     alerts: list[Alert]
+    """Also those that are over."""
     sensors: pd.DataFrame
-    """A row for each, with its `smallest_drift`: a share, or else in the variable's unit."""
-    days: pd.DataFrame
+    """A row for each, with its `smallest_drift`: a share, or else in the variable's unit. It is NaN
+    for one that could not be tested."""
+    days: pd.DataFrame = field(default_factory=pd.DataFrame)
     """By date and station, how far it lay from its peers, in the same way."""
-    level: pd.Series
+    level: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
     """By date, how far the network lay from its usual level."""
+    notes: list[str] = field(default_factory=list)
 
 
-def check(learned: Panel, new: Panel, arrived: int, start: int, stop: int) -> Checked:
-    """The new readings begin at the row `arrived`, and alerts are for those from `start` to
-    `stop`."""
-    kind, grid = new.variables[0], new.grid
-    whole = replace(
-        new, values=np.where(np.arange(len(grid))[:, None] < arrived, learned.values, new.values)
-    )[:stop]
-    alerts = _deaths(whole, arrived, start)
-    sensors = pd.DataFrame(
-        {
-            "station": new.stations,
-            "variable": kind.name,
-            "reporting": new[start:stop].mask.mean(axis=0),
-            "smallest_drift": np.nan,
-        }
-    )
+def check(learned: Panel, new: Panel, arrived: int, start: int, stop: int) -> dict[str, Checked]:
+    """By variable. The new readings begin at the row `arrived`, and those from `start` to `stop`
+    are on trial."""
+    before = np.arange(len(new.grid))[:, None] < arrived
+    whole = replace(new, values=np.where(before, learned.values, new.values))[:stop]
     # What the plan learned from must not take in the very readings that are on trial.
     history = learned[: min(np.flatnonzero(learned.mask.any(axis=1)).max(initial=0) + 1, start)]
+    checked = {}
+    for name in dict.fromkeys(channel.variable for channel in new.channels):
+        own = [channel for channel in new.channels if channel.variable == name]
+        checked[name] = _variable(history.take(own), whole.take(own), start)
+    return checked
+
+
+def _variable(history: Panel, whole: Panel, start: int) -> Checked:
+    kind, step, deaths = whole.variables[0], whole.grid.step, _deaths(whole, start)
+    sensors = pd.DataFrame({"station": whole.stations, "variable": kind.name}).assign(
+        reporting=whole[start:].mask.mean(axis=0), smallest_drift=np.nan
+    )
     if (
         kind.circular
         or kind.accumulates
-        or grid.step > DAY
-        or len(new.channels) < 2
-        or history.mask.any(axis=1).sum() * grid.step < changes.FEWEST_DAYS * DAY
+        or step > DAY
+        or len(whole.channels) < FEWEST_STATIONS
+        or history.mask.any(axis=1).sum() * step < changes.FEWEST_DAYS * DAY
     ):
-        return Checked(alerts, sensors, pd.DataFrame(), pd.Series(dtype=float))
-
-    history, hourly = history.averaged(HOUR), whole.averaged(HOUR)
-    watch, learned_days, first_day = (
-        Watch.fitted(history),
-        day_numbers(history)[-1] + 1,
-        day_numbers(whole)[start],
-    )
-    dates = stamps(hourly.grid.instants[:1], grid.zone).tz_localize(None).normalize()[
-        0
-    ] + pd.to_timedelta(range(day_numbers(hourly)[-1] + 1), "D")
-    relative, errors = watch.softening is not None, np.full((len(dates), len(new.channels)), np.nan)
-
-    def departure(scaled: Any, spread: Any) -> Any:
-        return np.expm1(scaled * spread) if relative else scaled * spread
-
-    def when(day: int | None) -> str | None:
-        return None if day is None else f"{dates[day]:%Y-%m-%d}"
-
-    def alert(
-        station: str | None, what: str, change: changes.Change, ended: int | None, size: float
-    ) -> Alert:
-        about = {
-            "station": station,
-            "variable": kind.name,
-            "kind": what,
-            "since": when(change.since),
-            "detected": when(change.found),
-        }
-        amount = f"{abs(size):.0%}" if relative else with_unit(abs(size), kind.unit)
-        who = (
-            f"{station} has read {kind.name}"
-            if station
-            else f"The whole network's {kind.name} has been"
-        )
-        text = (
-            f"{who} about {amount} {'higher' if size > 0 else 'lower'} than "
-            f"{'the others imply' if station else 'is usual'} since {about['since']}"
-        )
-        text += (
-            f", until {when(ended)}."
-            if ended
-            else "."
-            if station
-            else ". Check the virtual sensors with spot measurements."
-        )
-        return about | {"ended": when(ended), "size": size, "message": text}
-
-    if len(new.channels) >= FEWEST_STATIONS:
-        faults, errors = watch.faults(hourly, learned_days, first_day)
-        drifts = [
-            alert(each.station, "drift", each.change, each.ended, each.size - relative)
-            for each in faults
-        ]
-        # A sensor that sticks looks like a drift until the checks have seen a day of it.
-        dying = {
-            each["station"]: pd.Timestamp(each["since"]) - pd.Timedelta(days=3) for each in alerts
-        }
-        alerts += [
-            each
-            for each in drifts
-            if pd.Timestamp(each["since"]) < dying.get(each["station"], pd.Timestamp.max)
-        ]
-        sensors["smallest_drift"] = watch.detectable(history, errors[:learned_days]) - relative
-
-    scaled, levels = watch.scaled(hourly), np.full((len(dates), 24), np.nan)
-    middle = np.where(hourly.mask.mean(axis=1) > 0.5, gaps.quantiles(scaled.T, [0.5])[0], np.nan)
-    levels[day_numbers(hourly), hourly.grid.calendar[1] // HOUR] = middle
-    weekday = (
-        pd.Series(hourly.grid.weekday)
-        .groupby(day_numbers(hourly))
-        .first()
-        .reindex(range(len(dates)), fill_value=0)
-        .to_numpy()
-    )
-    left, test = changes.unusual_level(levels, weekday, learned_days)
-    for change, ended in changes.network_changes(left, test, learned_days, first_day):
-        span = hourly[slice(*np.searchsorted(day_numbers(hourly), [change.since, change.until]))]
-        size = np.median(
-            [
-                watch.size_of(span, int(n), change.shift)
-                for n in np.flatnonzero(span.mask.any(axis=0))
-            ]
-        )
-        alerts.append(alert(None, "network", change, ended, float(size) - relative))
-    shown = slice(max(first_day - 28, 0), None)
+        return Checked(deaths, sensors)
+    trial = _Trial(history.averaged(HOUR), whole.averaged(HOUR), day_numbers(whole)[start])
+    drifts, errors, smallest = trial.drifts()
+    shifts, level, notes = trial.network()
+    dying = {each["station"]: pd.Timestamp(each["since"]) for each in deaths if not each["ended"]}
+    drifts = [
+        each
+        for each in drifts
+        if pd.Timestamp(each["since"]) + _STICKING < dying.get(each["station"], pd.Timestamp.max)
+    ]
+    shown = slice(max(trial.first_day - 28, 0), None)
     return Checked(
-        alerts,
-        sensors.assign(drift_unit="share" if relative else kind.unit),
-        pd.DataFrame(departure(errors, watch.spread), dates, new.stations)[shown],
-        pd.Series(departure(left, np.median(watch.spread)), dates)[shown],
+        deaths + drifts + shifts,
+        sensors.assign(smallest_drift=smallest, drift_unit="share" if trial.gains else kind.unit),
+        errors[shown],
+        level[shown],
+        notes,
     )
 
 
-def _deaths(panel: Panel, arrived: int, start: int) -> list[Alert]:
-    """Stations without a usable reading at the input's end, for two days or more. A stuck one has
-    none, since its readings fail the checks."""
-    grid, alerts = panel.grid, []
-    for channel, there in zip(panel.channels, panel.mask.T, strict=True):
-        last = np.flatnonzero(there).max(initial=-1)
-        if len(grid) - max(last + 1, arrived) >= (steps := max(grid.steps_in(_DEAD_AFTER), 2)):
-            rows = [min(last + 1, len(grid) - 1), max(max(last + 1, arrived) + steps - 1, start)]
-            since, found = (f"{each:%Y-%m-%d}" for each in stamps(grid.instants[rows], grid.zone))
+@dataclass(frozen=True)
+class _Trial:
+    """One variable's readings, at steps of an hour or more. Its days are counted from the first."""
+
+    history: Panel
+    whole: Panel
+    first_day: int
+
+    @cached_property
+    def watch(self) -> Watch:
+        return Watch.fitted(self.history)
+
+    @property
+    def gains(self) -> bool:
+        """Whether faults are gains, and not offsets."""
+        return self.watch.softening is not None
+
+    @property
+    def learned_days(self) -> int:
+        return day_numbers(self.history)[-1] + 1
+
+    @cached_property
+    def dates(self) -> pd.DatetimeIndex:
+        grid = self.whole.grid
+        first = stamps(grid.instants[:1], grid.zone)[0].date()
+        return pd.date_range(first, periods=day_numbers(self.whole)[-1] + 1)
+
+    def drifts(self) -> tuple[list[Alert], pd.DataFrame, Array]:
+        """With the daily departures, and each station's smallest drift if it could be tested."""
+        watch, stations = self.watch, self.whole.stations
+        faults, errors = watch.faults(self.whole, self.learned_days, self.first_day)
+        smallest = watch.detectable(self.history, errors[: self.learned_days]) - self.gains
+        return (
+            [self._alert(each.station, each.change, each.ended, each.size) for each in faults],
+            pd.DataFrame(self._departure(errors, watch.spread), self.dates, stations),
+            np.where(changes.is_tested(errors), smallest, np.nan),
+        )
+
+    def network(self) -> tuple[list[Alert], pd.Series, list[str]]:
+        """With the daily departure of its level, and a note on what could not be tested."""
+        whole, watch, day = self.whole, self.watch, day_numbers(self.whole)
+        # The median of two would follow either one's fault.
+        enough = whole.mask.sum(axis=1) >= max(FEWEST_STATIONS, len(whole.channels) // 2 + 1)
+        levels, weekday = np.full((len(self.dates), 24), np.nan), np.zeros(len(self.dates), int)
+        levels[day, whole.grid.calendar[1] // HOUR] = np.where(
+            enough, gaps.quantiles(watch.scaled(whole).T, [0.5])[0], np.nan
+        )
+        weekday[day] = whole.grid.weekday
+        left, test = changes.unusual_level(levels, weekday, self.learned_days)
+        alerts = []
+        for change, ended in changes.network_changes(left, test, self.learned_days, self.first_day):
+            span = whole[slice(*np.searchsorted(day, [change.since, change.until]))]
+            reporting = np.flatnonzero(span.mask.any(axis=0)).tolist()
+            size = np.median(
+                [watch.size_of(span, each, change.shift, evenly=True) for each in reporting]
+            )
+            alerts.append(self._alert(None, change, ended, float(size)))
+        pause = self.first_day - self.learned_days
+        note = (
+            f"A change in the whole network's {whole.variables[0].name} in the {pause} days before "
+            "the input cannot be told from the season, with under a year of history. Give the "
+            "readings of those days too."
+        )
+        level = pd.Series(self._departure(left, np.median(watch.spread)), self.dates)
+        return alerts, level, [note] * bool(test.against_recent and pause > _LONG_PAUSE)
+
+    def _departure(self, scaled: Array, spread: Array | np.floating) -> Array:
+        return np.expm1(scaled * spread) if self.gains else scaled * spread
+
+    def _alert(
+        self, station: str | None, change: changes.Change, ended: int | None, size: float
+    ) -> Alert:
+        kind, size = self.whole.variables[0], size - self.gains
+        since, found, until = (
+            None if day is None else f"{self.dates[day]:%Y-%m-%d}"
+            for day in (change.since, change.found, ended)
+        )
+        amount = f"{abs(size):.0%}" if self.gains else with_unit(abs(size), kind.unit)
+        how = f"about {amount} {'higher' if size > 0 else 'lower'} than"
+        message = (
+            f"{station} has read {kind.name} {how} the others imply"
+            if station
+            else f"The whole network's {kind.name} has been {how} is usual"
+        )
+        message += f" since {since}" + (f", until {until}." if until else ".")
+        if not (station or until):
+            message += " Check the virtual sensors with spot measurements."
+        about = {"station": station, "variable": kind.name, "since": since, "detected": found}
+        what = "drift" if station else "network"
+        return about | {"kind": what, "ended": until, "size": size, "message": message}
+
+
+def _deaths(panel: Panel, start: int) -> list[Alert]:
+    """Two days or more on trial without a usable reading. A stuck sensor has none, since its
+    readings fail the checks."""
+    grid, alerts, steps = panel.grid, [], max(panel.grid.steps_in(_DEAD_AFTER), 2)
+
+    def date(row: int) -> str:
+        return f"{stamps(grid.instants[[row]], grid.zone)[0]:%Y-%m-%d}"
+
+    for channel, there in zip(panel.channels, panel.mask[start:].T, strict=True):
+        ends = start + np.flatnonzero(np.diff(there, prepend=True, append=True)).reshape(-1, 2)
+        for first, stop in ends[ends[:, 1] - ends[:, 0] >= steps]:
+            since, ended = date(first), date(stop) if stop < len(grid) else None
             message = (
                 f"{channel.station} has given no usable reading of {channel.variable} since "
-                f"{since}."
+                + "at least " * bool(first == start)
+                + since
+                + (f", until {ended}." if ended else ".")
             )
             alerts.append(
                 channel._asdict()
-                | {
-                    "kind": "dead",
-                    "since": since,
-                    "detected": found,
-                    "ended": None,
-                    "size": None,
-                    "message": message,
-                }
+                | {"since": since, "detected": date(first + steps - 1), "kind": "dead"}
+                | {"ended": ended, "size": None, "message": message}
             )
     return alerts

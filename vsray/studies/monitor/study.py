@@ -1,12 +1,11 @@
 """The steps of `monitor`. It starts no Ray and leaves no run, so that cron can call it every
 day."""
 
-import numpy as np
 import pandas as pd
 
 from vsray.errors import UserError, listing
 from vsray.locations import Location
-from vsray.methods.changes import FEWEST_DAYS
+from vsray.methods.changes import FEWEST_DAYS, MEMORY
 from vsray.modelling.watch import FEWEST_STATIONS
 from vsray.report import monitoring as page
 from vsray.report.words import drift
@@ -21,8 +20,9 @@ from vsray.studies.specs import Monitor
 ALERT = 3
 """The exit status when there is one."""
 _UNTESTED = (
-    f"Watched for silence only, since a test for drift needs {FEWEST_STATIONS} kept sensors, "
-    f"{FEWEST_DAYS} days of history, and neither a direction nor rain"
+    f"Not fully tested for drift, which needs {FEWEST_STATIONS} kept sensors, "
+    f"{FEWEST_DAYS} days of history, readings of the last {MEMORY} days, and neither a direction "
+    "nor rain"
 )
 
 
@@ -30,34 +30,41 @@ def monitor(spec: Monitor, store: Store) -> Outcome:
     output.check_destination(spec.output, spec.files)
     plan = Plan.open(spec, store)
     learned, new = plan.record(store, plan.kept)
-    arrived, start, last = new.grid.rows(plan.new.grid.instants[[0, plan.start, -1]]).tolist()
-    # The plan has seen its own period, which can only serve as the past.
-    if (start := max(start, int(new.grid.rows(np.array(plan.trained_on.stop - 1))) + 1)) > last:
+    arrived, start, stop = plan.rows(new.grid)
+    if start >= stop:
         raise UserError(
             f"The plan has learned from everything up to {plan.date(plan.trained_on.stop - 1)}. "
             "Give it later readings."
         )
-    checked = {}
-    for name in dict.fromkeys(channel.variable for channel in plan.kept):
-        own = [channel for channel in plan.kept if channel.variable == name]
-        checked[name] = check(learned.take(own), new.take(own), arrived, start, last + 1)
-    alerts = sorted(
-        (alert for each in checked.values() for alert in each.alerts),
+    checked = check(learned, new, arrived, start, stop)
+    first = plan.date(max(new.grid.edges[start], plan.new.grid.edges[plan.start]))
+    found = sorted(
+        (
+            alert
+            for each in checked.values()
+            for alert in each.alerts
+            if max(alert["detected"], alert["ended"] or first) >= first
+        ),
         key=lambda alert: alert["detected"],
     )
+    # A sensor that is back calls for no action.
+    outages = [each for each in found if each["kind"] == "dead" and each["ended"]]
+    alerts = [each for each in found if each not in outages]
     sensors, measured = pd.concat(each.sensors for each in checked.values()), spots.scored(plan)
     data = {
         "run": spec.run,
-        "first": plan.date(new.grid.edges[start]),
-        "last": plan.date(new.grid.edges[last]),
+        "first": first,
+        "last": plan.date(new.grid.edges[stop - 1]),
         "alerts": alerts,
+        "outages": outages,
     }
     data |= {
         "sensors": sensors.to_dict("records"),
         "spot_checks": measured.to_dict("records"),
         "measure_next": spots.recommended(plan, alerts, measured),
     }
-    lines = _lines(data, alerts, sensors, measured) + plan.notes
+    notes = [note for each in checked.values() for note in each.notes] + plan.notes
+    lines = _lines(data, alerts, sensors, measured) + notes
     if spec.output:
         series = {name: (each.days, each.level) for name, each in checked.items()}
         Location.parse(spec.output).write(
@@ -88,6 +95,9 @@ def _lines(
     lists = {
         "The smallest drift that shows within two weeks": list(drifts),
         _UNTESTED: named(sensors[~tested]),
+        "Outages that are over": [
+            f"{each['station']} from {each['since']} to {each['ended']}" for each in data["outages"]
+        ],
         **{
             f"Spot measurements, {verdict}": named(rows)
             for verdict, rows in measured.groupby("verdict")

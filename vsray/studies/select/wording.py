@@ -108,7 +108,7 @@ def risks(
         "Under 85% of the hourly flows have a GEH below 5 at": named(
             sensors["fitness"] == FAILS_GEH
         ),
-        "Untested against the limit, for want of an hour above it": named(
+        "Untested, for want of hourly readings above the limit or of a full year": named(
             sensors["fitness"] == UNTESTED
         )
         * bool(summary["limits"]),

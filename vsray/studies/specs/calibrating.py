@@ -50,9 +50,9 @@ class Calibrate(Study):
     folds: int = Field(default=5, ge=2, le=20)
     """The blocks of time over which the model is chosen."""
     offset: Annotated[str, AfterValidator(_offset)] | None = None
-    """How far the nodes' clocks are ahead of the reference's: 1h, -30min or 0. Else it is found."""
+    """By how many whole steps the nodes' clocks are ahead: 1h, -2h or 0. Else it is found."""
     pollutant: Literal["o3", "no2", "pm25"] | None = None
-    """What the reference measures, in µg/m³, if its name does not say: for the US EPA's targets."""
+    """What the reference measures, if its name does not say: for the US EPA's targets."""
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:

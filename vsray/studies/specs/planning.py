@@ -143,7 +143,7 @@ class Refit(Incoming, Stored):
     Example: vsray refit plan spot-campaign.csv --name plan-2021
     """
 
-    command, runner = "refit", "vsray.studies.refit:conduct"
+    command, runner = "refit", "vsray.studies.refit.study:conduct"
 
     def other_datasets(self) -> list[str]:
         return [self.dataset] if self.dataset else []

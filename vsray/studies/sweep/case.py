@@ -28,6 +28,7 @@ from vsray.studies.sweep.space import NONE, Config
 
 EVERYTHING = -1
 """In place of a fold: all readings train."""
+_FEWEST_TO_TRAIN = 10
 _SYNTHETIC = 20_000  # windows from one generator, which trials draw on
 
 
@@ -70,7 +71,8 @@ class Case:
         roles = self._roles(targets, fold)
         if fold != EVERYTHING:  # a station with no training readings cannot be scaled, or judged
             trained = (targets.mask & (roles == Role.TRAINING)).sum(axis=0)
-            roles = np.where(trained >= min(FEWEST_READINGS, trained.max() / 2), roles, Role.UNUSED)
+            enough = np.clip(trained.max() / 2, _FEWEST_TO_TRAIN, FEWEST_READINGS)
+            roles = np.where(trained >= enough, roles, Role.UNUSED)
         inputs = targets if self.horizon else panel.at(own.inputs)
         return Problem(inputs, targets, roles, self.horizon, self.places)
 

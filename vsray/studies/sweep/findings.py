@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.errors import listing
 from vsray.evaluation import significance
 from vsray.modelling.contest import CLEAR_WIN
 from vsray.network.clock import format_duration
@@ -20,6 +21,7 @@ from vsray.studies.sources import PHYSICAL
 from vsray.studies.specs import Sweep
 from vsray.studies.sweep.case import Case
 from vsray.studies.sweep.final import Result
+from vsray.studies.sweep.layout import Tuned
 from vsray.studies.sweep.ledger import FAILED, FINISHED, STOPPED, Ledger
 from vsray.studies.sweep.space import NONE
 
@@ -31,16 +33,14 @@ def findings(
     ledger: Ledger,
     winner: pd.Series,
     results: list[Result],
+    plan: Tuned | None,
 ) -> Findings:
     scope, trials = network.scope, ledger.frame()
     trials["method"] = list(map(label, trials.to_dict("records")))
     winner = trials.set_index("trial", drop=False).loc[winner["trial"]]
     board = trials[trials["kind"] != "repeat"]
     done = board[board["status"] == FINISHED]
-    best, found = (
-        done.drop_duplicates("method"),
-        Evidence.joined([each.evidence for each in results]),
-    )
+    best, found = _best(done, case.folds), Evidence.joined([each.evidence for each in results])
     searched = board.loc[board["kind"] == "search", "status"].value_counts()
     summary = scope.summary() | {
         "horizon": format_duration(case.horizon * scope.step) if case.horizon else None,
@@ -55,10 +55,13 @@ def findings(
         "augmentation": _augmentation(trials[trials["kind"] == "repeat"]),
         "tensorboard": ledger.folder.logs.uri,
     }
-    if spec.plan:
-        parts = [each.model for each in results]
-        summary["kept"] = sorted({channel.station for part in parts for channel in part.inputs})
-    lines, tests = _finding(spec, summary, winner, board), _tests(winner, best)
+    if plan:
+        summary["kept"] = plan.kept
+    else:
+        summary["left_out"] = sorted(
+            set(network.survey.index) - {s for group in case.groups for s in group.targets}
+        )
+    lines, tests = _finding(spec, summary, winner, trials), _tests(winner, best)
     shown = {
         rows["station"].iloc[0]: rows.set_index("time")
         for each in results
@@ -89,7 +92,7 @@ def findings(
         report,
         tables,
         geojson(sensors.join(scope.stations[["latitude", "longitude"]])),
-        predictor,
+        plan.renewed(predictor) if plan else predictor,
     )
 
 
@@ -99,6 +102,16 @@ def label(row: dict[str, Any]) -> str:
         + f" from {row['train_from']}" * (row["train_from"] != PHYSICAL)
         + f" with {row['generator']}" * (row["generator"] != NONE)
         + ", in parallel" * (row["kind"] == "parallel")
+    )
+
+
+def _best(done: pd.DataFrame, folds: int) -> pd.DataFrame:
+    """Each method's best trial on validation."""
+    best = done.drop_duplicates("method")
+    if folds == 1:
+        return best
+    return best.assign(
+        test_mae=[_nested(done[done["method"] == each], folds) for each in best["method"]]
     )
 
 
@@ -125,6 +138,7 @@ def _tests(winner: pd.Series, best: pd.DataFrame) -> pd.DataFrame:
 
 def _augmentation(repeats: pd.DataFrame) -> dict[str, Any] | None:
     """From fresh seeds, so that the luck that made a trial a finalist takes no part."""
+    repeats = repeats[~repeats["seed"].isin(repeats.loc[repeats["status"] == FAILED, "seed"])]
     if repeats.empty:
         return None
     made, real = (
@@ -153,7 +167,7 @@ def _augmentation(repeats: pd.DataFrame) -> dict[str, Any] | None:
 
 
 def _finding(
-    spec: Sweep, summary: dict[str, Any], winner: pd.Series, board: pd.DataFrame
+    spec: Sweep, summary: dict[str, Any], winner: pd.Series, trials: pd.DataFrame
 ) -> list[str]:
     def error(value: float) -> str:
         return with_unit(value, summary["unit"])
@@ -179,6 +193,8 @@ def _finding(
     ]
     if winner["kind"] == "baseline":
         lines.insert(1, f"No trial beat it by {CLEAR_WIN:.0%} on validation.")
+    if summary.get("left_out"):
+        lines.append(f"Left out, with too few readings: {listing(summary['left_out'], 12)}.")
     if found := summary["augmentation"]:
         answer = {"helped": "Yes", "hurt": "No, it hurt", "unclear": "Not clearly"}[found["answer"]]
         lines.append(
@@ -189,5 +205,5 @@ def _finding(
         )
     return lines + [
         f"{row.method} failed: {row.error}"
-        for row in board[board["status"] == FAILED].drop_duplicates("error")[:3].itertuples()
+        for row in trials[trials["status"] == FAILED].drop_duplicates("error")[:3].itertuples()
     ]

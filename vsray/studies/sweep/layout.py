@@ -1,6 +1,8 @@
 """How a sweep's options become steps, and its stations groups. All is checked before any trial."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from vsray.engine import tasks
 from vsray.errors import UserError
@@ -13,6 +15,7 @@ from vsray.modelling.windowed import Windowed
 from vsray.store.runs import Run
 from vsray.studies.blocks import Network, parts, side_by_side
 from vsray.studies.execution import Context
+from vsray.studies.history import LEARNED
 from vsray.studies.places import places_of, require_positions
 from vsray.studies.scope import Scope
 from vsray.studies.sources import PHYSICAL
@@ -25,18 +28,49 @@ _MOST_SAMPLED = 6
 _MOST_WINDOW = 2000
 
 
-def plan_of(spec: Sweep, context: Context) -> Predictor | None:
-    if spec.plan is None:
-        return None
-    run = Run.open(context.store, spec.plan)
-    if "kept" not in run.manifest.summary:
-        raise UserError(
-            f"--plan {spec.plan} is a {run.manifest.study} run. Name one of `vsray select`."
+@dataclass(frozen=True)
+class Tuned:
+    """The plan whose virtual sensors of one variable a sweep tunes."""
+
+    whole: Predictor
+    kept: list[str]
+    variable: str
+
+    @classmethod
+    def open(cls, spec: Sweep, context: Context) -> Self | None:
+        if spec.plan is None:
+            return None
+        run = Run.open(context.store, spec.plan)
+        summary = run.manifest.summary
+        if "kept" not in summary:
+            raise UserError(
+                f"--plan {spec.plan} is a {run.manifest.study} run. Name one of `vsray select`."
+            )
+        if f"{LEARNED}.parquet" in run.manifest.files:
+            raise UserError(
+                f"A sweep of {spec.plan} would forget the measurements that it was refitted on. "
+                f"Sweep {summary['refit_of']}, and then refit the result."
+            )
+        plan = cls(run.predictor(), summary["kept"], context.dataset.variable(spec.variable))
+        if not plan.own.parts:
+            raise UserError(f"The plan {spec.plan} has no virtual sensor of {spec.variable}.")
+        return plan
+
+    @property
+    def own(self) -> Predictor:
+        return self.whole.of_variable(self.variable)
+
+    def renewed(self, tuned: Predictor) -> Predictor:
+        """Its other variables stay as they were."""
+        whole = self.whole
+        others = (each for each in whole.parts if each.targets[0].variable != self.variable)
+        return replace(
+            tuned,
+            parts=(*tuned.parts, *others),
+            units=whole.units | tuned.units,
+            habits=whole.habits | tuned.habits,
+            stations=tuple(sorted({*whole.stations, *tuned.stations})),
         )
-    plan = run.predictor().of_variable(context.dataset.variable(spec.variable))
-    if not plan.parts:
-        raise UserError(f"The plan {spec.plan} has no virtual sensor of {spec.variable}.")
-    return plan
 
 
 def rivals_of(plan: Predictor) -> list[str]:
@@ -97,13 +131,15 @@ def groups_of(spec: Sweep, network: Network, plan: Predictor | None) -> tuple[li
             raise UserError(f"The plan's station {min(absent)} has no readings in this study.")
         lists.sort(key=lambda pair: not (pair[0] and judged.reindex(pair[1]).any()))
     else:
-        ordered = [*stations.index[judged], *stations.index[~judged]]
+        # One that has too few readings for a model of its own can still use a pooled one.
+        others = ~judged & (stations["readings"] >= FEWEST_READINGS * spec.per_station)
+        ordered = [*stations.index[judged], *stations.index[others]]
         lists = [
             ([], sorted(part)) for part in parts(ordered, 1 if spec.per_station else MOST_POOLED)
         ]
     blocks = network.regrouped([inputs + targets for inputs, targets in lists])
-    others = _others(spec, network, list(stations.index))
-    groups = [Group(block.panel, *pair, others) for block, pair in zip(blocks, lists, strict=True)]
+    helpers = _others(spec, network, list(stations.index))
+    groups = [Group(block.panel, *pair, helpers) for block, pair in zip(blocks, lists, strict=True)]
     usable = sum(
         bool(judged.reindex(each.targets).any() and (each.inputs or not plan)) for each in groups
     )

@@ -30,9 +30,10 @@ _TRIALS = 12
 
 
 def conduct(spec: Sweep, context: Context) -> Findings:
-    plan = layout.plan_of(spec, context)
+    tuned = layout.Tuned.open(spec, context)
+    plan = tuned.own if tuned else None
     scope = Scope.of(context.dataset, spec.variable, spec, spec.step)
-    scope = replace(scope, step=plan.step) if plan else scope
+    scope = replace(scope, step=plan.step, holidays=plan.holidays) if plan else scope
     models = {name: tunable(name, forecast=not plan) for name in spec.models}
     window = (
         scope.steps("--window", spec.window) if spec.window else 12 if plan else scope.usual_window
@@ -94,7 +95,7 @@ def conduct(spec: Sweep, context: Context) -> Findings:
         results = final.fit(case, config_of(winner), states if winner["kind"] == "parallel" else {})
     with context.stage("report"):
         folder.scratch.delete()
-        return findings(spec, network, case, ledger, winner, results)
+        return findings(spec, network, case, ledger, winner, results, tuned)
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ class _Sweep:
             for c, seed in todo
         ]
         for number, reports in tasks.finished(refs, f"Trials, as {kind}s"):
-            self.ledger.record(kind, *todo[number], reports)
+            self.ledger.record(kind, *todo[number], reports, reports[-1].get("error", ""))
 
     def _searched(self) -> pd.DataFrame:
         """The best first. Of those that were stopped, the one that got furthest."""
@@ -193,4 +194,5 @@ class _Sweep:
         rows = self.ledger.frame().query(f"status == '{FINISHED}'").set_index("trial", drop=False)
         plain = [self.ledger.key("baseline", config, self.spec.seed) for config in baselines]
         best = rows.index[rows["kind"] == ("parallel" if self.spec.workers else "search")][:1]
-        return rows.loc[simplest_best(rows.loc[[*plain, *best], "validation_mae"].to_dict())]
+        errors = rows["validation_mae"].reindex([*plain, *best]).dropna()
+        return rows.loc[simplest_best(errors.to_dict())]

@@ -26,18 +26,23 @@ _GLANCE = 1500  # readings, on which an unfinished model is scored
 
 
 def at_point(case: Case, space: Space, groups: int, point: Point) -> Iterator[Report]:
-    """For Tune. A failure is a report like any other, so that the sweep goes on."""
+    """For Tune."""
+    return _never_failing(_reports(case, space.config(point), groups, case.seed))
+
+
+def finished(case: Case, config: Config, groups: int, seed: int) -> list[Report]:
+    return list(_never_failing(_reports(case, config, groups, seed)))
+
+
+def _never_failing(reports: Iterator[Report]) -> Iterator[Report]:
+    """A failure is a report like any other, so that the sweep goes on."""
     try:
-        yield from reports(case, space.config(point), groups, case.seed)
+        yield from reports
     except Exception as error:
         yield {"progress": 1.0, "cost": np.nan, "error": f"{type(error).__name__}: {error}"[:500]}
 
 
-def finished(case: Case, config: Config, groups: int, seed: int) -> list[Report]:
-    return list(reports(case, config, groups, seed))
-
-
-def reports(case: Case, config: Config, groups: int, seed: int) -> Iterator[Report]:
+def _reports(case: Case, config: Config, groups: int, seed: int) -> Iterator[Report]:
     """One for each epoch. The models of the first `groups`, in every fold, train side by side."""
     model, places = case.model(config), list(product(range(groups), range(case.folds)))
     problems = [case.problem(*place) for place in places]

@@ -1,0 +1,88 @@
+"""The steps of a refit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vsray.engine import tasks
+from vsray.errors import UserError, listing
+from vsray.network.clock import Period
+from vsray.network.panel import Channel, Panel
+from vsray.studies.execution import Context, Findings
+from vsray.studies.history import Plan
+from vsray.studies.monitor.alerts import check
+from vsray.studies.places import places_of
+from vsray.studies.refit.findings import findings
+from vsray.studies.refit.retraining import FEWEST_READINGS, retrain
+from vsray.studies.specs import Refit
+
+
+def conduct(spec: Refit, context: Context) -> Findings:
+    with context.stage("reading"):
+        plan = Plan.open(spec, context.store)
+        dates, fresh = plan.last_measured(), plan.new[plan.start :].take(plan.predictor.targets)
+        # What the plan has learned already is no new measurement.
+        fresh = fresh.where(
+            fresh.grid.instants[:, None]
+            >= np.array(
+                [Period.parse(None, dates[c], fresh.grid.zone).stop for c in fresh.channels]
+            )
+        )
+        counts = dict(zip(fresh.channels, fresh.mask.sum(axis=0), strict=True))
+        parts = [
+            (part, own)
+            for part in plan.predictor.parts
+            if (own := [c for c in part.targets if counts[c] >= FEWEST_READINGS])
+        ]
+        channels = sorted({*plan.kept, *(channel for _, own in parts for channel in own)})
+        learned, new = plan.record(context.store, channels)
+        new, faults = _without_drifts(plan, learned, new)
+    inputs = replace(learned, values=np.where(learned.mask, learned.values, new.values))
+    places = places_of(context.dataset.stations(), plan.run.manifest.spec.get("covariates"))
+    for part, own in parts:
+        if (
+            part.inputs
+            and not (
+                new.take(part.inputs).mask.any(axis=1)
+                & fresh.take(own).on(new.grid).mask.any(axis=1)
+            ).any()
+        ):
+            raise UserError(
+                f"The input has readings of {listing(c.station for c in own)}, but none of the "
+                "kept sensors at the same times. Add those."
+            )
+    with context.stage("fitting"):
+        refs = [
+            tasks.submit(
+                retrain,
+                part,
+                inputs.take(part.inputs),
+                learned.take(own),
+                fresh.take(own).on(new.grid),
+                places,
+                spec.seed,
+            )
+            for part, own in parts
+        ]
+        results = tasks.gather(refs, "Retraining") if refs else []
+    added = inputs.take(plan.kept).where(~learned.take(plan.kept).mask)
+    return findings(spec, replace(plan, notes=faults + plan.notes), results, added, counts)
+
+
+def _without_drifts(plan: Plan, learned: Panel, new: Panel) -> tuple[Panel, list[str]]:
+    """Or a kept sensor's fault would be learned as normal, and `monitor` would never see it
+    again."""
+    (arrived, start, stop), sound, notes = plan.rows(new.grid), np.ones_like(new.mask), []
+    if start >= stop:
+        return new, notes
+    checked = check(learned.take(plan.kept), new.take(plan.kept), arrived, start, stop)
+    for alert in (alert for each in checked.values() for alert in each.alerts):
+        if alert["kind"] == "drift":
+            span, time = (
+                Period.parse(alert["since"], alert["ended"], new.grid.zone),
+                new.grid.instants,
+            )
+            column = new.channels.index(Channel(alert["station"], alert["variable"]))
+            sound[(time >= span.start) & (time < span.stop), column] = False
+            notes.append(f"{alert['message']} Those readings were not learned.")
+    return new.where(sound), notes
