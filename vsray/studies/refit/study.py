@@ -72,16 +72,14 @@ def conduct(spec: Refit, context: Context) -> Findings:
 def _without_drifts(plan: Plan, learned: Panel, new: Panel) -> tuple[Panel, list[str]]:
     """Or a kept sensor's fault would be learned as normal, and `monitor` would never see it
     again."""
-    (arrived, start, stop), sound, notes = plan.rows(new.grid), np.ones_like(new.mask), []
+    arrived, start, stop = plan.rows(new.grid)
     if start >= stop:
-        return new, notes
+        return new, []
+    sound, time, notes = np.ones_like(new.mask), new.grid.instants, []
     checked = check(learned.take(plan.kept), new.take(plan.kept), arrived, start, stop)
     for alert in (alert for each in checked.values() for alert in each.alerts):
         if alert["kind"] == "drift":
-            span, time = (
-                Period.parse(alert["since"], alert["ended"], new.grid.zone),
-                new.grid.instants,
-            )
+            span = Period.parse(alert["since"], alert["ended"], new.grid.zone)
             column = new.channels.index(Channel(alert["station"], alert["variable"]))
             sound[(time >= span.start) & (time < span.stop), column] = False
             notes.append(f"{alert['message']} Those readings were not learned.")
