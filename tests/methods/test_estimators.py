@@ -37,7 +37,10 @@ def test_it_learns_through_gaps(estimator):
         axis=0
     )
     trivial = np.abs(clean - np.median(clean, axis=0)).mean(axis=0)
-    assert (error < trivial * (1.02 if type(estimator).__name__ == "Median" else 0.25)).all()
+    # A forest can only follow a slope in steps.
+    assert (
+        error < trivial * {"Median": 1.02, "Forest": 0.3}.get(type(estimator).__name__, 0.25)
+    ).all()
 
 
 def test_its_state_is_arrays_that_the_seed_decides(estimator):

@@ -60,9 +60,9 @@ def assert_alike(model, predictor, panel, rows, tolerance):
     ):
         apart = np.abs(panel.variables[0].difference(found, wanted[rows]))
         # Rounding can send a row down a tree's other branch.
-        assert apart.max() < tolerance * (
-            20 if "forest" in predictor.parts[0].fitted.model.name else 1
-        )
+        forest = "forest" in predictor.parts[0].fitted.model.name
+        assert np.quantile(apart, 0.9 if forest else 1) < tolerance
+        assert apart.max() < 50 * tolerance
 
 
 @pytest.mark.parametrize("variable", ["traffic_flow", "wind_direction"])

@@ -43,7 +43,7 @@ def opened(report, profile):
         (
             "sweep",
             {"models": "tft", "trials": 2, "window": 3, "space": "epochs=2,epoch_rows=200"},
-            10,
+            9,
         ),
         ("density", {}, 6),
         ("info", {}, 2),

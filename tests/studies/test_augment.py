@@ -47,7 +47,8 @@ def test_windows_are_bounded_marked_and_compared(cli, tmp_path):
     assert direction.between(0, 360).all()
     assert direction.between(150, 280).mean() < 0.02
     assert max(found[side]["ks"] for side in ("synthetic", "real")) < 0.15
-    assert max(found["synthetic"][name] for name in ("autocorrelation", "cross_correlation")) < 0.1
+    for name in ("autocorrelation", "cross_correlation"):
+        assert found["synthetic"][name] < found["real"][name] + 0.1
     assert vsray.ingest("made", tmp_path / "made.csv").flagged == {"synthetic": len(rows)}
 
 

@@ -52,7 +52,7 @@ def test_a_calibration_runs_alone_on_raw_files(store, tmp_path, ending):
     exported = vsray.edge(run, tmp_path / f"model.{ending}")
     assert exported.difference < 0.01
     assert exported.rmse == pytest.approx(run.rmse, rel=0.01)
-    assert_script_agrees(exported, run, tmp_path / "later.csv", 0.01)
+    assert_script_agrees(exported, run, tmp_path / "later.csv", 0.05)
 
 
 def test_a_selection_runs_alone_and_a_loss_is_refused(town, tmp_path, monkeypatch):

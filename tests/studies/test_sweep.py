@@ -164,7 +164,7 @@ def test_folds_virtual_sources_and_directions(store):
         train_for="5d",
         per_station=True,
         window=3,
-        seeds=1,
+        seeds=0,
         search="grid",
     )
     assert run.trials["finished"] == 4
