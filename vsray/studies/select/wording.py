@@ -58,11 +58,11 @@ def finding(spec: Select, summary: dict[str, Any], plan: pd.DataFrame) -> list[s
             f"{how}{blind} The 90% intervals held {summary['coverage']:.0%} of the test readings.",
         ]
     retired = ", ".join(
-        f"{count:,} {verdict}"
+        f"{verdict} ({count:,})"
         for verdict, count in summary["verdicts"].items()
         if verdict != "kept"
     )
-    return [*lines, f"Keep: {listing(kept, 12)}. Retired: {retired}."]
+    return [*lines, f"Keep: {listing(kept, 20)}. Retired, by verdict: {retired}."]
 
 
 def risks(
@@ -99,7 +99,7 @@ def risks(
     silent = [each for each in summary["silent"] if each not in summary["worth_repairing"]]
     lists = {
         "Closing the retired stations would also lose these instruments, which were not studied": [
-            f"{name} at {count:,}" for name, count in lost.most_common()
+            f"{count:,} for {name}" for name, count in lost.most_common()
         ],
         "Breaks the bound on the test period": summary["breaks_bound"],
         "An annual mean falls on the wrong side of its limit at": named(
