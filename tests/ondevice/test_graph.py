@@ -16,7 +16,7 @@ from vsray.modelling.predictor import Predictor
 from vsray.modelling.problem import Problem
 from vsray.network.clock import HOUR, SECOND
 from vsray.ondevice import script
-from vsray.ondevice.formats import to_onnx
+from vsray.ondevice.formats import FORMATS
 from vsray.ondevice.graph import Device
 from vsray.ondevice.runner import Model
 
@@ -79,14 +79,17 @@ def test_the_graph_agrees_from_the_first_step_through_gaps_and_holidays(model, h
     )
 
 
+@pytest.mark.parametrize("ending", FORMATS)
 @pytest.mark.parametrize("name", NETWORKS)
-def test_every_network_exports_and_its_weights_become_int8(name):
+def test_every_network_exports_and_its_weights_become_int8(name, ending):
+    if ending == ".tflite":
+        pytest.importorskip("litert_torch")
     predictor, panel = predictor_and_panel(
         replace(tunable(name, True, 3), settings=BRIEF), 1, "traffic_flow"
     )
-    exported = to_onnx(Device(predictor), int8=True)
+    exported = FORMATS[ending](Device(predictor), int8=True)
     assert_alike(
-        Model(script.settings_of(predictor, "a.onnx", 2023), exported.content),
+        Model(script.settings_of(predictor, f"a{ending}", 2023), exported.content),
         predictor,
         panel,
         [0, 5, 30, 100],

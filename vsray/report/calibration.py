@@ -129,7 +129,7 @@ def _before_and_after(sample: pd.DataFrame, summary: dict[str, Any]) -> list[go.
     raw = str(likeness.idxmax() if likeness.count() else signals.columns[0])
     across, ends = _titled("Reference", summary["unit"]), [truth.min(), truth.max()]
     before = _dots(
-        plots.canvas(380, "Before", across, f"Raw {raw.removeprefix('input: ')}"),
+        plots.canvas(380, "Before", across, f"Signal: {raw.removeprefix('input: ')}"),
         truth,
         sample[raw],
         ORANGE,

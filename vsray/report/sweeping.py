@@ -206,7 +206,7 @@ def insight_sections(insights: pd.Series) -> list[Section]:
     ]
     text = (
         f"Of the best TFT, on held-out readings. Its own 5% and 95% quantiles hold "
-        f"{found['coverage']:.0%} of them; the intervals of `predict` are calibrated apart from "
+        f"{found['coverage']:.0%} of them; the run's 90% intervals are calibrated apart from "
         "those."
     )
     return [Section("What the TFT looks at", text, charts, columns=2)]

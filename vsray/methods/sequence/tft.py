@@ -5,6 +5,7 @@ There is one target step, so attention and what follows it are computed for that
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Annotated, NamedTuple
 
 import torch
@@ -71,15 +72,16 @@ class Selection(nn.Module):
 
     def __init__(self, widths: Sequence[int], hidden: int, dropout: float, context: bool) -> None:
         super().__init__()
-        self.widths, count = list(widths), len(widths)
+        self.spans, count = list(pairwise(accumulate(widths, initial=0))), len(widths)
         self.embeddings = nn.ModuleList(nn.Linear(width, hidden) for width in widths)
         self.weigh = GatedResidual(count * hidden, hidden, count, dropout, context)
         self.each = GatedResidual(hidden, hidden, hidden, 0, groups=count)
 
     def forward(self, values: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """From (rows, steps, features): the blend, and the weights (rows, steps, variables)."""
-        pieces = zip(self.embeddings, values.split(self.widths, 2), strict=True)
-        embedded = [embed(piece) for embed, piece in pieces]
+        # Slices, since LiteRT's converter fails on a split into one piece.
+        pieces = zip(self.embeddings, self.spans, strict=True)
+        embedded = [embed(values[..., start:stop]) for embed, (start, stop) in pieces]
         weights = self.weigh(torch.cat(embedded, 2), context).softmax(2)
         each = self.each(torch.stack(embedded).flatten(1, 2))
         blend = (each * weights.flatten(0, 1).T[..., None]).sum(0)

@@ -122,6 +122,7 @@ def findings(
         f"Refit of {spec.run}",
         lines,
         about(summary),
+        risks=plan.notes,
         sections=[Section("Virtual sensors", text, table=table)],
     ).html()
     scores = (
