@@ -72,7 +72,10 @@ def render(
 
 def _by_gap(by_gap: pd.DataFrame, unit: str) -> go.Figure:
     plot = plots.canvas(
-        380, x="Length of the gap", y=f"MAE ({unit})" if unit else "MAE", yaxis={"type": "log"}
+        380,
+        x="Length of the gap",
+        y=f"MAE ({unit})" if unit else "MAE",
+        yaxis={"rangemode": "tozero"},
     )
     for name, rows in by_gap[by_gap["method"] != CHOSEN].groupby("method", sort=False):
         plot.add_scatter(x=rows["gap"], y=rows["mae"], name=plots.text(name), mode="lines+markers")

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from vsray.network import Array
 from vsray.network.stations import POSITION
 from vsray.report import plots
 from vsray.report.plots import BLUE, GREEN, GREY, ORANGE, RED
@@ -25,7 +26,7 @@ _COLOURS = {
     "rough": ORANGE,
     "cannot judge": GREY,
 }
-_MOST_LABELS = 12
+_LABEL_ROOM = 240  # characters on the map, beyond which labels cover each other
 
 
 def plan_map(plan: pd.DataFrame, sizes: pd.DataFrame, summary: dict[str, Any]) -> list[go.Figure]:
@@ -54,9 +55,7 @@ def plan_map(plan: pd.DataFrame, sizes: pd.DataFrame, summary: dict[str, Any]) -
             "marker.color": verdict.map(_COLOURS).fillna(RED).tolist(),
             "marker.symbol": np.where(kept, 2, 0).tolist(),  # diamonds and circles
             "marker.size": np.where(kept, round(1.6 * size), size).tolist(),
-            "text": plots.texts(np.where(kept, placed.index, ""))
-            if kept.sum() <= _MOST_LABELS
-            else [""] * len(kept),
+            "text": plots.texts(_labels(placed.index, kept)),
         }
 
     details = [
@@ -99,6 +98,14 @@ def plan_map(plan: pd.DataFrame, sizes: pd.DataFrame, summary: dict[str, Any]) -
     return [
         plot.update_layout(height=620, title_text=plots.text(views[chosen][1]), sliders=[slider])
     ]
+
+
+def _labels(stations: pd.Index, kept: Array) -> Array:
+    """Paper has no hover, so every id is shown if there is room; else the kept ones', or none."""
+    for shown in (np.ones_like(kept), kept):
+        if sum(len(station) + 2 for station in stations[shown]) <= _LABEL_ROOM:
+            return np.where(shown, stations, "")
+    return np.full(len(stations), "")
 
 
 def _quick(rows: pd.DataFrame, plan: pd.DataFrame, unit: str) -> tuple[pd.DataFrame, str]:

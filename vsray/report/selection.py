@@ -363,6 +363,6 @@ def _method(summary: dict[str, Any], spec: dict[str, Any]) -> Section:
         f"The sensors were chosen on the readings before {validation}. The models "
         f"({models or 'none'}) were chosen, and their intervals calibrated, on those from then "
         f"until {test}. Every error here is on the readings after that. A sensor that joined late "
-        "or left early is cut at the same shares of its own record. For `vsray predict` the "
+        "or left early is cut at the same shares of its own record. For new readings, the "
         f"models were then refitted on everything. The seed was {spec['seed']}.{papers}",
     )
