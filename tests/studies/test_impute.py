@@ -89,7 +89,12 @@ def test_long_gaps_stay_open_and_filled_values_never_count_as_readings(store, tm
         vsray.impute(run.dataset, save_as=run.dataset, **QUICK)
     with pytest.raises(UserError, match="would replace"):
         vsray.impute(run.dataset, save_as="full", step="1d", **QUICK)
-    assert vsray.impute(run.dataset, save_as="full", method="linear", **FLOW).saved_as == "full"
+    saved = []
+    for method in ("linear", "profile", "linear", "linear"):
+        vsray.impute(run.dataset, save_as="full", method=method, **FLOW)
+        saved.append((vsray.export("full", **FLOW)["value"].sum(), vsray.info("full").version))
+    assert saved[1][0] != saved[0][0] == saved[2][0]
+    assert saved[2] == saved[3]
 
 
 def test_other_variables_help_until_the_whole_station_fails(store):

@@ -27,12 +27,13 @@ def quiet_data() -> Iterator[ModuleType]:
     """`ray.data`, with settings that do not outlast the block."""
     from ray import data
 
-    context = data.DataContext.get_current().copy()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    context.target_max_block_size = 2**26
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    with warnings.catch_warnings(action="ignore"), data.DataContext.current(context):
-        yield data
+    with warnings.catch_warnings(action="ignore"):
+        context = data.DataContext.get_current().copy()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.target_max_block_size = 2**26
+        with data.DataContext.current(context):
+            yield data
 
 
 def stream(

@@ -154,12 +154,12 @@ def on_grid(arrivals: Arrivals, asked: Period) -> tuple[Panel, int, int]:
     grid = Grid.spanning(
         earliest, last + predictor.horizon * step, step, predictor.zone, predictor.holidays
     )
-    panel, masked = _checked_panel(arrivals, grid)
+    panel, masked = _checked_panel(arrivals, grid, Period(first, last + 1))
     return panel, int(grid.rows(np.array(first))), masked
 
 
-def _checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
-    """The readings that pass the checks, and how many do not."""
+def _checked_panel(arrivals: Arrivals, grid: Grid, asked: Period) -> tuple[Panel, int]:
+    """The readings that pass the checks, and how many within `asked` do not."""
     predictor, masked = arrivals.predictor, 0
     needed = {channel.variable for channel in predictor.inputs}
     if needed and needed.isdisjoint(arrivals.parts):
@@ -184,7 +184,8 @@ def _checked_panel(arrivals: Arrivals, grid: Grid) -> tuple[Panel, int]:
         readings, _ = checks.Screen(
             by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges)
         ).apply(readings, predictor.habits[name])
-        masked += int((readings.reason >= INVALID).sum())
+        invalid = readings.time[readings.reason >= INVALID]
+        masked += int(((invalid >= asked.start) & (invalid < asked.stop)).sum())
         panels.append(Panel.of(readings, grid, causal=True))
     panel = Panel.joined(panels)
     if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):

@@ -54,10 +54,13 @@ def long(estimates: Estimates) -> pa.Table:
     )
 
 
-def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.DataFrame | None]:
+def deliver(
+    pieces: Iterable[pa.Table], output: str | None, **metadata: str
+) -> tuple[int, pd.DataFrame | None]:
     """The number of rows, and the table itself if there is no file to write it to.
 
-    There must be a piece, if only an empty one. The file appears whole or not at all.
+    There must be a piece, if only an empty one. The file appears whole or not at all, and a
+    Parquet file has `metadata` in its footer.
     """
     pieces = map(_plain_text, pieces)
     if output is None:
@@ -67,7 +70,7 @@ def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.Dat
     with Location.parse(output).writer() as file:
         parquet = output.lower().endswith(".parquet")
         writer = (
-            pq.ParquetWriter(file, first.schema, compression="zstd")
+            pq.ParquetWriter(file, first.schema.with_metadata(metadata), compression="zstd")
             if parquet
             else _Csv(file, first)
         )

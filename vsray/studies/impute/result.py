@@ -30,18 +30,26 @@ _CELLS_AT_ONCE = 2_000_000
 def check_saving(spec: Impute, store: Store, scope: Scope) -> None:
     """The latest ingest holds, so filled values may only go on top of an earlier filling of the
     same readings at the same step."""
+    if not all(name.startswith(_stem(scope)) for name in _saved_files(spec, store, scope)):
+        raise UserError(
+            f"The dataset {spec.save_as} has other readings of {scope.variable}, which "
+            "--save-as would replace. Name a new dataset."
+        )
+
+
+def _saved_files(spec: Impute, store: Store, scope: Scope) -> list[str]:
+    """Those that gave the dataset `save_as` this variable, the latest last."""
     existing = spec.save_as and Dataset.find(store, spec.save_as)
-    for ingest in existing.ingests if existing else ():
-        sources = set(ingest.sources.values()) - {_STATIONS}
-        if scope.variable in ingest.variables and sources != {_file_name(scope)}:
-            raise UserError(
-                f"The dataset {spec.save_as} has other readings of {scope.variable}, which "
-                "--save-as would replace. Name a new dataset."
-            )
+    return [
+        name
+        for ingest in (existing.ingests if existing else ())
+        for name in ingest.sources.values()
+        if scope.variable in ingest.variables and name != _STATIONS
+    ]
 
 
-def _file_name(scope: Scope) -> str:
-    return f"vsray-impute-of-{scope.dataset.name}-at-{format_duration(scope.step)}.parquet"
+def _stem(scope: Scope) -> str:
+    return f"vsray-impute-of-{scope.dataset.name}-at-{format_duration(scope.step)}."
 
 
 def write(spec: Impute, outcome: Outcome, store: Store) -> Outcome:
@@ -67,9 +75,16 @@ def _scope(spec: Impute, outcome: Outcome, store: Store) -> Scope:
 def _save(spec: Impute, outcome: Outcome, store: Store) -> None:
     scope = _scope(spec, outcome, store)
     check_saving(spec, store, scope)
+    name, saved = (
+        f"{_stem(scope)}{outcome.fingerprint[:12]}.parquet",
+        _saved_files(spec, store, scope),
+    )
+    if saved[-1:] == [name]:
+        return
     with store.work() as work:
-        file, listed = work.scratch / _file_name(scope), work.scratch / _STATIONS
-        output.deliver(pieces(spec, outcome, store), file.uri)
+        file, listed = work.scratch / name, work.scratch / _STATIONS
+        # Numbered, since an ingest skips a file that it has had, even if another replaced it.
+        output.deliver(pieces(spec, outcome, store), file.uri, filling=str(len(saved)))
         stations = scope.dataset.listed[scope.dataset.listed["station"].isin(scope.stations.index)]
         listed.write(stations.to_parquet(index=False))
         request = {
