@@ -58,7 +58,8 @@ def test_a_calibration_runs_alone_on_raw_files(store, tmp_path, ending):
 def test_a_selection_runs_alone_and_a_loss_is_refused(town, tmp_path, monkeypatch):
     week = town[-60:].copy()
     week.iloc[10:20, :5] = np.nan
-    week.to_csv(tmp_path / "week.csv")
+    time_last = week.assign(time=week.index).to_csv(index=False)
+    (tmp_path / "week.csv").write_text(f"{time_last}  \n,,,\n")
     assert_script_agrees(
         vsray.edge("plan", tmp_path / "plan.onnx"), "plan", tmp_path / "week.csv", 0.05
     )

@@ -2,7 +2,7 @@
 
     python THIS_FILE readings.csv > estimates.csv
 
-The readings have ISO 8601 times in their first column, and a column for each of the inputs below.
+The readings have a column of ISO 8601 times, and a column for each of the inputs below.
 `Model.estimate` does one step, for a program of your own.
 """
 
@@ -72,12 +72,16 @@ class Model:
         """The start of each step, and the mean of its readings where it has three quarters of
         them."""
         lines = Path(path).read_text("utf-8-sig").splitlines()
-        header, *rows = (
-            row for row in csv.reader(lines, delimiter=max(",;\t", key=lines[0].count)) if any(row)
-        )
+        lines = [line for line in lines if line.strip(",; \t")]
+        if len(lines) < 2:
+            raise ValueError("it has no rows below a header")
+        header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
+        if short := [row for row in rows if len(row) < len(header)]:
+            raise ValueError(f"the row {','.join(short[0])!r} has fewer cells than the header")
+        time = next((n for n, cell in enumerate(rows[0]) if re.match(r" *\d{4}-\d\d-", cell)), 0)
         columns = [_column(header, each["headings"]) for each in self.settings["inputs"]]
         values = np.array([[self._number(row[column]) for column in columns] for row in rows])
-        return self._regridded(self._instants([row[0] for row in rows]), values)
+        return self._regridded(self._instants([row[time] for row in rows]), values)
 
     def _number(self, text: str) -> float:
         if text.strip().casefold() in self.settings["missing"]:
@@ -134,14 +138,14 @@ def _column(header: list[str], names: list[str]) -> int:
             found = [number for number, each in enumerate(header) if plain(each) == plain(name)]
             if len(found) == 1:
                 return found[0]
-    raise ValueError(f"it needs one column {names[0]}")
+    raise ValueError(f"its first line must have one heading {names[0]}")
 
 
 def main(path: str) -> None:
     model = Model(SETTINGS, Path(__file__).with_name(SETTINGS["file"]).read_bytes())
     try:
         times, readings = model.read(path)
-    except (OSError, ValueError, IndexError) as error:
+    except (OSError, ValueError) as error:
         sys.exit(f"{path} cannot be read: {error}. It needs ISO 8601 times and decimal points.")
     clock, writer = np.array(list(map(model.clock, times))), csv.writer(sys.stdout)
     writer.writerow(["time", "station", "variable", "value", "lower", "upper", "outside"])
