@@ -20,6 +20,12 @@ for name in [name for name in os.environ if name.startswith(("RAY_", "VSRAY_", "
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that neither core waits for the other at the end."""
+    longest = {"test_sweep.py", "test_cluster.py", "test_embedded.py"}
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _one_ray_session():
     """The first study starts the embedded session, which stays off the network by itself."""
