@@ -191,6 +191,9 @@ def _finding(
         f"stopped early and {counts[FAILED]} failed. The 90% intervals held "
         f"{summary['coverage']:.0%} of the test readings.",
     ]
+    rival = min(summary["baselines"], key=summary["methods"].get)
+    if rival != winner["method"] and summary["methods"][rival] < (1 - CLEAR_WIN) * summary["mae"]:
+        lines.insert(1, f"It won on validation, but {rival} did better on the test.")
     if winner["kind"] == "baseline":
         lines.insert(1, f"No trial beat it by {CLEAR_WIN:.0%} on validation.")
     if summary.get("left_out"):
