@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -56,7 +57,12 @@ class Desk:
         command = [*before, sys.executable, "-P", "-m", "vsray", *map(str, arguments), "--json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(
-            command, cwd=self.folder, env=self.environment | environment, **pipes
+            command,
+            cwd=self.folder,
+            env=self.environment | environment,
+            # Tests that a shell started in the background would pass on its deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            **pipes,
         )
 
     def attempt(self, *arguments, **settings):
