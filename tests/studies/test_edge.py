@@ -59,7 +59,7 @@ def test_a_selection_runs_alone_and_a_loss_is_refused(town, tmp_path, monkeypatc
     week = town[-60:].copy()
     week.iloc[10:20, :5] = np.nan
     time_last = week.assign(time=week.index).to_csv(index=False)
-    (tmp_path / "week.csv").write_text(f"{time_last}  \n,,,\n")
+    (tmp_path / "week.csv").write_text(f'{time_last}  \n,,,\n"",""\n')
     assert_script_agrees(
         vsray.edge("plan", tmp_path / "plan.onnx"), "plan", tmp_path / "week.csv", 0.05
     )

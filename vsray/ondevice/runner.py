@@ -72,7 +72,7 @@ class Model:
         """The start of each step, and the mean of its readings where it has three quarters of
         them."""
         lines = Path(path).read_text("utf-8-sig").splitlines()
-        lines = [line for line in lines if line.strip(",; \t")]
+        lines = [line for line in lines if line.strip(',;" \t')]
         if len(lines) < 2:
             raise ValueError("it has no rows below a header")
         header, *rows = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
