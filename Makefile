@@ -15,9 +15,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/vsray demo
 
-# The tests start hundreds of processes, and where Python may write no bytecode each would compile vsray.
 test: install
-	$(BIN)/python -m compileall -q vsray
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install

@@ -184,8 +184,7 @@ def _checked_panel(arrivals: Arrivals, grid: Grid, asked: Period) -> tuple[Panel
         readings, _ = checks.Screen(
             by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges)
         ).apply(readings, predictor.habits[name])
-        invalid = readings.time[readings.reason >= INVALID]
-        masked += int(((invalid >= asked.start) & (invalid < asked.stop)).sum())
+        masked += len(readings[readings.reason >= INVALID].within(asked))
         panels.append(Panel.of(readings, grid, causal=True))
     panel = Panel.joined(panels)
     if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):

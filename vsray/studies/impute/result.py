@@ -27,25 +27,22 @@ _STATIONS = "stations.parquet"
 _CELLS_AT_ONCE = 2_000_000
 
 
-def check_saving(spec: Impute, store: Store, scope: Scope) -> None:
+def check_saving(spec: Impute, store: Store, scope: Scope) -> list[str]:
     """The latest ingest holds, so filled values may only go on top of an earlier filling of the
-    same readings at the same step."""
-    if not all(name.startswith(_stem(scope)) for name in _saved_files(spec, store, scope)):
-        raise UserError(
-            f"The dataset {spec.save_as} has other readings of {scope.variable}, which "
-            "--save-as would replace. Name a new dataset."
-        )
-
-
-def _saved_files(spec: Impute, store: Store, scope: Scope) -> list[str]:
-    """Those that gave the dataset `save_as` this variable, the latest last."""
+    same readings at the same step. Returns the file names of those fillings, the latest last."""
     existing = spec.save_as and Dataset.find(store, spec.save_as)
-    return [
+    saved = [
         name
         for ingest in (existing.ingests if existing else ())
         for name in ingest.sources.values()
         if scope.variable in ingest.variables and name != _STATIONS
     ]
+    if not all(name.startswith(_stem(scope)) for name in saved):
+        raise UserError(
+            f"The dataset {spec.save_as} has other readings of {scope.variable}, which "
+            "--save-as would replace. Name a new dataset."
+        )
+    return saved
 
 
 def _stem(scope: Scope) -> str:
@@ -74,11 +71,8 @@ def _scope(spec: Impute, outcome: Outcome, store: Store) -> Scope:
 
 def _save(spec: Impute, outcome: Outcome, store: Store) -> None:
     scope = _scope(spec, outcome, store)
-    check_saving(spec, store, scope)
-    name, saved = (
-        f"{_stem(scope)}{outcome.fingerprint[:12]}.parquet",
-        _saved_files(spec, store, scope),
-    )
+    saved = check_saving(spec, store, scope)
+    name = f"{_stem(scope)}{outcome.fingerprint[:12]}.parquet"
     if saved[-1:] == [name]:
         return
     with store.work() as work:
