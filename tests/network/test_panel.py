@@ -30,6 +30,34 @@ def test_rain_adds_up():
     assert hourly(every("15min", [1, 0, 2, 0]), "precipitation").tolist() == [3]
 
 
+@pytest.mark.parametrize(
+    ("variable", "high_hours", "expected"),
+    [
+        ("noise", 12, 67.03),
+        ("noise", 13, 67.37),
+        ("noise_night", 12, 67.03),
+        ("noise_l90", 12, 60),
+        ("wind_gust", 1, 70),
+    ],
+)
+def test_a_day_is_averaged_as_the_catalogue_says(variable, high_hours, expected):
+    series = every("h", [70] * high_hours + [50] * (24 - high_hours))
+    hours = panel_of(series.to_frame("a"), variable)
+    regridded = Panel.of(readings_of(series, variable), hours.grid.coarsened(DAY))
+    assert regridded.values.item() == pytest.approx(expected, abs=0.005)
+    assert hours.averaged(DAY).values.item() == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("variable", "expected"),
+    [("noise", 67.03), ("wind_direction", 60), ("precipitation", 60), ("wind_gust", 60)],
+)
+def test_long_term_means(variable, expected):
+    frame = every("h", [70, np.nan, 50]).to_frame("a").assign(b=np.nan)
+    means = panel_of(frame, variable).long_term_means()
+    assert means == pytest.approx([expected, np.nan], abs=0.005, nan_ok=True)
+
+
 def test_a_total_of_rain_is_not_put_into_one_finer_step():
     assert np.isnan(hourly(every("D", [8, 0, 3]), "precipitation")).all()
 

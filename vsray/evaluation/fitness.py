@@ -94,9 +94,11 @@ def _worst_year(estimate: Panel, truth: Panel, limit: float) -> np.ndarray:
     three quarters of its readings."""
     time = stamps(truth.grid.instants, truth.grid.zone)
     year = time.year - (time.month < time.month[0])
-    real, ours = (pd.DataFrame(each.values).groupby(year) for each in (truth, estimate))
-    full = real.count().to_numpy() * truth.grid.step >= _MOST_OF_A_YEAR
-    real, ours = (np.where(full, each.mean(), np.nan) for each in (real, ours))
+    full = pd.DataFrame(truth.mask).groupby(year).sum() * truth.grid.step >= _MOST_OF_A_YEAR
+    real, ours = (
+        np.where(full, [panel.long_term_means(year == each) for each in full.index], np.nan)
+        for panel in (truth, estimate)
+    )
     rank = np.where(full, real + 1e9 * ((real > limit) != (ours > limit)), -np.inf)
     return np.column_stack(
         [each[rank.argmax(axis=0), np.arange(len(rank.T))] for each in (real, ours)]

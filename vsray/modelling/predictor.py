@@ -13,8 +13,10 @@ from vsray.methods.quality.series import Habits
 from vsray.modelling.features import bounded
 from vsray.modelling.models import Fitted
 from vsray.network import Array
+from vsray.network.averaging import Averaging
 from vsray.network.holidays import NO_HOLIDAYS
 from vsray.network.panel import Channel, Panel
+from vsray.network.variables import variable
 
 HALF_CIRCLE = 179.99
 
@@ -91,6 +93,16 @@ class Predictor:
     most that the collocation saw."""
     holidays: str = NO_HOLIDAYS
     """The region whose public holidays the models know."""
+    plain_means: bool = True
+    """Whether its models learned from arithmetic means of sound levels and gusts, as those of
+    0.2.0 and before did."""
+
+    def averaging(self, name: str) -> Averaging:
+        """Return how a variable's readings become a step, which must be as it was in training."""
+        averaging = variable(name).averaging
+        if self.plain_means and averaging in (Averaging.ENERGY, Averaging.MAXIMUM):
+            return Averaging.MEAN
+        return averaging
 
     @property
     def inputs(self) -> list[Channel]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.network import Array
+from vsray.network.averaging import Averaging
 from vsray.network.clock import Grid, stamps
 from vsray.network.readings import Readings
 from vsray.network.variables import Variable, variable
@@ -35,14 +36,20 @@ class Panel:
 
     @classmethod
     def of(
-        cls, readings: Readings, grid: Grid, causal: bool = False, precision: type = np.float32
+        cls,
+        readings: Readings,
+        grid: Grid,
+        causal: bool = False,
+        precision: type = np.float32,
+        averaging: Averaging | None = None,
     ) -> Self:
         """Regrid the usable readings, which must be sorted by station and time.
 
         A step needs `CAPTURE` of the readings that its station's cadence at that time leads one to
-        expect. If `causal`, that cadence is judged by earlier readings alone.
+        expect. If `causal`, that cadence is judged by earlier readings alone. The `averaging` is
+        the variable's own, unless one is given.
         """
-        kind = variable(readings.variable)
+        averaging = averaging or variable(readings.variable).averaging
         usable = readings.usable & (readings.time >= grid.edges[0])
         usable &= readings.time < grid.edges[-1]
         found = list(readings.by_station())
@@ -50,11 +57,11 @@ class Panel:
         for series, (_, rows) in zip(values, found, strict=True):
             time, value, used = readings.time[rows], readings.value[rows], usable[rows]
             covers = _covered(time, grid.step)
-            if kind.accumulates:
+            if averaging is Averaging.TOTAL:
                 used = used & ~_spans_steps(time, grid.step)
             if not causal and (covers < grid.step).any():
                 covers = np.maximum(covers, _covered(-time[::-1], grid.step)[::-1])
-            series[:] = _pooled(grid, grid.rows(time[used]), value[used], covers[used], kind)
+            series[:] = _pooled(grid, grid.rows(time[used]), value[used], covers[used], averaging)
         channels = tuple(Channel(name, readings.variable) for name, _ in found)
         return cls(grid, channels, np.ascontiguousarray(values.T))
 
@@ -105,7 +112,7 @@ class Panel:
         return replace(self, values=np.where(keep, self.values, np.float32(np.nan)))
 
     def averaged(self, step: int) -> Self:
-        """Means over a longer step, where enough of its readings are there."""
+        """On a longer step, by each variable's `averaging`, where enough readings are there."""
         if step <= self.grid.step:
             return self
         grid = self.grid.coarsened(step)
@@ -115,8 +122,15 @@ class Panel:
         for column, kind in enumerate(self.variables):
             series = self.values[:, column]
             there = ~np.isnan(series)
-            values[:, column] = _pooled(grid, rows[there], series[there], covers[there], kind)
+            values[:, column] = _pooled(
+                grid, rows[there], series[there], covers[there], kind.averaging
+            )
         return replace(self, grid=grid, values=values)
+
+    def long_term_means(self, rows: Array | slice = slice(None)) -> Array:
+        """Each channel's `Averaging.long_term_mean` over these rows, shape (channels,)."""
+        series = zip(self.variables, self.values[rows].T, strict=True)
+        return np.array([kind.averaging.long_term_mean(values) for kind, values in series])
 
     def to_frame(self) -> pd.DataFrame:
         """A column per station, indexed by local time."""
@@ -141,15 +155,10 @@ def _spans_steps(time: Array, step: int) -> Array:
     return np.append(steady[:1] if len(steady) else False, steady)
 
 
-def _pooled(grid: Grid, rows: Array, values: Array, covers: Array, kind: Variable) -> Array:
-    """One value per row of the grid: a mean, a vector mean for directions, or a total for rain."""
-    steps = len(grid)
-    capture = np.bincount(rows, covers, steps) / np.diff(grid.edges)
-    enough = np.where(capture >= CAPTURE, 1, np.nan)
-    if kind.circular:
-        east, north = (np.bincount(rows, f(np.radians(values)), steps) for f in (np.sin, np.cos))
-        return enough * (np.degrees(np.arctan2(east, north)).round(6) % 360)
-    total = np.bincount(rows, values, steps)
-    if kind.accumulates:
-        return total / (enough * np.minimum(capture, 1))
-    return total / (enough * np.bincount(rows, minlength=steps))
+def _pooled(grid: Grid, rows: Array, values: Array, covers: Array, averaging: Averaging) -> Array:
+    """One value per row of the grid, where the readings cover `CAPTURE` of it."""
+    capture = np.bincount(rows, covers, len(grid)) / np.diff(grid.edges)
+    pooled = averaging.combine(values, rows, len(grid))
+    if averaging is Averaging.TOTAL:  # the missing part is taken to be like the rest
+        pooled /= np.clip(capture, CAPTURE, 1)
+    return np.where(capture >= CAPTURE, pooled, np.nan)

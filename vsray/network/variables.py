@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from vsray.network import Array
+from vsray.network.averaging import Averaging
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Variable:
     low: float = -math.inf
     high: float = math.inf
     aliases: tuple[str, ...] = ()
-    circular: bool = False
+    averaging: Averaging = Averaging.MEAN
+    """How its readings combine into a longer step."""
     tolerance: float = 0.0
     """How far outside the range a healthy instrument's noise can take a reading."""
     rests_at: tuple[float, ...] = ()
@@ -29,12 +31,20 @@ class Variable:
     """For a pollutant: a level that clean air can hold an analyser at or under for days."""
     saturates_from: float = math.inf
     """From here up an instrument may be at the top of its scale, and stay there."""
-    accumulates: bool = False
-    """Whether readings add up over time, as rain does, rather than average."""
     swing: float = math.inf
     """The furthest that weather takes it from the month's median."""
     molar_mass: float = 0.0
     """In g/mol, for a gas that may be given in ppb."""
+
+    @property
+    def circular(self) -> bool:
+        """Whether it is a direction, whose 360 degrees are its 0."""
+        return self.averaging is Averaging.VECTOR
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether readings add up over time, as rain does."""
+        return self.averaging is Averaging.TOTAL
 
     @property
     def raw_low(self) -> float:
@@ -67,6 +77,8 @@ def _pollutant(
         rests_at=() if name in ("no2", "nox", "o3", "pm25", "pm10", "ch4") else (0,),
     )  # fmt: skip
 
+
+_NOISE = ("noise", "noise_day", "noise_evening", "noise_night")
 
 # Upper limits lie above the levels that cities record: they catch junk, not episodes.
 CATALOGUE = (
@@ -105,19 +117,21 @@ CATALOGUE = (
     Variable("pressure", "hPa", 300, 1_100, ("pres", "air pressure"), swing=120),
     Variable("sea_level_pressure", "hPa", 850, 1_100, ("slp", "pmer"), swing=120),
     Variable("wind_speed", "m/s", 0, 115, ("ws", "wspd", "ff"), rests_at=(0,)),
-    Variable("wind_gust", "m/s", 0, 115, ("gust",), rests_at=(0,)),
-    Variable("wind_direction", "°", 0, 360, ("wd", "wdir", "wind dir", "dd"), circular=True),
+    Variable("wind_gust", "m/s", 0, 115, ("gust",), Averaging.MAXIMUM, rests_at=(0,)),
+    Variable("wind_direction", "°", 0, 360, ("wd", "wdir", "wind dir", "dd"), Averaging.VECTOR),
     Variable("visibility", "km", 0, 300, saturates_from=9),
     Variable("solar_radiation", "W/m²", 0, 1_800, ("ghi",), tolerance=20, rests_at=(0,)),
     Variable("uv_radiation", "mW/m²", 0, 1_000, rests_at=(0,)),
     Variable(
-        "precipitation", "mm", 0, 2_000, ("rain", "rainfall", "precip"),
-        tolerance=0.2, rests_at=(0,), accumulates=True,
+        "precipitation", "mm", 0, 2_000, ("rain", "rainfall", "precip"), Averaging.TOTAL,
+        tolerance=0.2, rests_at=(0,),
     ),
+    *(Variable(name, "dB(A)", 10, 140, averaging=Averaging.ENERGY) for name in _NOISE),
+    # A percentile level is no measure of energy: one loud hour must not set a day's background.
     *(
-        Variable(f"noise{period}{level}", "dB(A)", 10, 140)
-        for period in ("", "_day", "_evening", "_night")
-        for level in ("", "_l01", "_l10", "_l50", "_l90", "_l99")
+        Variable(f"{name}{level}", "dB(A)", 10, 140)
+        for name in _NOISE
+        for level in ("_l01", "_l10", "_l50", "_l90", "_l99")
     ),
 )  # fmt: skip
 

@@ -69,8 +69,8 @@ class Model:
         return np.array(self.run(readings.astype(np.float32), clock.astype(np.float32)))
 
     def read(self, path: str) -> tuple[list[float], np.ndarray]:
-        """The start of each step, and the mean of its readings where it has three quarters of
-        them."""
+        """The start of each step, and the average of its readings where it has three quarters
+        of them."""
         lines = Path(path).read_text("utf-8-sig").splitlines()
         lines = [line for line in lines if line.strip(',;" \t')]
         if len(lines) < 2:
@@ -113,17 +113,34 @@ class Model:
         row, result = np.searchsorted(edges, times, "right") - 1, []
         for each, own in zip(self.settings["inputs"], values.T, strict=True):
             there = (own >= each["least"]) & (own <= each["most"])
-            parts = (
-                [np.sin(np.radians(own)), np.cos(np.radians(own))] if each["circular"] else [own]
-            )
-            count, *sums = (
-                np.bincount(row[there], part[there], len(edges) - 1) for part in (there, *parts)
-            )
+            count = np.bincount(row[there], minlength=len(edges) - 1)
             expected = np.diff(edges) / min(_spacing(times[there], step), step)
-            mean = sums[0] / np.maximum(count, 1) * (expected if each["adds_up"] else 1)
-            mean = np.degrees(np.arctan2(sums[0], sums[1])) % 360 if each["circular"] else mean
-            result.append(np.where(count >= 0.75 * expected, mean, np.nan))
+            average = _averaged(each["averaging"], own[there], row[there], count, expected)
+            result.append(np.where(count >= 0.75 * expected, average, np.nan))
         return edges[:-1], np.column_stack(result)
+
+
+def _averaged(
+    averaging: str, values: np.ndarray, row: np.ndarray, count: np.ndarray, expected: np.ndarray
+) -> np.ndarray:
+    """A value for each step, which has `count` of its `expected` readings. `row` has each
+    reading's step."""
+
+    def mean(terms: np.ndarray) -> np.ndarray:
+        return np.bincount(row, terms, len(count)) / np.where(count, count, np.nan)
+
+    if averaging == "vector":
+        angles = np.radians(values)
+        return np.degrees(np.arctan2(mean(np.sin(angles)), mean(np.cos(angles)))) % 360
+    if averaging == "total":
+        return mean(values) * expected
+    if averaging == "energy":
+        return 10 * np.log10(mean(10 ** (values / 10)))
+    if averaging == "maximum":
+        highest = np.full(len(count), np.nan)
+        np.fmax.at(highest, row, values)
+        return highest
+    return mean(values)
 
 
 def _spacing(times: np.ndarray, otherwise: float) -> float:

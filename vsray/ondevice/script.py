@@ -89,6 +89,5 @@ def _input(predictor: Predictor, channel: Channel) -> dict[str, Any]:
         "unit": unit,
         "least": least,
         "most": most,
-        "circular": kind.circular,
-        "adds_up": kind.accumulates,
+        "averaging": predictor.averaging(channel.variable).value,
     }

@@ -185,7 +185,7 @@ def _checked_panel(arrivals: Arrivals, grid: Grid, asked: Period) -> tuple[Panel
             by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges)
         ).apply(readings, predictor.habits[name])
         masked += len(readings[readings.reason >= INVALID].within(asked))
-        panels.append(Panel.of(readings, grid, causal=True))
+        panels.append(Panel.of(readings, grid, causal=True, averaging=predictor.averaging(name)))
     panel = Panel.joined(panels)
     if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):
         raise UserError(

@@ -229,5 +229,6 @@ def predictor_of(
         stations=tuple(sorted(stations)),
         habits={each.scope.variable: each.survey["habits"].dropna().to_dict() for each in networks},
         parts=tuple(parts),
+        plain_means=False,
         holidays=grid.holidays,
     )

@@ -232,14 +232,10 @@ def serve(
         Problem(inputs, targets, np.empty(0), places=pd.concat([stations, sites])), nearest_km
     )
     estimates = model.predict(inputs)
-    values, width = estimates.value.values, estimates.upper - estimates.lower
+    mean = estimates.value.long_term_means()
+    width = estimates.upper - estimates.lower
     if kind.circular:
-        mean, width = (
-            np.angle(np.exp(1j * np.radians(values)).mean(axis=0), deg=True) % 360,
-            width % 360,
-        )
-    else:
-        mean = values.mean(axis=0, dtype=float)
+        width %= 360
     return model, pd.DataFrame(
         {"mean": mean, "half_width": width.mean(axis=0, dtype=float) / 2}, sites.index
     )

@@ -1,0 +1,61 @@
+"""The ways in which readings combine over time."""
+
+from enum import StrEnum
+
+import numpy as np
+
+from vsray.network import Array
+
+
+class Averaging(StrEnum):
+    """How several readings of a variable become the one value of a longer step."""
+
+    MEAN = "mean"
+    """The arithmetic mean."""
+    VECTOR = "vector"
+    """For a direction in degrees: the direction of the sum of unit vectors."""
+    TOTAL = "total"
+    """For an amount that adds up, such as rain: the sum."""
+    ENERGY = "energy"
+    """For a level L in decibels: the equivalent continuous level, 10 log10(mean(10^(L/10)))."""
+    MAXIMUM = "maximum"
+    """For a peak, such as a gust: the highest."""
+
+    def combine(self, values: Array, groups: Array, size: int) -> Array:
+        """Return one value for each of `size` groups, with NaN for a group without values.
+
+        `values` has no gaps, and `groups` has the number of each one's group.
+        """
+        count = np.bincount(groups, minlength=size).astype(float)
+        count[count == 0] = np.nan
+
+        def mean(terms: Array) -> Array:
+            return np.bincount(groups, terms, size) / count
+
+        # Rounding gives a lone reading back as it was.
+        match self:
+            case Averaging.MEAN:
+                return mean(values)
+            case Averaging.VECTOR:
+                angles = np.radians(values)
+                direction = np.arctan2(mean(np.sin(angles)), mean(np.cos(angles)))
+                return np.degrees(direction).round(6) % 360
+            case Averaging.TOTAL:
+                return np.where(np.isnan(count), np.nan, np.bincount(groups, values, size))
+            case Averaging.ENERGY:
+                energy = mean(10 ** (values.astype(float) / 10))
+                return (10 * np.log10(energy)).round(10)
+            case Averaging.MAXIMUM:
+                highest = np.full(size, np.nan)
+                np.fmax.at(highest, groups, values)
+                return highest
+
+    def long_term_mean(self, values: Array) -> float:
+        """Return the usual value of one step in a series, which may have gaps.
+
+        Totals and peaks have their arithmetic mean, so that the result does not grow with the
+        length of the series.
+        """
+        averaging = Averaging.MEAN if self in (Averaging.TOTAL, Averaging.MAXIMUM) else self
+        present = values[~np.isnan(values)]
+        return float(averaging.combine(present, np.zeros(len(present), int), 1)[0])
