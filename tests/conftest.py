@@ -18,6 +18,7 @@ settings.load_profile("quick")
 for name in [name for name in os.environ if name.startswith(("RAY_", "VSRAY_", "AWS_"))]:
     del os.environ[name]
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
+os.environ["VSRAY_ENGINE"] = "inline"
 
 
 def pytest_collection_modifyitems(items):
@@ -31,6 +32,13 @@ def _one_ray_session():
     """The first study starts the embedded session, which stays off the network by itself."""
     yield
     session.stop()
+
+
+@pytest.fixture(autouse=True)
+def _engine(request, monkeypatch):
+    """Tests run inline, unless they are marked `ray`."""
+    if request.node.get_closest_marker("ray"):
+        monkeypatch.setenv("VSRAY_ENGINE", "ray")
 
 
 @pytest.fixture

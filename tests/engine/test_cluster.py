@@ -12,6 +12,8 @@ from moto.server import ThreadedMotoServer
 
 from tests.engine.processes import SELECT, Desk, until
 
+pytestmark = pytest.mark.ray
+
 SECRET = "a-secret-that-must-not-leak"
 JOB = """
 steps:

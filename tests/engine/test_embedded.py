@@ -12,6 +12,8 @@ import vsray
 from tests.engine.processes import SELECT, Desk, until
 from tests.networks import streets
 
+pytestmark = pytest.mark.ray
+
 
 @pytest.fixture
 def desk(tmp_path, town, store):

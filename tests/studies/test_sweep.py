@@ -15,6 +15,8 @@ from tests.networks import places, streets, wide
 from vsray import UserError
 from vsray.studies.sweep.ledger import Ledger
 
+pytestmark = pytest.mark.ray
+
 FLOW = {"variable": "traffic_flow"}
 BRIEF = {"epochs": 3, "epoch_rows": 1500, "hidden": 16}
 OWN = """

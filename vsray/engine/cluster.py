@@ -83,7 +83,7 @@ def check_shared(
 
     With `wait`, a cluster that has scaled to nothing is first asked for a worker.
     """
-    if session.is_embedded():
+    if session.is_inline() or session.is_embedded():
         return
     ray = session.ray()
     wait_for(int(wait), 0, WAIT_SECONDS)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from vsray.engine import session, tasks
+from vsray.engine import session, tasks, worker
 
 
 class _Ledger:
@@ -14,7 +14,7 @@ class _Ledger:
     def start(self, key: str, function: Callable[..., Any], arguments: tuple) -> list[tasks.Ref]:
         if key not in self.started:
             # It runs on the core of the caller, who waits. A core of its own might never be free.
-            task = session.ray().remote(num_cpus=0, max_retries=5)(tasks.call)
+            task = session.ray().remote(num_cpus=0, max_retries=5)(worker.call)
             self.started[key] = task.remote(function, False, self.own, *arguments)
         return [self.started[key]]
 
@@ -25,7 +25,7 @@ class Memo:
 
     @classmethod
     def start(cls) -> Self:
-        return cls(session.ray().remote(num_cpus=0)(_Ledger).remote(tasks.shipped()))
+        return cls(session.ray().remote(num_cpus=0)(_Ledger).remote(worker.shipped()))
 
     def once(self, key: str, function: Callable[..., Any], *arguments: Any) -> Any:
         (ref,) = tasks.get(self.ledger.start.remote(key, function, arguments))

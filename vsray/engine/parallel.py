@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
-from vsray.engine import cluster, progress, session, streaming, tasks
+from vsray.engine import cluster, progress, session, streaming, tasks, worker
 from vsray.errors import UserError
 from vsray.locations import Location
 from vsray.methods.estimators import State
@@ -97,7 +97,7 @@ def _work(config: dict[str, Any]) -> None:
     from vsray.methods.sequence.network import state_of
 
     network, seed, rank = config["network"], config["seed"], train.get_context().get_world_rank()
-    with tasks.working(b"", config["gpu"]):
+    with worker.working(b"", config["gpu"]):
         with training.seeded(seed):
             module, first = network.build(), 0
         saved = _saved(checkpoint) if (checkpoint := train.get_checkpoint()) else {}

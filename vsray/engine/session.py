@@ -27,6 +27,18 @@ def address() -> str | None:
     return named if named and named != "local" else None
 
 
+def is_inline() -> bool:
+    """Whether a task that is submitted now runs in this process instead of on Ray."""
+    return _engine() == "inline"
+
+
+def _engine() -> str:
+    stated = os.environ.get("VSRAY_ENGINE") or "auto"
+    if stated not in ("auto", "ray", "inline"):
+        raise UserError(f"VSRAY_ENGINE is {stated!r}. Set it to auto, ray or inline, or unset it.")
+    return stated
+
+
 def ray() -> ModuleType:
     """The `ray` module, connected."""
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():

@@ -1,10 +1,10 @@
-"""Files through Ray Data, block by block, so that memory does not grow with the input."""
+"""Files block by block, through Ray Data or inline, so that memory stays bounded."""
 
 import logging
 import pickle
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -12,10 +12,11 @@ from typing import Any
 import pyarrow as pa
 
 from vsray import prefetch
-from vsray.engine import progress, session, tasks
+from vsray.engine import inline, progress, session, tasks
 from vsray.errors import UserError
 
 Reader = Callable[[], Iterable[pa.Table]]
+Sink = Callable[[pa.Table], list[Any]]
 _BLOCKS_AHEAD = 2
 # A worker's memory creeps up with each large file, so it is replaced after a few. Both steps need
 # the same setting for Ray Data to fuse them into one task.
@@ -36,13 +37,29 @@ def quiet_data() -> Iterator[ModuleType]:
             yield data
 
 
-def stream(
-    readers: Sequence[Reader], sink: Callable[[pa.Table], list[Any]], label: str
-) -> list[Any]:
+def stream(readers: Sequence[Reader], sink: Sink, label: str) -> list[Any]:
     """Pass every block that the readers yield to `sink`, and collect what it returns.
 
     Either may run twice if a worker is lost; only one of the results is then collected.
     """
+    if session.is_inline():
+        return _stream_inline(readers, sink, label)
+    return _stream_on_ray(readers, sink, label)
+
+
+def _stream_inline(readers: Sequence[Reader], sink: Sink, label: str) -> list[Any]:
+    results = []
+    with progress.bar(label, None) as advance:
+        for reader in readers:
+            read, write = inline.Snapshot((reader, sink)).copy()  # on Ray, each task has its own
+            with closing(_read_ahead(read, _BLOCKS_AHEAD)) as blocks:
+                for block in blocks:
+                    results += write(block)
+                    advance()
+    return results
+
+
+def _stream_on_ray(readers: Sequence[Reader], sink: Sink, label: str) -> list[Any]:
     # With cores to spare, one large file is read on one while it is written on another.
     ahead = _BLOCKS_AHEAD if len(readers) < session.ray().cluster_resources().get("CPU", 1) else 1
     from ray import data
@@ -80,11 +97,11 @@ def stream(
     return results
 
 
-def _read_ahead(reader: Reader, blocks: int) -> Iterator[pa.Table]:
-    return prefetch.ahead(reader(), blocks)
+def _read_ahead(reader: Reader, blocks: int) -> Generator[pa.Table, None, None]:
+    yield from prefetch.ahead(reader(), blocks)
 
 
-def _sunk(sink: Callable[[pa.Table], list[Any]], block: pa.Table) -> pa.Table:
+def _sunk(sink: Sink, block: pa.Table) -> pa.Table:
     result: list[Any] | Exception
     try:
         result = sink(block)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from io import StringIO
 from typing import Any
 
-from vsray.engine import cluster, progress, session, tasks
+from vsray.engine import cluster, progress, session, worker
 from vsray.errors import UserError
 from vsray.locations import Location
 
@@ -117,7 +117,7 @@ def run(
             ended(_point(trial.config), reports, "Its worker process died.")
             advance()
 
-    work = tune.with_parameters(_trainable, trial=trial, own=tasks.shipped(), resources=resources)
+    work = tune.with_parameters(_trainable, trial=trial, own=worker.shipped(), resources=resources)
     space, searcher = (
         _optuna(search)
         if search.further
@@ -157,7 +157,7 @@ def _trainable(
 ) -> None:
     from ray import tune
 
-    with tasks.working(own, resources.gpus > 0, max(int(resources.cpus), 1)):
+    with worker.working(own, resources.gpus > 0, max(int(resources.cpus), 1)):
         for report in trial(_point(config)):
             numbers = {name: value for name, value in report.items() if isinstance(value, float)}
             tune.report(
