@@ -50,3 +50,10 @@ def test_each_way_of_averaging(tmp_path, variable, expected):
 def test_a_run_that_learned_from_plain_means_still_gets_them(tmp_path, variable):
     predictor = replace(predictor_of(variable), plain_means=True)
     assert steps(predictor, tmp_path, variable, [70, 50]).tolist() == [60]
+
+
+def test_a_calm_is_no_north_wind(tmp_path):
+    predictor = predictor_of("wind_direction")
+    found = steps(predictor, tmp_path, "wd,ws", ["0,0", "0,0", "0,3", "0,3"])
+    np.testing.assert_array_equal(found, [np.nan, 0])
+    assert steps(predictor, tmp_path, "a", [0, 0]).tolist() == [0]

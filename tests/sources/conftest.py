@@ -14,14 +14,14 @@ from vsray.sources.options import ReadOptions
 def read(tmp_path_factory):
     """Reads text, bytes or a path. Gives rows of (UTC time, station, variable, value, reason)."""
 
-    def run(content, name="file.csv", **options):
+    def run(content, name="file.csv", in_use=(), **options):
         folder = tmp_path_factory.mktemp("read")
         if isinstance(content, str | bytes) and not str(content).startswith("http"):
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
             content = folder / name
         account, rows = Account(), []
         sources = files.expand([str(content)], Location(str(folder)))
-        layouts, _ = formats.layouts(sources, ReadOptions(**options))
+        layouts, _ = formats.layouts(sources, ReadOptions(**options), in_use)
         for part in (part for layout in layouts for part in reader.read(layout, account)):
             part = part[~np.isnan(part.value) & (part.reason < SET_ASIDE)]
             stamps = (stamp[:16] for stamp in clock.iso(part.time, "UTC"))

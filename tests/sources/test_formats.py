@@ -2,6 +2,12 @@
 
 import pytest
 
+from vsray.locations import Location
+from vsray.network.readings import Readings
+from vsray.sources import files, formats, reader, sheets
+from vsray.sources.account import Account
+from vsray.sources.options import ReadOptions
+
 TRAFFIC = '"id";"fecha";"tipo_elem";"intensidad";"ocupacion";"carga";"vmed";"error";"periodo_integracion"\n'
 
 
@@ -152,3 +158,120 @@ def test_toa5(read):
         ["2019-05-26T11:50", "Mast", "temperature", 10],
         ["2019-05-26T12:00", "Mast", "Battery", 12.5],
     ]
+
+
+def toa5(*fields):
+    """A logger's file with one record. Each field is its name, unit, processing and value."""
+    columns = [("TIMESTAMP", "TS", "", "2019-05-26 12:00:00"), *fields]
+    rows = (",".join(f'"{cell}"' for cell in row) for row in zip(*columns, strict=True))
+    return "\n".join(['"TOA5","Mast","CR1000"', *rows])
+
+
+def values_by_name(rows):
+    return dict(cells(rows, "variable", "value"))
+
+
+@pytest.mark.parametrize(
+    ("field", "name", "value"),
+    [
+        (("AirTC_Avg", "Deg C", "Avg"), "temperature", 50),
+        (("AirTF_Avg", "", "Avg"), "temperature", 10),
+        (("RH", "%", "Smp"), "humidity", 50),
+        (("BP_kPa", "kPa", "Smp"), "pressure", 500),
+        (("SlrW_Avg", "W/m^2", "Avg"), "solar_radiation", 50),
+        (("Rain_mm_Tot", "mm", "Tot"), "precipitation", 50),
+        (("Rain_in_Tot", "inch", "Tot"), "precipitation", 1270),
+        (("WS_ms_S_WVT", "meters/second", "WVc"), "wind_speed", 50),
+        (("WS_mph_Avg", "miles/hour", "Avg"), "wind_speed", 22.352),
+        (("WindDir_D1_WVT", "Degs", "WVc"), "wind_direction", 50),
+        (("MaxWS_ms_Max", "m/s", "Max"), "wind_gust", 50),
+        (("WindDir_SD1_WVT", "Deg", "WVc"), "WindDir_SD1_WVT", 50),
+        (("WS_ms_U_WVT", "meters/second", "WVc"), "WS_ms_U_WVT", 50),
+        (("AirTC_Max", "Deg C", "Max"), "AirTC_Max", 50),
+        (("AirTC_Min", "Deg C", "Min"), "AirTC_Min", 50),
+        (("AirTC_Std", "Deg C", "Std"), "AirTC_Std", 50),
+        (("RH", "%", "Max"), "RH_Max", 50),
+        (("Rain_mm_Avg", "mm", "Avg"), "Rain_mm_Avg", 50),
+        (("PTemp_C_Avg", "Deg C", "Avg"), "PTemp_C_Avg", 50),
+        (("SlrW_Avg", "mV", "Avg"), "SlrW_Avg", 50),
+        (("WS_ms", "mV", "Smp"), "WS_ms_raw", 50),
+    ],
+)
+def test_toa5s_usual_names(read, field, name, value):
+    rows = read(toa5((*field, 50)), hour_ending=False)
+    assert values_by_name(rows) == {name: pytest.approx(value)}
+
+
+def test_toa5s_unnamed_wind_vector(read):
+    text = toa5(
+        ("WS_ms_WVc(1)", "m/s", "WVc", 3),
+        ("WS_ms_WVc(2)", "Deg", "WVc", 200),
+        ("WS_ms_WVc(3)", "Deg", "WVc", 12),
+    )
+    found = values_by_name(read(text, hour_ending=False))
+    assert found == {"wind_speed": 3, "wind_direction": 200, "WS_ms_WVc(3)": 12}
+
+
+TWO_THERMOMETERS = toa5(("AirTC", "Deg C", "Smp", 1), ("AirTC_Avg", "Deg C", "Avg", 2))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, {"AirTC": 1, "temperature": 2}),
+        ({"columns": "AirTC=temperature"}, {"temperature": 1, "AirTC_Avg": 2}),
+        ({"in_use": ["AirTC", "AirTC_Avg"]}, {"AirTC": 1, "AirTC_Avg": 2}),
+        ({"in_use": ["AirTC_Avg"], "variable": "AirTC_Avg"}, {"AirTC_Avg": 2}),
+        ({"variable": "AirTC_Avg"}, {"AirTC_Avg": 2}),
+    ],
+)
+def test_which_toa5_field_is_the_variable(read, options, expected):
+    assert values_by_name(read(TWO_THERMOMETERS, hour_ending=False, **options)) == expected
+
+
+@pytest.mark.parametrize("mark", [-7999, 7999, -6999, -2147483648, "INF", "-INF", "NAN"])
+def test_toa5s_marks_of_a_failed_measurement_are_missing(read, mark):
+    rows = read(toa5(("Level", "m", "Smp", mark), ("BattV", "Volts", "Smp", 12)))
+    assert values_by_name(rows) == {"BattV": 12}
+
+
+def test_a_load_of_zero_on_the_m30_is_a_placeholder(read):
+    loads = [("M30", 0), ("C30", 0), ("PUNTOS MEDIDA M-30", 0), ("M30", 20), ("URB", 0)]
+    text = TRAFFIC + "".join(
+        f"{n};2019-07-02 08:00:00;{kind};500;1;{load};50;N;15\n"
+        for n, (kind, load) in enumerate(loads)
+    )
+    assert read(text, variable="carga")["reason"].tolist() == [*["publisher"] * 3, "", ""]
+
+
+def test_noaas_running_total_of_rain_counts_once(read, monkeypatch):
+    monkeypatch.setattr(sheets, "_CHUNK", 200)
+    totals = {"00:15": 1, "00:35": 3, "00:55": 3, "01:15": 2, "01:35": 4, "01:55": ""}
+    totals |= {"02:20": 1, "02:40": 2, "03:00": 5}
+    rows = read(
+        LCD
+        + "".join(
+            f"{station},2023-01-01T{time}:00,FM-15,,{total},966.3,,\n"
+            for station in ("USW1", "USW2")
+            for time, total in totals.items()
+        ),
+        variable="precipitation",
+    )
+    assert cells(rows[rows["station"] == "USW1"], "time", "value") == [
+        ["2023-01-01T00:55", 3],
+        ["2023-01-01T01:35", 4],
+        ["2023-01-01T03:00", 5],
+    ]
+    assert rows.attrs["account"].set_aside == {"running_total": 10}
+
+
+@pytest.mark.parametrize("names", [("a.csv", "b.txt"), ("b.csv", "a.txt")])
+def test_madrids_rounded_text_only_fills_in_what_the_csv_lacks(tmp_path, names):
+    exact = madrid_day("csv", 2019, 1, 15).replace("00001;V;00002;V", "01.37;V;;N")
+    (tmp_path / names[0]).write_text(exact)
+    (tmp_path / names[1]).write_text(madrid_day("commas", 2019, 1, 15))
+    sources = files.expand([str(tmp_path)], Location(str(tmp_path)))
+    layouts, _ = formats.layouts(sources, ReadOptions())
+    parts = [part for layout in layouts for part in reader.read(layout, Account())]
+    readings = Readings.joined("no2", parts)
+    assert readings[readings.usable].latest().value[:3].tolist() == [1.37, 2, 3]

@@ -10,6 +10,7 @@ import csv
 import json
 import re
 import sys
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Any
@@ -81,6 +82,13 @@ class Model:
         time = next((n for n, cell in enumerate(rows[0]) if re.match(r" *\d{4}-\d\d-", cell)), 0)
         columns = [_column(header, each["headings"]) for each in self.settings["inputs"]]
         values = np.array([[self._number(row[column]) for column in columns] for row in rows])
+        for each, own in zip(self.settings["inputs"], values.T, strict=True):
+            # A direction of 0 is a calm where the speed is 0, if the file has speeds.
+            if each["speed_headings"]:
+                with suppress(ValueError):
+                    column = _column(header, each["speed_headings"])
+                    speed = np.array([self._number(row[column]) for row in rows])
+                    own[(own == 0) & (speed == 0)] = np.nan
         return self._regridded(self._instants([row[time] for row in rows]), values)
 
     def _number(self, text: str) -> float:

@@ -17,6 +17,7 @@ from vsray.network.panel import Channel
 from vsray.network.variables import variable
 from vsray.ondevice.graph import input_units
 from vsray.sources.account import SENTINELS
+from vsray.sources.calms import SPEED
 from vsray.sources.numerals import MISSING
 
 _PLACE = 'json.loads("{}")'
@@ -68,8 +69,26 @@ def _missing(given: Sequence[str]) -> list[str | float]:
 
 def _input(predictor: Predictor, channel: Channel) -> dict[str, Any]:
     kind, unit = variable(channel.variable), input_units(predictor)[channel.variable]
+    zero, one = units.convert(np.array([0.0, 1.0]), unit, kind)
+    low = kind.raw_low if predictor.ranges else kind.low - kind.tolerance
+    least, most = np.clip(
+        (np.array([low, kind.high + kind.tolerance]) - zero) / (one - zero), -1e30, 1e30
+    )
+    return {
+        "headings": _headings(predictor, channel, unit),
+        "speed_headings": _speed_headings(predictor, channel) if kind.circular else [],
+        "unit": unit,
+        "least": least,
+        "most": most,
+        "averaging": predictor.averaging(channel.variable).value,
+    }
+
+
+def _headings(predictor: Predictor, channel: Channel, unit: str) -> list[str]:
+    """What a file may call a channel's column, the likeliest first."""
+    kind = variable(channel.variable)
     headings = [f"{channel.station} {kind.name}"]
-    if len({each.variable for each in predictor.inputs}) == 1:
+    if {each.variable for each in predictor.inputs} == {channel.variable}:
         headings.insert(0, channel.station)
     if len({each.station for each in predictor.inputs}) == 1:
         renamed = [
@@ -79,15 +98,10 @@ def _input(predictor: Predictor, channel: Channel) -> dict[str, Any]:
         ]
         names = [kind.name, *renamed, *kind.aliases]
         headings = [*names, *(f"{name} ({unit})" for name in names if unit), *headings]
-    zero, one = units.convert(np.array([0.0, 1.0]), unit, kind)
-    low = kind.raw_low if predictor.ranges else kind.low - kind.tolerance
-    least, most = np.clip(
-        (np.array([low, kind.high + kind.tolerance]) - zero) / (one - zero), -1e30, 1e30
-    )
-    return {
-        "headings": headings,
-        "unit": unit,
-        "least": least,
-        "most": most,
-        "averaging": predictor.averaging(channel.variable).value,
-    }
+    return headings
+
+
+def _speed_headings(predictor: Predictor, direction: Channel) -> list[str]:
+    """The column that tells a calm from a north wind, which need not be an input."""
+    unit = input_units(predictor).get(SPEED, variable(SPEED).unit)
+    return _headings(predictor, Channel(direction.station, SPEED), unit)

@@ -1,11 +1,13 @@
 """The formats, and recognising which one a file has."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from vsray import names
 from vsray.errors import UserError
+from vsray.network.variables import is_known, variable
+from vsray.sources import calms
 from vsray.sources.files import Source
-from vsray.sources.layout import Layout, NoTable
+from vsray.sources.layout import Layout, Measure, NoTable
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Sheet, sheets_of
 
@@ -22,15 +24,26 @@ FORMATS = {
 """Tried in this order. Each takes a sheet and the options, and gives a layout or None."""
 
 
-def layouts(sources: Sequence[Source], options: ReadOptions) -> tuple[list[Layout], list[str]]:
-    """The layout of every table, and a note on each read-me or the like that was passed over."""
+def layouts(
+    sources: Sequence[Source], options: ReadOptions, in_use: Collection[str] = ()
+) -> tuple[list[Layout], list[str]]:
+    """The layout of every table, and a note on each read-me or the like that was passed over.
+
+    Later layouts override earlier ones. They are in the order of the sources, except that rounded
+    files come first, and so only fill in what exact ones lack.
+
+    `in_use` has the variables of the dataset or run that the readings are for. A column with such a
+    name keeps it, so that a series goes on under the name that it began with.
+    """
     found: list[Layout] = []
     passed_over: list[NoTable] = []
     for source in sources:
         own: list[Layout] = []
         for sheet in sheets_of(source, options):
             try:
-                own.append(_recognised(sheet, options))
+                layout = _recognised(sheet, _keeping_names(in_use, sheet, options))
+                layout.wind_speeds = _unasked_speeds(sheet, options)
+                own.append(layout)
             except NoTable as error:
                 if not sheet.incidental:
                     raise
@@ -40,6 +53,7 @@ def layouts(sources: Sequence[Source], options: ReadOptions) -> tuple[list[Layou
         found += _told_apart(own, options)
     if sources and not found:
         raise passed_over[0]
+    found.sort(key=lambda layout: not layout.rounded)
     return found, [f"Passed over: {error}" for error in passed_over]
 
 
@@ -49,6 +63,23 @@ def _recognised(sheet: Sheet, options: ReadOptions) -> Layout:
         if layout:
             return layout
     raise UserError(f"{sheet.label} is not in the format {options.format}. Leave --format out.")
+
+
+def _keeping_names(in_use: Collection[str], sheet: Sheet, options: ReadOptions) -> ReadOptions:
+    own_names = [name for name in (*in_use, options.variable) if name and not is_known(name)]
+    kept = {name: name for name in own_names if any(name in row for row in sheet.head[:2])}
+    return options.model_copy(update={"columns": kept | options.columns})
+
+
+def _unasked_speeds(sheet: Sheet, options: ReadOptions) -> list[Measure]:
+    """The columns that may hold wind speeds, if `--variable` asks for the directions alone."""
+    if variable(options.variable or "").name != calms.DIRECTION:
+        return []
+    try:
+        whole = _recognised(sheet, options.model_copy(update={"variable": None}))
+    except UserError:  # such as a column for each of many stations
+        return []
+    return [measure for measure in whole.measures if measure.variable in (calms.SPEED, "")]
 
 
 def _told_apart(sheets: list[Layout], options: ReadOptions) -> list[Layout]:

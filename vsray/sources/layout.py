@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from vsray.errors import UserError, unknown
 from vsray.network import Array, units
-from vsray.network.readings import MODELLED, Reason
+from vsray.network.readings import MODELLED, Readings, Reason
 from vsray.network.variables import folded, is_known, variable
-from vsray.sources.account import Account
+from vsray.sources.account import SENTINELS, Account
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Cells, Row, Sheet
 from vsray.sources.times import Clock
@@ -49,6 +49,8 @@ class Layout:
     format: ClassVar[str] = "table"
     holidays: ClassVar[str | None] = None
     """The region of a format that only one city publishes."""
+    sentinels: ClassVar[tuple[float, ...]] = SENTINELS
+    """The numbers that stand for no reading."""
 
     sheet: Sheet
     options: ReadOptions
@@ -63,6 +65,11 @@ class Layout:
     zone: str | None = None
     """The local zone, if the format or the file tells it."""
     notes: list[str] = field(default_factory=list)
+    rounded: bool = False
+    """Whether the publisher rounds this form of a file, and also issues an exact one."""
+    wind_speeds: list[Measure] = field(default_factory=list)
+    """Where only directions are asked for: the columns that may hold the speeds, which tell a calm
+    from a north wind."""
 
     def roles_for(self, measure: Measure) -> dict[str, int]:
         return self.roles | measure.roles
@@ -85,6 +92,10 @@ class Layout:
             return Reason.NONE
         texts, rows = cells.distinct(column)
         return np.array([_FLAGS.get(text.lower(), Reason.PUBLISHER_DOUBT) for text in texts])[rows]
+
+    def reconciled(self, parts: Iterator[Readings]) -> Iterator[Readings]:
+        """The sheet's readings, with any flags that depend on other rows."""
+        return parts
 
     def numbers(self, cells: Cells, measure: Measure) -> pa.Array:
         """A column's values, without any marks that the publisher mixes in."""

@@ -1,7 +1,7 @@
 """Madrid's hourly air and weather files: a row per station, variable and day.
 
 They come as CSV with a header and, for air, as text without one: fixed-width until September 2017,
-and with commas since.
+and with commas since. The text rounds some values, such as ozone.
 """
 
 import re
@@ -118,6 +118,7 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
         [Measure(_LONG.index("value"))],
         {role: _LONG.index(role) for role in ("station", "variable", "unit")},
         zone=ZONE,
+        rounded=header is None,
         width=width,
         wanted=wanted,
     )

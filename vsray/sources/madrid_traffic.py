@@ -27,6 +27,8 @@ class MadridTraffic(Layout):
         invalid = (values < 0) | self._rows_with(cells, "error", lambda code: code in ("E", "S"))
         if measure.variable == "traffic_speed":  # only the M-30 measures it; the rest report 0
             invalid |= (values == 0) & self._rows_with(cells, "kind", lambda kind: "URB" in kind)
+        if measure.variable == "traffic_load":  # most of the M-30 reports 0 in place of a load
+            invalid |= (values == 0) & self._rows_with(cells, "kind", lambda kind: "30" in kind)
         return invalid * np.uint8(Reason.PUBLISHER)
 
     def _rows_with(self, cells: Cells, role: str, test: Callable[[str], bool]) -> Array:

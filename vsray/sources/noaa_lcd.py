@@ -10,11 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from vsray.network import Array
-from vsray.network.readings import Reason
+from vsray.network.clock import HOUR
+from vsray.network.readings import SET_ASIDE, Readings, Reason
 from vsray.sources.account import Account
 from vsray.sources.headers import Header
 from vsray.sources.layout import Layout, Measure, only_wanted
@@ -64,6 +66,32 @@ class NoaaLcd(Layout):
         if measure.variable == "precipitation":  # the routine report counts that rain again
             reasons[_matches(cells.columns[self.roles["report"]], "FM-16")] = Reason.RUNNING_TOTAL
         return reasons
+
+    def reconciled(self, parts: Iterator[Readings]) -> Iterator[Readings]:
+        rain = []
+        for part in parts:
+            if part.variable == "precipitation":
+                rain.append(part)
+            else:
+                yield part
+        if rain:
+            yield _one_total_an_hour(Readings.joined("precipitation", rain))
+
+
+def _one_total_an_hour(rain: Readings) -> Readings:
+    """Set aside all but the greatest of a station's amounts in each hour, the latest among equals.
+
+    Many stations make three routine reports an hour, each with the rain since the hour's total
+    was last cleared. A report on the hour belongs to the hour that it ends.
+    """
+    rows = np.flatnonzero((rain.reason < SET_ASIDE) & ~np.isnan(rain.value))
+    reports = rain[rows]
+    ranked = np.lexsort((reports.time, reports.value, reports.usable))
+    hours = pd.DataFrame({"station": reports.station, "hour": (reports.time - 1) // HOUR})
+    superseded = hours.iloc[ranked].duplicated(keep="last").to_numpy()
+    reason = rain.reason.copy()
+    reason[rows[ranked[superseded]]] = Reason.RUNNING_TOTAL
+    return replace(rain, reason=reason)
 
 
 def _matches(column: pa.Array, pattern: str) -> Array:

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from vsray.errors import UserError
 from vsray.network import Array
 from vsray.network.clock import NO_TIME
 from vsray.network.readings import SET_ASIDE, Readings, Reason
-from vsray.sources import limits, numerals, times
+from vsray.sources import calms, limits, numerals, times
 from vsray.sources.account import Account
 from vsray.sources.layout import Layout
 from vsray.sources.sheets import Cells, as_text
@@ -21,7 +23,26 @@ def read(layout: Layout, account: Account) -> Iterator[Readings]:
 
     A blank cell has NaN as its value. One that cannot be stored has a reason from `SET_ASIDE` up.
     """
-    return _Reader(layout, account).readings()
+    parts = layout.reconciled(_Reader(layout, account).readings())
+    for readings in calms.flagged(parts, _unasked_speeds(layout)):
+        _count(readings, account)
+        yield readings
+
+
+def _unasked_speeds(layout: Layout) -> Iterator[Readings]:
+    if not layout.wind_speeds:
+        return
+    options = layout.options.model_copy(update={"variable": calms.SPEED})
+    speeds = replace(layout, measures=layout.wind_speeds, options=options)
+    with suppress(UserError):  # a fault in a column that was not asked for stops nothing
+        yield from _Reader(speeds, Account()).readings()
+
+
+def _count(readings: Readings, account: Account) -> None:
+    blank = np.isnan(readings.value)
+    account.blank += int((blank & (readings.reason != Reason.NO_TIME)).sum())
+    aside = readings.reason[(readings.reason >= SET_ASIDE) & ~blank]
+    account.set_aside += Counter(Reason(code).label for code in aside.tolist())
 
 
 class _Reader:
@@ -70,9 +91,7 @@ class _Reader:
                 found[name].append(Readings(name, names, station[rows], time[rows], value, reason))
         self._timeless_rows(cells, timeless, has_value, texts, stamp)
         for name, parts in found.items():
-            readings = parts[0] if len(parts) == 1 else Readings.joined(name, parts)
-            self._count(readings)
-            yield readings
+            yield parts[0] if len(parts) == 1 else Readings.joined(name, parts)
 
     def _second_passes(self, cells: Cells, time: Array, repeated: Array, second: Array) -> None:
         """A time in autumn's repeated hour is the first pass, and its next mention the second."""
@@ -133,9 +152,3 @@ class _Reader:
             f"{self.label}, line {line}: {text[:60]!r} is not a time between the years "
             f"{limits.YEARS[0]} and {limits.YEARS[1]}. Correct or remove that line.{order}"
         )
-
-    def _count(self, readings: Readings) -> None:
-        blank = np.isnan(readings.value)
-        self.account.blank += int((blank & (readings.reason != Reason.NO_TIME)).sum())
-        aside = readings.reason[(readings.reason >= SET_ASIDE) & ~blank]
-        self.account.set_aside += Counter(Reason(code).label for code in aside.tolist())

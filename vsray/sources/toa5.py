@@ -3,21 +3,90 @@
 A record is stamped when it is stored, which is at the end of the interval that it summarises.
 """
 
+import math
 import re
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from vsray.network import units
-from vsray.network.variables import is_known, variable
+from vsray.network.averaging import Averaging
+from vsray.network.variables import Variable, folded, is_known, variable
 from vsray.sources import table
+from vsray.sources.account import SENTINELS
 from vsray.sources.headers import Header
-from vsray.sources.layout import Layout
+from vsray.sources.layout import Layout, split_unit
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Sheet
+
+# A logger stores a failed or over-range measurement as the end of its data type's range: 7999 for
+# two-byte floats (6999 in older loggers), and 2^31 for long integers.
+_OVER_RANGE = (-7999, 7999, -6999, -(2**31), 2**31 - 1, -math.inf, math.inf)
+
+# The names in Campbell's own programs, folded, with the variable and the unit that each implies.
+_USUAL_NAMES = {
+    name: meaning
+    for names, meaning in {
+        "airtc": ("temperature", "°C"),
+        "airtf": ("temperature", "°F"),
+        "tdc dewpointc": ("dew_point", "°C"),
+        "tdf dewpointf": ("dew_point", "°F"),
+        "bp": ("pressure", ""),
+        "bpmbar bpmb bphpa": ("pressure", "hPa"),
+        "bpkpa": ("pressure", "kPa"),
+        "bpmmhg": ("pressure", "mmHg"),
+        "bpinhg": ("pressure", "inHg"),
+        "slrw slrfdw": ("solar_radiation", "W/m²"),
+        "slrkw slrfdkw": ("solar_radiation", "kW/m²"),
+        "maxwsms": ("wind_gust", "m/s"),
+    }.items()
+    for name in names.split()
+}
+# Of the outputs of WindVector, S is the mean speed, and D1 and DU are mean directions. The others
+# are the length of the mean vector (U) and standard deviations (SD1, SDU).
+_SUFFIX = re.compile(r"(?i)_(avg|tot|max|wvc|(?:s_|d1_|du_)?wvt|wvc\(1\))$")
+_LATER_VECTOR_ELEMENT = re.compile(r"(?i)_wvc\([23]\)$")
+
+# The kinds of processing that give the variable itself, folded, the best first.
+_SAMPLES = ("smp", "")
+_PROCESSING = {
+    Averaging.MEAN: ("avg", "wvc", *_SAMPLES),
+    Averaging.ENERGY: ("avg", *_SAMPLES),
+    Averaging.VECTOR: ("wvc", *_SAMPLES, "avg"),
+    Averaging.TOTAL: ("tot", *_SAMPLES),
+    Averaging.MAXIMUM: ("max", *_SAMPLES, "avg"),
+}
 
 
 @dataclass
 class Toa5(Layout):
     format = "toa5"
+    sentinels = (*SENTINELS, *_OVER_RANGE)
+
+
+class _Field(NamedTuple):
+    heading: str
+    kind: Variable
+    """What its name says that it measures."""
+    unit: str
+    processing: str
+
+    @property
+    def unit_agrees(self) -> bool:
+        """A pyranometer, for example, may log volts."""
+        return not self.unit or units.fits(self.unit, self.kind)
+
+    @property
+    def is_the_variable(self) -> bool:
+        """Whether it is a catalogue variable, and no raw signal, minimum or deviation of one."""
+        processed_well = folded(self.processing) in _PROCESSING[self.kind.averaging]
+        return is_known(self.kind.name) and self.unit_agrees and processed_well
+
+    @property
+    def rank(self) -> tuple[bool, int]:
+        """Of fields for one variable the least is taken: by the catalogue's name, then by its
+        processing."""
+        order = _PROCESSING[self.kind.averaging]
+        return not is_known(split_unit(self.heading)[0]), order.index(folded(self.processing))
 
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
@@ -27,20 +96,50 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     stated, processing = (
         (row + [""] * len(header.names))[: len(header.names)] for row in sheet.head[2:4]
     )
-    renames: dict[str, str] = {}
-    for heading, unit in zip(header.names, stated, strict=True):
-        name = re.sub(r"(?i)_(avg|tot|wvc|wvt)$", "", heading)
-        # A field is a catalogue variable only if its unit agrees: a pyranometer may log volts.
-        if is_known(name) and unit and not units.fits(unit, variable(name)):
-            renames[heading] = f"{heading}_raw"
-        elif is_known(name) and name not in {*header.names, *renames.values()}:
-            renames[heading] = name
-        elif heading.lower() in ("latitude", "longitude", "altitude"):  # raw NMEA text from a GPS
-            renames[heading] = ""
+    fields = list(map(_field, header.names, stated, processing))
     station = options.station or "".join(sheet.head[0][1:2]) or None
-    own = options.model_copy(update={"columns": renames | options.columns, "station": station})
+    columns = _renames(fields, options) | options.columns
+    own = options.model_copy(update={"columns": columns, "station": station})
     summarises = any(step not in ("", "Smp") for step in processing)
-    layout = table.layout_of(replace(header, units=stated), own, ending=summarises)
+    header = replace(header, units=[field.unit for field in fields])
+    layout = table.layout_of(header, own, ending=summarises)
     if layout.clock.ending:
         layout.notes.append("The logger's times end their intervals, and were moved to the start.")
     return Toa5(**vars(layout))
+
+
+def _field(heading: str, unit: str, processing: str) -> _Field:
+    # Unnamed outputs of WindVector are all called after the speed. The first in degrees is the
+    # direction, and outranks the standard deviation that follows it.
+    if _LATER_VECTOR_ELEMENT.search(heading) and units.fits(unit, variable("wind_direction")):
+        return _Field(heading, variable("wind_direction"), unit, processing)
+    stem = _SUFFIX.sub("", heading)
+    if heading.lower().endswith("_max"):  # also where the row of processing is empty
+        processing = "Max"
+    name, implied = _USUAL_NAMES.get(folded(stem)) or split_unit(stem)
+    return _Field(heading, variable(name), unit or implied, processing)
+
+
+def _renames(fields: list[_Field], options: ReadOptions) -> dict[str, str]:
+    """The new names of fields, by heading. What the user has renamed is left alone."""
+    given = set(map(folded, options.columns))
+    taken = {
+        variable(options.renamed(field.heading)).name
+        for field in fields
+        if folded(field.heading) in given
+    }
+    free = [field for field in fields if folded(field.heading) not in given]
+    renames: dict[str, str] = {}
+    for field in sorted((f for f in free if f.is_the_variable), key=lambda field: field.rank):
+        if field.kind.name not in taken:
+            renames[field.heading] = field.kind.name
+            taken.add(field.kind.name)
+    for field in (field for field in free if field.heading not in renames):
+        if field.heading.lower() in ("latitude", "longitude", "altitude"):  # raw text from a GPS
+            renames[field.heading] = ""
+        elif is_known(_SUFFIX.sub("", field.heading)) and not field.unit_agrees:
+            renames[field.heading] = f"{field.heading}_raw"
+        elif is_known(split_unit(field.heading)[0]):  # its heading alone would pass for a variable
+            mark = (field.processing or "Smp") if field.unit_agrees else "raw"
+            renames[field.heading] = f"{field.heading}_{mark}"
+    return renames

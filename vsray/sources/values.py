@@ -11,7 +11,7 @@ from vsray.network import Array, units
 from vsray.network.readings import INVALID, Reason
 from vsray.network.variables import Variable, folded, is_known, variable
 from vsray.sources import limits, numerals
-from vsray.sources.account import SENTINELS, Account, Audit
+from vsray.sources.account import Account, Audit
 from vsray.sources.layout import Layout, Measure, as_id, split_unit
 from vsray.sources.numerals import Numerals
 from vsray.sources.sheets import Cells, as_text
@@ -99,8 +99,9 @@ class ValueReader:
                 f"{self.layout.header[measure.column]!r} is not a number. Correct it, or add "
                 f"--missing={text[:60]!r} if it means that there is no reading."
             )
-        if not self.trust_odd_numbers and np.fmin.reduce(values, initial=0) <= max(SENTINELS):
-            values = np.where(np.isin(values, SENTINELS), np.nan, values)
+        sentinels = self.layout.sentinels
+        if not self.trust_odd_numbers and np.fmin.reduce(values, initial=0) <= max(sentinels):
+            values = np.where(np.isin(values, sentinels), np.nan, values)
         reason = np.zeros(len(values), np.uint8)
         reason[:] = self.layout.publisher_flags(cells, measure, values)
         present = ~np.isnan(values)

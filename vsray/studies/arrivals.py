@@ -103,7 +103,7 @@ def from_files(spec: Incoming, predictor: Predictor) -> Arrivals:
     (options, inherited), account = _options(spec, predictor), Account()
     with TemporaryDirectory() as folder:
         layouts, arrivals.notes = formats.layouts(
-            files.expand(spec.files, Location(folder)), options
+            files.expand(spec.files, Location(folder)), options, in_use=predictor.habits
         )
         for layout in layouts:
             for readings in reader.read(
