@@ -7,6 +7,7 @@ import pandas as pd
 from vsray.errors import UserError, listing, unknown
 from vsray.modelling.models import Model, members
 from vsray.modelling.spatial import Spatial
+from vsray.modelling.windowed import Windowed
 from vsray.network.stations import POSITION
 from vsray.network.variables import folded
 
@@ -37,6 +38,31 @@ def places_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> pd.Da
             "Leave it out."
         )
     return pd.get_dummies(table).astype(float)
+
+
+def check_covariates(
+    stations: pd.DataFrame, covariates: Sequence[str] | None, models: Sequence[Model]
+) -> None:
+    """Refuse `--covariates` that could have no effect on these models at these stations."""
+    if not covariates:
+        return
+    for name in traits_of(stations, covariates):
+        if stations[name].nunique(dropna=False) < 2:
+            raise UserError(f"--covariates: {name} is the same at every station. Leave it out.")
+    singles = [each for model in models for each in members(model)]
+    if any(isinstance(each, Windowed) for each in singles):
+        return
+    if all(each.name != "kriging" for each in singles):
+        raise UserError(
+            "--covariates names columns of the station list, which only kriging and the sequence "
+            f"networks use. The models here are {listing(model.name for model in models)}. Add "
+            "one with --model, as in auto,kriging, or leave --covariates out."
+        )
+    if stations["latitude"].isna().all():
+        raise UserError(
+            "--covariates is for kriging, which needs the stations' positions. Add them with "
+            "`vsray ingest DATASET --stations FILE`."
+        )
 
 
 def require_positions(models: Sequence[Model], places: pd.DataFrame) -> None:

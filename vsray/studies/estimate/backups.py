@@ -24,7 +24,7 @@ from vsray.studies.blocks import Network
 from vsray.studies.evidence import Evidence
 from vsray.studies.execution import Context, Findings
 from vsray.studies.pair_statistics import pair_statistics
-from vsray.studies.places import places_of, require_positions
+from vsray.studies.places import check_covariates, places_of, require_positions
 from vsray.studies.scope import NothingThere, Scope, on_one_grid
 from vsray.studies.specs import Estimate
 
@@ -48,6 +48,7 @@ def conduct(spec: Estimate, context: Context) -> Findings:
     if strangers := set(wanted) - set(listed.index):
         raise unknown("station in this study named", min(strangers), listed.index)
     places = places_of(listed, spec.covariates)
+    check_covariates(listed, spec.covariates, models)
     if "auto" not in spec.model:
         require_positions(models, places.loc[wanted])
     scopes, rarer = on_one_grid([each for each in scopes if each.stations.index.isin(wanted).any()])

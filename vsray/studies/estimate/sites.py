@@ -24,7 +24,7 @@ from vsray.studies.estimate import layout
 from vsray.studies.evidence import Evidence
 from vsray.studies.execution import Context, Findings
 from vsray.studies.output import csv_bytes
-from vsray.studies.places import places_of, traits_of
+from vsray.studies.places import check_covariates, places_of, traits_of
 from vsray.studies.scope import Scope
 from vsray.studies.specs import Estimate
 
@@ -47,6 +47,7 @@ def conduct(spec: Estimate, context: Context) -> Findings:
         if spec.sites
         else layout.grid_over(scope.stations, spec.grid or "")
     )
+    check_covariates(scope.stations, spec.covariates, models)
     with context.stage("reading"):
         network = Network.load(scope)
     readings, least = network.survey["readings"], network.survey["least"]

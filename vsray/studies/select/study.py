@@ -13,7 +13,7 @@ from vsray.network.clock import format_duration, parse_duration
 from vsray.network.variables import folded, variable
 from vsray.studies.blocks import Network
 from vsray.studies.execution import Context, Findings
-from vsray.studies.places import places_of, require_positions
+from vsray.studies.places import check_covariates, places_of, require_positions
 from vsray.studies.scope import NothingThere, Scope, on_one_grid
 from vsray.studies.select import advice, areas, bounded, roster, seasons, virtual
 from vsray.studies.select.curve import Comparison
@@ -41,6 +41,7 @@ def conduct(spec: Select, context: Context) -> Findings:
         places_of(whole.stations, spec.covariates),
     )
     require_positions(models, places)
+    check_covariates(whole.stations, spec.covariates, models)
 
     with context.stage("reading"):
         networks = _loaded(scopes, lenient=spec.variable == ("all",))

@@ -33,7 +33,8 @@ class Modelled(Study):
     fusion: Literal["error", "kl"] = "error"
     """How a+b is weighted: for the least validation error, or by 1/KL."""
     covariates: Names | None = None
-    """The station columns that kriging uses, instead of altitude."""
+    """The columns of the station list that kriging and sequence networks use, instead of
+    altitude."""
 
     @model_validator(mode="after")
     def _names_models(self) -> Self:
@@ -91,6 +92,15 @@ class Infer(Modelled):
     """The variables to estimate it from, as A,B."""
     source: Name | None = None
     """The dataset that has the inputs, if it is another. --where does not apply to it."""
+
+    @model_validator(mode="after")
+    def _has_no_covariates(self) -> Self:
+        if self.covariates:
+            raise UserError(
+                "--covariates names columns of the station list, which infer does not use. Give "
+                "the variables to estimate from with --inputs."
+            )
+        return self
 
     def other_datasets(self) -> list[str]:
         return [self.source] if self.source else []
