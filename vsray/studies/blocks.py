@@ -14,12 +14,14 @@ from vsray.engine.tasks import Ref
 from vsray.evaluation import metrics
 from vsray.evaluation.splits import time_cuts, training_only
 from vsray.methods.quality.checks import Screen
+from vsray.methods.quality.confirmation import Events
 from vsray.network import gaps
 from vsray.network.clock import Grid, Period
 from vsray.network.panel import Panel
 from vsray.network.readings import Reason
 from vsray.store import shards
 from vsray.store.shards import ShardFile
+from vsray.studies import closures
 from vsray.studies.scope import NothingThere, Scope
 from vsray.studies.specs import View
 
@@ -27,6 +29,7 @@ from vsray.studies.specs import View
 # depends on the data alone, never on the cluster, so that results do not either.
 MOST_STATIONS = 640
 MOST_CELLS = 24_000_000
+_ROWS_PER_TASK = 4_000_000
 
 
 Item = TypeVar("Item")
@@ -59,7 +62,7 @@ class Network:
     def load(cls, scope: Scope, precision: type = np.float32) -> Self:
         """Read, check and regrid the readings."""
         grid, wanted = scope.grid, set(scope.stations.index)
-        check_store(scope)
+        screen = tasks.put(confirming_screen(scope))
         sizes = Counter(map(shards.shard_of, wanted))
         packs: list[list[int]] = [[]]
         for shard in scope.files:
@@ -74,7 +77,7 @@ class Network:
                 scope.period,
                 grid,
                 wanted,
-                scope.screen,
+                screen,
                 precision,
                 returns=2,
             )
@@ -145,6 +148,35 @@ def check_store(scope: Scope) -> None:
     cluster.check_shared([files[-1].location for files in scope.files.values()][:1], "the store")
 
 
+def packed(files: list[list[ShardFile]]) -> list[list[list[ShardFile]]]:
+    """Shards' files, in packs that are each worth a task."""
+    rows = sum(file.rows for shard in files for file in shard)
+    return parts(files, max(_ROWS_PER_TASK * len(files) // max(rows, 1), 1))
+
+
+def confirming_screen(scope: Scope) -> Screen:
+    """The scope's screen, which now spares what other stations confirm in its period.
+
+    Every station of the dataset has a say, so that --where does not change a reading's flag.
+    """
+    check_store(scope)
+    if len(scope.dataset.channels[scope.variable]) < 2:
+        return scope.screen
+    files = list(scope.dataset.shard_files(scope.variable, scope.period).values())
+    refs = [
+        tasks.submit(read_events, pack, scope.variable, scope.period, scope.screen)
+        for pack in packed(files)
+    ]
+    results = tasks.gather(refs, "Looking for shared events")
+    return scope.screen.confirming([events for result in results for events in result])
+
+
+def read_events(
+    files: list[list[ShardFile]], variable: str, period: Period, screen: Screen
+) -> list[tuple[Period, Events]]:
+    return [each for shard in files for each in screen.events(shards.read(shard, variable, period))]
+
+
 def read_block(
     files: list[list[ShardFile]],
     variable: str,
@@ -163,6 +195,8 @@ def read_block(
         for reason in (Reason.DEAD, Reason.SPIKE):
             masked = readings.reason == reason
             survey[reason.label] = [int(masked[rows].sum()) for _, rows in readings.by_station()]
+        zeros = closures.dead_zeros(readings)
+        survey["dead_zeros"] = [zeros.get(station, []) for station in survey.index]
         surveys.append(survey.assign(habits=[habits.get(station) for station in survey.index]))
     return Panel.joined(panels), pd.concat(surveys)
 

@@ -16,14 +16,14 @@ from vsray.report import data as page
 from vsray.report.geojson import geojson
 from vsray.store import shards
 from vsray.store.shards import ShardFile
-from vsray.studies.blocks import check_store, parts
+from vsray.studies import closures
+from vsray.studies.blocks import check_store, packed
 from vsray.studies.execution import Context, Findings
 from vsray.studies.scope import Scope
 from vsray.studies.screening import full_screen
 from vsray.studies.specs import Info
 
 _MOST_COLUMNS = 400
-_ROWS_PER_TASK = 4_000_000
 _DROPPED_BITS = 12  # of a float32, which leaves values to 3 or 4 digits
 
 
@@ -37,6 +37,7 @@ class Tally:
     """The share of each interval that usable readings cover, a row per station."""
     values: pd.DataFrame
     """By rounded value, how many readings have it `before` and `after` the checks."""
+    dead_zeros: dict[str, list[Period]]
 
 
 def conduct(spec: Info, context: Context) -> Findings:
@@ -101,11 +102,10 @@ def _start(scope: Scope, screen: Screen) -> list[tasks.Ref]:
         scope.dataset.zone,
     )
     files = [own for shard, own in scope.whole().files.items() if shard in scope.files]
-    rows = sum(file.rows for own in files for file in own)
     shared, wanted = tasks.put(screen), set(scope.stations.index)
     return [
         tasks.submit(count, pack, scope.variable, shared, scope.period, wanted, grid, scope.step)
-        for pack in parts(files, max(_ROWS_PER_TASK * len(files) // max(rows, 1), 1))
+        for pack in packed(files)
     ]
 
 
@@ -119,10 +119,12 @@ def count(
     step: int,
 ) -> Tally:
     stations, availability, values = {}, {}, []
+    dead_zeros: dict[str, list[Period]] = {}
     width = np.diff(grid.edges.clip(period.start, period.stop - 1 + step))
     for files in pack:
         readings = screen.apply(shards.read(files, variable, Period()).at(wanted))[0].within(period)
         usable = readings.usable
+        dead_zeros |= closures.dead_zeros(readings)
         values.append(
             pd.DataFrame(
                 {"before": _counts(readings.value), "after": _counts(readings.value[usable])}
@@ -155,6 +157,7 @@ def count(
         pd.DataFrame.from_dict(stations, "index").rename_axis("station"),
         pd.DataFrame.from_dict(availability, "index", columns=intervals),
         pd.concat(values),
+        dead_zeros,
     )
 
 
@@ -173,6 +176,7 @@ def _joined(tallies: list[Tally]) -> Tally:
         pd.concat(tally.stations for tally in tallies).sort_index(),
         pd.concat(tally.availability for tally in tallies).sort_index(),
         pd.concat(tally.values for tally in tallies).groupby(level=0).sum(),
+        {station: runs for tally in tallies for station, runs in tally.dead_zeros.items()},
     )
 
 
@@ -193,6 +197,7 @@ def _about(scope: Scope, tally: Tally) -> dict[str, Any]:
         "availability": table["availability"].mean(),
         "flags": {"ok": readings - sum(flags.values())} | flags,
         "reasons": {reason.label: count for reason, count in reasons.items()},
+        "ambiguous": closures.listed(tally.dead_zeros, scope.dataset.zone),
     }
 
 
@@ -229,4 +234,6 @@ def _finding(name: str, summary: dict[str, Any]) -> list[str]:
             + f"; flagged: {reasons}"
             * bool(reasons)
         )
+        if about["ambiguous"]:
+            lines.append(f"    {closures.remark(about['ambiguous'], 'are not used')}")
     return lines

@@ -17,7 +17,7 @@ from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Panel
 from vsray.network.readings import Stretch
 from vsray.store.root import Store
-from vsray.studies.blocks import Network, parts
+from vsray.studies.blocks import Network, confirming_screen, parts
 from vsray.studies.execution import hashed
 from vsray.studies.scope import NothingThere, Scope
 
@@ -46,6 +46,10 @@ def full_screen(store: Store, scope: Scope) -> Screen:
 
 
 def _derive(scope: Scope) -> list[Stretch]:
+    return [*confirming_screen(scope).found, *_against_neighbours(scope)]
+
+
+def _against_neighbours(scope: Scope) -> list[Stretch]:
     try:
         network = Network.load(scope)
     except NothingThere:

@@ -6,11 +6,13 @@ from vsray.methods.quality.series import Finding, Habits, Series
 from vsray.network import Array
 from vsray.network.clock import DAY, HOUR, WEEK
 from vsray.network.readings import Reason
+from vsray.network.variables import Variable, is_known
 
 LONG = DAY
 LONGEST_CLOSURE = 5 * DAY
 _FEWEST_READINGS = 8
 _USUALLY_CHANGES = 0.5
+_NEARLY_ALL = 0.8
 
 
 def _in_long_run(series: Series, duration: int = LONG) -> Array:
@@ -39,8 +41,29 @@ def rhythm(series: Series) -> tuple[bool, bool]:
     return bool(lively), bool(weekly >= max(2, np.ptp(series.time) / WEEK / 2))
 
 
-def _may_rest(series: Series, values: Array) -> Array:
-    kind = series.kind
+def can_close(kind: Variable) -> bool:
+    """Whether a closed site truly reads zero. The air and the weather never close."""
+    return kind.name.startswith(("traffic_", "pedestrians")) or not is_known(kind.name)
+
+
+def idle(series: Series) -> Array:
+    """Zeros that may be a closure: a day of them, or in a causal series half a day so far.
+
+    Stations fall quiet hours apart, and the last must bear out the first before that one is `dead`.
+    """
+    zero = series.value == 0
+    if not (can_close(series.kind) and zero.any()):
+        return np.zeros(len(zero), bool)
+    return zero & _in_long_run(series, LONG // 2 if series.causal else LONG)
+
+
+def shared(at_zero: Array | int, others: Array | int) -> Array:
+    """Whether so many stations read zero, beside those that do not, that the network is closed."""
+    return np.asarray(at_zero >= np.maximum(2, _NEARLY_ALL * (at_zero + others)))
+
+
+def may_rest(kind: Variable, values: Array) -> Array:
+    """Whether a healthy sensor can hold each of these values for days."""
     clean_air = (values > 0) & (values <= kind.detection_limit)
     return np.isin(values, kind.rests_at) | clean_air | (values >= kind.saturates_from)
 
@@ -51,7 +74,7 @@ def dead(series: Series, habits: Habits) -> Finding:
     That spares dry weeks, fog, clear skies, clean air, empty streets and weekly closures.
     """
     mask = _in_long_run(series) & habits.lively
-    mask[mask] = ~_may_rest(series, series.value[mask])
+    mask[mask] = ~may_rest(series.kind, series.value[mask])
     if habits.closes:
         mask &= (series.value != 0) | _in_long_run(series, LONGEST_CLOSURE)
     return Finding(mask, Reason.DEAD)
@@ -61,12 +84,12 @@ def unchanging(series: Series, habits: Habits) -> Finding:
     """A week at one value, from a sensor that often repeats itself. Its lowest value is spared."""
     if habits.lively or series.causal:
         return Finding(np.zeros(len(series.value), bool), Reason.UNCHANGING)
-    resting = _may_rest(series, series.value) | (series.value == series.value.min())
+    resting = may_rest(series.kind, series.value) | (series.value == series.value.min())
     return Finding(_in_long_run(series, WEEK) & ~resting, Reason.UNCHANGING)
 
 
 def constant(series: Series, habits: Habits) -> Finding:
     """One value throughout. It stays in use, since nothing shows that the sensor should vary."""
     same = len(series.value) >= _FEWEST_READINGS and np.ptp(series.value) == 0
-    odd = same and not _may_rest(series, series.value[:1])[0] and not series.causal
+    odd = same and not may_rest(series.kind, series.value[:1])[0] and not series.causal
     return Finding(np.full(len(series.value), odd), Reason.CONSTANT)

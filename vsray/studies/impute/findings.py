@@ -13,6 +13,7 @@ from vsray.network.readings import Reason
 from vsray.report import imputation as page
 from vsray.report.geojson import geojson
 from vsray.report.words import CHOSEN, with_unit
+from vsray.studies import closures
 from vsray.studies.blocks import Network
 from vsray.studies.execution import Findings
 from vsray.studies.impute.workers import GAP_CLASSES, Tested
@@ -65,6 +66,7 @@ def findings(
         "beyond_the_test": int((filled["gap_steps"] > tally["longest"].max()).sum()),
         "at_unseen_hours": int((filled["unseen_hour"] & (filled["method"] != FALLBACK)).sum()),
         "replaced": {each.label: int(network.survey[each.label].sum()) for each in _REPLACED},
+        "ambiguous": closures.listed(network.survey["dead_zeros"].to_dict(), grid.zone),
         "too_few_readings": sorted(sensors.index[sensors["measured"] < FEWEST_READINGS]),
         "not_in_the_period": sorted(scope.stations.index.difference(sensors.index)),
         "without_readings": sorted(
@@ -146,6 +148,7 @@ def _finding(spec: Impute, summary: dict[str, Any]) -> list[str]:
         f"{summary['last']}.": True,
         f"Filled by {used}.": used,
         f"Readings that the checks found invalid count as gaps: {replaced}.": replaced,
+        closures.remark(summary["ambiguous"], "count as gaps"): summary["ambiguous"],
         f"{summary['open']:,} cells {why_open}, and are left empty.": summary["open"],
         f"{summary['beyond_the_test']:,} filled values lie in gaps longer than any that was "
         "tested, and may be further off.": summary["beyond_the_test"],
