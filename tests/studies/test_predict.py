@@ -48,6 +48,55 @@ def test_a_failed_sensor_widens_the_intervals_that_lean_on_it(week, fault):
     assert (failed["lower"] >= 0).all()
 
 
+@pytest.mark.parametrize(("value", "hours"), [(0, 2), (2500, 4)])
+@pytest.mark.parametrize("others", [2, 1, 0])
+def test_a_stuck_sensor_is_set_aside_within_hours_of_one_days_file(week, value, hours, others):
+    day = week[0].iloc[24:48, : 1 + others].copy()
+    day.iloc[:, 0] = value
+    silent = day.copy()
+    silent.iloc[hours:, 0] = np.nan
+    whole = wide(vsray.predict("plan", day))
+    np.testing.assert_allclose(whole[hours:], wide(vsray.predict("plan", silent))[hours:], rtol=0.1)
+    np.testing.assert_allclose(wide(vsray.predict("plan", day[:6])), whole[:6], rtol=1e-5)
+
+
+def test_a_stuck_sensor_is_named_and_believed_again_once_it_moves(week, cli, tmp_path):
+    live = week[0][:24]
+    live.iloc[9:15, 0] = 0
+    live.to_csv(tmp_path / "live.csv")
+    reply = cli("predict", "plan", tmp_path / "live.csv", "-o", tmp_path / "out.csv", "--json").json
+    assert reply["masked"] == 6
+    assert f"{live.columns[0]} (first at 2023-01-30T09:00" in reply["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "factor"),
+    [(slice(None), 0.02), (slice(None), 0), (slice(1), 2.5), (slice(1), 0.2)],
+    ids=["a snow day", "a closure", "a local peak", "roadworks"],
+)
+def test_real_events_come_through(week, cli, tmp_path, columns, factor):
+    live = week[0]
+    live.iloc[48:96, columns] = (factor * live.iloc[48:96, columns]).round()
+    live.to_csv(tmp_path / "live.csv")
+    reply = cli("predict", "plan", tmp_path / "live.csv", "-o", tmp_path / "out.csv", "--json").json
+    assert reply["masked"] == 0
+
+
+def test_a_long_closure_is_believed_and_named(week, cli, tmp_path):
+    week[0].iloc[24:] = 0
+    week[0].to_csv(tmp_path / "live.csv")
+    reply = cli("predict", "plan", tmp_path / "live.csv", "-o", tmp_path / "out.csv", "--json").json
+    assert reply["masked"] == 0
+    assert "zero for days from 2023-01-31" in reply["notes"][-1]
+
+
+def test_a_feed_that_freezes_every_sensor_is_set_aside(week):
+    live, truth = week
+    live.iloc[27:] = live.iloc[26].to_numpy()
+    error = (wide(vsray.predict("plan", live[:48])) - truth[:48]).abs() / truth[:48]
+    assert error[36:].mean().mean() < 0.25
+
+
 def test_a_spike_does_not_pass_into_the_estimates(week):
     live, truth = week
     live.iloc[60, 0] = 19_000

@@ -1,7 +1,7 @@
 """New readings for a predictor, from files or from a dataset."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from vsray.errors import UserError, listing
 from vsray.locations import Location
 from vsray.methods.quality import checks
+from vsray.methods.quality.stuck import LONGEST_CLOSURE
 from vsray.modelling.predictor import Predictor
-from vsray.network import cadence, units
+from vsray.modelling.stuck_inputs import stuck_inputs
+from vsray.network import Array, cadence, clock, units
 from vsray.network.clock import NO_TIME, Grid, Period, format_duration
 from vsray.network.panel import Panel
 from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
@@ -155,7 +157,45 @@ def on_grid(arrivals: Arrivals, asked: Period) -> tuple[Panel, int, int]:
         earliest, last + predictor.horizon * step, step, predictor.zone, predictor.holidays
     )
     panel, masked = _checked_panel(arrivals, grid, Period(first, last + 1))
-    return panel, int(grid.rows(np.array(first))), masked
+    start = int(grid.rows(np.array(first)))
+    stuck = stuck_inputs(predictor, panel)
+    if stuck[start:].any():
+        arrivals.notes.append(_stuck_note(panel[start:], stuck[start:]))
+    return panel.where(~stuck), start, masked + int(stuck[start:].sum())
+
+
+def _stuck_note(panel: Panel, stuck: Array) -> str:
+    columns = np.flatnonzero(stuck.any(axis=0))
+    times = clock.iso(panel.grid.instants[stuck.argmax(axis=0)[columns]], panel.grid.zone)
+    named = listing(
+        f"{panel.channels[column].station} (first at {time})"
+        for column, time in zip(columns, times, strict=True)
+    )
+    return f"Set aside while stuck at a value that is far from the expected one: {named}."
+
+
+def _checked(arrivals: Arrivals, readings: Readings) -> Readings:
+    """Only inputs can confirm an input, so that no estimate depends on a retired sensor."""
+    predictor, name = arrivals.predictor, readings.variable
+    screen = checks.Screen(by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges))
+    inputs = {channel.station for channel in predictor.inputs if channel.variable == name}
+    events = screen.events(readings, predictor.habits[name])
+    of_inputs = [(epoch, each) for epoch, each in events if each.station in inputs]
+    found = [
+        *screen.confirming(of_inputs, live=True).found,
+        *(
+            real
+            for real in screen.confirming(events, live=True).found
+            if real.station not in inputs
+        ),
+    ]
+    if long := [real.start for real in found if real.stop - real.start > LONGEST_CLOSURE]:
+        date = clock.iso([min(long)], predictor.zone)[0][:10]
+        arrivals.notes.append(
+            f"Nearly all stations read zero for days from {date}, which is taken for a closure. "
+            "If the feed failed instead, leave those rows out."
+        )
+    return replace(screen, found=found).apply(readings, predictor.habits[name])[0]
 
 
 def _checked_panel(arrivals: Arrivals, grid: Grid, asked: Period) -> tuple[Panel, int]:
@@ -181,9 +221,7 @@ def _checked_panel(arrivals: Arrivals, grid: Grid, asked: Period) -> tuple[Panel
                 f"{format_duration(predictor.step)}. Make a run with --step "
                 f"{format_duration(step)}."
             )
-        readings, _ = checks.Screen(
-            by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges)
-        ).apply(readings, predictor.habits[name])
+        readings = _checked(arrivals, readings)
         masked += len(readings[readings.reason >= INVALID].within(asked))
         panels.append(Panel.of(readings, grid, causal=True, averaging=predictor.averaging(name)))
     panel = Panel.joined(panels)

@@ -124,7 +124,8 @@ def _closures(network: Sequence[Events], running: Array, causal: bool) -> Iterat
     for first, after in edges.reshape(-1, 2):
         start, stop = changes[first], changes[after]
         recent = (idle[:, 0] >= start - stuck.LONG) & (idle[:, 1] > start)
-        if not stuck.shared(np.count_nonzero(recent & (idle[:, 0] <= start)), active[first]):
+        together = np.sum(recent & (idle[:, 0] <= start))
+        if not stuck.shared(int(together), active[first]):
             continue
         for row in np.flatnonzero(recent & (idle[:, 0] < stop)):
             begins, ends = idle[row]

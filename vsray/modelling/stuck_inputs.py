@@ -1,0 +1,111 @@
+"""Holds a predictor's inputs against their weekly profiles and each other, to find stuck ones.
+
+The check `dead` needs a day of equal readings. This needs hours, and uses no later reading.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from vsray.methods.profile import week_slots
+from vsray.methods.quality import contradiction, stuck
+from vsray.modelling.features import Features
+from vsray.modelling.fusion import FittedFusion
+from vsray.modelling.models import Fitted
+from vsray.modelling.predictor import Predictor
+from vsray.modelling.regression import FittedRegression
+from vsray.modelling.windowed import FittedWindowed
+from vsray.network import Array, gaps
+from vsray.network.panel import Channel, Panel
+
+
+def stuck_inputs(predictor: Predictor, panel: Panel) -> Array:
+    """The cells of `panel` in which an input is stuck, shape (steps, channels)."""
+    found = np.zeros(panel.values.shape, bool)
+    # A collocation is too short to tell what a raw signal does in another season.
+    if predictor.ranges:
+        return found
+    inputs = panel.take(predictor.inputs)
+    began, still = _standing_still(predictor, inputs)
+    surprise = np.full(inputs.values.shape, np.nan, np.float32)
+    column_of = {channel: column for column, channel in enumerate(inputs.channels)}
+    for features, judged in _judges(predictor):
+        columns = np.array([column_of[channel] for channel in features.inputs.channels])
+        if still[:, columns[judged]].any():
+            own = inputs.take(features.inputs.channels)
+            errors = _surprise(features, own, still[:, columns])
+            surprise[:, columns[judged]] = errors[:, judged]
+    surprise[_closed(inputs)] = np.nan
+    verdict = contradiction.contradicted(surprise, began, inputs.values == 0)
+    for column, channel in enumerate(panel.channels):
+        if channel in column_of:
+            found[:, column] = verdict[:, column_of[channel]]
+    return found & panel.mask
+
+
+def _standing_still(predictor: Predictor, inputs: Panel) -> tuple[Array, Array]:
+    """Where each run of equal values began, and the cells that repeat a value or read zero."""
+    began, length = contradiction.runs(inputs.values)
+    still = np.zeros(inputs.values.shape, bool)
+    for column, (channel, kind) in enumerate(zip(inputs.channels, inputs.variables, strict=True)):
+        habits = predictor.habits.get(channel.variable, {}).get(channel.station)
+        values = inputs.values[:, column]
+        if habits is None or kind.circular:
+            continue
+        repeats = habits.lively & (length[:, column] >= contradiction.REPEATS)
+        nothing = (values == 0) & (kind.low == 0 or stuck.can_close(kind))
+        still[:, column] = (repeats | nothing) & ~stuck.may_rest(kind, values)
+    return began, still & inputs.mask
+
+
+def _closed(inputs: Panel) -> Array:
+    """The zeros that nearly all inputs of their variable share."""
+    closed = np.zeros(inputs.values.shape, bool)
+    for kind in filter(stuck.can_close, set(inputs.variables)):
+        columns = np.array([each == kind for each in inputs.variables])
+        zero = inputs.values[:, columns] == 0
+        others = (inputs.mask[:, columns] & ~zero).sum(axis=1)
+        closed[:, columns] = zero & stuck.shared(zero.sum(axis=1), others)[:, None]
+    return closed
+
+
+def _judges(predictor: Predictor) -> Iterator[tuple[Features, Array]]:
+    """Sets of inputs, each with the places of those that no other set pins down better."""
+    every = [each for part in predictor.parts for each in _features(part.fitted)]
+    best: dict[Channel, tuple[float, int]] = {}
+    for number, features in enumerate(every):
+        for channel, precision in zip(
+            features.inputs.channels, np.diag(features.precision), strict=False
+        ):
+            best[channel] = max(best.get(channel, (0, number)), (precision, number))
+    for number, features in enumerate(every):
+        judged = np.flatnonzero([best[each][1] == number for each in features.inputs.channels])
+        if len(judged):
+            yield features, judged
+
+
+def _features(fitted: Fitted) -> list[Features]:
+    """An interpolator has learned nothing about single stations, and has none."""
+    if isinstance(fitted, FittedFusion):
+        return [each for member in fitted.members for each in _features(member)]
+    if isinstance(fitted, FittedWindowed):
+        return [unit.features for unit in fitted.units]
+    return [fitted.features] if isinstance(fitted, FittedRegression) else []
+
+
+def _surprise(features: Features, inputs: Panel, still: Array) -> Array:
+    """`contradiction.surprise` for the inputs of one model. Only rows with a `still` cell cost."""
+    scaler, count = features.inputs, len(inputs.channels)
+    rows = np.flatnonzero(still.any(axis=1))
+    usual = gaps.ratio(scaler.usual[week_slots(inputs.grid)[rows]], scaler.anomaly_scale)
+    counts = np.array([stuck.can_close(kind) for kind in inputs.variables])
+    cosines = (0, usual.shape[1] - count)
+    result = np.full(still.shape, np.nan)
+    result[rows] = contradiction.surprise(
+        scaler.anomalies(inputs)[rows],
+        usual,
+        features.precision,
+        np.pad(still[rows], ((0, 0), cosines)),
+        np.pad(counts, cosines),
+    )[:, :count]
+    return result
