@@ -202,6 +202,15 @@ def test_toa5s_usual_names(read, field, name, value):
     assert values_by_name(rows) == {name: pytest.approx(value)}
 
 
+@pytest.mark.parametrize("line", range(5))
+def test_an_empty_row_in_toa5s_header_changes_nothing(read, line):
+    lines = toa5(("AirTC_Avg", "Deg F", "Avg", 50)).splitlines()
+    lines += ['"2019-05-26 12:10:00",-7999']
+    lines.insert(line, ",")
+    rows = read("\n".join(["Exported from the mast", *lines]))
+    assert rows.to_numpy().tolist() == [["2019-05-26T11:50", "Mast", "temperature", 10, ""]]
+
+
 def test_toa5s_unnamed_wind_vector(read):
     text = toa5(
         ("WS_ms_WVc(1)", "m/s", "WVc", 3),

@@ -67,7 +67,7 @@ def _recognised(sheet: Sheet, options: ReadOptions) -> Layout:
 
 def _keeping_names(in_use: Collection[str], sheet: Sheet, options: ReadOptions) -> ReadOptions:
     own_names = [name for name in (*in_use, options.variable) if name and not is_known(name)]
-    kept = {name: name for name in own_names if any(name in row for row in sheet.head[:2])}
+    kept = {name: name for name in own_names if any(name in row for row in sheet.head[:20])}
     return options.model_copy(update={"columns": kept | options.columns})
 
 

@@ -22,6 +22,8 @@ from vsray.sources.sheets import Sheet
 # two-byte floats (6999 in older loggers), and 2^31 for long integers.
 _OVER_RANGE = (-7999, 7999, -6999, -(2**31), 2**31 - 1, -math.inf, math.inf)
 
+_LONGEST_TITLE = 10  # rows
+
 # The names in Campbell's own programs, folded, with the variable and the unit that each implies.
 _USUAL_NAMES = {
     name: meaning
@@ -90,14 +92,15 @@ class _Field(NamedTuple):
 
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
-    if len(sheet.head) < 4 or sheet.head[0][:1] != ["TOA5"]:
+    rows = _header_rows(sheet)
+    if rows is None:
         return None
-    header = Header.at(sheet, 1, extra=2)
-    stated, processing = (
-        (row + [""] * len(header.names))[: len(header.names)] for row in sheet.head[2:4]
-    )
+    logger, names, *below = rows
+    header = Header.at(sheet, names, extra=below[-1] - names)
+    width = len(header.names)
+    stated, processing = ((sheet.head[row] + [""] * width)[:width] for row in below)
     fields = list(map(_field, header.names, stated, processing))
-    station = options.station or "".join(sheet.head[0][1:2]) or None
+    station = options.station or "".join(sheet.head[logger][1:2]) or None
     columns = _renames(fields, options) | options.columns
     own = options.model_copy(update={"columns": columns, "station": station})
     summarises = any(step not in ("", "Smp") for step in processing)
@@ -106,6 +109,20 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     if layout.clock.ending:
         layout.notes.append("The logger's times end their intervals, and were moved to the start.")
     return Toa5(**vars(layout))
+
+
+def _header_rows(sheet: Sheet) -> list[int] | None:
+    """Where the logger, the names, the units and the processing are. A spreadsheet may have left a
+    title above them, or empty rows between them."""
+    starts = [number for number, row in enumerate(sheet.head) if row[:1] == ["TOA5"]]
+    if not starts or starts[0] > _LONGEST_TITLE:
+        return None
+    filled = [number for number in range(starts[0], len(sheet.head)) if any(sheet.head[number])]
+    if len(filled) < 4:
+        return None
+    if sheet.head[filled[3]][0]:  # that is a record, so the row of processing is empty
+        return [*filled[:3], filled[2] + 1]
+    return filled[:4]
 
 
 def _field(heading: str, unit: str, processing: str) -> _Field:
