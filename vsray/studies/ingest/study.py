@@ -96,7 +96,7 @@ def _plan(spec: Ingest, before: Dataset | None, scratch: Location) -> Plan:
     options = given.model_copy(
         update={"timezone": given.timezone or (before.zone if before else None)}
     )
-    layouts, notes = formats.layouts(tables, options)
+    layouts, notes = formats.layouts(tables, options, before.variables if before else ())
     plan = Plan([], {}, [], merged([]), before.zone if before else given.timezone, notes)
     for layout in layouts:
         source, named = (
