@@ -26,7 +26,7 @@ def stuck_inputs(predictor: Predictor, panel: Panel) -> Array:
     if predictor.ranges:
         return found
     inputs = panel.take(predictor.inputs)
-    began, still = _standing_still(predictor, inputs)
+    still = _standing_still(predictor, inputs)
     surprise = np.full(inputs.values.shape, np.nan, np.float32)
     column_of = {channel: column for column, channel in enumerate(inputs.channels)}
     for features, judged in _judges(predictor):
@@ -36,26 +36,25 @@ def stuck_inputs(predictor: Predictor, panel: Panel) -> Array:
             errors = _surprise(features, own, still[:, columns])
             surprise[:, columns[judged]] = errors[:, judged]
     surprise[_closed(inputs)] = np.nan
-    verdict = contradiction.contradicted(surprise, began, inputs.values == 0)
     for column, channel in enumerate(panel.channels):
         if channel in column_of:
-            found[:, column] = verdict[:, column_of[channel]]
-    return found & panel.mask
+            values = panel.values[:, column]
+            found[:, column] = contradiction.contradicted(values, surprise[:, column_of[channel]])
+    return found
 
 
-def _standing_still(predictor: Predictor, inputs: Panel) -> tuple[Array, Array]:
-    """Where each run of equal values began, and the cells that repeat a value or read zero."""
-    began, length = contradiction.runs(inputs.values)
+def _standing_still(predictor: Predictor, inputs: Panel) -> Array:
+    """The cells that repeat a value or read zero, unless their variable can rest there."""
     still = np.zeros(inputs.values.shape, bool)
     for column, (channel, kind) in enumerate(zip(inputs.channels, inputs.variables, strict=True)):
         habits = predictor.habits.get(channel.variable, {}).get(channel.station)
         values = inputs.values[:, column]
         if habits is None or kind.circular:
             continue
-        repeats = habits.lively & (length[:, column] >= contradiction.REPEATS)
+        repeats = contradiction.repeating(values) & habits.lively
         nothing = (values == 0) & (kind.low == 0 or stuck.can_close(kind))
         still[:, column] = (repeats | nothing) & ~stuck.may_rest(kind, values)
-    return began, still & inputs.mask
+    return still
 
 
 def _closed(inputs: Panel) -> Array:

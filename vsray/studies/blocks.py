@@ -57,12 +57,15 @@ class Network:
     blocks: list[Block]
     survey: pd.DataFrame
     """A row for each station that has a reading in the period, by id: see `_survey`."""
+    screen: Screen
+    """The scope's, with what other stations confirm."""
 
     @classmethod
     def load(cls, scope: Scope, precision: type = np.float32) -> Self:
         """Read, check and regrid the readings."""
         grid, wanted = scope.grid, set(scope.stations.index)
-        screen = tasks.put(confirming_screen(scope))
+        screen = _confirming_screen(scope)
+        shared = tasks.put(screen)
         sizes = Counter(map(shards.shard_of, wanted))
         packs: list[list[int]] = [[]]
         for shard in scope.files:
@@ -77,7 +80,7 @@ class Network:
                 scope.period,
                 grid,
                 wanted,
-                screen,
+                shared,
                 precision,
                 returns=2,
             )
@@ -90,7 +93,7 @@ class Network:
                 f"There is no usable reading of {scope.variable} in that period. See `vsray info`."
             )
         blocks = [Block(panel, list(s.index)) for (panel, _), s in zip(reads, surveys, strict=True)]
-        return cls(scope, blocks, pd.concat(surveys).sort_index())
+        return cls(scope, blocks, pd.concat(surveys).sort_index(), screen)
 
     def other_variables(self, view: View) -> list[Self]:
         """Those that these stations measure at least as often, on the same grid."""
@@ -154,7 +157,7 @@ def packed(files: list[list[ShardFile]]) -> list[list[list[ShardFile]]]:
     return parts(files, max(_ROWS_PER_TASK * len(files) // max(rows, 1), 1))
 
 
-def confirming_screen(scope: Scope) -> Screen:
+def _confirming_screen(scope: Scope) -> Screen:
     """The scope's screen, which now spares what other stations confirm in its period.
 
     Every station of the dataset has a say, so that --where does not change a reading's flag.

@@ -17,7 +17,7 @@ from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Panel
 from vsray.network.readings import Stretch
 from vsray.store.root import Store
-from vsray.studies.blocks import Network, confirming_screen, parts
+from vsray.studies.blocks import Network, parts
 from vsray.studies.execution import hashed
 from vsray.studies.scope import NothingThere, Scope
 
@@ -46,14 +46,15 @@ def full_screen(store: Store, scope: Scope) -> Screen:
 
 
 def _derive(scope: Scope) -> list[Stretch]:
-    return [*confirming_screen(scope).found, *_against_neighbours(scope)]
-
-
-def _against_neighbours(scope: Scope) -> list[Stretch]:
     try:
         network = Network.load(scope)
     except NothingThere:
         return []
+    return [*network.screen.found, *_against_neighbours(network)]
+
+
+def _against_neighbours(network: Network) -> list[Stretch]:
+    scope = network.scope
     blocks, grid = network.areas(None)[""], scope.grid
     stations = [station for block in blocks for station in block.stations]
     stretch = grid.calendar[0] // max(_COPY_STEPS * grid.step // DAY, 1)

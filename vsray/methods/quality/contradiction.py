@@ -1,7 +1,7 @@
 """Live inputs that stand still while their profile and the other inputs say that they should not.
 
 A sensor that keeps moving is never doubted here, however far it strays: that may be a real event.
-Arrays have the shape (steps, sensors) and NaN in the gaps, and no row depends on a later one.
+Arrays have a row per step and NaN in the gaps, and no row depends on a later one.
 """
 
 import numpy as np
@@ -9,30 +9,26 @@ import numpy as np
 from vsray.methods import gaussian
 from vsray.network import Array, gaps
 
-REPEATS = 3
-"""From this many equal readings in a row, a sensor stands still."""
+_REPEATS = 3
 _TOLERATED = 1.5  # standard deviations
 _ENOUGH = 12.0
 _LOW_TAIL = 1.5  # small counts repeat, and are zero, more often than a normal distribution allows
 
 
-def runs(values: Array) -> tuple[Array, Array]:
-    """The row at which each cell's run of equal values began, and its readings so far.
-
-    A gap neither ends a run nor adds to it.
-    """
-    rows, present = np.arange(len(values))[:, None], ~np.isnan(values)
-    latest = np.maximum.accumulate(np.where(present, rows, 0))
-    held = np.take_along_axis(values, latest, axis=0)
-    changed = np.ones(values.shape, bool)
-    changed[1:] = held[1:] != held[:-1]
-    began = np.maximum.accumulate(np.where(changed, rows, 0))
-    return began, _total_since(present, began)
+def _run_totals(values: Array, amounts: Array) -> Array:
+    """The sum of `amounts` since one sensor's value last changed. A gap does not end a run."""
+    changes = np.zeros(len(values), bool)
+    present = np.flatnonzero(~np.isnan(values))
+    changes[present[1:]] = np.diff(values[present]) != 0
+    began = np.maximum.accumulate(np.where(changes, np.arange(len(values)), 0))
+    total = np.cumsum(amounts)
+    return total - (total - amounts)[began]
 
 
-def _total_since(amounts: Array, began: Array) -> Array:
-    total = np.cumsum(amounts, axis=0)
-    return total - np.take_along_axis(total - amounts, began, axis=0)
+def repeating(values: Array) -> Array:
+    """Where one sensor has read the same value three times in a row."""
+    present = ~np.isnan(values)
+    return present & (_run_totals(values, present) >= _REPEATS)
 
 
 def surprise(
@@ -42,7 +38,7 @@ def surprise(
 
     `anomalies` are departures from the profile `usual`. Both are in units of the anomalies' spread,
     and `precision` is their inverse correlation. With no sensor moving, the profile is expected.
-    `counts`, of shape (sensors,), marks those that count traffic.
+    All have a column per sensor, and `counts` marks the sensors that count traffic.
     """
     moving = np.where(still, np.nan, anomalies)
     expected = gaussian.conditional_fill(moving, precision)
@@ -60,12 +56,12 @@ def surprise(
     return np.where(still, distance / spread, np.nan)
 
 
-def contradicted(surprises: Array, began: Array, zero: Array) -> Array:
-    """The cells from which a run has been too surprising, up to its end.
+def contradicted(values: Array, surprises: Array) -> Array:
+    """One sensor's readings from where a run of equal values has been too surprising, to its end.
 
     The evidence is the run's sum of squared `surprises`, less what is tolerated. One zero can be
     enough. Another value may repeat by chance, and must surprise at least twice.
     """
     excess = np.fmax(surprises.astype(float) ** 2 - _TOLERATED**2, 0)
-    evidence = np.minimum(excess / _ENOUGH, np.where(zero, 2, 0.75))
-    return _total_since(evidence, began) > 1
+    evidence = np.minimum(excess / _ENOUGH, np.where(values == 0, 2, 0.75))
+    return ~np.isnan(values) & (_run_totals(values, evidence) > 1)
