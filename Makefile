@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format
+.PHONY: install demo test test-fast lint format
 
 install: $(INSTALLED)
 
@@ -17,6 +17,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test-fast: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not ray and not slow"
 
 lint: install
 	$(BIN)/ruff check .

@@ -23,13 +23,13 @@ os.environ["VSRAY_ENGINE"] = "inline"
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that neither core waits for the other at the end."""
-    longest = {"test_sweep.py", "test_cluster.py", "test_embedded.py"}
+    longest = {"test_sweep.py", "test_cluster.py", "test_embedded.py", "test_same_results.py"}
     items.sort(key=lambda item: item.path.name not in longest)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _one_ray_session():
-    """The first study starts the embedded session, which stays off the network by itself."""
+    """The first test on Ray starts the embedded session, which stays off the network by itself."""
     yield
     session.stop()
 

@@ -53,8 +53,8 @@ class Desk:
         (folder / "trouble.py").write_text(TROUBLE.format(order=str(self.order)))
         streets().to_csv(folder / "town.csv")
 
-    def start(self, *arguments, before=(), **environment):
-        command = [*before, sys.executable, "-P", "-m", "vsray", *map(str, arguments), "--json"]
+    def start(self, *arguments, before=(), program=("-m", "vsray"), **environment):
+        command = [*before, sys.executable, "-P", *program, *map(str, arguments), "--json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen(
             command,

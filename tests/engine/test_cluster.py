@@ -43,6 +43,7 @@ def settings(tmp_path_factory, aws):
     file = tmp_path_factory.mktemp("cluster") / "cluster.env"
     script = Path(__file__).parents[2] / "cluster/local.py"
     own = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    own["VSRAY_ENGINE"] = "auto"  # with which even the smallest job must use the cluster
     cluster = subprocess.Popen(
         [sys.executable, script, "--nodes", "4", "--port", "0", "--settings", file], env=own | aws
     )
@@ -61,7 +62,7 @@ def settings(tmp_path_factory, aws):
 def desk(tmp_path, settings):
     (tmp_path / "job.yaml").write_text(JOB)
     (tmp_path / ".gitignore").write_text("*.csv\n*.py\n")
-    return Desk(tmp_path, **settings)
+    return Desk(tmp_path, VSRAY_ENGINE="auto", **settings)
 
 
 def submit(desk, *options):

@@ -1,6 +1,7 @@
 """The embedded session, and what its end leaves behind."""
 
 import ipaddress
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -14,6 +15,18 @@ from tests.networks import streets
 
 pytestmark = pytest.mark.ray
 
+# The command line, where Ray's first wait for its own server is over before that can be up.
+SLOW_ONCE = """
+import os
+from vsray.cli import main
+from vsray.engine import progress
+
+WAIT, say = "RAY_gcs_server_port_wait_time_s", progress.say
+os.environ[WAIT] = "0"
+progress.say = lambda message: (os.environ.pop(WAIT, None), say(message))
+main()
+"""
+
 
 @pytest.fixture
 def desk(tmp_path, town, store):
@@ -24,30 +37,69 @@ def alive(processes):
     return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
+def without_progress(err):
+    return [line for line in err.splitlines() if not re.fullmatch(r"[\w ]+: [\d.]+ s", line)]
+
+
 def is_loopback(address):
     parsed = ipaddress.ip_address(address.ip)
     return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
 
 
-def test_it_stays_on_loopback_and_ctrl_c_leaves_nothing(desk, store):
-    study = desk.stalled(*SELECT, "--name", "cut")
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=lambda each: each.name)
+def test_it_stays_on_loopback_and_a_signal_leaves_nothing(desk, store, ending):
+    """Ray's temporary folder is too long here for the names of its sockets."""
+    temporary = desk.folder / ("long" * 25)
+    study = desk.stalled(*SELECT, "--name", "cut", RAY_TMPDIR=str(temporary))
+    assert list(temporary.glob("ray/session_*/logs/raylet.out"))
     family = psutil.Process(study.pid).children(recursive=True)
     sockets = [each for process in alive(family) for each in process.net_connections("tcp")]
     assert any(each.status == psutil.CONN_LISTEN for each in sockets)
     assert all(is_loopback(end) for each in sockets for end in (each.laddr, each.raddr) if end)
     assert not any("dashboard.py" in " ".join(process.cmdline()) for process in alive(family))
-    study.send_signal(signal.SIGINT)
+    study.send_signal(ending)
     err = study.communicate(timeout=60)[1]
-    assert (study.returncode, "Traceback" in err) == (130, False)
+    assert study.returncode == 130
+    assert without_progress(err) == ["vsray: interrupted."]
     until(lambda: not alive(family), 10)
     assert vsray.runs()["run"].tolist() == ["plan"]
     assert not (store / "work").exists()
 
 
-def test_an_error_leaves_nothing_and_prints_only_its_message(desk):
-    status, _, err = desk.attempt(*SELECT, "--end", "2023-01-03")
+def test_sigterm_while_ray_starts_leaves_nothing(desk, store):
+    study = desk.start(*SELECT)
+    until(lambda: any(each.name() == "raylet" for each in psutil.Process(study.pid).children()))
+    study.terminate()
+    err = study.communicate(timeout=60)[1]
+    assert (study.returncode, err) == (130, "vsray: interrupted.\n")
+    until(lambda: not alive(desk.processes()), 10)
+    assert not (store / "work").exists()
+
+
+def test_a_slow_start_is_tried_again_and_an_error_leaves_only_its_message(desk):
+    (desk.folder / "slow.py").write_text(SLOW_ONCE)
+    status, _, err = desk.attempt(*SELECT, "--end", "2023-01-03", program=["slow.py"])
     assert status == 2
-    assert {line.split(":")[0] for line in err.splitlines()} - {"Reading and checking"} == {"vsray"}
+    again, message = without_progress(err)
+    assert again == "Ray did not start. Trying again."
+    assert message.startswith("vsray: ")
+    assert "readings" in message  # which the study has read on Ray, and found too few
+    until(lambda: not alive(desk.processes()), 10)
+
+
+@pytest.mark.parametrize(
+    ("environment", "remedy"),
+    [
+        ({"RAY_gcs_server_port_wait_time_s": "0"}, "VSRAY_ENGINE=inline works without Ray"),
+        ({"RAY_TMPDIR": "town.csv"}, "Point RAY_TMPDIR at a folder"),
+    ],
+    ids=["no time to start", "a file for a folder"],
+)
+def test_a_start_that_cannot_work_names_the_remedy(desk, environment, remedy):
+    status, _, err = desk.attempt(*SELECT, **environment)
+    assert status == 2
+    assert remedy in err.splitlines()[-1]
+    assert "Traceback" not in err
     until(lambda: not alive(desk.processes()), 10)
 
 
@@ -69,8 +121,9 @@ def test_a_killed_ingest_stores_nothing_and_two_at_once_lose_nothing(desk, store
     frame = streets(300, days=120, start="2023-03-01")
     frame.iloc[:, :150].to_csv(desk.folder / "east.csv")
     frame.iloc[:, 150:].to_csv(desk.folder / "west.csv")
+    desk.environment["VSRAY_ENGINE"] = "auto"
     stored, options = set(store.glob("datasets/town/data/*")), ("--variable", "traffic_flow")
-    killed = desk.start("ingest", "town", "east.csv", *options)
+    killed = desk.start("ingest", "town", "east.csv", *options, VSRAY_ENGINE="ray")
     until(lambda: set(store.glob("datasets/town/data/*")) - stored)
     killed.kill()
     killed.communicate()

@@ -3,8 +3,12 @@ import re
 import signal
 import threading
 import time
+from functools import partial
+from itertools import count, product
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -13,9 +17,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import vsray
 from tests.networks import places, streets, wide
 from vsray import UserError
+from vsray.engine import tuning
 from vsray.studies.sweep.ledger import Ledger
-
-pytestmark = pytest.mark.ray
 
 FLOW = {"variable": "traffic_flow"}
 BRIEF = {"epochs": 3, "epoch_rows": 1500, "hidden": 16}
@@ -50,6 +53,7 @@ def own(tmp_path, monkeypatch):
     return name
 
 
+@pytest.mark.slow
 def test_the_winner_forecasts_without_looking_ahead(town, cli):
     options = [
         "--models",
@@ -94,6 +98,7 @@ def test_the_winner_forecasts_without_looking_ahead(town, cli):
     assert vsray.sql("SELECT * FROM trials").empty
 
 
+@pytest.mark.ray
 def test_failures_are_recorded_and_a_users_model_takes_part(town, own, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     run = vsray.sweep(
@@ -125,7 +130,7 @@ def test_a_generator_is_fitted_once_and_harm_is_called_harm(town, own, tmp_path)
     assert run.winner["generator"] == "none"
 
 
-@pytest.mark.parametrize("search", ["random", "optuna"])
+@pytest.mark.parametrize("search", ["random", pytest.param("optuna", marks=pytest.mark.ray)])
 def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
     options = {
         "models": "forest",
@@ -155,6 +160,7 @@ def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
 
 def test_folds_virtual_sources_and_directions(store):
     frame = (streets(stations=3, groups=1) / 8 + 320) % 360
+    assert (frame.diff().abs() > 300).sum().min() > 20  # the wind often turns through north
     run = vsray.sweep(
         frame,
         stations=places(frame),
@@ -169,21 +175,38 @@ def test_folds_virtual_sources_and_directions(store):
         seeds=0,
         search="grid",
     )
-    assert run.trials["finished"] == 4
+    trials = run.table("leaderboard").query("kind == 'search' and status == 'finished'")
+    assert set(zip(trials["train_from"], trials["generator"], strict=True)) == set(
+        product(["physical", "kl-idw-ridge"], ["none", "copula"])
+    )
+    # Each source, generator and fold gives a model other readings, and so another error.
+    errors = np.vstack(trials["test_folds"].tolist())
+    assert errors.shape == (4, 3)
+    assert len(np.unique(errors)) == 12
     assert run.mae < 10
     assert max(run.methods.values()) < 30
-    assert run.table("leaderboard")["test_folds"].map(len).eq(3).all()
+
+    forecast = wide(vsray.predict(run, frame[-168:]))[24:-1]
+    assert ((forecast >= 0) & (forecast < 360)).all(axis=None)
+    turn = ((forecast - frame.loc[forecast.index] + 180) % 360 - 180).abs()
+    through_north = frame.diff().abs().loc[forecast.index] > 300
+    assert turn[through_north].mean(axis=None) < 15
 
 
 def test_a_station_is_never_scored_on_what_it_learned(store):
+    """Noise cannot be forecast, so only a model that has seen the answers can do well on it."""
     frame = streets(stations=4, days=40, groups=1)
-    frame.iloc[:-150, 3] = frame.iloc[3:, 2] = float("nan")
-    run = vsray.sweep(frame, models="ridge", trials=1, per_station=True, horizon="6h", **FLOW)
+    frame[:] = np.random.default_rng(0).normal(500, 50, frame.shape).round()
+    frame.iloc[:-150, 3] = np.nan  # all that s03 measured lies in the test period
+    frame.iloc[3:, 2] = np.nan
+    unavoidable = 50 * np.sqrt(2 / np.pi)
+    memorising = {"models": "forest", "space": {"leaf": 1, "trees": 10}}
+    run = vsray.sweep(frame, trials=1, per_station=True, horizon="6h", **memorising, **FLOW)
     assert run.left_out == ["s02"]
-    assert list(run.table("sensors").dropna(subset="mae")["station"].sort_values()) == [
-        "s00",
-        "s01",
-    ]
+    scored = run.table("sensors").set_index("station")["mae"].dropna()
+    assert sorted(scored.index) == ["s00", "s01"]
+    assert (scored > 0.85 * unavoidable).all()
+    assert run.methods["forest"] > 0.85 * unavoidable
     assert set(vsray.predict(run, frame[-24:])["station"]) == {"s00", "s01", "s03"}
 
 
@@ -191,11 +214,47 @@ def test_tuning_one_variable_keeps_a_plans_others(store):
     flow = streets(stations=4, groups=1)
     vsray.ingest("two", flow, **FLOW)
     vsray.ingest("two", flow / 40, variable="traffic_load")
-    plan = vsray.select("two", variable="all", keep=2, model="ridge", resamples=0)
+    plan = vsray.select("two", variable="all", keep=2, model="profile", resamples=0)
     run = vsray.sweep("two", plan=plan.run, models="ridge-levels", trials=1, **FLOW)
-    assert vsray.predict(run, dataset="two")["variable"].nunique() == 2
+
+    def estimates(source, variable):
+        rows = vsray.predict(source, dataset="two")
+        return rows[rows["variable"] == variable].reset_index(drop=True)
+
+    untouched = estimates(plan, "traffic_load")
+    assert len(untouched) == 2 * len(flow)
+    pd.testing.assert_frame_equal(
+        estimates(run, "traffic_load"), untouched, check_categorical=False
+    )
+    before, after = (
+        (wide(estimates(each, "traffic_flow")) - flow).abs().mean(axis=None) for each in (plan, run)
+    )
+    assert after < before / 2
 
 
+@pytest.mark.slow
+def test_asha_stops_poor_trials_and_optuna_proposes_others(town):
+    space = {"epochs": 3, "epoch_rows": 1024, "hidden": 8, "dropout": 0, "rate": "0.00001..0.03"}
+    run = vsray.sweep(
+        "town", models="gru", space=space, search="optuna", trials=7, window=2, **FLOW
+    )
+    trials = run.table("leaderboard").query("kind == 'search'")
+    epochs = trials["validation_curve"].map(len)
+    assert trials["settings"].nunique() == 7
+    assert set(epochs[trials["status"] == "finished"]) == {3}
+    assert epochs[trials["status"] == "stopped"].max() < 3
+    first = trials["validation_curve"].str[0]
+    assert trials["status"][first.idxmin()] == "finished"
+
+
+def test_a_time_limit_ends_the_search(town, monkeypatch):
+    clock = SimpleNamespace(monotonic=partial(next, count(step=20)))
+    monkeypatch.setattr(tuning, "time", clock)
+    run = vsray.sweep("town", models="ridge", space="window=1..20", time_limit="1min", **FLOW)
+    assert 1 <= run.trials["finished"] <= 3
+
+
+@pytest.mark.slow
 def test_a_plan_is_tuned_and_networks_serve_a_selection(town):
     plan, run = (
         vsray.show("plan"),
@@ -209,6 +268,7 @@ def test_a_plan_is_tuned_and_networks_serve_a_selection(town):
     assert vsray.predict(chosen, town[-24:])["value"].notna().all()
 
 
+@pytest.mark.ray
 def test_parallel_training_outlives_a_worker(town, store):
     killed, done = [], threading.Event()
 
@@ -250,8 +310,10 @@ def test_parallel_training_outlives_a_worker(town, store):
         ({"window": 5000}, "too long"),
         ({"horizon": "90min"}, "multiple of the step"),
         ({"cpus_per_trial": 999}, "largest node"),
-        ({"gpus_per_trial": 0.5}, "largest node"),
-        ({"workers": 999}, "more than the"),
+        ({"workers": 2}, "VSRAY_ENGINE=inline rules out"),
+        pytest.param({"cpus_per_trial": 999}, "largest node", marks=pytest.mark.ray),
+        pytest.param({"gpus_per_trial": 0.5}, "largest node", marks=pytest.mark.ray),
+        pytest.param({"workers": 999}, "more than the", marks=pytest.mark.ray),
     ],
 )
 def test_a_mistake_is_refused_before_any_trial(town, store, options, message):

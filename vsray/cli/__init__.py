@@ -29,7 +29,8 @@ def main() -> None:
 
 
 def _end_session() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a second Ctrl-C must not leave processes behind
+    for number in (signal.SIGINT, signal.SIGTERM):  # a second one must not leave processes behind
+        signal.signal(number, signal.SIG_IGN)
     session.stop()
 
 

@@ -1,50 +1,13 @@
-"""A running cluster: attaching to it, and making sure that it can do a job before it starts one."""
+"""Making sure that a running cluster can do a job, before it starts one."""
 
-import os
-import socket
 import time
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from types import ModuleType
-from typing import Any
 
-import vsray
 from vsray.engine import progress, session
 from vsray.errors import UserError
 from vsray.locations import Location
 
 WAIT_SECONDS = 600
-_SUBMITTED = (
-    "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set in a job of the Jobs API, which ships the code itself
-)
-
-
-def attach(address: str, settings: dict[str, Any]) -> ModuleType:
-    """Connect, and send this very vsray along, so that no node runs another version."""
-    if "://" in address:
-        raise UserError(
-            "RAY_ADDRESS must be `auto` or the head's host:port, on a machine of the cluster. From "
-            "outside, use `vsray submit JOB.yaml --address http://HEAD:8265`."
-        )
-    import ray
-
-    shipped = None if _SUBMITTED in os.environ else {"py_modules": [package_folder()]}
-    try:
-        if address != "auto":  # Ray itself would try for many minutes
-            host, _, port = address.rpartition(":")
-            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        ray.init(address=address, runtime_env=shipped, **settings)
-    except (OSError, ValueError, ray.exceptions.RayError) as error:
-        raise UserError(
-            f"Cannot attach to the Ray cluster at RAY_ADDRESS={address}: "
-            f"{str(error).splitlines()[0]} Check the address, RAY_AUTH_MODE and the token, or "
-            "unset it to work on this machine."
-        ) from error
-    return ray
-
-
-def package_folder() -> str:
-    return str(Path(vsray.__file__).parent)
 
 
 def wait_for(cpus: int, gpus: int, seconds: float) -> None:

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, TypeVar
 
-from vsray.engine import session, tasks, worker
+from vsray.engine import inline, session, tasks, worker
+
+T = TypeVar("T")
 
 
 class _Ledger:
     def __init__(self, own: bytes) -> None:
-        self.own, self.started = own, dict[str, tasks.Ref]()
+        self.own = own
+        self.started: dict[str, Any] = {}
 
-    def start(self, key: str, function: Callable[..., Any], arguments: tuple) -> list[tasks.Ref]:
+    def start(self, key: str, function: Callable[..., Any], arguments: tuple) -> list[Any]:
         if key not in self.started:
             # It runs on the core of the caller, who waits. A core of its own might never be free.
             task = session.ray().remote(num_cpus=0, max_retries=5)(worker.call)
@@ -19,14 +22,34 @@ class _Ledger:
         return [self.started[key]]
 
 
+class Memo(Protocol):
+    def once(self, key: str, function: Callable[..., T], *arguments: Any) -> T:
+        """Return the result of the first call that was made with this key."""
+
+
+def start() -> Memo:
+    """Return an empty memo, which tasks can be given."""
+    if session.is_inline():
+        return _InlineMemo()
+    return _RayMemo(session.ray().remote(num_cpus=0)(_Ledger).remote(worker.shipped()))
+
+
+class _InlineMemo(inline.Shared):
+    def __init__(self) -> None:
+        self.started: dict[str, inline.Deferred] = {}
+
+    def once(self, key: str, function: Callable[..., T], *arguments: Any) -> T:
+        if key not in self.started:
+            (self.started[key],) = inline.submit(function, arguments, returns=1)
+        return self.started[key].get()
+
+
 @dataclass(frozen=True)
-class Memo:
+class _RayMemo:
     ledger: Any
 
-    @classmethod
-    def start(cls) -> Self:
-        return cls(session.ray().remote(num_cpus=0)(_Ledger).remote(worker.shipped()))
-
-    def once(self, key: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        (ref,) = tasks.get(self.ledger.start.remote(key, function, arguments))
-        return tasks.get(ref)
+    def once(self, key: str, function: Callable[..., T], *arguments: Any) -> T:
+        ray = session.ray()
+        with tasks.plain_errors():
+            (started,) = ray.get(self.ledger.start.remote(key, function, arguments))
+            return ray.get(started)

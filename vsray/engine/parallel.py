@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,10 @@ _MOST_FAILURES = 5
 
 
 def check_workers(workers: int) -> None:
+    if not workers:
+        return
+    if session.is_inline():
+        raise UserError("--workers trains on Ray Train, which VSRAY_ENGINE=inline rules out.")
     if not session.is_embedded():
         cluster.wait_for(workers, 0, cluster.WAIT_SECONDS)
     if workers > (cpus := session.ray().cluster_resources().get("CPU", 0)):
@@ -66,6 +71,8 @@ def train(
         progress.bar(f"Training on {workers} workers", None),
         warnings.catch_warnings(action="ignore"),
         redirect_stdout(StringIO()),
+        # Ray Train would take over Ctrl-C for good, and answer it by exiting with status 0.
+        mock.patch.object(TorchTrainer, "_register_sigint_handler"),
     ):
         # Shuffled beforehand: once the workers hold every core, Ray Data would have none.
         examples = data.from_arrow_refs(list(blocks)).random_shuffle(seed=seed).materialize()

@@ -1,35 +1,65 @@
-"""One Ray session for the process: the user's own, a cluster's at `RAY_ADDRESS`, or an embedded
-one."""
+"""Where tasks run: inline, or in the one Ray session of the process.
+
+That session is the user's own, a cluster's at `RAY_ADDRESS`, or an embedded one.
+"""
 
 import logging
 import os
-import secrets
+import signal
+import socket
 import sys
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 from unittest import mock
 
+import vsray
+from vsray.engine import embedded
 from vsray.errors import UserError
 
+WORTH_RAY = 10.0
+"""Seconds of work on one core. Ray takes 4 s to start and stop, and its workers import for more."""
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
-_OFFLINE = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name: listen on loopback only
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_AUTH_MODE": "token",
+# Ray reads these as it is imported.
+_SETTINGS = {
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it would answer SIGTERM with a native stack dump
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, it would upload the current folder
 }
-_embedded = False
+_SUBMITTED = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set in a job of the Jobs API, which ships the code
+
+_embedded: ExitStack | None = None
+_seconds_per_unit = 0.0
+_expected_seconds: float | None = None
 
 
-def address() -> str | None:
-    """The cluster that the environment names, if any."""
-    named = os.environ.get("RAY_ADDRESS")
-    return named if named and named != "local" else None
+def begin(seconds_per_unit: float) -> None:
+    """Begin a command, whose tasks take about that long for each unit that it will `expect`."""
+    global _seconds_per_unit, _expected_seconds
+    _engine()
+    _seconds_per_unit = seconds_per_unit
+    _expected_seconds = None
+
+
+def expect(units: int) -> None:
+    """Add to the command's work, before its tasks are submitted: bytes to read, or readings."""
+    global _expected_seconds
+    _expected_seconds = (_expected_seconds or 0) + max(units, 1) * _seconds_per_unit
 
 
 def is_inline() -> bool:
-    """Whether a task that is submitted now runs in this process instead of on Ray."""
-    return _engine() == "inline"
+    """Whether a task that is submitted now runs in this process instead of on Ray.
+
+    With `auto`, it does while the command's work is known to be small and no Ray is at hand.
+    """
+    if _engine() != "auto":
+        return _engine() == "inline"
+    if address() or _SUBMITTED in os.environ or _is_connected():
+        return False
+    return _expected_seconds is not None and _expected_seconds < WORTH_RAY
 
 
 def _engine() -> str:
@@ -39,48 +69,74 @@ def _engine() -> str:
     return stated
 
 
+def address() -> str | None:
+    """The cluster that the environment names, if any."""
+    named = os.environ.get("RAY_ADDRESS")
+    return named if named and named != "local" else None
+
+
+def _is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
 def ray() -> ModuleType:
     """The `ray` module, connected."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-        return sys.modules["ray"]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return _attach(named) if (named := address()) else _embed()
+    global _embedded
+    if not _is_connected():
+        os.environ.update(_SETTINGS)
+        named = address()
+        if not named:
+            embedded.keep_private()
+        with warnings.catch_warnings(action="ignore"), _sigterm_kept():
+            if named:
+                _attach(named)
+            else:
+                _embedded = embedded.start(_QUIET)
+    return sys.modules["ray"]
 
 
 def is_embedded() -> bool:
     """Whether the session is one that vsray started on this machine."""
     ray()
-    return _embedded
+    return _embedded is not None
 
 
-def _embed() -> ModuleType:
-    global _embedded
-    # A token for this session alone keeps the machine's other users out, and writes no file.
-    token = {"RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32)}
-    os.environ.update(_OFFLINE | token)
+@contextmanager
+def _sigterm_kept() -> Iterator[None]:
+    """Keep Ray from taking over SIGTERM, which belongs to the command or to the user's program."""
+    handler = signal.getsignal(signal.SIGTERM)
+    with mock.patch("ray._private.utils.set_sigterm_handler"):
+        yield
+    # If the user imported Ray before its settings were made, its native handler is in place now.
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
+def _attach(named: str) -> None:
+    """Connect, and send this very vsray along, so that no node runs another version."""
+    if "://" in named:
+        raise UserError(
+            "RAY_ADDRESS must be `auto` or the head's host:port, on a machine of the cluster. From "
+            "outside, use `vsray submit JOB.yaml --address http://HEAD:8265`."
+        )
     import ray
-    from ray._private import node, ray_constants
 
-    ray_constants.ENABLE_RAY_CLUSTER = False  # in case Ray was imported before its variable was set
-    # Even with the dashboard off, Ray starts its process, which asks cloud metadata addresses.
-    with mock.patch.object(node.Node, "start_api_server"):
-        ray.init(address="local", include_dashboard=False, num_cpus=_cpus(), **_QUIET)
-    _embedded = True
-    return ray
-
-
-def _cpus() -> int | None:
-    stated = os.environ.get("VSRAY_CPUS", "")
-    if stated and not (stated.isdigit() and int(stated)):
-        raise UserError(f"VSRAY_CPUS is {stated!r}. Set it to a number of cores, or unset it.")
-    return int(stated) if stated else None
+    shipped = None if _SUBMITTED in os.environ else {"py_modules": [package_folder()]}
+    try:
+        if named != "auto":  # Ray itself would try for many minutes
+            host, _, port = named.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address=named, runtime_env=shipped, **_QUIET)
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
+        raise UserError(
+            f"Cannot attach to the Ray cluster at RAY_ADDRESS={named}: "
+            f"{str(error).splitlines()[0]} Check the address, RAY_AUTH_MODE and the token, or "
+            "unset it to work on this machine."
+        ) from error
 
 
-def _attach(named: str) -> ModuleType:
-    from vsray.engine import cluster
-
-    return cluster.attach(named, _QUIET)
+def package_folder() -> str:
+    return str(Path(vsray.__file__).parent)
 
 
 def stop() -> None:
@@ -88,4 +144,6 @@ def stop() -> None:
     global _embedded
     if "ray" in sys.modules and hasattr(sys.modules["ray"], "shutdown"):
         sys.modules["ray"].shutdown()
-    _embedded = False
+    if _embedded:
+        _embedded.close()
+    _embedded = None

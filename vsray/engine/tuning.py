@@ -1,16 +1,22 @@
-"""Trials on Ray Tune. What a trial is, and where its result goes, is the caller's business."""
+"""Trials on Ray Tune, or inline with Tune's searcher, scheduler and loggers.
+
+What a trial is, and where its result goes, is the caller's business.
+"""
 
 import logging
+import math
 import os
 import pickle
+import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, redirect_stdout
 from dataclasses import dataclass
 from io import StringIO
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from vsray.engine import cluster, progress, session, worker
+from vsray.engine import cluster, inline, progress, session, worker
 from vsray.errors import UserError
 from vsray.locations import Location
 
@@ -60,6 +66,10 @@ class Search:
     """Trials that ASHA lets finish, however they start."""
     seconds: float | None
 
+    @property
+    def count(self) -> int:
+        return len(self.points) + self.further
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -69,9 +79,12 @@ class Resources:
 
     def check(self) -> None:
         """A trial that no node can hold would wait for ever."""
-        if not session.is_embedded():
-            cluster.wait_for(int(-(-self.cpus // 1)), int(-(-self.gpus // 1)), cluster.WAIT_SECONDS)
-        nodes = [node["Resources"] for node in session.ray().nodes() if node["Alive"]]
+        if session.is_inline():
+            nodes = [{"CPU": os.cpu_count() or 1}]
+        else:
+            if not session.is_embedded():
+                cluster.wait_for(math.ceil(self.cpus), math.ceil(self.gpus), cluster.WAIT_SECONDS)
+            nodes = [node["Resources"] for node in session.ray().nodes() if node["Alive"]]
         if not any(n.get("CPU", 0) >= self.cpus and n.get("GPU", 0) >= self.gpus for n in nodes):
             cpus, gpus = (max(node.get(name, 0) for node in nodes) for name in ("CPU", "GPU"))
             raise UserError(
@@ -89,11 +102,11 @@ def run(
     mlflow: str | None,
 ) -> None:
     """Calls `ended` in this process as each trial ends, with its reports and any error."""
-    session.ray()
+    if not session.is_inline():
+        session.ray()  # before Tune is imported, since Ray reads its settings then
     os.environ.update(_SETTINGS)
     from ray import tune
 
-    count = len(search.points) + search.further
     seen: dict[str, list[Report]] = {}
 
     class Bookkeeper(tune.Callback):
@@ -117,39 +130,124 @@ def run(
             ended(_point(trial.config), reports, "Its worker process died.")
             advance()
 
-    work = tune.with_parameters(_trainable, trial=trial, own=worker.shipped(), resources=resources)
-    space, searcher = (
-        _optuna(search)
-        if search.further
-        else ({"point": tune.grid_search(list(search.points))}, None)
-    )
     for name in ("ray.tune", "optuna", "mlflow"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    experiment = _Experiment(
+        trial=trial,
+        search=search,
+        resources=resources,
+        searcher=_optuna(search) if search.further else None,
+        scheduler=_asha(search.spared) if search.asha else tune.schedulers.FIFOScheduler(),
+        callbacks=[Bookkeeper(), tune.logger.TBXLoggerCallback(), *_mlflow(mlflow)],
+        logs=logs,
+    )
     with (
-        progress.bar("Trials", count) as advance,
+        progress.bar("Trials", search.count) as advance,
         warnings.catch_warnings(action="ignore"),
         redirect_stdout(StringIO()),
     ):
+        if session.is_inline():
+            experiment.run_inline()
+        else:
+            experiment.run_on_ray()
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    trial: Callable[[Point], Iterator[Report]]
+    search: Search
+    resources: Resources
+    searcher: Any
+    """Without one, the trials are the search's listed points."""
+    scheduler: Any
+    callbacks: list[Any]
+    logs: Location
+
+    def run_on_ray(self) -> None:
+        from ray import tune
+
+        work = tune.with_parameters(
+            _trainable, trial=self.trial, own=worker.shipped(), resources=self.resources
+        )
         settings = tune.TuneConfig(
             metric="cost",
             mode="min",
-            search_alg=searcher,
-            scheduler=_asha(search.spared) if search.asha else None,
-            num_samples=count if searcher else 1,
-            max_concurrent_trials=resources.most_at_once,
-            time_budget_s=search.seconds,
+            search_alg=self.searcher,
+            scheduler=self.scheduler,
+            num_samples=self.search.count if self.searcher else 1,
+            max_concurrent_trials=self.resources.most_at_once,
+            time_budget_s=self.search.seconds,
             reuse_actors=True,
             trial_dirname_creator=lambda each: each.trial_id,
         )
         where = tune.RunConfig(
-            logs.name,
-            logs.path.removesuffix(f"/{logs.name}"),
-            logs.filesystem,
-            callbacks=[Bookkeeper(), tune.logger.TBXLoggerCallback(), *_mlflow(mlflow)],
+            self.logs.name,
+            self.logs.path.removesuffix(f"/{self.logs.name}"),
+            self.logs.filesystem,
+            callbacks=self.callbacks,
             verbose=0,
         )
-        sized = tune.with_resources(work, {"cpu": resources.cpus, "gpu": resources.gpus})
+        space = {} if self.searcher else {"point": tune.grid_search(list(self.search.points))}
+        sized = tune.with_resources(work, {"cpu": self.resources.cpus, "gpu": self.resources.gpus})
         tune.Tuner(sized, param_space=space, tune_config=settings, run_config=where).fit()
+
+    def run_inline(self) -> None:
+        """Stand in for Tune's controller, which needs actors, and run one trial at a time."""
+        deadline = time.monotonic() + (self.search.seconds or math.inf)
+        self.scheduler.set_search_properties("cost", "min")
+        for callback in self.callbacks:
+            callback.setup()
+        for number in range(self.search.count):
+            if time.monotonic() > deadline:
+                break
+            name = f"{number:05}"
+            if self.searcher:
+                config = self.searcher.suggest(name)
+            else:
+                config = {"point": self.search.points[number]}
+            with TemporaryDirectory() as folder:
+                self._run_trial(_InlineTrial(name, config, folder), deadline)
+                for file in Location(folder).files():
+                    (self.logs / name / file.name).copy_from(file)
+
+    def _run_trial(self, trial: "_InlineTrial", deadline: float) -> None:
+        self.scheduler.on_trial_add(None, trial)
+        for callback in self.callbacks:
+            callback.on_trial_start(0, [], trial)
+        function = inline.Snapshot(self.trial).copy()
+        result = None
+        with closing(_results(trial.config, function, b"", self.resources)) as results:
+            for iteration, result in enumerate(results, 1):
+                result["training_iteration"] = iteration
+                decision = self.scheduler.on_trial_result(None, trial, result)
+                for callback in self.callbacks:
+                    callback.on_trial_result(iteration, [], trial, result)
+                if decision == self.scheduler.STOP or time.monotonic() > deadline:
+                    break
+        self.scheduler.on_trial_complete(None, trial, result)
+        if self.searcher:
+            self.searcher.on_trial_complete(trial.trial_id, result)
+        for callback in self.callbacks:
+            callback.on_trial_complete(0, [], trial)
+
+
+@dataclass(eq=False)
+class _InlineTrial:
+    """What the scheduler and the callbacks read of Tune's `Trial`."""
+
+    trial_id: str
+    config: Point
+    local_path: str
+
+    @property
+    def evaluated_params(self) -> Point:
+        return self.config
+
+    def init_local_path(self) -> None:
+        """The folder exists already."""
+
+    def __str__(self) -> str:
+        return self.trial_id
 
 
 def _trainable(
@@ -157,13 +255,20 @@ def _trainable(
 ) -> None:
     from ray import tune
 
+    with closing(_results(config, trial, own, resources)) as results:
+        for result in results:
+            tune.report(result)
+
+
+def _results(
+    config: Point, trial: Callable[[Point], Iterator[Report]], own: bytes, resources: Resources
+) -> Generator[dict[str, Any], None, None]:
+    """Run a trial, and yield its reports in the form that Tune takes."""
     with worker.working(own, resources.gpus > 0, max(int(resources.cpus), 1)):
         for report in trial(_point(config)):
             numbers = {name: value for name, value in report.items() if isinstance(value, float)}
-            tune.report(
-                numbers
-                | {"rung": round(report["progress"] * _RUNGS, 6), "report": pickle.dumps(report)}
-            )
+            rung = round(report["progress"] * _RUNGS, 6)
+            yield numbers | {"rung": rung, "report": pickle.dumps(report)}
 
 
 def _asha(spared: Sequence[Point]) -> Any:
@@ -182,7 +287,7 @@ def _point(config: dict[str, Any]) -> Point:
     return dict(config.get("point", config))
 
 
-def _optuna(search: Search) -> tuple[Point, Any]:
+def _optuna(search: Search) -> Any:
     import optuna
     from ray import tune
     from ray.tune.search.optuna import OptunaSearch
@@ -204,7 +309,7 @@ def _optuna(search: Search) -> tuple[Point, Any]:
     )
     for point, cost in search.earlier:
         searcher.add_evaluated_point(point, cost)
-    return {}, searcher
+    return searcher
 
 
 def _mlflow(uri: str | None) -> list[Any]:

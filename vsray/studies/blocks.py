@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from vsray.engine import cluster, tasks
+from vsray.engine import cluster, session, tasks
 from vsray.engine.tasks import Ref
 from vsray.evaluation import metrics
 from vsray.evaluation.splits import time_cuts, training_only
@@ -148,6 +148,9 @@ class Network:
 
 
 def check_store(scope: Scope) -> None:
+    """Before tasks read the scope: say how much it holds, and check that every node sees it."""
+    step = min(scope.step, scope.dataset.step(scope.variable))
+    session.expect(len(scope.stations) * (scope.period.stop - scope.period.start) // step)
     cluster.check_shared([files[-1].location for files in scope.files.values()][:1], "the store")
 
 

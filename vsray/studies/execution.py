@@ -18,7 +18,7 @@ import pandas as pd
 
 import vsray
 from vsray import names
-from vsray.engine import tasks
+from vsray.engine import session, tasks
 from vsray.errors import UserError
 from vsray.locations import Location
 from vsray.sources import files
@@ -26,7 +26,7 @@ from vsray.store import runs
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store, Work
 from vsray.store.runs import Manifest, Run
-from vsray.studies import output
+from vsray.studies import output, workload
 from vsray.studies.outcome import Outcome, jsonable, of_run
 from vsray.studies.specs import Spec, Stored, Study
 
@@ -76,6 +76,7 @@ class Findings:
 
 def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
     """With `resume`, a named study that is already done is skipped instead of refused."""
+    session.begin(workload.seconds_per_unit(spec))
     with faults_named():
         if isinstance(spec, Stored):
             output.check_destination(getattr(spec, "output", None), spec.input_paths())

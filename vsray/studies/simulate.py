@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from vsray.engine import cluster, tasks
+from vsray.engine import cluster, session, tasks
 from vsray.errors import UserError
 from vsray.locations import Location
 from vsray.methods.simulation import SLOTS, City, Month
@@ -44,6 +44,7 @@ def simulate(spec: Simulate, store: Store) -> Outcome:
         working = np.any([city.working(month) for month in months[years == year]], axis=0)
         lists.append(folder / "stations" / f"simulated-{year}.csv")
         lists[-1].write(_station_list(loops, city)[working].to_csv(sep=";", index=False).encode())
+    session.expect(len(loops) * len(months) * 31 * 96)  # a row for every quarter of an hour
     cluster.check_shared(lists, "the folder")
     shared = tasks.put(city)
     refs = [

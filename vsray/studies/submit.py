@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
-from vsray.engine import cluster, progress
+from vsray.engine import cluster, progress, session
 from vsray.engine.submission import Jobs, State
 from vsray.errors import UserError
 from vsray.locations import Location, is_url
@@ -75,7 +75,7 @@ def submit(spec: Submit, store: Store) -> Outcome:
         (folder / "parcel.json").write_text(parcel.model_dump_json())
         _stage_code(job, folder)
         package = Path(
-            shutil.copytree(cluster.package_folder(), Path(name) / "vsray", ignore=_CLUTTER)
+            shutil.copytree(session.package_folder(), Path(name) / "vsray", ignore=_CLUTTER)
         )
         (desk / "probe").write(identifier.encode())
         try:

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from vsray.engine import cluster, streaming
+from vsray.engine import cluster, session, streaming
 from vsray.errors import UserError
 from vsray.locations import Location
 from vsray.network import clock
@@ -131,6 +131,7 @@ def _carry_out(
     folder = datasets.folder_of(store.datasets / spec.dataset, work.id)
     period, account, written = Period.parse(spec.start, spec.end, plan.zone or "UTC"), Account(), []
     if plan.layouts:
+        session.expect(sum(layout.sheet.source.size for layout in plan.layouts))
         cluster.check_shared([work.scratch / "alive"], "the store")
         cluster.check_shared([layout.sheet.source.location for layout in plan.layouts], "the files")
         names = [

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vsray.engine import tasks
+from vsray.engine import session, tasks
 from vsray.errors import UserError, listing
 from vsray.network.clock import Period
 from vsray.network.panel import Channel, Panel
@@ -51,6 +51,7 @@ def conduct(spec: Refit, context: Context) -> Findings:
                 f"The input has readings of {listing(c.station for c in own)}, but none of the "
                 "kept sensors at the same times. Add those."
             )
+    session.expect(inputs.values.size)
     with context.stage("fitting"):
         refs = [
             tasks.submit(

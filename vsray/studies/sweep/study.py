@@ -7,8 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from vsray.engine import parallel, progress, tasks, tuning
-from vsray.engine.memo import Memo
+from vsray.engine import memo, parallel, progress, tasks, tuning
 from vsray.errors import UserError
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.contest import simplest_best
@@ -64,7 +63,7 @@ def conduct(spec: Sweep, context: Context) -> Findings:
         space.longest_window,
         places,
         spec.seed,
-        Memo.start(),
+        memo.start(),
         folder.scratch,
     )
     sweep = _Sweep(spec, case, space, sampled, ledger)
