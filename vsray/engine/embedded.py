@@ -80,7 +80,7 @@ def _attempt(settings: dict[str, Any]) -> None:
             ray.init(address="local", include_dashboard=False, **settings)
     except BaseException:
         for node in nodes:
-            node.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
+            node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
         ray.shutdown()
         raise
 
