@@ -14,6 +14,39 @@ from vsray.network import Array, gaps
 COVERAGE = 0.9
 _FEWEST_ERRORS = 10
 _FLOOR = 0.25  # of the mean error: no level is trusted to have almost none
+_CONSTANT_ERROR = 0.01  # of a reading that never varied, whose digits say little of its precision
+
+
+def rounding_error(readings: Array) -> Array:
+    """Return half a unit of the last digit that each channel's readings use, shape (channels,).
+
+    A reading does not show the truth more exactly than that, so no interval reaches less far.
+    `readings` has the shape (steps, channels), with NaN in the gaps.
+    """
+    errors = np.zeros(readings.shape[1])
+    for column, series in enumerate(readings.T):
+        values = np.unique(series[np.isfinite(series)]).astype(float)
+        tolerance = 1e-6 * np.abs(values)  # float32 has about seven digits
+        digit = 1.0
+        while (np.abs(values - digit * np.round(values / digit)) > tolerance).any():
+            digit /= 10
+        errors[column] = digit / 2
+        if len(values) == 1:
+            errors[column] = max(errors[column], _CONSTANT_ERROR * abs(values[0]))
+    return errors
+
+
+def _tails(errors: Array) -> tuple[float, float]:
+    """Return how far an interval must reach below and above to hold `COVERAGE` of these errors.
+
+    A bias may last or may pass, so each tail reaches as far as it does with or without it.
+    """
+    if len(errors) < _FEWEST_ERRORS:
+        return 0, 0
+    ranked = np.sort(errors)
+    rank = max(int((1 - COVERAGE) / 2 * (len(ranked) + 1)), 1)
+    low, bias, high = ranked[[rank - 1, len(ranked) // 2, -rank]]
+    return max(-low, bias - low), max(high, high - bias)
 
 
 @dataclass(frozen=True)
@@ -29,11 +62,16 @@ class Band:
     """The interval's reach, in multiples of that size."""
 
     @classmethod
-    def calibrated(cls, estimate: Array, error: Array, unknown_reach: Array) -> Self:
-        """From estimates and their errors (truth - estimate), both of shape (steps, channels).
+    def calibrated(
+        cls, estimate: Array, error: Array, readings: Array, unknown_reach: float = 0
+    ) -> Self:
+        """Calibrate on estimates and their errors (truth - estimate), of shape (steps, channels).
 
-        A channel with too few errors gets `unknown_reach` either way.
+        `readings` are all that is known of those channels, at any steps. A channel with too few
+        errors reaches twice their standard deviation either way, or `unknown_reach` if that is
+        more.
         """
+        rounding = rounding_error(readings)
         estimate = np.where(np.isnan(error), np.nan, estimate)
         size, centre = gaps.mean(np.abs(error), 0), gaps.mean(estimate, 0)
         offset = estimate - centre
@@ -41,25 +79,19 @@ class Band:
         intercept = size - slope * centre
         # Errors are not trusted to go on shrinking beyond the levels that were seen.
         least_seen = (intercept + slope * gaps.quantiles(estimate, [0.05, 0.95], 0)).min(axis=0)
-        floor = np.maximum(np.maximum(_FLOOR * size, least_seen), 1e-30)
+        floor = np.max([_FLOOR * size, least_seen, rounding], axis=0)
         normalised = error / np.maximum(intercept + slope * estimate, floor)
-        count = (~np.isnan(error)).sum(axis=0)
-        known = count >= _FEWEST_ERRORS
-        below, above = np.zeros((2, len(count)))
-        for column in np.flatnonzero(known):
-            ranked = np.sort(normalised[:, column])[: count[column]]
-            rank = max(int((1 - COVERAGE) / 2 * (count[column] + 1)), 1)
-            # A bias may last or may pass, so each tail reaches as far as it does with or without
-            # it.
-            low, bias, high = ranked[[rank - 1, len(ranked) // 2, -rank]]
-            below[column], above[column] = max(-low, bias - low), max(high, high - bias)
-        return cls(
-            np.where(known, floor, 1),
-            np.where(known, intercept, 1),
-            np.where(known, slope, 0),
-            np.where(known, below, unknown_reach),
-            np.where(known, above, unknown_reach),
-        )
+        # The many dry hours of a rain gauge must not decide the tails of the wet ones.
+        active = estimate > gaps.quantiles(readings, [0])[0] + 2 * rounding
+        tails = np.zeros((2, error.shape[1]))
+        for column, series in enumerate(normalised.T):
+            overall = _tails(series[~np.isnan(series)])
+            tails[:, column] = np.maximum(overall, _tails(series[active[:, column]]))
+        known = (~np.isnan(error)).sum(axis=0) >= _FEWEST_ERRORS
+        floor = np.where(known, floor, 1)
+        tails = np.where(known, tails, np.fmax(2 * gaps.spread(readings), unknown_reach))
+        below, above = np.maximum(tails, rounding / floor)
+        return cls(floor, np.where(known, intercept, 1), np.where(known, slope, 0), below, above)
 
     def reach(self, estimate: Array) -> Array:
         """Below and above, shape (2, steps, channels)."""
@@ -87,23 +119,34 @@ class PooledBand:
     """The least and the most of each clue in calibration, shape (2, clues)."""
     tails: Array
     """The reach below and above in multiples of the size, shape (2, channels)."""
+    rounding: Array
+    """The least reach, shape (channels,)."""
 
     @classmethod
-    def calibrated(cls, clues: Array, channel: Array, error: Array, unknown_reach: Array) -> Self:
-        """From a row of `clues`, a channel's number and an error for each held-out reading."""
+    def calibrated(cls, clues: Array, channel: Array, error: Array, readings: Array) -> Self:
+        """Calibrate on a row of `clues`, a channel's number and an error for each held-out reading.
+
+        With too few errors, a channel reaches twice the standard deviation of its `readings`, whose
+        shape is (steps, channels).
+        """
         from sklearn.linear_model import PoissonRegressor
 
-        count, size = clues.shape[1], np.abs(error).astype(float)
+        count = clues.shape[1]
+        rounding = rounding_error(readings)
+        size = np.abs(error).astype(float)
         if len(error) < 3 * _FEWEST_ERRORS or not size.any():
-            return cls(np.zeros(count), np.zeros((2, count)), np.tile(unknown_reach, (2, 1)))
+            tails = np.tile(2 * gaps.spread(readings, 0), (2, 1))
+            return cls(np.zeros(count), np.zeros((2, count)), tails, rounding)
+        clues = clues.astype(float)
+        seen = np.stack([clues.min(axis=0), clues.max(axis=0)])
         scale = clues.std(axis=0) + 1e-3
         line = PoissonRegressor(alpha=10 / len(error), solver="newton-cholesky")
         line.fit((clues - clues.mean(axis=0)) / scale, size / size.mean())
         weights = line.coef_ / scale
-        expected = np.exp(clues @ weights)
+        expected = np.exp(_centred(clues, seen) @ weights)
         ratio = error / expected
         # Neighbouring errors are alike, so a channel needs many before its own factor counts.
-        prior, channels = 10 * _FEWEST_ERRORS, len(unknown_reach)
+        prior, channels = 10 * _FEWEST_ERRORS, len(rounding)
         total = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
         factor = total / (np.bincount(channel, minlength=channels) + prior)
         # Also by weight, or the many dry hours of a rain gauge would decide the wet ones' tails.
@@ -115,7 +158,7 @@ class PooledBand:
             ]
         )
         tails = np.outer(np.maximum([-low.min(), high.max()], 0), factor)
-        return cls(weights, np.stack([clues.min(axis=0), clues.max(axis=0)]), tails)
+        return cls(weights, seen, tails, rounding)
 
     def reach(self, clues: Array) -> Array:
         """Shape (2, steps, channels), from `clues` of shape (steps, channels, clues).
@@ -123,7 +166,16 @@ class PooledBand:
         Further from a reading than calibration went, it grows as the distance's fourth root.
         """
         beyond = np.maximum(clues[..., 0] - self.seen[1, 0], 0) * self.weights.any()
-        return self.tails[:, None] * np.exp(clues.clip(*self.seen) @ self.weights + beyond / 4)
+        size = np.exp(_centred(clues, self.seen) @ self.weights + beyond / 4)
+        return np.maximum(self.tails[:, None] * size, self.rounding)
+
+
+def _centred(clues: Array, seen: Array) -> Array:
+    """Return the clues within the range that was seen, less its middle.
+
+    A clue that hardly varies can get a large weight, and its level times that overflows `exp`.
+    """
+    return clues.clip(*seen) - seen.mean(axis=0)
 
 
 def reach(informed: Band, blind: Band, estimate: Array, lost: Array) -> Array:

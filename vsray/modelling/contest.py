@@ -166,23 +166,25 @@ class Contest:
 def calibrated(
     fitted: Fitted, known: Panel, held: Sequence[HeldOut], unknown_reach: float = 0
 ) -> CalibratedModel:
-    """With intervals from held-out errors. A target that has too few gets twice the spread of its
-    `known` readings, or `unknown_reach` if that is more."""
-    reach, truths = (
-        np.fmax(unknown_reach, 2 * gaps.spread(known.values)),
-        [each.truth for each in held],
-    )
-    informed, blind = (
-        Band.calibrated(
-            levels(estimates), np.vstack(list(map(metrics.errors, estimates, truths))), reach
-        )
-        for estimates in ([each.estimate for each in held], [each.blind for each in held])
-    )
+    """Give a model intervals from its held-out errors, with its inputs and without.
+
+    `known` has the targets' readings. `Band.calibrated` says what a target without errors gets.
+    """
+    truths = [each.truth for each in held]
+    informed = band_of([each.estimate for each in held], truths, known, unknown_reach)
+    blind = band_of([each.blind for each in held], truths, known, unknown_reach)
     return CalibratedModel(fitted, informed, blind)
 
 
-def levels(estimates: Sequence[Panel]) -> Array:
-    """What the size of an error may depend on. A direction's size means nothing, and counts as
-    0."""
-    linear = [not kind.circular for kind in estimates[0].variables]
-    return np.vstack([each.values for each in estimates]) * linear
+def band_of(
+    estimates: Sequence[Panel], truths: Sequence[Panel], known: Panel, unknown_reach: float = 0
+) -> Band:
+    """Calibrate a band on pairs of estimates and held-out readings."""
+    errors = np.vstack(list(map(metrics.errors, estimates, truths)))
+    # Readings that never varied, as in a dry month, show nothing of the errors when they do.
+    least, most = gaps.quantiles(np.vstack([each.values for each in truths]), [0, 1])
+    errors[:, least == most] = np.nan
+    # The size of an error may depend on the estimate, unless that is a direction.
+    linear = [not kind.circular for kind in known.variables]
+    levels = np.vstack([each.values for each in estimates]) * linear
+    return Band.calibrated(levels, errors, known.values, unknown_reach)

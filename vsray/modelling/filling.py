@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 
 from vsray import names
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import PooledBand
+from vsray.evaluation.intervals import PooledBand, rounding_error
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.outages import OUTAGES, Runs
 from vsray.methods.imputers import IMPUTERS, Filler, Table
@@ -129,8 +129,8 @@ class Filling:
         """With intervals from its errors at `truth`, which `panel` lacks; and its MAE there."""
         estimate, clues = self.estimate(panel, slice(0, len(panel.grid)))
         error, there = metrics.errors(estimate, truth), truth.mask
-        reach = 2 * gaps.spread(panel.values[:, : self.targets], 0)
-        band = PooledBand.calibrated(clues[there], np.nonzero(there)[1], error[there], reach)
+        readings = panel.values[:, : self.targets]
+        band = PooledBand.calibrated(clues[there], np.nonzero(there)[1], error[there], readings)
         return replace(self, band=band), float(gaps.mean(np.abs(error[there]), 0))
 
     def fill(self, panel: Panel, rows: slice) -> Estimates:
@@ -184,5 +184,8 @@ def network_level(own: Panel, others: Panel, causal: bool) -> Estimates:
         total(each).sum(axis=1) for each in (~np.isnan(joined), joined, joined**2)
     )
     spread = np.sqrt(np.maximum(gaps.ratio(squares, count) - gaps.ratio(sums, count) ** 2, 0))
-    reach = np.broadcast_to(np.inf if kind.circular else 2 * spread[:, None], (2, *value.shape))
+    # Where all readings so far are equal, the first one gives their rounding.
+    first = joined[~np.isnan(joined)][:1, None]
+    half_width = np.maximum(2 * spread, rounding_error(first))
+    reach = np.broadcast_to(np.inf if kind.circular else half_width[:, None], (2, *value.shape))
     return with_reach(replace(own, values=kind.bounded(value)), reach)

@@ -14,7 +14,7 @@ import numpy as np
 from vsray.evaluation import metrics
 from vsray.evaluation.intervals import Band
 from vsray.evaluation.metrics import Estimates
-from vsray.modelling.contest import Stage, levels, simplest_best
+from vsray.modelling.contest import Stage, band_of, simplest_best
 from vsray.modelling.fusion import Fusion, fused
 from vsray.modelling.models import Model, members
 from vsray.modelling.predictor import CalibratedModel, with_interval
@@ -125,11 +125,7 @@ class LeftOut:
         name = simplest_best({name: float(np.nanmean(own)) for name, own in errors.items()})
         winner = next(model for model in self.models if model.name == name)
         informed, blind = (
-            Band.calibrated(
-                levels([estimate]),
-                metrics.errors(estimate, truth),
-                2 * gaps.spread(truth.values, 0),
-            )
+            band_of([estimate], [truth], truth)
             for estimate in map(self._pooled, (self.estimate(winner, weights), self.singles[BLIND]))
         )
         relative = gaps.ratio(errors[name], errors[name].mean(keepdims=True), 1)
