@@ -26,16 +26,17 @@ data = Path(sys.argv[1])
 
 def injected(run: str, files: list[Path], store: Store) -> None:
     plan = Plan.open(Monitor.of({"run": run, "files": files}), store)
-    learned, new = plan.record(store, plan.kept)
-    start, named = int(new.grid.rows(plan.new.grid.instants[:1])[0]), {gain: [] for gain in GAINS}
+    record = plan.record(store, plan.kept)
+    new = record.new
+    named = {gain: [] for gain in GAINS}
     for column, (number, gain) in product(range(len(new.channels)), enumerate(GAINS)):
         # Each station and gain has days of its own, spread over the year.
         for day in range(5 + (column * 4 + number) * 17 % 29, 352, 29):
-            onset, values = start + 24 * day, new.values.copy()
+            onset, values = record.start + 24 * day, new.values.copy()
             if new.mask[onset : onset + TWO_WEEKS, column].mean() > 0.5:
                 values[onset:, column] *= gain
                 faulty = replace(new, values=values)
-                (found,) = check(learned, faulty, start, start, onset + TWO_WEEKS).values()
+                (found,) = check(replace(record, new=faulty, stop=onset + TWO_WEEKS)).values()
                 date = plan.date(new.grid.edges[onset])
                 named[gain].append(
                     any(

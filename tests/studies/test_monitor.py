@@ -70,11 +70,53 @@ def test_what_cannot_be_tested_is_not_called_healthy():
     found = vsray.monitor("plan", week)
     assert said(found) == [("dead", "s04", "2023-06-20")]
     assert [each["smallest_drift"] for each in found.sensors] == [None] * 5
-    assert any("cannot be told from the season" in line for line in found.lines)
+    assert "no readings from 2023-05-02 to 2023-06-19" in found.untested[0]
+    assert "cannot be told from the season" in found.untested[1]
 
     two_left = LATER[KEPT[:2]].copy()
     two_left.loc["2023-06-01":, "s01"] *= 0.5
     assert {each["kind"] for each in vsray.monitor("plan", two_left).alerts} == {"dead"}
+
+
+def test_one_month_is_tested_with_the_history_in_the_dataset():
+    faulty = LATER[KEPT].copy()
+    faulty.loc["2023-05-20":"2023-06-10", "s01"] *= 0.8
+    faulty.loc["2023-05-31":, "s04"] = np.nan
+    together = vsray.monitor("plan", faulty[:"2023-06"], start="2023-06")
+    vsray.ingest(vsray.show("plan").dataset, faulty[:"2023-05"], variable="traffic_flow")
+
+    june = vsray.monitor("plan", faulty.loc["2023-06"])
+    assert june.alerts == together.alerts
+    assert said(june) == [("drift", "s01", "2023-05-20"), ("dead", "s04", "2023-05-31")]
+    assert (june.first, june.untested) == ("2023-06-01", [])
+    assert said(vsray.monitor("plan", faulty.loc["2023-06-01"])) == said(june)
+
+    # The dataset now stops a month before the input, and that gap is no sensor's silence.
+    day = vsray.monitor("plan", LATER.loc["2023-07-01", KEPT].assign(s03=np.nan))
+    assert "dead" not in [each["kind"] for each in day.alerts]
+    assert day.outages == []
+    assert day.untested[0].startswith("Not tested for dead sensors")
+
+
+def test_missing_history_raises_no_alert_that_it_would_refute():
+    """The fault ends early in June, and June alone makes that look like the start of another."""
+    faulty = LATER[KEPT].copy()
+    faulty.loc["2023-05-15":"2023-06-08", "s01"] *= 0.9
+    for first in ("2023-05-02", "2023-06-01"):
+        alerts = vsray.monitor("plan", faulty[first:"2023-06-30"]).alerts
+        assert [each for each in alerts if not each["ended"]] == []
+
+
+def test_a_gross_fault_is_named_without_the_history():
+    june = LATER.loc["2023-06", KEPT].assign(s01=lambda rows: rows["s01"] / 2)
+    assert said(vsray.monitor("plan", june)) == [("drift", "s01", "2023-06-01")]
+
+
+def test_training_readings_are_no_spot_checks():
+    dataset = vsray.show("plan").dataset
+    vsray.ingest(dataset, LATER[:48][[*KEPT, "s06"]], variable="traffic_flow")
+    checks = vsray.monitor("plan", dataset=dataset).spot_checks
+    assert [(each["station"], each["readings"]) for each in checks] == [("s06", 48)]
 
 
 def test_refit_does_not_learn_a_fault():
@@ -130,7 +172,11 @@ def test_spot_measurements_are_scored_and_refit_learns_from_them(tmp_path):
             > 0.85
         )
     assert vsray.monitor(again, june[KEPT]).alerts == []
-    assert vsray.edge(again, tmp_path / "plan.onnx").difference < 0.01
+
+
+def test_a_plan_that_was_refitted_months_later_can_be_exported(tmp_path):
+    run = vsray.refit("plan", LATER["2023-07":][[*KEPT, "s05"]])
+    assert vsray.edge(run, tmp_path / "plan.onnx").difference < 0.01
 
 
 def test_mistakes_are_named():

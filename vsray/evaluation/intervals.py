@@ -4,7 +4,7 @@ This is split conformal prediction with errors normalised by their expected size
 "Distribution-free predictive inference for regression"), and each tail calibrated by itself.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -100,10 +100,9 @@ class Band:
     def size(self, estimate: Array) -> Array:
         return np.maximum(self.intercept + self.slope * estimate, self.floor)
 
-    def scaled(self, columns: list[int], gain: Array) -> Self:
-        """For some of its channels, whose readings have grown by `gain`."""
-        floor, intercept, *rest = (each[columns] for each in vars(self).values())
-        return type(self)(floor * gain, intercept * gain, *rest)
+    def widened(self, factor: Array) -> Self:
+        """Return the band with each channel's reach multiplied by its `factor`."""
+        return replace(self, below=self.below * factor, above=self.above * factor)
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,23 @@ def _statistic(series: Array, test: Test) -> Array:
     return (_mean(series, test.days) - (earlier if test.against_recent else 0)).to_numpy()
 
 
+def _supplied(missing: Array, test: Test) -> Array:
+    """Return the share of each day's baseline that is not `missing`, shape (days, 1)."""
+    supplied = pd.DataFrame(~missing).rolling(_BASELINE, min_periods=1).mean()
+    return supplied.shift(test.days, fill_value=1).to_numpy()
+
+
+def _least_statistic(series: Array, test: Test, missing: Array) -> Array:
+    """Return the statistic with each `missing` day counted against a change.
+
+    Such a day may have been as usual as the training period. Or, in a baseline, it may have been
+    like the tested days, whose level would then be nothing new.
+    """
+    if test.against_recent:
+        return _statistic(series, test) * _supplied(missing, test)
+    return _statistic(np.where(missing[:, None], 0, series), test)
+
+
 def _spread(history: Array, test: Test) -> Array:
     """A short history shows too little of the slow variation. So the spread is never taken to be
     much under that of days which each resemble the last as much as these do."""
@@ -101,25 +118,31 @@ class DailyTests:
         usual = noise * gaps.quantiles(gaps.ratio(spread, noise)[:, None], [0.5])[0]
         return np.maximum(test.threshold * np.minimum(spread, usual), self.least)
 
-    def first(self, errors: Array, quiet_until: Array) -> Change | None:
-        """The clearest change on the first day that has one."""
+    def first(self, errors: Array, quiet_until: Array, missing: Array) -> Change | None:
+        """Find the clearest change on the first day that has one.
+
+        `missing` marks the days on which no station has a reading, shape (days,).
+        """
         tests = (*_TESTS, *_AFTER_A_PAUSE)
-        excess = np.array(
-            [gaps.ratio(np.abs(_statistic(errors, each)), self.bound(each)) for each in tests]
-        )
-        excess[len(_TESTS) :] *= np.isnan(excess[: len(_AFTER_A_PAUSE)])
+        statistics = [_least_statistic(errors, each, missing) for each in _TESTS]
+        for number, stand_in in enumerate(_AFTER_A_PAUSE):
+            # Weeks that were not supplied are no pause: they may show that the level is not new.
+            paused = np.isnan(statistics[number]) * _supplied(missing, _TESTS[number])
+            statistics.append(_least_statistic(errors, stand_in, missing) * paused)
+        bounds = np.array([self.bound(each) for each in tests])
         may_speak = (np.arange(len(errors))[:, None] >= quiet_until) & ~np.isnan(errors)
-        excess = gaps.filled(excess) * may_speak
+        excess = gaps.filled(gaps.ratio(np.abs(statistics), bounds[:, None])) * may_speak
         if not (days := np.flatnonzero((excess > 1).any(axis=(0, 2)))).size:
             return None
-        test, column = np.unravel_index(excess[:, days[0]].argmax(), excess[:, days[0]].shape)
-        return _located(errors[:, column], int(column), int(days[0]), tests[test])
+        day = int(days[0])
+        test, column = np.unravel_index(excess[:, day].argmax(), excess[:, day].shape)
+        sign = np.sign(statistics[test][day, column])
+        return _located(errors[:, column], int(column), day, tests[test], sign)
 
 
-def _located(series: Array, column: int, found: int, test: Test) -> Change:
+def _located(series: Array, column: int, found: int, test: Test, sign: float) -> Change:
     """At the split that leaves the days before and after it most unlike."""
     until, best = min(found + COOLING, len(series)), []
-    sign = np.sign(_statistic(series[: found + 1, None], test)[-1, 0])
     for since in range(max(found - max(2 * test.days, 14), 1), found + 1):
         before, after = series[max(since - _BASELINE, 0) : since], series[since:until]
         shift = gaps.mean(after, 0) - (gaps.mean(before, 0) if test.against_recent else 0)
@@ -146,6 +169,18 @@ def end_of(series: Array, change: Change) -> int | None:
     return next((day for day in range(max(last - 6, change.found), last) if share[day] < 0.5), last)
 
 
+def cut_short(series: Array, change: Change, ended: int | None) -> Change:
+    """Return the change with its shift estimated from the days before it `ended` alone.
+
+    The sound days after those would hide part of it, and its end would look like another fault.
+    """
+    if ended is None or not change.since < ended < change.until:
+        return change
+    level = gaps.mean(series[change.since : change.until], 0) - change.shift
+    shift = gaps.mean(series[change.since : ended], 0) - level
+    return change._replace(until=ended, shift=float(shift))
+
+
 def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Array, Test]:
     """The network's daily level less what is usual, and the test that suits it.
 
@@ -170,18 +205,18 @@ def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Arr
 
 
 def network_changes(
-    left: Array, test: Test, learned_days: int, first_day: int
+    left: Array, test: Test, learned_days: int, first_day: int, missing: Array
 ) -> list[tuple[Change, int | None]]:
     """Each with the day on which it was over, if it is. It lasts until it has shrunk to half the
     threshold, so that one event is one change."""
     bound = test.threshold * _spread(left[:learned_days, None], test)
-    excess, found, day = (
-        np.abs(gaps.ratio(_statistic(left[:, None], test), bound))[:, 0],
-        [],
-        first_day,
-    )
+    statistic = gaps.ratio(_least_statistic(left[:, None], test, missing), bound)[:, 0]
+    excess = np.where(missing, np.nan, np.abs(statistic))
+    found = []
+    day = first_day
     while (over := np.flatnonzero(excess[day:] > 1)).size:
-        change = _located(left, 0, day + int(over[0]), test)
+        day += int(over[0])
+        change = _located(left, 0, day, test, np.sign(statistic[day]))
         calm = np.flatnonzero(excess[change.found :] < 0.5)
         day = change.found + int(calm[0]) if calm.size else len(left)
         # Against the recent past, any lasting change soon becomes the new usual.

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.methods import gaussian
-from vsray.methods.changes import COOLING, MAIN_TEST, MEMORY, Change, DailyTests, end_of
+from vsray.methods.changes import COOLING, MAIN_TEST, MEMORY, Change, DailyTests, cut_short, end_of
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
@@ -159,6 +159,7 @@ class Watch:
         """
         day, everyone = day_numbers(panel), np.arange(len(panel.channels))
         original, faults, today = self.errors(panel, everyone), list[Fault](), first_day
+        missing = missing_days(panel)
         heard = np.full(len(everyone), first_day - 1)
         while today < len(original):
             over = {each: (each.ended or len(original)) + MEMORY for each in faults}
@@ -176,12 +177,11 @@ class Watch:
                 if over[fault] > today:  # its size is known only roughly
                     tests.least[column] = max(tests.least[column], abs(fault.change.shift) / 3)
             today = min([end for end in over.values() if end > today] + [len(original)])
-            if change := tests.first(errors[:today], quiet_until):
+            if change := tests.first(errors[:today], quiet_until, missing[:today]):
+                ended = end_of(errors[:, change.column], change)
+                change = cut_short(errors[:, change.column], change, ended)
                 span = panel[slice(*np.searchsorted(day, [change.since, change.until]))]
-                size, ended = (
-                    self.size_of(span, change.column, change.shift),
-                    end_of(errors[:, change.column], change),
-                )
+                size = self.size_of(span, change.column, change.shift)
                 faults = _with(faults, Fault(panel.stations[change.column], change, size, ended))
                 today = heard[change.column] = change.found
         return faults, original
@@ -215,6 +215,11 @@ def _emphasis(softened: Array, softening: Array) -> Array:
 def day_numbers(panel: Panel) -> Array:
     """Each row's local day, from 0."""
     return panel.grid.calendar[0] - panel.grid.calendar[0][0]
+
+
+def missing_days(panel: Panel) -> Array:
+    """Mark the days on which no station has a reading, shape (days,)."""
+    return np.bincount(day_numbers(panel), panel.mask.any(axis=1)) == 0
 
 
 def _daily(panel: Panel, values: Array, weights: Array) -> Array:

@@ -1,6 +1,7 @@
 """The readings that a plan has learned from, joined to those that have come since."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from vsray.store.datasets import Dataset
 from vsray.store.root import Store
 from vsray.store.runs import Run
 from vsray.studies import arrivals
+from vsray.studies.arrivals import Arrivals
 from vsray.studies.predict import trusted
 from vsray.studies.specs import Incoming
 
@@ -23,14 +25,35 @@ LEARNED = "learned"
 
 
 @dataclass(frozen=True)
+class Record:
+    """What a plan has learned from and the readings that have come since, on one grid."""
+
+    learned: Panel
+    new: Panel
+    arrived: int
+    """The row at which the new readings begin."""
+    given: int
+    """The row at which the request's own begin. Any before it are from the plan's dataset."""
+    start: int
+    """The first of their rows that is after the plan's own period."""
+    stop: int
+    """The row after their last."""
+
+    def take(self, channels: list[Channel]) -> Self:
+        return replace(self, learned=self.learned.take(channels), new=self.new.take(channels))
+
+
+@dataclass(frozen=True)
 class Plan:
     run: Run
     predictor: Predictor
     new: Panel
-    """The checked readings that the request brings, back to the plan's own period if it has
-    them."""
+    """The checked readings that the request brings, after any that the plan's dataset has gained
+    between the plan's own period and them."""
+    given: int
+    """The first instant of the request's own readings."""
     start: int
-    """The row of --start."""
+    """The row of --start, or else of `given`."""
     notes: list[str]
 
     @classmethod
@@ -43,23 +66,22 @@ class Plan:
             )
         predictor = trusted(run.predictor(), spec)
         asked = Period.parse(spec.start, spec.end, predictor.zone)
+        trained_until = _trained_on(run, predictor.zone).stop
         # A fault shows against the weeks before it, and may have begun long before --start.
-        needed = replace(asked, start=min(asked.start, _trained_on(run, predictor.zone).stop))
+        needed = replace(asked, start=min(asked.start, trained_until))
         arrived = arrivals.gathered(spec, store, predictor, needed)
+        given = arrived.first
         first = arrived.within(asked)[0]
+        if trained_until - 1 + predictor.step < given:
+            _add_history(arrived, _dataset(run, store, None), Period(trained_until, given))
         panel, _, masked = arrivals.on_grid(arrived, needed)
         start = int(panel.grid.rows(np.array(first)))
         counts = {
             "readings were invalid, and were not used": masked,
             "unknown stations were ignored": len(arrived.unknown),
         }
-        return cls(
-            run,
-            predictor,
-            panel,
-            start,
-            [f"{count:,} {what}." for what, count in counts.items() if count] + arrived.notes,
-        )
+        notes = [f"{count:,} {what}." for what, count in counts.items() if count]
+        return cls(run, predictor, panel, given, start, notes + arrived.notes)
 
     @property
     def kept(self) -> list[Channel]:
@@ -75,25 +97,35 @@ class Plan:
     def trained_on(self) -> Period:
         return _trained_on(self.run, self.predictor.zone)
 
-    def last_measured(self) -> dict[Channel, str]:
-        """The date of each retired sensor's last reading that its model has learned from."""
-        sensors, summary = self.run.table("sensors"), self.run.manifest.summary
-        known = {"variable": summary["variable"], "last_measured": summary["last"]}
-        sensors = sensors.assign(
-            **{name: value for name, value in known.items() if name not in sensors}
-        )
-        dates = {
-            Channel(row.station, row.variable): row.last_measured
-            for row in sensors.dropna(subset="last_measured").itertuples()
-        }
-        return {
-            channel: dates.get(channel, summary["last"])[:10] for channel in self.predictor.targets
-        }
+    @cached_property
+    def sensors(self) -> pd.DataFrame:
+        """The run's table of its retired sensors, indexed by station and variable."""
+        summary = self.run.manifest.summary
+        table = self.run.table("sensors")
+        # Earlier releases stored fewer columns.
+        for name, value in {"variable": summary["variable"], "last_measured": None}.items():
+            if name not in table:
+                table[name] = value
+        index = pd.MultiIndex.from_tuples(self.predictor.targets, names=Channel._fields)
+        table = table.set_index(list(Channel._fields)).reindex(index)
+        last = table.get("last_reading", table["last_measured"]).astype("str")
+        table["last_reading"] = last.fillna(summary["last"])
+        table["last_measured"] = table["last_reading"].str[:10]
+        return table
 
-    def record(self, store: Store, channels: list[Channel]) -> tuple[Panel, Panel]:
-        """What the plan has learned from, and the new readings, on one grid."""
+    def spot_measurements(self) -> Panel:
+        """Return the request's readings at retired sites that are later than any learned there."""
+        readings = self.new[self.start :].take(self.predictor.targets)
+        zone = self.predictor.zone
+        last = self.sensors["last_reading"]
+        stops = {time: Period.parse(None, time, zone).stop for time in last.unique()}
+        # A refit by 0.2.0 has only dates, of which the last may reach past the plan's own period.
+        learned_until = np.minimum(last.map(stops).to_numpy(), self.trained_on.stop)
+        return readings.where(readings.grid.instants[:, None] >= learned_until)
+
+    def record(self, store: Store, channels: list[Channel]) -> Record:
         manifest, predictor, period = self.run.manifest, self.predictor, self.trained_on
-        dataset = Dataset.open(store, manifest.dataset, manifest.dataset_version)
+        dataset = _dataset(self.run, store, manifest.dataset_version)
         some = replace(predictor, stations=tuple({channel.station for channel in channels}))
         period = Period(period.start, period.stop - 1 + predictor.step)
         stored = replace(arrivals.from_dataset(dataset, some, period), unknown=set())
@@ -114,17 +146,35 @@ class Plan:
             row = grid.rows(pd.DatetimeIndex(rows["time"]).as_unit("us").asi8)
             there = (column >= 0) & (row >= 0) & (row < len(grid))
             learned.values[row[there], column[there]] = rows["value"][there]
-        return learned, self.new.take(channels).on(grid)
-
-    def rows(self, grid: Grid) -> tuple[int, int, int]:
-        """In the grid of a `record`: where the new readings begin, where those begin that are also
-        after the plan's own period, and where they stop."""
-        instants = [self.new.grid.instants[0], self.trained_on.stop - 1, self.new.grid.instants[-1]]
-        arrived, trained, last = grid.rows(np.array(instants)).tolist()
-        return arrived, max(arrived, trained + 1), last + 1
+        instants = self.new.grid.instants
+        marks = [instants[0], max(self.given, instants[0]), self.trained_on.stop - 1, instants[-1]]
+        arrived, given, trained, final = grid.rows(np.array(marks)).tolist()
+        new = self.new.take(channels).on(grid)
+        return Record(learned, new, arrived, given, max(arrived, trained + 1), final + 1)
 
     def date(self, instant: int | np.integer) -> str:
         return clock.iso([int(instant)], self.predictor.zone)[0][:10]
+
+
+def _dataset(run: Run, store: Store, version: int | None) -> Dataset:
+    """Open the plan's dataset at a version, or else at its latest."""
+    return Dataset.open(store, run.manifest.dataset, version)
+
+
+def _add_history(arrived: Arrivals, dataset: Dataset, period: Period) -> None:
+    """Put the dataset's readings of a period before those that have arrived.
+
+    They are then checked as one series, as if the request had brought them all.
+    """
+    stored = arrivals.from_dataset(dataset, arrived.predictor, period)
+    if stored.last < period.start:
+        return
+    arrived.first = min(arrived.first, stored.first)
+    for name, parts in stored.parts.items():
+        arrived.parts[name][:0] = parts
+        flags = [each for each in stored.by_hand[name] if each.start < period.stop]
+        clipped = [each._replace(stop=min(each.stop, period.stop)) for each in flags]
+        arrived.by_hand[name] = clipped + arrived.by_hand.get(name, [])
 
 
 def _trained_on(run: Run, zone: str) -> Period:

@@ -35,12 +35,14 @@ class Rehearsal:
 
     @classmethod
     def of(cls, run: Run, store: Store, predictor: Predictor, device: Device, model: Model) -> Self:
-        summary, manifest, period = run.manifest.summary, run.manifest, _period(run, predictor)
+        manifest = run.manifest
+        summary = manifest.summary
         dataset = Dataset.open(
             store,
             summary.get("source", manifest.dataset),
             summary.get("source_version", manifest.dataset_version),
         )
+        period = _period(run, predictor, dataset)
         arrived = arrivals.from_dataset(dataset, predictor, period)
         panel, start, _ = arrivals.on_grid(arrived, period)
         parts = list(predictor.predict(panel, start))
@@ -84,12 +86,15 @@ class Rehearsal:
         return {"rmse": after, "original_rmse": before, "loss": after / max(before, 1e-30) - 1}
 
 
-def _period(run: Run, predictor: Predictor) -> Period:
-    """That of its held-out readings, or else the last fifth."""
+def _period(run: Run, predictor: Predictor, dataset: Dataset) -> Period:
+    """Return that of the run's held-out readings, or else the last fifth of its stored ones."""
     if "held_out.parquet" not in run.manifest.files:
         summary = run.manifest.summary
         whole = Period.parse(summary["first"], summary["last"], predictor.zone)
-        return Period(whole.stop - (whole.stop - whole.start) // 5, whole.stop)
+        # A refit's period goes on after its dataset has ended.
+        names = {dataset.variable(channel.variable) for channel in predictor.inputs}
+        stop = min(whole.stop, max(dataset.span(name).stop for name in names))
+        return Period(stop - (stop - whole.start) // 5, stop)
     held = run.table("held_out")
     own = held["station"].isin([channel.station for channel in predictor.targets])
     times = pd.DatetimeIndex(held.loc[own, "time"]).as_unit("us").asi8

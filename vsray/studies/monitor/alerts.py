@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.errors import listing
 from vsray.methods import changes
-from vsray.modelling.watch import FEWEST_STATIONS, Watch, day_numbers
+from vsray.modelling.watch import FEWEST_STATIONS, Watch, day_numbers, missing_days
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, stamps
 from vsray.network.panel import Panel
 from vsray.report.words import with_unit
+from vsray.studies.history import Record
 
 _DEAD_AFTER = 2 * DAY
 _STICKING = pd.Timedelta(days=3)  # for so long, a stuck sensor can look like a drift
@@ -36,24 +38,34 @@ class Checked:
     notes: list[str] = field(default_factory=list)
 
 
-def check(learned: Panel, new: Panel, arrived: int, start: int, stop: int) -> dict[str, Checked]:
-    """By variable. The new readings begin at the row `arrived`, and those from `start` to `stop`
-    are on trial."""
-    before = np.arange(len(new.grid))[:, None] < arrived
-    whole = replace(new, values=np.where(before, learned.values, new.values))[:stop]
+def check(record: Record) -> dict[str, Checked]:
+    """Test the new readings of each variable, from the record's `start` to its `stop`."""
+    learned = record.learned
+    before = np.arange(len(learned.grid))[:, None] < record.arrived
+    whole = replace(learned, values=np.where(before, learned.values, record.new.values))
+    whole = whole[: record.stop]
     # What the plan learned from must not take in the very readings that are on trial.
-    history = learned[: min(np.flatnonzero(learned.mask.any(axis=1)).max(initial=0) + 1, start)]
+    learned_rows = np.flatnonzero(learned.mask.any(axis=1)).max(initial=0) + 1
+    history = learned[: min(learned_rows, record.start)]
     checked = {}
-    for name in dict.fromkeys(channel.variable for channel in new.channels):
-        own = [channel for channel in new.channels if channel.variable == name]
-        checked[name] = _variable(history.take(own), whole.take(own), start)
+    for name in dict.fromkeys(channel.variable for channel in whole.channels):
+        own = [channel for channel in whole.channels if channel.variable == name]
+        checked[name] = _variable(history.take(own), whole.take(own), record.start, record.given)
     return checked
 
 
-def _variable(history: Panel, whole: Panel, start: int) -> Checked:
-    kind, step, deaths = whole.variables[0], whole.grid.step, _deaths(whole, start)
+def _variable(history: Panel, whole: Panel, start: int, given: int) -> Checked:
+    kind = whole.variables[0]
+    step = whole.grid.step
+    # No sensor is dead for want of the files before the input.
+    missing = missing_days(whole)[day_numbers(whole)]
+    unbroken = max(start, int(np.flatnonzero(missing[:given]).max(initial=-1)) + 1)
+    deaths = _deaths(whole, unbroken)
+    notes = []
+    if (len(whole.grid) - unbroken) * step < _DEAD_AFTER:
+        notes.append("Not tested for dead sensors, which needs the readings of two days.")
     sensors = pd.DataFrame({"station": whole.stations, "variable": kind.name}).assign(
-        reporting=whole[start:].mask.mean(axis=0), smallest_drift=np.nan
+        reporting=whole[max(start, given) :].mask.mean(axis=0), smallest_drift=np.nan
     )
     if (
         kind.circular
@@ -62,10 +74,10 @@ def _variable(history: Panel, whole: Panel, start: int) -> Checked:
         or len(whole.channels) < FEWEST_STATIONS
         or history.mask.any(axis=1).sum() * step < changes.FEWEST_DAYS * DAY
     ):
-        return Checked(deaths, sensors)
+        return Checked(deaths, sensors, notes=notes)
     trial = _Trial(history.averaged(HOUR), whole.averaged(HOUR), day_numbers(whole)[start])
     drifts, errors, smallest = trial.drifts()
-    shifts, level, notes = trial.network()
+    shifts, level, network_notes = trial.network()
     dying = {each["station"]: pd.Timestamp(each["since"]) for each in deaths if not each["ended"]}
     drifts = [
         each
@@ -78,7 +90,7 @@ def _variable(history: Panel, whole: Panel, start: int) -> Checked:
         sensors.assign(smallest_drift=smallest, drift_unit="share" if trial.gains else kind.unit),
         errors[shown],
         level[shown],
-        notes,
+        notes + trial.untested() + network_notes,
     )
 
 
@@ -109,6 +121,30 @@ class _Trial:
         first = stamps(grid.instants[:1], grid.zone)[0].date()
         return pd.date_range(first, periods=day_numbers(self.whole)[-1] + 1)
 
+    @cached_property
+    def missing(self) -> Array:
+        return missing_days(self.whole)
+
+    @property
+    def lacking(self) -> Array:
+        """The missing days between the plan's own period and the latest reading."""
+        days = np.flatnonzero(self.missing)
+        latest = np.flatnonzero(~self.missing).max()
+        return days[(days >= self.learned_days) & (days < latest)]
+
+    def untested(self) -> list[str]:
+        """Return a note on the days that are lacking, if any are."""
+        if not len(self.lacking):
+            return []
+        stretches = np.split(self.lacking, np.flatnonzero(np.diff(self.lacking) > 1) + 1)
+        dates = self.dates.strftime("%Y-%m-%d")
+        spans = listing(f"from {dates[days[0]]} to {dates[days[-1]]}" for days in stretches)
+        return [
+            f"There are no readings {spans}. So a drift that began then is not tested unless it "
+            f"is large, and the {changes.MEMORY} days that follow are tested less keenly. Ingest "
+            "those readings into the plan's dataset, or give their files too."
+        ]
+
     def drifts(self) -> tuple[list[Alert], pd.DataFrame, Array]:
         """With the daily departures, and each station's smallest drift if it could be tested."""
         watch, stations = self.watch, self.whole.stations
@@ -132,21 +168,23 @@ class _Trial:
         weekday[day] = whole.grid.weekday
         left, test = changes.unusual_level(levels, weekday, self.learned_days)
         alerts = []
-        for change, ended in changes.network_changes(left, test, self.learned_days, self.first_day):
+        found = changes.network_changes(left, test, self.learned_days, self.first_day, self.missing)
+        for change, ended in found:
             span = whole[slice(*np.searchsorted(day, [change.since, change.until]))]
             reporting = np.flatnonzero(span.mask.any(axis=0)).tolist()
             size = np.median(
                 [watch.size_of(span, each, change.shift, evenly=True) for each in reporting]
             )
             alerts.append(self._alert(None, change, ended, float(size)))
-        pause = self.first_day - self.learned_days
-        note = (
-            f"A change in the whole network's {whole.variables[0].name} in the {pause} days before "
-            "the input cannot be told from the season, with under a year of history. Give the "
-            "readings of those days too."
-        )
+        notes = []
+        if test.against_recent and len(self.lacking) > _LONG_PAUSE:
+            notes.append(
+                f"A change in the whole network's {whole.variables[0].name} in the "
+                f"{len(self.lacking)} days without readings cannot be told from the season, with "
+                "under a year of history."
+            )
         level = pd.Series(self._departure(left, np.median(watch.spread)), self.dates)
-        return alerts, level, [note] * bool(test.against_recent and pause > _LONG_PAUSE)
+        return alerts, level, notes
 
     def _departure(self, scaled: Array, spread: Array | np.floating) -> Array:
         return np.expm1(scaled * spread) if self.gains else scaled * spread

@@ -14,25 +14,12 @@ _WORSE = 1.5  # times the plan's error
 _RECOMMENDED = 5
 
 
-def _planned(plan: Plan) -> pd.DataFrame:
-    """The plan's own table of retired sensors, by station and variable."""
-    sensors = plan.run.table("sensors")
-    sensors = (
-        sensors
-        if "variable" in sensors
-        else sensors.assign(variable=plan.run.manifest.summary["variable"])
-    )
-    index = pd.MultiIndex.from_tuples(plan.predictor.targets, names=Channel._fields)
-    return sensors.set_index(list(Channel._fields)).reindex(
-        index, columns=["mae", "relative_mae", "fitness"]
-    )
-
-
 def scored(plan: Plan) -> pd.DataFrame:
     """A row for each retired sensor with new readings, which no model has used."""
-    planned, tables = _planned(plan), []
+    measurements = plan.spot_measurements()
+    tables = []
     for part in plan.predictor.parts:
-        if (truth := plan.new[plan.start :].take(part.targets)).mask.any():
+        if (truth := measurements.take(part.targets)).mask.any():
             estimates = part.predict(plan.new, plan.start)
             rows = metrics.score(estimates.value, truth).assign(
                 variable=truth.channels[0].variable, coverage=metrics.coverage(estimates, truth)
@@ -41,7 +28,7 @@ def scored(plan: Plan) -> pd.DataFrame:
     if not tables:
         return pd.DataFrame(columns=["station", "variable", "verdict"])
     table = pd.concat(tables)[["station", "variable", "readings", "mae", "bias", "coverage"]]
-    table = table.join(planned["mae"].rename("planned_mae"), list(Channel._fields))
+    table = table.join(plan.sensors["mae"].rename("planned_mae"), list(Channel._fields))
     conditions = [
         (table["readings"] < FEWEST_READINGS) | table["planned_mae"].isna(),
         table["mae"] > _WORSE * table["planned_mae"],
@@ -53,7 +40,8 @@ def scored(plan: Plan) -> pd.DataFrame:
 
 def recommended(plan: Plan, alerts: list[Alert], measured: pd.DataFrame) -> list[dict[str, str]]:
     """The sites whose error is largest, unchecked for longest, or most in doubt."""
-    planned, today = _planned(plan), pd.Timestamp(plan.date(plan.new.grid.edges[-2]))
+    planned = plan.sensors.reindex(columns=["relative_mae", "fitness"])
+    today = pd.Timestamp(plan.date(plan.new.grid.edges[-2]))
     doubted = {
         Channel(each["station"], each["variable"])
         for each in alerts
@@ -65,7 +53,8 @@ def recommended(plan: Plan, alerts: list[Alert], measured: pd.DataFrame) -> list
             measured["verdict"] != "too little to tell", ["station", "variable"]
         ].to_numpy()
     }
-    ranked, dates = [], plan.last_measured()
+    dates = plan.sensors["last_measured"]
+    ranked = []
     for part in plan.predictor.parts:
         for target, reliance in zip(part.fitted.targets, part.fitted.reliance.T, strict=True):
             if target in checked or target not in part.targets:

@@ -1,6 +1,8 @@
 """The steps of `monitor`. It starts no Ray and leaves no run, so that cron can call it every
 day."""
 
+from typing import Any
+
 import pandas as pd
 
 from vsray.errors import UserError, listing
@@ -29,15 +31,15 @@ _UNTESTED = (
 def monitor(spec: Monitor, store: Store) -> Outcome:
     output.check_destination(spec.output, spec.files)
     plan = Plan.open(spec, store)
-    learned, new = plan.record(store, plan.kept)
-    arrived, start, stop = plan.rows(new.grid)
-    if start >= stop:
+    record = plan.record(store, plan.kept)
+    edges = record.new.grid.edges
+    if record.start >= record.stop:
         raise UserError(
             f"The plan has learned from everything up to {plan.date(plan.trained_on.stop - 1)}. "
             "Give it later readings."
         )
-    checked = check(learned, new, arrived, start, stop)
-    first = plan.date(max(new.grid.edges[start], plan.new.grid.edges[plan.start]))
+    checked = check(record)
+    first = plan.date(max(edges[record.start], plan.new.grid.edges[plan.start]))
     found = sorted(
         (
             alert
@@ -51,10 +53,10 @@ def monitor(spec: Monitor, store: Store) -> Outcome:
     outages = [each for each in found if each["kind"] == "dead" and each["ended"]]
     alerts = [each for each in found if each not in outages]
     sensors, measured = pd.concat(each.sensors for each in checked.values()), spots.scored(plan)
-    data = {
+    data: dict[str, Any] = {
         "run": spec.run,
         "first": first,
-        "last": plan.date(new.grid.edges[stop - 1]),
+        "last": plan.date(edges[record.stop - 1]),
         "alerts": alerts,
         "outages": outages,
     }
@@ -63,8 +65,8 @@ def monitor(spec: Monitor, store: Store) -> Outcome:
         "spot_checks": measured.to_dict("records"),
         "measure_next": spots.recommended(plan, alerts, measured),
     }
-    notes = [note for each in checked.values() for note in each.notes] + plan.notes
-    lines = _lines(data, alerts, sensors, measured) + notes
+    data["untested"] = list(dict.fromkeys(note for each in checked.values() for note in each.notes))
+    lines = _lines(data, alerts, sensors, measured) + data["untested"] + plan.notes
     if spec.output:
         series = {name: (each.days, each.level) for name, each in checked.items()}
         Location.parse(spec.output).write(

@@ -1,6 +1,6 @@
 """From the retrained models to the new plan, its tables and its finding."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,23 +8,30 @@ import pandas as pd
 
 from vsray.errors import listing
 from vsray.network import clock
-from vsray.network.panel import Panel
+from vsray.network.panel import Channel, Panel
 from vsray.network.variables import variable
 from vsray.report.page import Page, Section, Table, about, whole
 from vsray.report.words import CHOSEN, with_unit
 from vsray.studies.evidence import with_overall
 from vsray.studies.execution import Findings
 from vsray.studies.history import LEARNED, Plan
+from vsray.studies.refit.criteria import Criteria
 from vsray.studies.refit.retraining import FEWEST_READINGS, TRAINING_SHARE, Retrained
 from vsray.studies.specs import Refit
 
 _CARRIED = ("variable", "unit", "step", "first", "zone", "kept", "retired")
+_JUDGED = ["last_reading", "mae", "relative_mae", "r2", "coverage", "fitness", "verdict"]
 
 
 def findings(
-    spec: Refit, plan: Plan, results: list[Retrained], inputs: Panel, counts: dict
+    spec: Refit,
+    plan: Plan,
+    results: list[Retrained],
+    inputs: Panel,
+    counts: dict,
+    criteria: Criteria,
 ) -> Findings:
-    run, dates = plan.run, plan.last_measured()
+    run = plan.run
     renewed = {channel for each in results for channel in each.part.targets}
     parts = [
         replace(part, superseded=(*part.superseded, *sorted(renewed & set(part.targets))))
@@ -35,31 +42,9 @@ def findings(
         parts=(*(each for each in parts if each.targets), *(each.part for each in results)),
     )
 
-    keys, earlier = ["station", "variable"], run.table("sensors")
-    earlier = (
-        earlier
-        if "variable" in earlier
-        else earlier.assign(variable=run.manifest.summary["variable"])
-    )
-    sensors = pd.DataFrame(
-        [(*channel, date) for channel, date in dates.items()], columns=[*keys, "last_measured"]
-    ).set_index(keys)
-    sensors = sensors.join(
-        earlier.set_index(keys).filter(
-            ["name", "latitude", "longitude", "mae", "relative_mae", "fitness"]
-        )
-    )
-    sensors = sensors.assign(
-        retrained=sensors.index.isin(list(renewed)),
-        readings=[counts[each] for each in sensors.index],
-        mae_before=np.nan,
-    )
-    for each in results:
-        sensors.update(
-            each.scores.assign(last_measured=each.scores["last_measured"].str[:10])
-            .set_index(keys)
-            .astype({"mae": float, "relative_mae": float})
-        )
+    keys = list(Channel._fields)
+    sensors = _sensors(plan.sensors, results)
+    sensors["readings"] = [counts[each] for each in sensors.index]
     sensors = sensors.reset_index().sort_values(
         ["retrained", "last_measured"], ascending=[False, True], kind="stable"
     )
@@ -71,7 +56,7 @@ def findings(
     summary["last"] = max(
         [
             run.manifest.summary["last"],
-            *(time for each in results for time in each.scores["last_measured"]),
+            *(time for each in results for time in each.scores["last_reading"]),
         ],
         key=pd.Timestamp,
     )
@@ -79,6 +64,8 @@ def findings(
         "refit_of": spec.run,
         "retrained": sorted(set(done["station"])),
         "not_retrained": waiting.groupby("station")["last_measured"].min().to_dict(),
+        "verdicts": sensors["verdict"].value_counts().to_dict(),
+        "criteria": asdict(criteria),
     }
     lines = [
         f"Retrained {len(done):,} of the {len(sensors):,} virtual sensors of {spec.run}, and kept "
@@ -93,6 +80,10 @@ def findings(
             f"On the last {1 - TRAINING_SHARE:.0%} of the new measurements of {name}, the mean "
             f"absolute error goes from {with_unit(before, unit)} to {with_unit(after, unit)}."
         )
+    lines += [
+        f"{verdict.capitalize()}, on the new measurements: {listing(rows['station'].unique(), 12)}."
+        for verdict, rows in done.groupby("verdict")
+    ]
     lines += [
         f"Not retrained, with under {FEWEST_READINGS} new readings, and last measured on {date}: "
         f"{listing(dict.fromkeys(rows['station']), 12)}."
@@ -112,11 +103,13 @@ def findings(
             "readings": ("New readings", whole),
             "mae_before": "MAE before",
             "mae": "MAE now",
+            "verdict": "Verdict",
+            "fitness": "Fitness",
         },
     )
     text = (
         "A retrained sensor is scored on new measurements that took no part, and then fitted on "
-        "them too. Any other has its earlier score."
+        "them too. Any other has its earlier score and verdict."
     )
     report = Page(
         f"Refit of {spec.run}",
@@ -134,6 +127,17 @@ def findings(
     if learned:
         stored[LEARNED] = pd.concat(learned).drop_duplicates(["time", *keys], keep="last")
     return Findings(lines + plan.notes, summary, report, stored, predictor=predictor)
+
+
+def _sensors(earlier: pd.DataFrame, results: list[Retrained]) -> pd.DataFrame:
+    """Return a row for each retired sensor. A retrained one keeps nothing of its earlier scores."""
+    sensors = earlier.reindex(columns=_JUDGED).assign(retrained=False, mae_before=np.nan)
+    if results:
+        scores = pd.concat(each.scores for each in results).assign(retrained=True)
+        sensors = pd.concat([sensors.drop(scores.index), scores]).sort_index()
+    sensors = sensors.astype({"verdict": "str", "fitness": "str", "last_reading": "str"})
+    sensors["last_measured"] = sensors["last_reading"].str[:10]
+    return earlier.filter(["name", "latitude", "longitude"]).join(sensors)
 
 
 def _long(panel: Panel) -> pd.DataFrame:

@@ -9,9 +9,10 @@ from vsray.errors import UserError, listing
 from vsray.network.clock import Period
 from vsray.network.panel import Channel, Panel
 from vsray.studies.execution import Context, Findings
-from vsray.studies.history import Plan
+from vsray.studies.history import Plan, Record
 from vsray.studies.monitor.alerts import check
 from vsray.studies.places import places_of
+from vsray.studies.refit.criteria import Criteria
 from vsray.studies.refit.findings import findings
 from vsray.studies.refit.retraining import FEWEST_READINGS, retrain
 from vsray.studies.specs import Refit
@@ -20,14 +21,7 @@ from vsray.studies.specs import Refit
 def conduct(spec: Refit, context: Context) -> Findings:
     with context.stage("reading"):
         plan = Plan.open(spec, context.store)
-        dates, fresh = plan.last_measured(), plan.new[plan.start :].take(plan.predictor.targets)
-        # What the plan has learned already is no new measurement.
-        fresh = fresh.where(
-            fresh.grid.instants[:, None]
-            >= np.array(
-                [Period.parse(None, dates[c], fresh.grid.zone).stop for c in fresh.channels]
-            )
-        )
+        fresh = plan.spot_measurements()
         counts = dict(zip(fresh.channels, fresh.mask.sum(axis=0), strict=True))
         parts = [
             (part, own)
@@ -35,10 +29,12 @@ def conduct(spec: Refit, context: Context) -> Findings:
             if (own := [c for c in part.targets if counts[c] >= FEWEST_READINGS])
         ]
         channels = sorted({*plan.kept, *(channel for _, own in parts for channel in own)})
-        learned, new = plan.record(context.store, channels)
-        new, faults = _without_drifts(plan, learned, new)
+        record = plan.record(context.store, channels)
+        learned = record.learned
+        new, faults = _without_drifts(record, plan.kept)
     inputs = replace(learned, values=np.where(learned.mask, learned.values, new.values))
-    places = places_of(context.dataset.stations(), plan.run.manifest.spec.get("covariates"))
+    criteria = Criteria.of(plan.run.manifest)
+    places = places_of(context.dataset.stations(), criteria.covariates)
     for part, own in parts:
         if (
             part.inputs
@@ -61,23 +57,26 @@ def conduct(spec: Refit, context: Context) -> Findings:
                 learned.take(own),
                 fresh.take(own).on(new.grid),
                 places,
+                criteria,
                 spec.seed,
             )
             for part, own in parts
         ]
         results = tasks.gather(refs, "Retraining") if refs else []
     added = inputs.take(plan.kept).where(~learned.take(plan.kept).mask)
-    return findings(spec, replace(plan, notes=faults + plan.notes), results, added, counts)
+    return findings(
+        spec, replace(plan, notes=faults + plan.notes), results, added, counts, criteria
+    )
 
 
-def _without_drifts(plan: Plan, learned: Panel, new: Panel) -> tuple[Panel, list[str]]:
+def _without_drifts(record: Record, kept: list[Channel]) -> tuple[Panel, list[str]]:
     """Or a kept sensor's fault would be learned as normal, and `monitor` would never see it
     again."""
-    arrived, start, stop = plan.rows(new.grid)
-    if start >= stop:
+    new = record.new
+    if record.start >= record.stop:
         return new, []
     sound, time, notes = np.ones_like(new.mask), new.grid.instants, []
-    checked = check(learned.take(plan.kept), new.take(plan.kept), arrived, start, stop)
+    checked = check(record.take(kept))
     for alert in (alert for each in checked.values() for alert in each.alerts):
         if alert["kind"] == "drift":
             span = Period.parse(alert["since"], alert["ended"], new.grid.zone)

@@ -54,30 +54,33 @@ def sensor_table(
     table["role"] = np.where(table.index.isin(kept), "kept", "retired")
     table = table.join(scores.rename(columns={"readings": "test_readings"})).join(fitness)
     table = table.reindex(columns=list(dict.fromkeys([*table, *SCORES, *_ALSO])))
-    if scope.kind.circular:
-        grades = [table["judged_mae"] <= most for most in _DEGREES.values()]
-    else:
-        relative = table["judged_mae"] / table["mean"]
-        grades = [(relative <= most) & (table["r2"] >= least) for most, least in GRADES.values()]
-    verdict = pd.Series(np.select(grades, list(GRADES), "poor"), table.index)
-    if spec.max_error:
-        table["bound"] = bounds_of(spec.max_error, table["mean"]).where(table["mae"].notna())
-        verdict = pd.Series(
-            np.where(table["judged_mae"] <= table["bound"], "within the bound", BREAKS), table.index
-        )
-    table["fitness"] = table["fitness"].astype("str")
-    unfit = table["fitness"].isin([MISSES, MISJUDGES]) & ~verdict.isin(["poor", BREAKS])
-    table["verdict"] = (
-        verdict.mask(unfit, table["fitness"])
-        .where(table["mae"].notna(), CANNOT_JUDGE)
-        .mask(table["role"] == "kept", "kept")
-    )
+    table = graded(table, scope.kind.circular, spec.max_error)
+    table["verdict"] = table["verdict"].mask(table["role"] == "kept", "kept")
     table["note"] = [_note(sensor, scope.grid) for sensor in sensors.itertuples()]
     table["last_measured"] = pd.Series(
         clock.iso(scope.grid.instants[sensors["last_row"]], scope.zone), sensors.index
     ).where(sensors["readings"] > 0)
     table = table.join(sensors[["readings", "dead", "spike", "silent", "twin"]])
     return table.sort_values(["role", ranked_by(spec)], ascending=[True, False], kind="stable")
+
+
+def graded(scores: pd.DataFrame, circular: bool, max_error: str | None) -> pd.DataFrame:
+    """Add each sensor's `verdict` to its test scores, and its `bound` if there is a `max_error`."""
+    table = scores.astype({"fitness": "str"})
+    if circular:
+        grades = [table["judged_mae"] <= most for most in _DEGREES.values()]
+    else:
+        relative = table["judged_mae"] / table["mean"]
+        grades = [(relative <= most) & (table["r2"] >= least) for most, least in GRADES.values()]
+    verdict = pd.Series(np.select(grades, list(GRADES), "poor"), table.index)
+    if max_error:
+        table["bound"] = bounds_of(max_error, table["mean"]).where(table["mae"].notna())
+        verdict = pd.Series(
+            np.where(table["judged_mae"] <= table["bound"], "within the bound", BREAKS), table.index
+        )
+    unfit = table["fitness"].isin([MISSES, MISJUDGES]) & ~verdict.isin(["poor", BREAKS])
+    verdict = verdict.mask(unfit, table["fitness"])
+    return table.assign(verdict=verdict.where(table["mae"].notna(), CANNOT_JUDGE))
 
 
 def station_verdicts(sensors: pd.DataFrame) -> pd.DataFrame:
