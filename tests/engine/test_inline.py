@@ -48,7 +48,7 @@ def test_a_task_runs_once_for_all_that_need_it(tmp_path):
             file.write("called")
         return 1, 2
 
-    first, second = tasks.submit(noted, returns=2)
+    first, second = tasks.submit(noted, returns=2).pair()
     assert tasks.gather([tasks.submit(max, first, second), first], "Adding") == [2, 1]
     assert (tmp_path / "calls").read_text() == "called"
 

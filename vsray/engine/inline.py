@@ -88,7 +88,7 @@ class _Task:
 
     def run(self) -> None:
         function, arguments = self.call.copy()
-        values = [each.get() if isinstance(each, Deferred) else each for each in arguments]
+        values = resolved(arguments)
         # A worker's warnings do not reach the user either.
         with worker.working(b"", gpu=False), warnings.catch_warnings(action="ignore"):
             returned = function(*values)
@@ -96,6 +96,11 @@ class _Task:
         for reference, output in zip(self.results, outputs, strict=True):
             if result := reference():
                 result.source = Snapshot(output)
+
+
+def resolved(arguments: Sequence[Any]) -> list[Any]:
+    """Return the arguments, with its value in place of each `Deferred`."""
+    return [each.get() if isinstance(each, Deferred) else each for each in arguments]
 
 
 def put(value: Any) -> Deferred:

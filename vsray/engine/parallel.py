@@ -53,7 +53,11 @@ def block(features: Array, targets: Array) -> pa.Table:
 
 
 def train(
-    network: "Network", blocks: Sequence[tasks.Ref], workers: int, folder: Location, seed: int
+    network: "Network",
+    blocks: Sequence[tasks.Ref[pa.Table]],
+    workers: int,
+    folder: Location,
+    seed: int,
 ) -> State:
     """Each worker takes a share of every batch. A checkpoint goes into `folder` after each epoch,
     and training goes on from it when a worker is lost, or when this is called again."""
@@ -75,7 +79,8 @@ def train(
         mock.patch.object(TorchTrainer, "_register_sigint_handler"),
     ):
         # Shuffled beforehand: once the workers hold every core, Ray Data would have none.
-        examples = data.from_arrow_refs(list(blocks)).random_shuffle(seed=seed).materialize()
+        handles = [block.handle for block in blocks]
+        examples = data.from_arrow_refs(handles).random_shuffle(seed=seed).materialize()
         batch = max(min(network.batch, examples.count()) // workers, 1)
         where = RunConfig(
             folder.name,

@@ -3,15 +3,16 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeVar
 
 from vsray.engine import inline, progress, session, worker
+from vsray.engine.refs import Ref as Ref
+from vsray.engine.refs import Submit
 from vsray.engine.worker import ship as ship
 from vsray.errors import UserError
 
-Ref = Any
-"""A value somewhere in the cluster. As an argument of a task, it arrives as the value."""
+T = TypeVar("T")
 _GPU_SHARE = 0.25  # these tasks are small, and spend much of their time on the CPU
 
 
@@ -21,37 +22,54 @@ def _remote(gpu: bool) -> Any:
     return session.ray().remote(num_gpus=_GPU_SHARE * gpu, max_calls=0, max_retries=5)(worker.call)
 
 
-def submit(
-    function: Callable[..., Any], *arguments: Any, returns: int = 1, gpu: bool = False
-) -> Ref:
-    """Start a task. With `returns` above 1, the result is that many refs.
+def _submit(
+    function: Callable[..., Any], /, *arguments: Any, returns: int | None = None, gpu: bool = False
+) -> Ref[Any]:
+    """Start a task. One whose result nobody needs may never run.
 
-    With `gpu`, it runs on one if Ray has any. A task whose result nobody needs may never run.
+    With `returns`, the function gives that many values, which are kept apart: take their refs
+    with `Ref.pair` or `Ref.each`. With `gpu`, it runs on one if Ray has any.
     """
+    name = function.__name__
+    if returns == 1:  # to either engine, one result is the whole of what the function gives
+        function = partial(_only_value, function)
+    count = returns or 1
+    given = [each.handle if isinstance(each, Ref) else each for each in arguments]
     if session.is_inline():
-        results = inline.submit(function, arguments, returns)
-        return results if returns > 1 else results[0]
-    gpu = gpu and session.ray().cluster_resources().get("GPU", 0) > 0
-    task = _remote(gpu).options(name=function.__name__, num_returns=returns)
-    values = [each.get() if isinstance(each, inline.Deferred) else each for each in arguments]
-    return task.remote(function, gpu, worker.shipped(), *values)
+        handles = inline.submit(function, given, count)
+    else:
+        gpu = gpu and session.ray().cluster_resources().get("GPU", 0) > 0
+        task = _remote(gpu).options(name=name, num_returns=count)
+        started = task.remote(function, gpu, worker.shipped(), *inline.resolved(given))
+        handles = started if count > 1 else [started]
+    return Ref(handles if returns else handles[0])
 
 
-def put(value: Any) -> Ref:
-    return inline.put(value) if session.is_inline() else session.ray().put(value)
+submit: Submit = _submit
 
 
-def get(ref: Ref) -> Any:
-    if isinstance(ref, inline.Deferred):
-        return ref.get()
+def _only_value(function: Callable[..., Sequence[T]], *arguments: Any) -> T:
+    (value,) = function(*arguments)
+    return value
+
+
+def put(value: T) -> Ref[T]:
+    """Store a value once, for many tasks to take."""
+    return Ref(inline.put(value) if session.is_inline() else session.ray().put(value))
+
+
+def get(ref: Ref[T]) -> T:
+    """Wait for a value, and return it."""
+    if _is_here(ref):
+        return ref.handle.get()
     with plain_errors():
-        return session.ray().get(ref)
+        return session.ray().get(ref.handle)
 
 
-def finished(refs: Sequence[Ref], label: str) -> Iterator[tuple[int, Any]]:
+def finished(refs: Sequence[Ref[T]], label: str) -> Iterator[tuple[int, T]]:
     """Each task's place in `refs` and its result, as they finish. An error cancels the rest."""
-    here = deque((n, ref) for n, ref in enumerate(refs) if isinstance(ref, inline.Deferred))
-    waiting = {ref: n for n, ref in enumerate(refs) if not isinstance(ref, inline.Deferred)}
+    here = deque((n, ref) for n, ref in enumerate(refs) if _is_here(ref))
+    waiting = {ref.handle: n for n, ref in enumerate(refs) if not _is_here(ref)}
     del refs  # so that a result that has been taken can be freed
     with progress.bar(label, len(here) + len(waiting)) as advance:
         while here:
@@ -63,15 +81,19 @@ def finished(refs: Sequence[Ref], label: str) -> Iterator[tuple[int, Any]]:
         ray = session.ray()
         try:
             while waiting:
-                for ref in ray.wait(list(waiting), timeout=1, fetch_local=False)[0]:
-                    yield waiting.pop(ref), get(ref)
+                for handle in ray.wait(list(waiting), timeout=1, fetch_local=False)[0]:
+                    yield waiting.pop(handle), get(Ref(handle))
                     advance()
         finally:
-            for ref in waiting if ray.is_initialized() else ():
-                ray.cancel(ref)
+            for handle in waiting if ray.is_initialized() else ():
+                ray.cancel(handle)
 
 
-def gather(refs: Sequence[Ref], label: str) -> list[Any]:
+def _is_here(ref: Ref[Any]) -> bool:
+    return isinstance(ref.handle, inline.Deferred)
+
+
+def gather(refs: Sequence[Ref[T]], label: str) -> list[T]:
     """The results, in order."""
     results = dict(finished(refs, label))
     return [results[number] for number in range(len(refs))]

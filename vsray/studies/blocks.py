@@ -47,7 +47,7 @@ def block_width(grid: Grid) -> int:
 
 @dataclass(frozen=True)
 class Block:
-    panel: Ref
+    panel: Ref[Panel]
     stations: list[str]
 
 
@@ -83,7 +83,7 @@ class Network:
                 shared,
                 precision,
                 returns=2,
-            )
+            ).pair()
             for pack in packs
             if pack
         ]
@@ -111,18 +111,15 @@ class Network:
 
     def regrouped(self, groups: Sequence[Sequence[str]]) -> list[Block]:
         """A block for each list of stations, in that order. Lists may overlap."""
-        pieces: list[list[Ref]] = [[] for _ in groups]
+        pieces: list[list[Ref[Panel]]] = [[] for _ in groups]
         for block in self.blocks:
             here = set(block.stations)
             shares = {
                 n: own for n, group in enumerate(groups) if (own := [s for s in group if s in here])
             }
             if shares:
-                # The spare return makes Ray give a list of refs even for one piece.
-                cut = tasks.submit(
-                    _cut, block.panel, list(shares.values()), returns=len(shares) + 1
-                )
-                for number, piece in zip(shares, cut, strict=False):
+                cut = tasks.submit(_cut, block.panel, list(shares.values()), returns=len(shares))
+                for number, piece in zip(shares, cut.each(), strict=True):
                     pieces[number].append(piece)
         grid = self.scope.grid
         return [
@@ -232,8 +229,8 @@ def side_by_side(*panels: Panel) -> Panel:
     return Panel.joined(panels)
 
 
-def _cut(panel: Panel, groups: list[list[str]]) -> tuple[Panel | None, ...]:
-    return (*map(panel.at, groups), None)
+def _cut(panel: Panel, groups: list[list[str]]) -> list[Panel]:
+    return [panel.at(group) for group in groups]
 
 
 def _joined(grid: Grid, stations: list[str], *pieces: Panel) -> Panel:

@@ -87,7 +87,7 @@ def conduct(spec: Info, context: Context) -> Findings:
     return Findings(lines, summary, report, {"quality": table}, geojson(stations))
 
 
-def _start(scope: Scope, screen: Screen) -> list[tasks.Ref]:
+def _start(scope: Scope, screen: Screen) -> list[tasks.Ref[Tally]]:
     check_store(scope)
     span = scope.period.stop - scope.period.start
     steps = [

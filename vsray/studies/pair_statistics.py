@@ -56,7 +56,7 @@ def pair_statistics(
         spans = [
             slice(end - len(block.stations), end) for block, end in zip(blocks, ends, strict=True)
         ]
-        signatures: dict[int, tasks.Ref] = {}
+        signatures: dict[int, tasks.Ref[Signature]] = {}
         for pair in combinations_with_replacement(range(len(blocks)), 2):
             file = folder / f"{hashed([blocks[side].stations for side in pair])[:24]}.safetensors"
             places.append((empty, spans[pair[0]], spans[pair[1]]))
@@ -66,11 +66,12 @@ def pair_statistics(
                 continue
             for side in set(pair) - set(signatures):
                 signatures[side] = tasks.submit(signature, blocks[side].panel, training, average)
-            refs.append(
-                tasks.submit(new_tile, *(signatures[side] for side in pair), file, gpu=True)
-            )
+            left, right = (signatures[side] for side in pair)
+            refs.append(tasks.submit(new_tile, left, right, file, gpu=True))
     context.counts |= {"tiles": len(refs), "tiles_reused": reused}
-    for number, measures in tasks.finished(refs, "Pair statistics"):
+    tiles = tasks.finished(refs, "Pair statistics")
+    del refs  # so that each tile is freed once it is in the matrices
+    for number, measures in tiles:
         matrices, rows, columns = places[number]
         for name, values in measures.items():
             # Rounding can differ across a diagonal tile, and a symmetric matrix must not.

@@ -187,7 +187,7 @@ def _fitted(
 ) -> dict[str, Node]:
     neural = any(model.neural for model in models)
 
-    def attempt(problem: Any, chosen: list[Windowed]) -> tasks.Ref:
+    def attempt(problem: Any, chosen: list[Windowed]) -> tasks.Ref[dict[str, fitting.Attempt]]:
         return tasks.submit(fitting.attempt, problem, chosen, generators, spec.seed, gpu=neural)
 
     tried = {

@@ -62,8 +62,8 @@ class _Plan:
     others: list[Network]
     rules: Rules
     longest: int
-    fills: list[Ref] = field(default_factory=list)
-    tests: list[Ref] = field(default_factory=list)
+    fills: list[Ref[pd.DataFrame]] = field(default_factory=list)
+    tests: list[Ref[workers.Tested | None]] = field(default_factory=list)
 
     def start(self, rows: slice) -> None:
         """Fill these rows by a model of all readings or, if causal, of those before them."""

@@ -24,7 +24,7 @@ _WORTH = 1.1  # times what the least useful kept station gives
 
 def resampled_plans(
     spec: Select, layers: list[Layer], grounds: list[Ground], kept: set[str]
-) -> list[list[tasks.Ref]]:
+) -> list[list[tasks.Ref[list[int]]]]:
     """For each resample of the training weeks, the tasks that choose as many in each area.
 
     Each costs as much as the plan's own statistics, so a large network has none unless asked.
@@ -84,7 +84,7 @@ def evidence_of(panel: Panel, rows: Array, original: Evidence, average: int) -> 
     )
 
 
-def chosen_share(grounds: list[Ground], plans: list[list[tasks.Ref]]) -> pd.Series:
+def chosen_share(grounds: list[Ground], plans: list[list[tasks.Ref[list[int]]]]) -> pd.Series:
     """By station: in how many of the resampled plans it is kept."""
     stations = pd.Index([station for ground in grounds for station in ground.stations.index])
     results = tasks.gather([ref for plan in plans for ref in plan], "Resampling weeks")
@@ -96,7 +96,9 @@ def chosen_share(grounds: list[Ground], plans: list[list[tasks.Ref]]) -> pd.Seri
     )
 
 
-def repairs(grounds: list[Ground], kept: set[str], permitted: set[str]) -> list[tasks.Ref]:
+def repairs(
+    grounds: list[Ground], kept: set[str], permitted: set[str]
+) -> list[tasks.Ref[pd.DataFrame]]:
     """Tasks that each give some rows of `repair_value`."""
     broken = [
         g.stations["silent"] & g.stations["judged"] & g.stations.index.isin(permitted - kept)

@@ -26,8 +26,8 @@ class Area:
     sensors: pd.DataFrame
     """Its rows of the roster, in the order of the matrices."""
     pairs: Pairs
-    evidence: Ref
-    sample: list[Ref]
+    evidence: Ref[Evidence]
+    sample: list[Ref[Array]]
     """For each block, the anomalies at some steps of the test period: see `examine`."""
 
     def twins(self) -> pd.Series:
@@ -56,7 +56,7 @@ def prepare(
     """What the training readings say about each area."""
     blocks, rows = network.areas(by), sampled_rows(network, seed)
     examined = {
-        name: [tasks.submit(examine, block.panel, average, rows, returns=2) for block in own]
+        name: [tasks.submit(examine, block.panel, average, rows, returns=2).pair() for block in own]
         for name, own in blocks.items()
     }
     statistics = pair_statistics(context, network.scope, list(blocks.values()), True, average)

@@ -44,7 +44,7 @@ def counts(stations: pd.DataFrame, chosen: int, own: bool) -> list[int]:
 @dataclass(frozen=True)
 class Comparison:
     selector: str
-    started: dict[tuple[str, str, str], tasks.Ref]
+    started: dict[tuple[str, str, str], tasks.Ref[pd.DataFrame]]
     """By selector, area and variable."""
 
     @classmethod

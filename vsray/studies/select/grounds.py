@@ -42,7 +42,7 @@ class Ground:
     stations: pd.DataFrame
     areas: dict[str, Area]
     """By variable, in the order of the evidence's."""
-    evidence: tasks.Ref
+    evidence: tasks.Ref[Evidence]
     rules: Constraints
 
     def ids(self, numbers: Sequence[int]) -> list[str]:
@@ -70,14 +70,13 @@ def grounds_of(layers: list[Layer], stations: pd.DataFrame, wishes: Wishes) -> l
         rules = Constraints(
             own["required"].to_numpy(), own["allowed"].to_numpy(), wishes.quotas(own.index), cost
         )
-        ground = Ground(name, own, areas, None, rules)
-        found.append(
-            replace(ground, evidence=joint(ground, [area.evidence for area in areas.values()]))
-        )
+        evidence = [area.evidence for area in areas.values()]
+        ground = Ground(name, own, areas, evidence[0], rules)
+        found.append(replace(ground, evidence=joint(ground, evidence)))
     return found
 
 
-def joint(ground: Ground, evidence: list[tasks.Ref]) -> tasks.Ref:
+def joint(ground: Ground, evidence: list[tasks.Ref[Evidence]]) -> tasks.Ref[Evidence]:
     return (
         evidence[0]
         if len(evidence) == 1

@@ -59,7 +59,7 @@ def groups_of(network: Network, areas: list[Area], kept: set[str]) -> list[Group
     return groups + [Group(part, [], judged=False) for part in parts(unjudged, MOST_TARGETS)]
 
 
-def _related(network: Network, inputs: list[str], targets: list[str]) -> list[tasks.Ref]:
+def _related(network: Network, inputs: list[str], targets: list[str]) -> list[tasks.Ref[Array]]:
     """A sensor that joined late trains while the others are held out, so the pair statistics know
     nothing of it. This relates its training readings to the kept sensors' at the same times."""
     width = block_width(network.scope.grid)

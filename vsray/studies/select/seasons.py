@@ -28,7 +28,7 @@ _SEASONS = ("Dec to Feb", "Mar to May", "Jun to Aug", "Sep to Nov")
 
 def start(
     layer: Layer, groups: list[Group], parts: list[CalibratedModel], limits: Limits
-) -> list[tasks.Ref]:
+) -> list[tasks.Ref[tuple[pd.DataFrame, pd.DataFrame]]]:
     """Tasks that each give what `judged` does."""
     chosen = [pair for pair in zip(groups, parts, strict=True) if pair[0].judged]
     chosen = chosen if limits else chosen[:: -(-len(chosen) // _SAMPLED_GROUPS) or 1]

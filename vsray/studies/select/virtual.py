@@ -1,6 +1,5 @@
 """Fitting the virtual sensors: one contest per group, each a Ray task."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +35,10 @@ class Settings:
     unknown_reach: float
     """The half-width of the interval of a sensor that cannot be judged."""
 
+    @property
+    def neural(self) -> bool:
+        return any(model.neural for model in self.models)
+
 
 @dataclass(frozen=True)
 class VirtualSensors:
@@ -49,26 +52,13 @@ class VirtualSensors:
     latter's MAE on the end of its test period, `before` and `after`."""
     ageing: list[pd.DataFrame]
     """`breakdown.sums` by months since training."""
-    excerpts: dict[str, Ref]
+    excerpts: dict[str, Ref[dict[str, pd.DataFrame]]]
     """By station, where its group's excerpts are."""
 
 
-def _submit(
-    task: Callable[..., object],
-    network: Network,
-    groups: list[Group],
-    settings: Settings,
-    *further: object,
-    returns: int = 1,
-) -> list[Ref]:
+def _panels(network: Network, groups: list[Group]) -> list[Ref[Panel]]:
     blocks = network.regrouped([group.inputs + group.targets for group in groups])
-    shared, neural = tasks.put(settings), any(model.neural for model in settings.models)
-    return [
-        tasks.submit(
-            task, block.panel, group, shared, *further, returns=returns, gpu=neural and group.judged
-        )
-        for group, block in zip(groups, blocks, strict=True)
-    ]
+    return [block.panel for block in blocks]
 
 
 def validation_errors(
@@ -76,9 +66,12 @@ def validation_errors(
 ) -> pd.DataFrame:
     """Each judged sensor's `mae` over `settings.average` on its validation readings, and their
     `mean`. With `one_fails`, the MAE is the worst after any one input has."""
-    refs = _submit(
-        validate_group, network, [group for group in groups if group.judged], settings, one_fails
-    )
+    judged = [group for group in groups if group.judged]
+    shared = tasks.put(settings)
+    refs = [
+        tasks.submit(validate_group, panel, group, shared, one_fails, gpu=settings.neural)
+        for group, panel in zip(judged, _panels(network, judged), strict=True)
+    ]
     return pd.concat(
         [
             pd.DataFrame(columns=["mae", "mean"], dtype=float),
@@ -88,7 +81,13 @@ def validation_errors(
 
 
 def fit(network: Network, groups: list[Group], settings: Settings) -> VirtualSensors:
-    refs = _submit(fit_group, network, groups, settings, returns=2)
+    shared = tasks.put(settings)
+    refs = [
+        tasks.submit(
+            fit_group, panel, group, shared, returns=2, gpu=settings.neural and group.judged
+        ).pair()
+        for group, panel in zip(groups, _panels(network, groups), strict=True)
+    ]
     parts, scores, validation, failures, ageing = zip(
         *tasks.gather([result for result, _ in refs], "Fitting virtual sensors"), strict=True
     )

@@ -36,11 +36,11 @@ _SYNTHETIC = 20_000  # windows from one generator, which trials draw on
 class Group:
     """Stations that share one fitted model."""
 
-    panel: tasks.Ref
+    panel: tasks.Ref[Panel]
     inputs: list[str]
     """Empty for a forecaster, whose inputs are its targets."""
     targets: list[str]
-    others: tasks.Ref | None = None
+    others: tasks.Ref[Panel] | None = None
     """What virtual sensors go by, if not the group's own stations."""
 
 
@@ -66,7 +66,7 @@ class Case:
     def problem(self, group: int, fold: int) -> Problem:
         """With every reading, and their roles in that fold."""
         own = self.groups[group]
-        panel: Panel = tasks.get(own.panel)
+        panel = tasks.get(own.panel)
         targets = panel.at(own.targets)
         roles = self._roles(targets, fold)
         if fold != EVERYTHING:  # a station with no training readings cannot be scaled, or judged

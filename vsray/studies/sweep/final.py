@@ -74,7 +74,7 @@ def result(case: Case, group: int, held_back: FittedSingle, refitted: FittedSing
 def trained(case: Case, config: Config, fold: int, workers: int, folder: Folder) -> State:
     """One network for all the groups, on Ray Train. Its epochs grow with their stations."""
     refs = [
-        tasks.submit(examples, case, config, group, fold, returns=2)
+        tasks.submit(examples, case, config, group, fold, returns=2).pair()
         for group in range(len(case.groups))
     ]
     model, stations = case.model(config), sum(len(group.targets) for group in case.groups)

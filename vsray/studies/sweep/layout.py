@@ -12,6 +12,7 @@ from vsray.modelling.models import candidates
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.regression import FittedRegression
 from vsray.modelling.windowed import Windowed
+from vsray.network.panel import Panel
 from vsray.store.runs import Run
 from vsray.studies.blocks import Network, parts, side_by_side
 from vsray.studies.execution import Context
@@ -146,7 +147,7 @@ def groups_of(spec: Sweep, network: Network, plan: Predictor | None) -> tuple[li
     return groups, max(min(usable, _MOST_SAMPLED if spec.per_station else 2 if plan else 1), 1)
 
 
-def _others(spec: Sweep, network: Network, stations: list[str]) -> tasks.Ref | None:
+def _others(spec: Sweep, network: Network, stations: list[str]) -> tasks.Ref[Panel] | None:
     """What virtual sensors go by, where a group's own stations will not do."""
     if set(spec.train_from) == {PHYSICAL} or (len(stations) > 1 and not spec.per_station):
         return None
