@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import vsray
 from tests.networks import places, streets
+from tests.released import record
 from vsray.cli import invoke
 from vsray.engine import session
 
@@ -63,6 +64,15 @@ def town(store, _planned):
     """The default store has four weeks of it as `town`, and the run `plan`. This has a fifth."""
     shutil.copytree(_planned, store)
     return streets(days=35)
+
+
+@pytest.fixture
+def released(store, tmp_path, monkeypatch):
+    """The current folder has the store of 0.2.0, which is the default one, and its input files."""
+    record.unpack("0.2.0", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VSRAY_STORE", "store")
+    return tmp_path / "store"
 
 
 @dataclass
