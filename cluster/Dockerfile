@@ -1,4 +1,4 @@
-# From the repository's root:  docker build -f cluster/Dockerfile -t vsray:0.2.0 .
+# From the repository's root:  docker build -f cluster/Dockerfile -t vsray:0.3.0 .
 # For GPU workers, add:        --build-arg BASE=rayproject/ray:2.61.0-py311-gpu
 ARG BASE=rayproject/ray:2.61.0-py311
 FROM ${BASE}

@@ -15,7 +15,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: replace-with-your-registry/vsray:0.2.0
+  image: replace-with-your-registry/vsray:0.3.0
   container_name: vsray
   run_options:
     - --env RAY_AUTH_MODE=token
@@ -49,7 +49,7 @@ available_node_types:
     max_workers: 1
     resources: {}
     docker:
-      worker_image: replace-with-your-registry/vsray:0.2.0-gpu
+      worker_image: replace-with-your-registry/vsray:0.3.0-gpu
     node_config:
       <<: *node
       InstanceType: g5.xlarge

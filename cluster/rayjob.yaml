@@ -25,7 +25,7 @@ spec:
         spec:
           containers:
             - name: ray-head
-              image: &image vsray:0.2.0  # replace with its name in your registry
+              image: &image vsray:0.3.0  # replace with its name in your registry
               envFrom: &store
                 - secretRef:
                     name: vsray-s3  # AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_DEFAULT_REGION
@@ -63,7 +63,7 @@ spec:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: vsray:0.2.0-gpu
+                image: vsray:0.3.0-gpu
                 envFrom: *store
                 resources:
                   requests: {cpu: "4", memory: 24Gi, nvidia.com/gpu: "1"}

@@ -5,7 +5,7 @@ from typing import Any
 
 from vsray.errors import UserError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _FUNCTIONS = (
     "ingest",
     "info",
@@ -27,6 +27,9 @@ _FUNCTIONS = (
     "runs",
     "show",
     "sql",
+    "history",
+    "restore",
+    "drop",
     "clean",
     "flag",
     "simulate",

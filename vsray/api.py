@@ -5,6 +5,7 @@ Ray starts with the first function that needs it, and serves the later ones.
 """
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from tempfile import TemporaryDirectory
@@ -13,12 +14,13 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from vsray.errors import UserError
+from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.network.variables import folded
 from vsray.sources.stations import CODES
 from vsray.store.root import Store, checked_name
 from vsray.studies import specs
-from vsray.studies.execution import execute, hashed
+from vsray.studies.execution import execute
 from vsray.studies.outcome import Outcome
 from vsray.studies.output import deliver
 
@@ -172,6 +174,21 @@ def sql(query: str, *, store: Path | None = None, **options: Any) -> pd.DataFram
     return _frame(_execute(specs.Sql, store, query=query, **options))
 
 
+def history(dataset: str, *, store: Path | None = None) -> pd.DataFrame:
+    """List a dataset's versions, and the runs that cite each."""
+    return _frame(_execute(specs.History, store, dataset=dataset))
+
+
+def restore(dataset: str, version: int, *, store: Path | None = None) -> Outcome:
+    """Make a new version of a dataset that equals an earlier one."""
+    return _execute(specs.Restore, store, dataset=dataset, version=version)
+
+
+def drop(dataset: str, *, store: Path | None = None, **options: Any) -> Outcome:
+    """Delete a dataset for good. If runs cite it, that needs `force=True`."""
+    return _execute(specs.Drop, store, dataset=dataset, **options)
+
+
 def clean(*runs: str, store: Path | None = None, **options: Any) -> Outcome:
     """Delete these runs, and clear what dead jobs left."""
     return _execute(specs.Clean, store, runs=runs, **options)
@@ -199,6 +216,9 @@ def _with_readings(
 
 
 def _frame(outcome: Outcome) -> Any:
+    # A DataFrame has no place to say that it lacks the rows of damaged files.
+    for message in outcome.data.get("damaged", ()):
+        warnings.warn(message, stacklevel=3)
     return outcome if outcome.frame is None else outcome.frame
 
 

@@ -8,6 +8,10 @@ class UserError(Exception):
     """A mistake in a file, an option or the set-up. The message names it and the remedy."""
 
 
+class Damaged(UserError):
+    """A file in the store is missing, or is not as it was written."""
+
+
 def listing(names: Iterable[object], most: int = 8) -> str:
     """`a, b, c and 4 more`."""
     shown = [str(name) for name in names]

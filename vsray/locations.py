@@ -1,5 +1,6 @@
 """A place for files, on a local disk or on S3."""
 
+import errno
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Self
@@ -76,6 +78,10 @@ class Location:
     def name(self) -> str:
         return Path(self.path).name
 
+    @property
+    def parent(self) -> Self:
+        return type(self)(self.uri.rpartition("/")[0] or "/")
+
     def info(self) -> fs.FileInfo:
         return self.filesystem.get_file_info(self.path)
 
@@ -91,6 +97,15 @@ class Location:
     def files(self) -> dict[Self, fs.FileInfo]:
         """Every file below this folder."""
         return {child: info for child, info in self._listed(recursive=True) if info.is_file}
+
+    def names(self) -> list[str]:
+        """Return the names of what is in this folder. That is quicker than `children`."""
+        if not self.is_local:
+            return [child.name for child in self.children()]
+        try:
+            return sorted(os.listdir(self.path))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
 
     def _listed(self, recursive: bool) -> list[tuple[Self, fs.FileInfo]]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
@@ -114,11 +129,12 @@ class Location:
 
     @contextmanager
     def writer(self) -> Iterator[pa.NativeFile]:
-        """A stream whose content appears here whole or not at all."""
+        """Yield a stream whose content appears here whole or not at all, even in a power cut."""
         if self.is_local:
             with self._draft() as draft:
                 with pa.OSFile(str(draft), "wb") as file:
                     yield file
+                _sync(draft)
                 draft.replace(self.path)
         else:
             # S3 would publish half a stream on closing it, so nothing is sent until all is there.
@@ -134,18 +150,23 @@ class Location:
             return _put_if_absent(self.path, content)
         with self._draft() as draft, suppress(FileExistsError):
             draft.write_bytes(content)
+            _sync(draft)
             os.link(draft, self.path)
             return True
         return False
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
+        """Yield a hidden path beside this one. Afterwards the folder's entries are on the disk."""
         draft = Path(self.path).with_name(f".{uuid.uuid4().hex}.draft")
+        new_folders = list(takewhile(lambda folder: not folder.exists(), draft.parents))
         draft.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
         finally:
             draft.unlink(missing_ok=True)
+        for entry in (draft, *new_folders):
+            _sync(entry.parent)
 
     def delete(self) -> None:
         """A file, or a folder with all in it. What is already gone is no error."""
@@ -158,6 +179,18 @@ class Location:
         if self.is_local:
             with suppress(OSError):
                 os.rmdir(self.path)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Some network file systems cannot sync a folder, and say so with this code.
+        if error.errno != errno.EINVAL:
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def require_s3_client() -> None:

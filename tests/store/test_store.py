@@ -8,23 +8,26 @@ import pytest
 import vsray
 from tests.networks import snapshot, streets
 from vsray import UserError
-from vsray.network.stations import merged
-from vsray.store import datasets, runs
-from vsray.store.datasets import Dataset, Ingest
+from vsray.store import commits, runs
+from vsray.store.commits import Update
+from vsray.store.contents import Contents, HandFlag
+from vsray.store.datasets import Dataset
+from vsray.store.notes import Change
 from vsray.store.root import Store
 from vsray.store.runs import Run
 
 
 def test_writers_that_race_to_create_a_dataset_all_commit(store):
     def commit(number):
-        note = Ingest(id=f"{number:012x}", sequence=number, zone="UTC", request="")
-        return datasets.commit(Store.open(), "raced", note, [], {}, merged([])).version
+        change = Change(id=f"{number:012x}", request="", command="flag", description="")
+        flag = HandFlag(stations=["a"], variable=None, start=number, stop=9, flag="ok", note="")
+        update = Update(Contents(zone="UTC", flags=[flag]))
+        return commits.commit(Store.open(), "raced", change, lambda latest: update).version
 
     with ThreadPoolExecutor(6) as pool:
-        list(pool.map(commit, range(6)))
-    assert sorted(each.sequence for each in Dataset.open(Store.open(), "raced").ingests) == list(
-        range(6)
-    )
+        assert sorted(pool.map(commit, range(6))) == list(range(6))
+    flags = Dataset.open(Store.open(), "raced").hand_flags
+    assert sorted(flag.start for flag in flags) == list(range(6))
 
 
 def test_of_two_jobs_that_want_one_name_the_first_keeps_it(town, store):

@@ -73,6 +73,18 @@ class CalibratedModel:
 
 
 @dataclass(frozen=True)
+class ReadingWay:
+    """One set of options with which some of a run's own files were read."""
+
+    options: dict[str, Any]
+    units: dict[str, list[str]]
+    """By variable, those that the files came in."""
+    shapes: list[str]
+    tables: list[str]
+    """Hashes of the files' kinds of header, and of the files themselves."""
+
+
+@dataclass(frozen=True)
 class Predictor:
     step: int
     zone: str
@@ -93,6 +105,8 @@ class Predictor:
     most that the collocation saw."""
     holidays: str = NO_HOLIDAYS
     """The region whose public holidays the models know."""
+    ways: tuple[ReadingWay, ...] = ()
+    """The ways in which its files were read, if they differ. `reading` has what they share."""
     plain_means: bool = True
     """Whether its models learned from arithmetic means of sound levels and gusts, as those of
     0.2.0 and before did."""

@@ -144,19 +144,36 @@ class Readings:
         inside = (self.time >= period.start) & (self.time < period.stop)
         return self if inside.all() else self[inside]
 
-    def latest(self) -> Self:
-        """Sorted by station and time. Of rows that share both, the last one is left."""
+    def order(self) -> Array:
+        """Return the rows' numbers, sorted by station and time. Rows that tie keep their order."""
         # Files are mostly in time order, and then one linear sort by station is enough.
-        ordered = self
-        if (self.station[1:] < self.station[:-1]).any():
-            small = self.station.astype(np.min_scalar_type(len(self.stations)))
-            ordered = self[np.argsort(small, kind="stable")]
-        same_station = ordered.station[1:] == ordered.station[:-1]
-        if not (same_station & (ordered.time[1:] <= ordered.time[:-1])).any():
-            return ordered
-        ordered = ordered[np.lexsort((ordered.time, ordered.station))]
-        repeated = same_station & (ordered.time[1:] == ordered.time[:-1])
-        return ordered[np.append(~repeated, True)]
+        small = self.station.astype(np.min_scalar_type(len(self.stations)))
+        order = np.argsort(small, kind="stable")
+        same_station = np.diff(small[order]) == 0
+        time = self.time[order]
+        if (same_station & (time[1:] < time[:-1])).any():
+            return np.lexsort((self.time, small))
+        return order
+
+    def superseded(self) -> Array:
+        """Mark the rows whose next one has the same station and time."""
+        mask = np.zeros(len(self), bool)
+        mask[:-1] = (self.station[1:] == self.station[:-1]) & (self.time[1:] == self.time[:-1])
+        return mask
+
+    def is_sorted(self) -> bool:
+        """Tell whether the rows are sorted by station and time, with no time twice."""
+        next_station = self.station[1:] > self.station[:-1]
+        same_station = self.station[1:] == self.station[:-1]
+        return bool((next_station | (same_station & (self.time[1:] > self.time[:-1]))).all())
+
+    def latest(self) -> Self:
+        """Sort by station and time. Of rows that share both, the last one is left."""
+        if self.is_sorted():
+            return self
+        ordered = self[self.order()]
+        superseded = ordered.superseded()
+        return ordered[~superseded] if superseded.any() else ordered
 
     def by_station(self) -> Iterator[tuple[str, slice]]:
         """Each station that has rows, and where they are. The rows must be sorted by station."""

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from vsray.errors import UserError, listing, unknown
 from vsray.network import Array, units
@@ -34,13 +33,6 @@ class Account:
     """The offsets from UTC that times state."""
     places: dict[str, dict[str, str]] = field(default_factory=dict)
     """Positions and names that the file gives its stations."""
-
-    def to_json(self) -> bytes:
-        return TypeAdapter(Account).dump_json(self)
-
-    @staticmethod
-    def from_json(content: bytes) -> "Account":
-        return TypeAdapter(Account).validate_json(content)
 
     def add(self, other: "Account") -> None:
         self.rows += other.rows

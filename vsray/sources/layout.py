@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from vsray.errors import UserError, unknown
+from vsray.hashes import hashed
 from vsray.network import Array, units
 from vsray.network.readings import MODELLED, Readings, Reason
 from vsray.network.variables import folded, is_known, variable
@@ -74,6 +75,17 @@ class Layout:
     def roles_for(self, measure: Measure) -> dict[str, int]:
         return self.roles | measure.roles
 
+    def identity(self, digest: str) -> str:
+        """Return a hash of the table's bytes, given the digest of the file that it is in."""
+        return table_identity(digest, self.sheet.source.member, getattr(self.sheet, "tab", ""))
+
+    @property
+    def shape(self) -> str:
+        """A hash that tables of one kind share, whichever times, stations and values they have."""
+        times = [folded(self.header[column]) for column in self.clock.columns]
+        roles = {role: folded(self.header[column]) for role, column in self.roles.items()}
+        return hashed(self.format, times, roles)[:12]
+
     def names(self) -> set[str]:
         """All that `--unit` and `--columns` may call its columns, folded."""
         headings = (name for heading in self.header for name in (heading, split_unit(heading)[0]))
@@ -103,6 +115,11 @@ class Layout:
 
     def station_id(self, text: str) -> str:
         return as_id(text)
+
+
+def table_identity(digest: str, member: str | None = None, tab: str = "") -> str:
+    """Return a hash of a table, from its file's digest and its place in an archive or workbook."""
+    return hashed(digest, member, tab)[:32]
 
 
 def as_id(text: str) -> str:

@@ -1,11 +1,16 @@
-"""Removing what dead jobs left behind, while others may be at work."""
+"""Deleting from the store, while others may be at work.
+
+Unasked, only what can be shown to be dead is deleted. Anything doubtful stays.
+"""
 
 from dataclasses import dataclass
 
+from vsray.errors import UserError
 from vsray.locations import Location
-from vsray.store.datasets import Dataset
+from vsray.store import format1
+from vsray.store.log import Log
 from vsray.store.root import WORK_ID, Store, is_name
-from vsray.store.runs import MANIFEST, Run, all_runs
+from vsray.store.runs import MANIFEST, Listing, Run, is_complete
 from vsray.store.trials import Folder, folders
 
 
@@ -13,59 +18,117 @@ from vsray.store.trials import Folder, folders
 class Leftovers:
     folders: list[Location]
     live_jobs: int
-
-
-def delete_run(run: Run) -> None:
-    """The manifest goes first, so that an interruption leaves no half result."""
-    (run.location / MANIFEST).delete()
-    (run.location / run.manifest.folder).delete()
-    run.location.prune()
+    spared: list[str]
+    """A message on each dataset or run that is damaged, and so was left alone."""
 
 
 def leftovers(store: Store, silence_seconds: float, cache: bool) -> Leftovers:
-    """The folders of jobs that neither finished nor have been heard from.
+    """Return the folders of jobs that neither finished nor have been heard from.
 
     The order matters. A job that is at work when its folder is listed is either still alive when
     the heartbeats are read, or has published by the time that the logs and manifests are.
     """
-    ingests = {folder: _attempts(folder / "data") for folder in _folders(store.datasets)}
-    runs = {folder: _attempts(folder) for folder in _folders(store.runs)}
-    scratch = _attempts(store.jobs)
+    ingests = {folder.name: _attempts(folder / "data") for folder in _folders(store.datasets)}
+    runs = {folder.name: _attempts(folder) for folder in _folders(store.runs)}
+    claims = _attempts(store.jobs)
     live = store.live_jobs(silence_seconds)
-    keep = set(live)
-    for folder in ingests:
-        dataset = Dataset.find(store, folder.name)
-        keep |= {ingest.id for ingest in dataset.ingests} if dataset else set()
-    keep |= {run.manifest.folder for folder in runs if (run := Run.find(store, folder.name))}
-    stored = [folder for each in (*ingests.values(), *runs.values()) for folder in each]
-    dead = [folder for folder in stored if folder.name not in keep]
-    dead += [folder for folder in scratch if folder.name not in live]
-    cached = [
-        folder for folder in _folders(store.cache) if cache and WORK_ID.fullmatch(folder.name)
-    ]
-    return Leftovers(dead + ([] if live else cached), len(live))
+    # A job removes its claim when it ends, so one that is left and silent was killed.
+    silent = [claim for claim in claims if claim.name not in live and claim.exists()]
+    killed = {claim.name for claim in silent}
+
+    dead, spared = [], []
+    for name, attempts in ingests.items():
+        unclaimed = [folder for folder in attempts if folder.name not in live]
+        if (uncommitted := _uncommitted(Log(store, name), unclaimed, killed)) is None:
+            spared.append(f"The log of the dataset {name} is damaged. See `vsray history {name}`.")
+        dead += uncommitted or []
+    listing = Listing.of(store)
+    published = {run.manifest.name: run.manifest.folder for run in listing.runs}
+    for name, attempts in runs.items():
+        if name in published:
+            dead += [each for each in attempts if each.name not in (published[name], *live)]
+        elif not (store.runs / name / MANIFEST).exists():
+            ended = [each for each in attempts if each.name not in live]
+            dead += [each for each in ended if each.name in killed or not is_complete(each)]
+    if cache and not live:
+        dead += _attempts(store.cache)
+    # The claims go last, since they are the evidence for the rest.
+    return Leftovers(dead + silent, len(live), spared + list(listing.damaged.values()))
 
 
-def sweep_folders(store: Store, doomed: list[Run], unfinished: bool) -> list[Location]:
-    """The trials and logs of these runs, and with `unfinished` of the sweeps that never became
-    one."""
-
-    def of(runs: list[Run]) -> set[Folder]:
-        return {Folder.of(store, run.manifest.name, run.manifest.fingerprint) for run in runs}
-
-    going, finished = of(doomed), of(all_runs(store))
+def _uncommitted(log: Log, folders: list[Location], killed: set[str]) -> list[Location] | None:
+    """Return the folders that no version needs, or None if the log is too damaged to tell."""
+    latest = log.latest()
+    if latest is None:
+        return [folder for folder in folders if folder.name in killed]
+    notes = log.notes(latest)
+    if None in notes:
+        return None
+    committed = {note.id for note in notes if note}
     return [
-        each.location
-        for each in folders(store)
-        if each in going or (unfinished and each not in finished)
+        folder
+        for folder in folders
+        if folder.name not in committed
+        and (folder.name in killed or not format1.was_committed(folder))
     ]
+
+
+def sweep_folders(store: Store, doomed: list[str], unfinished: bool) -> list[Location]:
+    """Return the trials and logs of these runs, and on request those of unfinished sweeps."""
+    listing = Listing.of(store)
+    finished = {_trials_of(store, run): run.manifest.name for run in listing.runs}
+
+    def goes(folder: Folder) -> bool:
+        if folder in finished:
+            return finished[folder] in doomed
+        if folder.run in listing.damaged:
+            return folder.run in doomed
+        return unfinished
+
+    return [folder.location for folder in folders(store) if goes(folder)]
+
+
+def _trials_of(store: Store, run: Run) -> Folder:
+    return Folder.of(store, run.manifest.name, run.manifest.fingerprint)
+
+
+def run_folders(store: Store, name: str) -> list[Location]:
+    """Return the folders of a run, whole or damaged, but not of jobs that want its name."""
+    claimed = set(store.jobs.names())
+    return [folder for folder in _attempts(store.runs / name) if folder.name not in claimed]
+
+
+def delete_run(store: Store, name: str) -> None:
+    """Delete the manifest first, so that an interruption leaves no half result."""
+    (store.runs / name / MANIFEST).delete()
+    for folder in run_folders(store, name):
+        folder.delete()
+    (store.runs / name).prune()
+
+
+def dataset_folders(log: Log, silence_seconds: float) -> list[Location]:
+    """Return all that goes with a dataset, unless a job is writing to it."""
+    writers = set((log.table / "data").names()) & log.store.live_jobs(silence_seconds)
+    notes = [note for note in log.notes(log.latest()) if note]
+    if writers - {note.id for note in notes}:
+        raise UserError(
+            f"A job is writing to the dataset {log.name}, or was killed while it did in the last "
+            f"{silence_seconds / 60:g} minutes. Try again later."
+        )
+    cached = {note.stamp for note in notes} & set(log.store.cache.names())
+    return [log.table, *(log.store.cache / stamp for stamp in sorted(cached))]
 
 
 def remove(store: Store, folder: Location) -> None:
+    """Delete a folder, and those above it that are then empty."""
     folder.delete()
-    parent = folder.uri
-    while (parent := parent.rpartition("/")[0]) != store.root.uri:
-        Location(parent).prune()
+    while (folder := folder.parent) != store.root:
+        folder.prune()
+
+
+def size_of(folders: list[Location]) -> int:
+    """Return the bytes in some folders."""
+    return sum(info.size for folder in folders for info in folder.files().values())
 
 
 def _folders(parent: Location) -> list[Location]:

@@ -1,110 +1,131 @@
-"""The Delta Lake log. Workers write the files; this module alone commits and lists them."""
+"""A dataset's commits, in the form of Delta Lake's transaction log, so that other tools read it.
+
+A commit is a file of JSON actions, as in PROTOCOL.md of the Delta Lake project, at reader version 1
+and writer version 2. vsray writes that file itself, like any other of its own, because the
+`deltalake` library neither syncs a commit before it shows, nor opens a path that has a `%` in it.
+"""
 
 import json
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+import uuid
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema
-from deltalake.exceptions import DeltaError, TableNotFoundError
-from deltalake.transaction import AddAction, create_table_with_add_actions
 
-from vsray.locations import Location, s3_endpoint
+from vsray.locations import Location
 from vsray.store.shards import PARTITIONS, SCHEMA, ShardFile
 
-# Runs cite versions, so the log never expires.
-_KEEP_LOG = {"delta.enableExpiredLogCleanup": "false"}
-_NOTE, _VERSION = "vsray", "vsrayVersion"
+LOG = "_delta_log"
+_NOTE = "vsray"
+_TYPES = {"timestamp[us, tz=UTC]": "timestamp", "int64": "long", "int32": "integer"}
+"""Delta's names for the types that Arrow calls otherwise."""
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    version: int
-    files: list[ShardFile]
-    notes: list[dict[str, Any]]
-    """The note of each commit up to this version, the oldest first."""
+class Commit(NamedTuple):
+    note: str
+    added: list[ShardFile]
+    removed: list[Location]
 
 
-def _storage(table: Location) -> dict[str, str]:
-    if table.is_local or not (endpoint := s3_endpoint()):
-        return {}
-    return {
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_ALLOW_HTTP": str(endpoint.startswith("http:")).lower(),
-    }
+def commit_file(table: Location, version: int, folder: str = LOG) -> Location:
+    return table / folder / f"{version:020}.json"
 
 
-def latest_version(table: Location) -> int | None:
-    names = (file.name for file in (table / "_delta_log").children())
-    versions = [int(name[:-5]) for name in names if name.endswith(".json") and name[:-5].isdigit()]
-    return max(versions, default=None)
+def versions(table: Location, folder: str = LOG) -> set[int]:
+    """Return the versions that have a file in the log."""
+    stems = (name.removesuffix(".json") for name in (table / folder).names())
+    return {int(stem) for stem in stems if stem.isdigit()}
 
 
-def snapshot(table: Location, version: int) -> Snapshot:
-    log = DeltaTable(table.uri, version, _storage(table))
-    # The history runs to the latest commit whichever version is open, so each note has its own.
-    notes = {each[_VERSION]: json.loads(each[_NOTE]) for each in log.history() if _NOTE in each}
-    added = pa.table(log.get_add_actions(flatten=True))
-    columns = ["min.ingest", "min.position", "partition.variable", "partition.shard", "path"]
-    columns += ["min.time", "max.time", "num_records", "size_bytes"]
-    values = (
-        added[name].cast(pa.int64()) if name.endswith(".time") else added[name] for name in columns
+def decode(table: Location, content: bytes) -> Commit:
+    """Read a commit's file. One that is damaged raises `ValueError`, `KeyError` or `TypeError`."""
+    actions = json.loads(b"[" + b",".join(content.splitlines()) + b"]")
+    (note,) = (action["commitInfo"][_NOTE] for action in actions if "commitInfo" in action)
+    return Commit(
+        note,
+        [_added_file(table, action["add"]) for action in actions if "add" in action],
+        [table / action["remove"]["path"] for action in actions if "remove" in action],
     )
-    files = [
-        ShardFile(ingest, position, variable, int(shard), table / path, *rest)
-        for ingest, position, variable, shard, path, *rest in zip(
-            *(v.to_pylist() for v in values), strict=True
-        )
+
+
+def encode(
+    table: Location,
+    version: int,
+    note: str,
+    added: Collection[ShardFile] = (),
+    removed: Collection[ShardFile] = (),
+) -> bytes:
+    """Return the file of a commit that adds and removes some files of readings."""
+    now = time.time_ns() // 1_000_000
+    actions = [{"commitInfo": {"timestamp": now, "operation": "WRITE", _NOTE: note}}]
+    if version == 0:
+        actions.append({"protocol": {"minReaderVersion": 1, "minWriterVersion": 2}})
+        actions.append({"metaData": _metadata(now)})
+    for file in sorted(added):
+        written = {"modificationTime": now, "stats": _statistics(file)}
+        actions.append({"add": _described(table, file) | written})
+    for file in sorted(removed):
+        gone = {"deletionTimestamp": now, "extendedFileMetadata": True}
+        actions.append({"remove": _described(table, file) | gone})
+    return "".join(json.dumps(action, separators=(",", ":")) + "\n" for action in actions).encode()
+
+
+def _metadata(now: int) -> dict[str, Any]:
+    types = {field.name: _TYPES.get(str(field.type), str(field.type)) for field in SCHEMA}
+    fields = [
+        {"name": name, "type": kind, "nullable": True, "metadata": {}}
+        for name, kind in types.items()
     ]
-    return Snapshot(version, files, [notes[each] for each in sorted(notes) if each <= version])
-
-
-def commit(
-    table: Location, after: int | None, files: Sequence[ShardFile], note: dict[str, Any]
-) -> bool:
-    """Add the files as the version that follows `after`. False if another writer took it first."""
-    actions = [_action(table, file) for file in files]
-    schema = Schema.from_arrow(SCHEMA)
-    settings: dict[str, Any] = {
-        "partition_by": PARTITIONS,
-        "commit_properties": CommitProperties(
-            {_NOTE: json.dumps(note), _VERSION: 0 if after is None else after + 1},
-            max_commit_retries=0,
-        ),
-        "post_commithook_properties": PostCommitHookProperties(cleanup_expired_logs=False),
+    return {
+        "id": str(uuid.uuid4()),
+        "format": {"provider": "parquet", "options": {}},
+        "schemaString": json.dumps({"type": "struct", "fields": fields}),
+        "partitionColumns": PARTITIONS,
+        "createdTime": now,
+        # Runs cite versions, so no tool should let the log expire.
+        "configuration": {"delta.enableExpiredLogCleanup": "false"},
     }
-    try:
-        if after is None:
-            create_table_with_add_actions(
-                table.uri, schema, actions, configuration=_KEEP_LOG,
-                storage_options=_storage(table), **settings,
-            )  # fmt: skip
-        else:
-            log = DeltaTable(table.uri, after, _storage(table))
-            log.create_write_transaction([*actions], "append", schema, **settings)
-    except (DeltaError, TableNotFoundError, FileExistsError) as error:
-        if latest_version(table) == after:
-            raise OSError(f"Cannot commit to {table}: {error}") from error
-        return False
-    return True
 
 
-def _action(table: Location, file: ShardFile) -> AddAction:
+def _described(table: Location, file: ShardFile) -> dict[str, Any]:
+    return {
+        "path": file.location.uri.removeprefix(f"{table.uri}/"),
+        "partitionValues": {"variable": file.variable, "shard": str(file.shard)},
+        "size": file.size,
+        "dataChange": True,
+    }
+
+
+def _statistics(file: ShardFile) -> str:
     # Delta's statistics stop at milliseconds, so the range is rounded outwards.
-    first, last = (
-        f"{np.datetime64(ms, 'ms')}Z" for ms in (file.first // 1000, -(-file.last // 1000))
-    )
+    first = np.datetime64(file.first // 1000, "ms")
+    last = np.datetime64(-(-file.last // 1000), "ms")
     statistics = {
         "numRecords": file.rows,
-        "minValues": {"time": first, "ingest": file.ingest, "position": file.position},
-        "maxValues": {"time": last, "ingest": file.ingest},
+        "minValues": {"time": f"{first}Z", "ingest": file.first_ingest},
+        "maxValues": {"time": f"{last}Z", "ingest": file.last_ingest},
         "nullCount": {"time": 0},
     }
-    path = file.location.uri.removeprefix(f"{table.uri}/")
-    partition = {"variable": file.variable, "shard": str(file.shard)}
-    return AddAction(
-        path, file.size, partition, int(time.time() * 1000), True, json.dumps(statistics)
+    return json.dumps(statistics)
+
+
+def _added_file(table: Location, action: dict[str, Any]) -> ShardFile:
+    statistics = json.loads(action["stats"])
+    least = statistics["minValues"]
+    most = statistics["maxValues"]
+    return ShardFile(
+        first=_instant(least["time"]),
+        last=_instant(most["time"]),
+        variable=action["partitionValues"]["variable"],
+        shard=int(action["partitionValues"]["shard"]),
+        location=table / action["path"],
+        first_ingest=least["ingest"],
+        last_ingest=most["ingest"],
+        rows=statistics["numRecords"],
+        size=action["size"],
     )
+
+
+def _instant(text: str) -> int:
+    return int(np.datetime64(text.removesuffix("Z"), "us").astype(np.int64))

@@ -7,12 +7,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from vsray.errors import UserError
+from vsray.errors import Damaged, UserError
 from vsray.store import shards, trials
 from vsray.store.datasets import Dataset, dataset_names
 from vsray.store.root import Store
-from vsray.store.runs import SCORES, Run, all_runs
+from vsray.store.runs import SCORES, Listing, Run
 
+_MISTAKES = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+"""Errors of the query itself. Any other may come from a damaged file."""
 _LATEST = """
     CREATE VIEW readings AS
     SELECT dataset, time, station, variable, value, flag, reason FROM stored_readings
@@ -50,36 +52,66 @@ def where(stations: pd.DataFrame, condition: str) -> pd.DataFrame:
     return stations.loc[sorted(station for (station,) in chosen)]
 
 
-def query(store: Store, text: str) -> pa.Table:
-    """Over `runs`, `scores`, `trials`, `readings`, `stations`, and any run's tables by their
-    names."""
-    words, runs = set(re.findall(r"\w+", text.lower())), all_runs(store)
-    of_runs = {
-        file.removesuffix(".parquet")
-        for run in runs
-        for file in run.manifest.files
-        if file.endswith(".parquet")
-    }
+def query(store: Store, text: str) -> tuple[pa.Table, list[str]]:
+    """Run a query over `runs`, `scores`, `trials`, `readings`, `stations` and the runs' own tables.
+
+    With the result comes a message on each damaged run or trial that it had to leave out.
+    """
+    words = set(re.findall(r"\w+", text.lower()))
+    listing = Listing.of(store)
+    files = {file for run in listing.runs for file in run.manifest.files}
+    of_runs = {file.removesuffix(".parquet") for file in files if file.endswith(".parquet")}
+    tables: dict[str, pa.Table | ds.Dataset] = {}
+    damaged = list(listing.damaged.values()) if words & {"runs", "scores", *of_runs} else []
+    tables["runs"] = pa.Table.from_pylist(list(map(overview, listing.runs)), _RUNS)
+    for name in words & {"scores", *of_runs}:
+        tables[name] = _run_tables(store, _sound(listing.runs, name, damaged), name)
+    if "trials" in words:
+        tables["trials"] = _trials(store, damaged)
+    datasets = []
+    if words & {"readings", "stations"}:
+        datasets = [Dataset.open(store, name) for name in dataset_names(store)]
+    tables |= {"stations": _stations(datasets), "stored_readings": _readings(store, datasets)}
     try:
         with connect() as connection:
-            connection.register("runs", pa.Table.from_pylist(list(map(overview, runs)), _RUNS))
-            for table in words & (of_runs | {"scores"}):
-                connection.register(table, _run_tables(store, runs, table))
-            if "trials" in words:
-                rows = [row for folder in trials.folders(store) for row in folder.read()]
-                connection.register("trials", pa.Table.from_pylist(rows, trials.SCHEMA))
-            if words & {"readings", "stations"}:
-                datasets = [Dataset.open(store, name) for name in dataset_names(store)]
-                connection.register("stations", _stations(datasets))
-                connection.register("stored_readings", _readings(store, datasets))
-                connection.execute(_LATEST)
+            for name, table in tables.items():
+                connection.register(name, table)
+            connection.execute(_LATEST)
             result = connection.sql(text)
-            return pa.table({}) if result is None else result.to_arrow_table()
-    except duckdb.Error as error:
-        tables = sorted({"runs", "scores", "trials", "readings", "stations", *of_runs})
+            return pa.table({}) if result is None else result.to_arrow_table(), damaged
+    except (duckdb.Error, OSError, pa.ArrowException) as error:
+        if not isinstance(error, _MISTAKES):
+            for file in (file for dataset in datasets for file in dataset.files):
+                shards.check(file)
+        names = sorted({"runs", "scores", "trials", "readings", "stations", *of_runs})
         raise UserError(
-            f"{str(error).splitlines()[0]} The tables are {', '.join(tables)}."
+            f"{str(error).splitlines()[0]} The tables are {', '.join(names)}."
         ) from error
+
+
+def _sound(runs: list[Run], table: str, damaged: list[str]) -> list[Run]:
+    """Return the runs that have a table whole. The others' messages are added to `damaged`."""
+    sound = []
+    for run in runs:
+        if f"{table}.parquet" in run.manifest.files:
+            try:
+                run.arrow_table(table)
+                sound.append(run)
+            except Damaged as error:
+                damaged.append(str(error))
+    return sound
+
+
+def _trials(store: Store, damaged: list[str]) -> pa.Table:
+    """Return every sweep's trials. Messages on those that are damaged are added to `damaged`."""
+    rows = []
+    for folder in trials.folders(store):
+        whole, files = folder.read()
+        rows += whole
+        damaged += [
+            f"{file} is damaged. Put it back from a backup, or delete it." for file in files
+        ]
+    return pa.Table.from_pylist(rows, trials.SCHEMA)
 
 
 _RUNS = pa.schema(
@@ -100,8 +132,7 @@ def overview(run: Run) -> dict[str, object]:
 
 def _run_tables(store: Store, runs: list[Run], table: str) -> ds.Dataset:
     """One table of every run that has it, under each other, with a column `run`."""
-    having = [run for run in runs if f"{table}.parquet" in run.manifest.files]
-    paths = [run.file(f"{table}.parquet").path for run in having]
+    paths = [run.file(f"{table}.parquet").path for run in runs]
     filesystem, parquet = store.root.filesystem, ds.ParquetFileFormat()
     schemas = (
         [SCORES] if table == "scores" else [parquet.inspect(path, filesystem) for path in paths]
@@ -109,7 +140,7 @@ def _run_tables(store: Store, runs: list[Run], table: str) -> ds.Dataset:
     schema = pa.unify_schemas(
         [pa.schema({"run": pa.string()}), *schemas], promote_options="permissive"
     )
-    partitions = [ds.field("run") == run.manifest.name for run in having]
+    partitions = [ds.field("run") == run.manifest.name for run in runs]
     return ds.FileSystemDataset.from_paths(
         paths, schema.remove_metadata(), parquet, filesystem, partitions
     )
@@ -120,7 +151,7 @@ def _readings(store: Store, datasets: list[Dataset]) -> ds.Dataset:
     return ds.FileSystemDataset.from_paths(
         [file.location.path for _, file in files],
         shards.SCHEMA.append(pa.field("dataset", pa.string())),
-        ds.ParquetFileFormat(),
+        ds.ParquetFileFormat(page_checksum_verification=True),
         store.root.filesystem,
         [
             (ds.field("dataset") == name) & (ds.field("variable") == file.variable)

@@ -6,16 +6,18 @@ import re
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
-from vsray.errors import UserError
+from vsray.errors import Damaged, UserError
 from vsray.locations import Location, require_s3_client
 
-FORMAT = 1
+FORMAT = 2
 HEARTBEAT_SECONDS = 10
+SILENCE_SECONDS = 600
+"""A job that has not been heard from for this long is taken for dead."""
 WORK_ID = re.compile(r"[0-9a-f]{12}")
 _NAME = re.compile(r"\w(?:[\w.-]{0,98}\w)?")
 
@@ -46,6 +48,8 @@ class Work:
 @dataclass(frozen=True)
 class Store:
     root: Location
+    pinned: Mapping[str, int] = field(default_factory=dict)
+    """By dataset, the version that is read when none is asked for, in place of the latest."""
 
     @classmethod
     def open(cls, where: str | os.PathLike[str] | None = None) -> Self:
@@ -55,7 +59,7 @@ class Store:
             require_s3_client()
         if store.root.info().is_file:
             raise UserError(f"The store {store.root} is a file. Give a folder with --store.")
-        if store._marker.exists() and json.loads(store._marker.read())["format"] > FORMAT:
+        if store._format() > FORMAT:
             raise UserError(
                 f"The store {store.root} was written by a later vsray. Upgrade this one."
             )
@@ -64,6 +68,21 @@ class Store:
     @property
     def _marker(self) -> Location:
         return self.root / "vsray-store.json"
+
+    def _format(self) -> int:
+        """Return the latest format that was written here, or 0 if nothing was."""
+        try:
+            return int(json.loads(self._marker.read())["format"])
+        except FileNotFoundError:
+            return 0
+        except (ValueError, KeyError, TypeError) as error:
+            raise Damaged(
+                f"{self._marker} is damaged. It holds only the store's format, so delete it, and "
+                "vsray will write it again."
+            ) from error
+
+    def unpinned(self) -> Self:
+        return replace(self, pinned={})
 
     @property
     def datasets(self) -> Location:
@@ -85,10 +104,15 @@ class Store:
     def jobs(self) -> Location:
         return self.root / "work"
 
+    def owns(self, place: Location) -> bool:
+        """Tell whether a place is among the store's own files, which only the store may write."""
+        own = (self._marker, self.datasets, self.runs, self.sweeps, self.cache)
+        return any(f"{place.uri}/".startswith(f"{each.uri}/") for each in own)
+
     def mark(self) -> None:
-        """Record the format, before the first thing is stored for good."""
-        if not self._marker.exists():
-            self._marker.create(json.dumps({"format": FORMAT}).encode())
+        """Record the format before anything is stored in it, so that an older vsray stays out."""
+        if self._format() < FORMAT:
+            self._marker.write(json.dumps({"format": FORMAT}).encode())
 
     @contextmanager
     def work(self) -> Iterator[Work]:

@@ -38,6 +38,10 @@ class Folder:
         return cls(store.sweeps / f"{run}.{fingerprint[:12]}")
 
     @property
+    def run(self) -> str:
+        return self.location.name.rpartition(".")[0]
+
+    @property
     def logs(self) -> Location:
         return self.location / "tensorboard"
 
@@ -58,10 +62,18 @@ class Folder:
 
     def write(self, row: dict[str, Any]) -> None:
         with (self.location / "trials" / f"{row['trial']}.parquet").writer() as file:
-            pq.write_table(pa.Table.from_pylist([row], SCHEMA), file)
+            pq.write_table(pa.Table.from_pylist([row], SCHEMA), file, write_page_checksum=True)
 
-    def read(self) -> list[dict[str, Any]]:
-        return [pq.read_table(pa.BufferReader(file.read())).to_pylist()[0] for file in self.files]
+    def read(self) -> tuple[list[dict[str, Any]], list[Location]]:
+        """Return the trials, and the files that are damaged. A sweep runs those trials again."""
+        rows, damaged = [], []
+        for file in self.files:
+            content = pa.BufferReader(file.read())
+            try:
+                rows += pq.read_table(content, page_checksum_verification=True).to_pylist()
+            except (pa.ArrowException, OSError):
+                damaged.append(file)
+        return rows, damaged
 
 
 def folders(store: Store) -> list[Folder]:

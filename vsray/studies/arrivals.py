@@ -12,18 +12,18 @@ from vsray.methods.quality import checks
 from vsray.methods.quality.stuck import LONGEST_CLOSURE
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.stuck_inputs import stuck_inputs
-from vsray.network import Array, cadence, clock, units
+from vsray.network import Array, cadence, clock
 from vsray.network.clock import NO_TIME, Grid, Period, format_duration
 from vsray.network.panel import Panel
 from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
-from vsray.network.variables import folded, is_known, variable
+from vsray.network.variables import folded
 from vsray.sources import files, formats, reader
 from vsray.sources.account import Account
-from vsray.sources.options import InheritedOptions
 from vsray.sources.vsray_export import VsrayExport
 from vsray.store import shards
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store
+from vsray.studies.inheritance import Inheritance
 from vsray.studies.specs import Incoming
 
 _ENOUGH_TO_TELL = 24  # readings per station, to tell a longer step from a few gaps
@@ -66,57 +66,28 @@ def warm_up(predictor: Predictor) -> int:
     return (predictor.memory + 1) * predictor.step + checks.MEMORY
 
 
-def _options(spec: Incoming, predictor: Predictor) -> tuple[InheritedOptions, list[str]]:
-    """The user's, over the run's own; and a note on what was inherited."""
-    typed, inherited = spec.reading(), dict(predictor.reading)
-    # A unit that an option had to supply is the usual one. One that a file stated is that file's.
-    supplied = inherited.pop("unit", {}).values()
-    usual = {
-        name: came[0]
-        for name, came in predictor.units.items()
-        if len(came) == 1 and came[0] in supplied
-    }
-    own = typed.model_dump(exclude_defaults=True)
-    only = {"variable": min(predictor.habits)} if len(predictor.habits) == 1 else {}
-    options = InheritedOptions.model_validate(
-        inherited | only | own | {"typed": typed, "units": usual}
-    )
-    used = [f"--{name.replace('_', '-')}" for name in inherited if name not in (*own, "timezone")]
-    return options, [f"Read as the run's own files were, with their {listing(used)}."] * bool(used)
-
-
-def _check_units(predictor: Predictor, account: Account) -> None:
-    for name, came in predictor.units.items():
-        now, stored = account.units.get(name, set()), variable(name).unit or max(came)
-        if not is_known(name) and (other := [unit for unit in now if units.differ(unit, stored)]):
-            raise UserError(
-                f"The run has {name} in {stored}, and the input in {other[0]}. Convert the input."
-            )
-        if "" in now and (other := [unit for unit in came if units.differ(unit, stored)]):
-            raise UserError(
-                f"The input states no unit for {name}, and the run's own files had it in "
-                f"{other[0]}. Say which it is in, with --unit {name}={other[0]} or --unit "
-                f"{name}={stored}."
-            )
-
-
 def from_files(spec: Incoming, predictor: Predictor) -> Arrivals:
-    variables, arrivals = {folded(name): name for name in predictor.habits}, Arrivals(predictor)
-    (options, inherited), account = _options(spec, predictor), Account()
+    variables = {folded(name): name for name in predictor.habits}
+    arrivals = Arrivals(predictor)
+    total = Account()
     with TemporaryDirectory() as folder:
-        layouts, arrivals.notes = formats.layouts(
-            files.expand(spec.files, Location(folder)), options, in_use=predictor.habits
-        )
-        for layout in layouts:
-            for readings in reader.read(
-                layout, Account() if isinstance(layout, VsrayExport) else account
-            ):
-                if name := variables.get(folded(readings.variable)):
-                    arrivals.add(readings, name)
-    if account.rows:
-        account.check_options(options.typed)
-        _check_units(predictor, account)
-        arrivals.notes += inherited + account.unit_notes()
+        sources = files.expand(spec.files, Location(folder))
+        for inherited, group in Inheritance.each(spec.reading(), predictor, sources):
+            layouts, notes = formats.layouts(group, inherited.options, in_use=predictor.habits)
+            arrivals.notes += notes
+            account = Account()
+            for layout in layouts:
+                is_export = isinstance(layout, VsrayExport)
+                for readings in reader.read(layout, Account() if is_export else account):
+                    if name := variables.get(folded(readings.variable)):
+                        arrivals.add(readings, name)
+            if account.rows:
+                inherited.check(layouts, account)
+                arrivals.notes += inherited.notes()
+            total.add(account)
+    if total.rows:
+        total.check_options(spec)
+    arrivals.notes = list(dict.fromkeys(arrivals.notes + total.unit_notes()))
     if not arrivals.parts:
         raise UserError(
             f"There is no {listing(variables.values())} in "

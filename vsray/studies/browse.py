@@ -7,14 +7,16 @@ from vsray.locations import Location
 from vsray.network.clock import MINUTE, SECOND, parse_duration
 from vsray.store import cleaning, queries
 from vsray.store.root import Store
-from vsray.store.runs import MANIFEST, Run, all_runs
+from vsray.store.runs import MANIFEST, Listing, Run
 from vsray.studies import output
 from vsray.studies.outcome import Outcome, jsonable, of_run
 from vsray.studies.specs import Clean, Runs, Show, Sql
 
 
 def runs(spec: Runs, store: Store) -> Outcome:
-    rows = list(map(queries.overview, all_runs(store)))
+    listing = Listing.of(store)
+    damaged = list(listing.damaged.values())
+    rows = list(map(queries.overview, listing.runs))
     frame = pd.DataFrame(
         rows, columns=["run", "study", "dataset", "variable", "created", "finding"]
     )
@@ -27,14 +29,15 @@ def runs(spec: Runs, store: Store) -> Outcome:
         )
     ]
     return Outcome(
-        lines or [f"There are no runs in {store.root}."],
-        {"runs": [row | {"name": row["run"]} for row in rows]},
+        lines + damaged or [f"There are no runs in {store.root}."],
+        {"runs": [row | {"name": row["run"]} for row in rows], "damaged": damaged},
         frame,
     )
 
 
 def show(spec: Show, store: Store) -> Outcome:
     run = Run.open(store, spec.run)
+    run.check()
     outcome = of_run(run)
     if spec.output is None:
         return outcome
@@ -53,17 +56,16 @@ def show(spec: Show, store: Store) -> Outcome:
 
 
 def sql(spec: Sql, store: Store) -> Outcome:
-    output.check_destination(spec.output)
-    table = queries.query(store, spec.query)
+    table, damaged = queries.query(store, spec.query)
+    left_out = [f"Left out: {message}" for message in damaged]
     if spec.output:
         rows, _ = output.deliver([table], spec.output)
-        return Outcome(
-            [f"Wrote {rows:,} rows to {spec.output}."], {"rows": rows, "output": spec.output}
-        )
+        data = {"rows": rows, "output": spec.output, "damaged": damaged}
+        return Outcome([f"Wrote {rows:,} rows to {spec.output}.", *left_out], data)
     frame = table.to_pandas()
     text = frame.to_string(index=False, max_rows=200, na_rep="") if len(frame) else "No rows."
-    data = {"columns": table.column_names, "rows": jsonable(table.to_pylist())}
-    return Outcome(text.splitlines(), data, frame)
+    data = {"columns": table.column_names, "rows": jsonable(table.to_pylist()), "damaged": damaged}
+    return Outcome(text.splitlines() + left_out, data, frame)
 
 
 def clean(spec: Clean, store: Store) -> Outcome:
@@ -72,28 +74,40 @@ def clean(spec: Clean, store: Store) -> Outcome:
         raise UserError(
             "--silent-for must be at least 1min, or a live job could be taken for dead."
         )
-    doomed = [Run.open(store, name) for name in spec.runs]
+    listing = Listing.of(store)
+    doomed = list(dict.fromkeys(spec.runs))
+    for name in doomed:
+        if name not in listing.names:
+            raise listing.unknown(store, name)
     left = cleaning.leftovers(store, silence / SECOND, spec.cache)
-    left.folders.extend(cleaning.sweep_folders(store, doomed, spec.cache and not left.live_jobs))
-    folders = [*left.folders, *(run.location / run.manifest.folder for run in doomed)]
-    size = sum(info.size for folder in folders for info in folder.files().values())
+    folders = (
+        cleaning.sweep_folders(store, doomed, spec.cache and not left.live_jobs) + left.folders
+    )
+    of_runs = [folder for name in doomed for folder in cleaning.run_folders(store, name)]
+    size = cleaning.size_of(folders + of_runs)
     if not spec.dry_run:
-        for run in doomed:
-            cleaning.delete_run(run)
-        for folder in left.folders:
+        for name in doomed:
+            cleaning.delete_run(store, name)
+        for folder in folders:
             cleaning.remove(store, folder)
     verb = "Would delete" if spec.dry_run else "Deleted"
     lines = [
-        f"{verb} {len(doomed)} runs and {len(left.folders)} other folders: {size / 2**20:,.1f} MiB."
+        f"{verb} {len(doomed)} runs and {len(folders)} other folders: {size / 2**20:,.1f} MiB."
     ]
     if left.live_jobs:
         lines.append(
             f"Spared the files of {left.live_jobs} jobs heard from in the last {spec.silent_for}, "
             "and the cache."
         )
+    gone = [listing.damaged.get(name) for name in doomed]
+    spared = [message for message in left.spared if message not in gone]
+    lines += [f"Left alone: {message}" for message in spared]
     data = {
         "runs": list(spec.runs),
-        "folders": [folder.uri for folder in left.folders],
+        "folders": [folder.uri for folder in folders],
         "bytes": size,
+        "live_jobs": left.live_jobs,
+        "damaged": spared,
+        "dry_run": spec.dry_run,
     }
-    return Outcome(lines, data | {"live_jobs": left.live_jobs, "dry_run": spec.dry_run})
+    return Outcome(lines, data)

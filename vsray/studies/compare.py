@@ -15,7 +15,6 @@ _SHARED = ("study", "dataset", "variable", "step", "first", "last", "horizon")
 
 
 def compare(spec: Compare, store: Store) -> Outcome:
-    output.check_destination(spec.output)
     runs = [Run.open(store, name) for name in dict.fromkeys(spec.runs)]
     if bare := [run.manifest for run in runs if "scores.parquet" not in run.manifest.files]:
         raise UserError(f"{bare[0].name} is a {bare[0].study} run, which has no scores.")

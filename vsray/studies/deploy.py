@@ -17,7 +17,6 @@ from vsray.ondevice.runner import Model
 from vsray.report.words import CHOSEN, figure, with_unit
 from vsray.store.root import Store
 from vsray.store.runs import Run
-from vsray.studies import output
 from vsray.studies.outcome import Outcome, jsonable
 from vsray.studies.rehearsal import Rehearsal
 from vsray.studies.specs import Edge
@@ -29,7 +28,6 @@ _MOST_PARTS = 16
 
 
 def deploy(spec: Edge, store: Store) -> Outcome:
-    output.check_destination(spec.output)
     file, name = Location.parse(spec.output), PurePosixPath(Location.parse(spec.output).name)
     beside = Location(
         file.uri.removesuffix(name.name) + f"{name.stem}_{name.suffix[1:].lower()}.py"

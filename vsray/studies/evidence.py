@@ -17,11 +17,10 @@ from vsray.network import Array
 from vsray.network.clock import WEEK, Grid, stamps
 from vsray.network.panel import Panel
 from vsray.report.words import CHOSEN
+from vsray.studies import inheritance
 from vsray.studies.blocks import Network
 
 MEASURED = "measured"
-# Settings of one ingest's files that would be wrong for other files.
-_NOT_INHERITED = ("format", "sheet", "station", "variable")
 _KEYS = ["station", "variable"]
 _SAMPLED = 2000
 
@@ -212,18 +211,17 @@ def predictor_of(
     """`networks` are those that new readings may come from. The first says how its files are
     read."""
     first = networks[0].scope
-    reading = {"timezone": first.dataset.zone} | first.dataset.reading_options(first.variable)
+    ways = inheritance.ways_of(first.dataset, first.variable)
     stations = {s for network in networks for s in network.survey.index} | {
         c.station for part in parts for c in part.targets
     }
     return Predictor(
         step=grid.step,
         zone=grid.zone,
-        reading={
-            option: value for option, value in reading.items() if option not in _NOT_INHERITED
-        },
+        reading={"timezone": first.dataset.zone} | inheritance.common_options(ways),
+        ways=tuple(ways) if len(ways) > 1 else (),
         units={
-            each.scope.variable: each.scope.dataset.came_in(each.scope.variable)
+            each.scope.variable: inheritance.units_of(each.scope.dataset, each.scope.variable)
             for each in networks
         },
         stations=tuple(sorted(stations)),

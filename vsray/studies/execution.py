@@ -2,8 +2,6 @@
 
 import datetime
 import errno
-import hashlib
-import json
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -19,21 +17,23 @@ import pandas as pd
 import vsray
 from vsray import names
 from vsray.engine import session, tasks
-from vsray.errors import UserError
+from vsray.errors import Damaged, UserError
+from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.sources import files
 from vsray.store import runs
-from vsray.store.datasets import Dataset
+from vsray.store.datasets import Dataset, with_remedy
 from vsray.store.root import Store, Work
-from vsray.store.runs import Manifest, Run
-from vsray.studies import output, workload
+from vsray.store.runs import Citation, Manifest, Run
+from vsray.store.shards import DamagedShard
+from vsray.studies import destinations, workload
 from vsray.studies.outcome import Outcome, jsonable, of_run
 from vsray.studies.specs import Spec, Stored, Study
 
 if TYPE_CHECKING:  # the models are slow to import, and most commands need none
     from vsray.modelling.predictor import Predictor
 
-_PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "numba", "pyarrow", "deltalake")
+_PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "numba", "pyarrow")
 
 
 @dataclass
@@ -78,16 +78,15 @@ def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
     """With `resume`, a named study that is already done is skipped instead of refused."""
     session.begin(workload.seconds_per_unit(spec))
     with faults_named():
-        if isinstance(spec, Stored):
-            output.check_destination(getattr(spec, "output", None), spec.input_paths())
-            result = _study(spec, store, resume)
-            return (
-                resolve_name(spec.writer)(spec, result, store)
-                if spec.writer and any(getattr(spec, field, None) for field in spec.incidental)
-                else result
-            )
-        outcome: Outcome = resolve_name(spec.runner)(spec, store)
-        return outcome
+        destinations.check(spec, store)
+        try:
+            if not isinstance(spec, Stored):
+                outcome: Outcome = resolve_name(spec.runner)(spec, store)
+                return outcome
+            outcome = _study(spec, store, resume)
+            return resolve_name(spec.writer)(spec, outcome, store) if spec.delivers else outcome
+        except DamagedShard as damage:  # a worker knows the file, but not where it came from
+            raise Damaged(with_remedy(store, damage)) from damage
 
 
 @contextmanager
@@ -132,26 +131,25 @@ def _own_code(spec: Spec) -> list[str]:
     return [files.digest(Location(path)) for path in paths]
 
 
-def hashed(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
-
-
 def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
-    earlier = [Run.open(store, each).manifest for each in spec.other_runs()]
-    about = spec if isinstance(spec, Study) else earlier[0]
-    dataset = Dataset.open(store, about.dataset, about.dataset_version)
+    earlier = [Run.open(store, each) for each in spec.other_runs()]
+    if isinstance(spec, Study):
+        dataset = Dataset.open(store, spec.dataset, spec.dataset_version)
+    else:
+        dataset = earlier[0].dataset(store)
     others = [Dataset.open(store, name) for name in spec.other_datasets()]
-    identity = fingerprint(
-        spec, [each.stamp for each in (dataset, *others)] + [each.folder for each in earlier]
-    )
+    stamps = [each.stamp for each in (dataset, *others)]
+    identity = fingerprint(spec, stamps + [run.manifest.folder for run in earlier])
     name = (
         spec.name or f"{spec.command}-{dataset.name[:60]}-{hashed(identity, vsray.__version__)[:6]}"
     )
     if done := Run.find(store, name):
         if done.manifest.fingerprint != identity:
             raise runs.taken(store, name, ", made with other options or other readings")
-        if spec.name and not resume:
+        # If only the writing of its output failed, the same command must be able to finish.
+        if spec.name and not (resume or spec.delivers):
             raise runs.taken(store, name)
+        done.check()
         return of_run(done, "This was already done, so here is the stored result.")
     with store.work() as work:
         context = Context(name, identity, store, dataset, work, others)
@@ -178,6 +176,10 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
                 | ({"alternatives": list(findings.alternatives)} if findings.alternatives else {})
             ),
             files=sorted(content),
+            datasets={
+                each.name: Citation(version=each.version, stamp=each.stamp)
+                for each in (*others, dataset)
+            },
         )
         return of_run(runs.publish(store, manifest, content))
 

@@ -19,7 +19,6 @@ from vsray.studies.specs import Export
 
 
 def export(spec: Export, store: Store) -> Outcome:
-    output.check_destination(spec.output)
     scope = Scope.of(Dataset.open(store, spec.dataset, spec.dataset_version), spec.variable, spec)
     rows, frame = output.deliver(_pieces(scope, full_screen(store, scope)), spec.output)
     line = f"Wrote {rows:,} readings of {scope.variable} to {spec.output}."

@@ -2,9 +2,11 @@
 
 from vsray.errors import unknown
 from vsray.network.clock import Period
-from vsray.network.stations import merged
-from vsray.store import datasets
-from vsray.store.datasets import Dataset, HandFlag, Ingest
+from vsray.store import commits
+from vsray.store.commits import Update
+from vsray.store.contents import Contents, HandFlag
+from vsray.store.datasets import Dataset
+from vsray.store.notes import Change
 from vsray.store.root import Store
 from vsray.studies.execution import request_of
 from vsray.studies.outcome import Outcome
@@ -26,27 +28,31 @@ def flag(spec: Flag, store: Store) -> Outcome:
         flag=spec.flag,
         note=spec.reason,
     )
-    later = (
-        before.hand_flags[before.hand_flags.index(mark) :] if mark in before.hand_flags else None
+    if _stands(mark, before.hand_flags):
+        data = {"dataset": before.name, "version": before.version}
+        return Outcome(["That is flagged already. Nothing changed."], data)
+    said = (
+        f"{name or 'every variable'} at {', '.join(spec.station)} is {spec.flag} from "
+        f"{spec.start or 'the start'} to {spec.end or 'further notice'}"
     )
-    # A job that is run again must not make a new version, unless another flag has undone this one.
-    if later and all(each.flag == mark.flag or not each.overlaps(mark) for each in later):
-        return Outcome(
-            ["That is flagged already. Nothing changed."],
-            {"dataset": before.name, "version": before.version},
-        )
+    update = Update(Contents(zone=before.zone, flags=[mark]))
     with store.work() as work:
-        record = Ingest(
+        change = Change(
             id=work.id,
-            sequence=before.next_sequence(),
-            zone=before.zone,
             request=request_of(spec),
-            flags=[mark],
+            command=spec.command,
+            description=f"{said}: {spec.reason}",
         )
-        after = datasets.commit(store, spec.dataset, record, [], {}, merged([]))
-    line = (
-        f"{after.name} is at version {after.version}: {name or 'every variable'} at "
-        f"{', '.join(spec.station)} is {spec.flag} from {spec.start or 'the start'} to "
-        f"{spec.end or 'further notice'}."
-    )
+        after = commits.commit(store, spec.dataset, change, lambda latest: update)
+    line = f"{after.name} is at version {after.version}: {said}."
     return Outcome([line], {"dataset": after.name, "version": after.version})
+
+
+def _stands(mark: HandFlag, flags: list[HandFlag]) -> bool:
+    """Tell whether this very flag was set, and no later one has undone any part of it."""
+    for flag in reversed(flags):
+        if flag == mark:
+            return True
+        if flag.flag != mark.flag and flag.overlaps(mark):
+            return False
+    return False

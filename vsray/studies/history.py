@@ -73,7 +73,8 @@ class Plan:
         given = arrived.first
         first = arrived.within(asked)[0]
         if trained_until - 1 + predictor.step < given:
-            _add_history(arrived, _dataset(run, store, None), Period(trained_until, given))
+            latest = Dataset.open(store, run.dataset(store).name)
+            _add_history(arrived, latest, Period(trained_until, given))
         panel, _, masked = arrivals.on_grid(arrived, needed)
         start = int(panel.grid.rows(np.array(first)))
         counts = {
@@ -125,7 +126,7 @@ class Plan:
 
     def record(self, store: Store, channels: list[Channel]) -> Record:
         manifest, predictor, period = self.run.manifest, self.predictor, self.trained_on
-        dataset = _dataset(self.run, store, manifest.dataset_version)
+        dataset = self.run.dataset(store)
         some = replace(predictor, stations=tuple({channel.station for channel in channels}))
         period = Period(period.start, period.stop - 1 + predictor.step)
         stored = replace(arrivals.from_dataset(dataset, some, period), unknown=set())
@@ -154,11 +155,6 @@ class Plan:
 
     def date(self, instant: int | np.integer) -> str:
         return clock.iso([int(instant)], self.predictor.zone)[0][:10]
-
-
-def _dataset(run: Run, store: Store, version: int | None) -> Dataset:
-    """Open the plan's dataset at a version, or else at its latest."""
-    return Dataset.open(store, run.manifest.dataset, version)
 
 
 def _add_history(arrived: Arrivals, dataset: Dataset, period: Period) -> None:

@@ -78,9 +78,7 @@ def conduct(spec: Info, context: Context) -> Findings:
             "variables": about,
             "hand_flags": _hand_flags(context),
         }
-        summary["sources"] = [
-            label for ingest in dataset.ingests for label in ingest.sources.values()
-        ]
+        summary["sources"] = dataset.labels
         lines = _finding(dataset.name, summary)
         views = {name: (tally.availability, tally.values) for name, tally in tallies.items()}
         report = page.render(dataset.name, lines, summary, table, views)

@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +15,7 @@ from vsray.errors import UserError, unknown
 from vsray.locations import Location, is_url
 from vsray.sources import files
 from vsray.store.datasets import Dataset
+from vsray.store.log import Log
 from vsray.store.root import Store
 from vsray.store.runs import Run
 from vsray.studies import specs
@@ -124,8 +124,11 @@ class Job:
     def check(self, store: Store, load_code: bool = True) -> None:
         """What can be known of the steps' files, code, datasets and runs before any of them
         runs."""
-        for path in self.given_inputs():
-            files.matches(path)
+        inputs = {file for path in self.given_inputs() for file, _ in files.matches(path)}
+        named = {Location.parse(path) for path in self.given_inputs()} & inputs
+        for output in filter(None, (getattr(step, "output", None) for step in self.steps)):
+            if Location.parse(output) in named:
+                raise UserError(f"The output {output} is also an input, and would be lost.")
         datasets, runs = set[Any](), set[Any]()
         for step in self.steps:
             for name in step.own_code() if load_code else ():
@@ -202,28 +205,50 @@ def run(spec: RunJob, store: Store) -> Outcome:
     return run_steps(job, store)
 
 
-def _as_it_stood(steps: list[Spec], index: int, store: Store) -> Spec:
-    """When a job is run again, a step must not see what its later steps added the first time."""
-    step = steps[index]
-    if not isinstance(step, specs.View) or step.dataset_version is not None:
-        return step
-    later = set(map(request_of, steps[index + 1 :])) - set(map(request_of, steps[:index]))
-    dataset = Dataset.open(store, step.dataset)
-    added = len(
-        list(takewhile(lambda ingest: ingest.request in later, reversed(dataset.ingests[1:])))
-    )
-    return step.model_copy(update={"dataset_version": dataset.version - added}) if added else step
+def _as_it_stood(store: Store, later: list[Spec], reached: dict[str, int]) -> Store:
+    """Return the store without the versions that a job's later steps made in an earlier run.
+
+    That is how a step finds its work done, although a later one has changed some of it. `reached`
+    has, by dataset, the version that the steps so far have left.
+    """
+    pinned = {}
+    for name in set(filter(None, map(_written_dataset, later))):
+        log = Log(store, name)
+        version = latest = log.latest() or 0
+        for step in reversed(later):
+            is_earlier_runs = version > reached.get(name, 0) and _written_dataset(step) == name
+            if is_earlier_runs and _was_made_by(log, version, step):
+                version -= 1
+        if version < latest:
+            pinned[name] = version
+    return replace(store, pinned=pinned)
+
+
+def _was_made_by(log: Log, version: int, step: Spec) -> bool:
+    note = log.note(version)
+    return note is not None and note.request == request_of(step)
+
+
+def _written_dataset(step: Spec) -> str | None:
+    if isinstance(step, specs.Ingest | specs.Flag):
+        return step.dataset
+    return getattr(step, "save_as", None)
 
 
 def run_steps(job: Job, store: Store) -> Outcome:
     job.check(store)
-    lines, results, status = [], [], 0
+    lines: list[str] = []
+    results = []
+    reached: dict[str, int] = {}
+    status = 0
     for number, step in enumerate(job.steps, 1):
         progress.say(f"Step {number} of {len(job.steps)}: {step.command}")
         try:
-            outcome = execute(_as_it_stood(job.steps, number - 1, store), store, resume=True)
+            outcome = execute(step, _as_it_stood(store, job.steps[number:], reached), resume=True)
         except UserError as error:
             raise UserError(f"Step {number} ({step.command}): {error}") from error
+        if name := _written_dataset(step):
+            reached[name] = outcome.data.get("saved_version", outcome.data.get("version", 0))
         lines += [f"{number}. {step.command}", *(f"   {line}" for line in outcome.lines)]
         results.append({"step": step.command} | outcome.data)
         status = max(status, outcome.status)  # a monitor's alert does not stop the later steps

@@ -47,7 +47,7 @@ class Outcome:
 
 def of_run(run: Run, *remarks: str) -> Outcome:
     manifest, report = run.manifest, run.file("report.html").uri
-    about = manifest.model_dump(exclude={"name", "summary", "folder", "format"})
+    about = manifest.model_dump(exclude={"name", "summary", "folder", "format", "checksums"})
     data = {"run": manifest.name, **about, **manifest.summary, "report": report}
     data["store"] = run.location.uri.removesuffix(f"/runs/{manifest.name}")
     return Outcome(

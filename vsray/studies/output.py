@@ -10,23 +10,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from vsray.errors import UserError
 from vsray.evaluation.metrics import Estimates
 from vsray.locations import Location
 from vsray.network import Array, clock
-from vsray.sources import files
-
-
-def check_destination(output: str | None, inputs: Sequence[str] = ()) -> None:
-    """Before any work is done."""
-    if output is None:
-        return
-    place = Location.parse(output)
-    if place.is_folder():
-        raise UserError(f"-o {output} is a folder. Name a file.")
-    named = [path for path in inputs if not files.is_web(path)]
-    if any(file == place for path in named for file, _ in files.matches(path)):
-        raise UserError(f"-o {output} is also an input, and would be lost. Name another file.")
 
 
 def labels(index: Array, names: Sequence[str]) -> pa.DictionaryArray:
@@ -54,13 +40,10 @@ def long(estimates: Estimates) -> pa.Table:
     )
 
 
-def deliver(
-    pieces: Iterable[pa.Table], output: str | None, **metadata: str
-) -> tuple[int, pd.DataFrame | None]:
+def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.DataFrame | None]:
     """The number of rows, and the table itself if there is no file to write it to.
 
-    There must be a piece, if only an empty one. The file appears whole or not at all, and a
-    Parquet file has `metadata` in its footer.
+    There must be a piece, if only an empty one. The file appears whole or not at all.
     """
     pieces = map(_plain_text, pieces)
     if output is None:
@@ -70,7 +53,7 @@ def deliver(
     with Location.parse(output).writer() as file:
         parquet = output.lower().endswith(".parquet")
         writer = (
-            pq.ParquetWriter(file, first.schema.with_metadata(metadata), compression="zstd")
+            pq.ParquetWriter(file, first.schema.remove_metadata(), compression="zstd")
             if parquet
             else _Csv(file, first)
         )

@@ -12,13 +12,16 @@ import safetensors.numpy
 
 import vsray
 from vsray.engine import tasks
+from vsray.errors import Damaged
 from vsray.evaluation.splits import training_only
+from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.methods.density.pairs import MEASURES, Signature, tile
 from vsray.network import Array
 from vsray.network.panel import Panel
+from vsray.store import cache
 from vsray.studies.blocks import Block
-from vsray.studies.execution import Context, hashed
+from vsray.studies.execution import Context
 from vsray.studies.scope import Scope
 
 
@@ -46,7 +49,6 @@ def pair_statistics(
         average,
     )
     folder = context.store.cache / context.dataset.stamp / hashed(*settings)[:16]
-    cached = set(folder.children())
     results, places, refs, reused = [], [], [], 0
     for blocks in areas:
         stations = [station for block in blocks for station in block.stations]
@@ -60,7 +62,7 @@ def pair_statistics(
         for pair in combinations_with_replacement(range(len(blocks)), 2):
             file = folder / f"{hashed([blocks[side].stations for side in pair])[:24]}.safetensors"
             places.append((empty, spans[pair[0]], spans[pair[1]]))
-            if file in cached:
+            if cache.recall(file) is not None:
                 refs.append(tasks.submit(cached_tile, file))
                 reused += 1
                 continue
@@ -88,9 +90,11 @@ def signature(panel: Panel, training: bool, average: int) -> Signature:
 
 def new_tile(left: Signature, right: Signature, file: Location) -> dict[str, Array]:
     measures = tile(left, right)
-    file.write(safetensors.numpy.save(measures))
+    cache.remember(file, safetensors.numpy.save(measures))
     return measures
 
 
 def cached_tile(file: Location) -> dict[str, Array]:
-    return safetensors.numpy.load(file.read())
+    if (content := cache.recall(file)) is None:
+        raise Damaged(f"{file} was changed while this job was at work. Run it again.")
+    return safetensors.numpy.load(content)

@@ -20,7 +20,6 @@ from vsray.studies.specs import Incoming, Predict
 
 
 def predict(spec: Predict, store: Store) -> Outcome:
-    output.check_destination(spec.output, spec.files)
     predictor = trusted(Run.open(store, spec.run).predictor(spec.model), spec)
     asked = clock.Period.parse(spec.start, spec.end, predictor.zone)
     arrivals = gathered(spec, store, predictor, asked)

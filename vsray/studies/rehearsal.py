@@ -35,13 +35,7 @@ class Rehearsal:
 
     @classmethod
     def of(cls, run: Run, store: Store, predictor: Predictor, device: Device, model: Model) -> Self:
-        manifest = run.manifest
-        summary = manifest.summary
-        dataset = Dataset.open(
-            store,
-            summary.get("source", manifest.dataset),
-            summary.get("source_version", manifest.dataset_version),
-        )
+        dataset = run.dataset(store, run.manifest.summary.get("source"))
         period = _period(run, predictor, dataset)
         arrived = arrivals.from_dataset(dataset, predictor, period)
         panel, start, _ = arrivals.on_grid(arrived, period)

@@ -2,13 +2,13 @@
 cached."""
 
 import json
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 import vsray
 from vsray.engine import tasks
+from vsray.hashes import hashed
 from vsray.methods.quality import neighbours
 from vsray.methods.quality.checks import Screen
 from vsray.methods.quality.series import Finding
@@ -16,9 +16,9 @@ from vsray.network import Array
 from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Panel
 from vsray.network.readings import Stretch
+from vsray.store import cache
 from vsray.store.root import Store
 from vsray.studies.blocks import Network, parts
-from vsray.studies.execution import hashed
 from vsray.studies.scope import NothingThere, Scope
 
 _STATIONS_PER_TASK = 96
@@ -35,13 +35,12 @@ def full_screen(store: Store, scope: Scope) -> Screen:
         return scope.screen
     key = hashed(vsray.__version__, scope.variable, scope.screen.preset)[:16]
     file = store.cache / scope.dataset.stamp / f"flags-{key}.json"
-    if file.exists():
-        found = [Stretch(*each) for each in json.loads(file.read())]
+    if (cached := cache.recall(file)) is not None:
+        found = [Stretch(*each) for each in json.loads(cached)]
     else:
         with store.work():
             found = _derive(replace(whole, step=max(whole.step, HOUR)))
-            with suppress(OSError):  # a store that is only readable can still be exported
-                file.write(json.dumps(found).encode())
+            cache.remember(file, json.dumps(found).encode())
     return replace(scope.screen, found=found)
 
 

@@ -21,7 +21,7 @@ def write_series(spec: Estimate, outcome: Outcome, store: Store) -> Outcome:
     """Unlike `predict`, this has the whole period to check each reading against."""
     assert outcome.stored
     tasks.ship(spec.own_code())
-    dataset = Dataset.open(store, spec.dataset, outcome.stored.manifest.dataset_version)
+    dataset = outcome.stored.dataset(store)
     rows, _ = output.deliver(_pieces(spec, dataset, outcome.stored.predictor()), spec.output)
     wrote = f"Wrote {rows:,} rows to {spec.output}."
     if spec.station:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pyarrow as pa
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation.metrics import Estimates
+from vsray.hashes import hashed
 from vsray.network import Array
 from vsray.network.clock import format_duration
 from vsray.network.panel import Panel
@@ -17,27 +19,23 @@ from vsray.store.datasets import Dataset
 from vsray.store.root import Store
 from vsray.studies import output
 from vsray.studies.blocks import Network, parts
-from vsray.studies.execution import execute
 from vsray.studies.impute.readings import scope_of
+from vsray.studies.ingest.study import ingest
 from vsray.studies.outcome import Outcome
 from vsray.studies.scope import Scope
 from vsray.studies.specs import Impute, Ingest
 
-_STATIONS = "stations.parquet"
 _CELLS_AT_ONCE = 2_000_000
 
 
 def check_saving(spec: Impute, store: Store, scope: Scope) -> list[str]:
-    """The latest ingest holds, so filled values may only go on top of an earlier filling of the
-    same readings at the same step. Returns the file names of those fillings, the latest last."""
-    existing = spec.save_as and Dataset.find(store, spec.save_as)
-    saved = [
-        name
-        for ingest in (existing.ingests if existing else ())
-        for name in ingest.sources.values()
-        if scope.variable in ingest.variables and name != _STATIONS
-    ]
-    if not all(name.startswith(_stem(scope)) for name in saved):
+    """Return the labels of the earlier fillings that saving would replace.
+
+    Only a filling of the same dataset at the same step may be replaced, and no other readings.
+    """
+    existing = Dataset.find(store, spec.save_as) if spec.save_as else None
+    saved = [source.label for source in existing.sources(scope.variable)] if existing else []
+    if not all(label.startswith(_stem(scope)) for label in saved):
         raise UserError(
             f"The dataset {spec.save_as} has other readings of {scope.variable}, which "
             "--save-as would replace. Name a new dataset."
@@ -56,41 +54,42 @@ def write(spec: Impute, outcome: Outcome, store: Store) -> Outcome:
             f"Wrote {rows:,} rows to {spec.output}.", rows=rows, output=spec.output
         )
     if spec.save_as:
-        _save(spec, outcome, store)
+        version = _save(spec, outcome, store)
         line = (
             f"Saved as the dataset {spec.save_as}. Its filled values are flagged, and no study "
             "uses them."
         )
-        outcome = outcome.told(line, saved_as=spec.save_as)
+        outcome = outcome.told(line, saved_as=spec.save_as, saved_version=version)
     return outcome
 
 
 def _scope(spec: Impute, outcome: Outcome, store: Store) -> Scope:
-    return scope_of(spec, Dataset.open(store, spec.dataset, outcome.dataset_version), spec.variable)
+    assert outcome.stored
+    return scope_of(spec, outcome.stored.dataset(store), spec.variable)
 
 
-def _save(spec: Impute, outcome: Outcome, store: Store) -> None:
+def _save(spec: Impute, outcome: Outcome, store: Store) -> int:
+    """Ingest the filled record in place of any earlier filling, and return the version."""
     scope = _scope(spec, outcome, store)
-    saved = check_saving(spec, store, scope)
-    name = f"{_stem(scope)}{outcome.fingerprint[:12]}.parquet"
-    if saved[-1:] == [name]:
-        return
+    earlier = check_saving(spec, store.unpinned(), scope)
     with store.work() as work:
-        file, listed = work.scratch / name, work.scratch / _STATIONS
-        # Numbered, since an ingest skips a file that it has had, even if another replaced it.
-        output.deliver(pieces(spec, outcome, store), file.uri, filling=str(len(saved)))
-        stations = scope.dataset.listed[scope.dataset.listed["station"].isin(scope.stations.index)]
-        listed.write(stations.to_parquet(index=False))
-        request = {
+        file = work.scratch / f"{_stem(scope)}{outcome.fingerprint[:12]}.parquet"
+        output.deliver(pieces(spec, outcome, store), file.uri)
+        request: dict[str, Any] = {
             "dataset": spec.save_as,
             "files": [file.uri],
-            "stations": [listed.uri] * (not stations.empty),
             "timezone": scope.zone,
             "holidays": scope.holidays,
             "missing": ["none"],
             "unit": {scope.variable: scope.unit} if scope.unit else {},
         }
-        execute(Ingest.of(request), store)
+        listed = work.scratch / f"{_stem(scope)}stations-{hashed(scope.variable)[:6]}.parquet"
+        stations = scope.dataset.listed[scope.dataset.listed["station"].isin(scope.stations.index)]
+        if not stations.empty:
+            listed.write(stations.to_parquet(index=False))
+            request["stations"] = [listed.uri]
+        saved = ingest(Ingest.of(request), store, spec, supersedes={*earlier, listed.name})
+    return int(saved.version)
 
 
 def pieces(spec: Impute, outcome: Outcome, store: Store) -> Iterator[pa.Table]:

@@ -7,78 +7,70 @@ from typing import Any, Self
 import numpy as np
 
 from vsray.errors import UserError, listing
-from vsray.network import clock, units
+from vsray.locations import Location
+from vsray.network import clock
 from vsray.network.cadence import common_step
 from vsray.network.clock import DAY, MOST_STEPS, format_duration
 from vsray.sources import limits
 from vsray.sources.account import Account
-from vsray.sources.layout import Layout
-from vsray.store.datasets import Dataset, Extent
-from vsray.store.shards import Written
-from vsray.studies.ingest import repeats
+from vsray.store.contents import Extent, Source
+from vsray.store.datasets import Dataset
+from vsray.store.shards import ShardFile, Written
+from vsray.studies.ingest import repeats, workers
+from vsray.studies.ingest.corrections import Correction
+from vsray.studies.ingest.plan import Plan
 from vsray.studies.outcome import Outcome
+from vsray.studies.specs import Ingest
 
 
 @dataclass(frozen=True)
 class Ledger:
     account: Account
+    sources: list[Source]
+    files: list[ShardFile]
     extents: dict[str, Extent]
-    channels: dict[str, list[str]]
     fates: Counter[str]
-    """Readings that are new (`stored`), that repeat one (`duplicate`) or correct one
-    (`replaced`)."""
+    """How many readings were `stored` as new, were a `duplicate`, or `replaced` another."""
     reasons: Counter[str]
 
     @classmethod
-    def of(
-        cls, written: list[Written], account: Account, before: Dataset | None, layouts: list[Layout]
-    ) -> Self:
-        """Raises if what was read should not be committed."""
-        labels = [layout.sheet.label for layout in layouts]
-        if labels and not written:
-            aside = "".join(
-                f", {count:,} set aside as {why}" for why, count in account.set_aside.items()
-            )
-            raise UserError(
-                f"There is no reading to store in {listing(labels)}: {account.rows:,} rows, "
-                f"{account.blank:,} blank cells{aside}. See how it is read with --dry-run."
-            )
+    def of(cls, spec: Ingest, plan: Plan, scratch: Location, folder: Location) -> Self:
+        """Write the plan's tables into `folder`. This raises if they should not be committed."""
+        written, accounts = workers.store_tables(plan, scratch, folder)
+        account = Account()
+        for each in accounts:
+            account.add(each)
+        if plan.to_read:
+            account.check_options(spec)
+            _refuse_nothing(plan, written, account)
         by_variable = defaultdict(list)
         for block in written:
             by_variable[block.variable].append(block)
-        extents = {
-            name: _extent(name, blocks, account, before) for name, blocks in by_variable.items()
-        }
-        channels = {
-            name: sorted({s for b in blocks for s in b.spans})
-            for name, blocks in by_variable.items()
-        }
+        extents = {name: _extent(name, blocks, plan) for name, blocks in by_variable.items()}
+        sources = []
+        for table, own in zip(plan.to_read, accounts, strict=True):
+            units = {name: sorted(own.units[name]) for name in own.units if name in extents}
+            sources.append(table.source.model_copy(update={"units": units}))
+        files = [file for block in written for file in block.files]
         overlaps = [
-            files
+            overlap
             for blocks in by_variable.values()
-            for files in repeats.overlaps_of(blocks, before)
+            for overlap in repeats.overlaps_of(blocks, plan)
         ]
-        fates = repeats.fates_of(overlaps, layouts) if overlaps else Counter[str]()
-        fates["stored"] = (
-            sum(file.rows for block in written for file in block.files) - fates.total()
-        )
-        return cls(
-            account, extents, channels, fates, sum((b.reasons for b in written), Counter[str]())
-        )
+        fates = repeats.fates_of(overlaps, plan)
+        fates["stored"] = sum(file.rows for file in files) - fates.total()
+        reasons = sum((block.reasons for block in written), Counter[str]())
+        return cls(account, sources, files, extents, fates, reasons)
 
-    def outcome(self, dataset: Dataset, repeated: list[str], notes: list[str]) -> Outcome:
-        account, stations = self.account, dataset.stations()
-        flagged = {why: count for why, count in self.reasons.items() if why}
-        unlisted = (
-            sorted(set(stations.index) - set(dataset.listed["station"]))
-            if len(dataset.listed)
-            else []
-        )
-        unplaced = (
-            stations.index[stations["latitude"].isna()].difference(unlisted)
-            if stations["latitude"].notna().any()
-            else []
-        )
+    def outcome(
+        self, dataset: Dataset, plan: Plan, correction: Correction | None, notes: list[str]
+    ) -> Outcome:
+        account = self.account
+        stations = dataset.stations()
+        listed = set(dataset.listed["station"])
+        unlisted = sorted(set(stations.index) - listed) if listed else []
+        is_placed = stations["latitude"].notna()
+        unplaced = stations.index[~is_placed].difference(unlisted) if is_placed.any() else []
         data: dict[str, Any] = {
             "dataset": dataset.name,
             "version": dataset.version,
@@ -89,25 +81,18 @@ class Ledger:
             "set_aside": dict(account.set_aside),
             "blank": account.blank,
             "other_lines": dict(account.other_lines),
-            "flagged": flagged,
-            "variables": {
-                name: {
-                    "unit": extent.unit,
-                    "stations": len(self.channels[name]),
-                    "step": format_duration(dataset.step(name)),
-                }
-                | dict(
-                    zip(
-                        ("first", "last"),
-                        clock.iso([extent.first, extent.last], dataset.zone),
-                        strict=True,
-                    )
-                )
-                for name, extent in sorted(self.extents.items())
-            },
-            "skipped": repeated,
+            "flagged": {why: count for why, count in self.reasons.items() if why},
+            "variables": {name: self._about(name, dataset) for name in sorted(self.extents)},
+            "skipped": plan.skipped,
+            "corrected": [],
+            "repaired": [table.source.label for table in plan.repairs],
+            "on_former_clock": [],
             "unlisted_stations": unlisted,
         }
+        if correction:
+            replaced = (source.label for source in correction.replaced)
+            data["corrected"] = [label for label in replaced if label not in data["repaired"]]
+            data["on_former_clock"] = correction.on_former_clock()
         lines = [
             f"{dataset.name} is at version {dataset.version}, with {len(stations):,} stations, on "
             f"the clock of {dataset.zone}."
@@ -122,22 +107,39 @@ class Ledger:
         row = "  {name}: {stations:,} stations, every {step}, {first} to {last}"
         lines += [row.format(name=name, **about) for name, about in data["variables"].items()]
         remarks = {
-            "Flagged: {}.": itemised(flagged),
+            "This takes the place of all that was stored before from {}.": listing(
+                data["corrected"]
+            ),
+            "Mended the damaged readings of {}.": listing(data["repaired"]),
+            "These were read on the former clock, so ingest them again: {}.": listing(
+                data["on_former_clock"]
+            ),
+            "Flagged: {}.": itemised(data["flagged"]),
             "Lines without readings: {}.": itemised(account.other_lines),
-            "Skipped, being in the dataset already: {}.": listing(repeated),
+            "Skipped, being in the dataset already: {}.": listing(plan.skipped),
             "With readings but in no station list: {}.": listing(unlisted),
             "Listed without a position: {}.": listing(unplaced),
         }
-        notes = [
-            *(text.format(items) for text, items in remarks.items() if items),
-            *account.unit_notes(),
-            *notes,
-        ]
-        if self.fates["replaced"] and dataset.version:
-            notes.append(
-                f"What was replaced stays readable with --dataset-version {dataset.version - 1}."
+        said = [text.format(items) for text, items in remarks.items() if items]
+        said += account.unit_notes() + notes
+        if dataset.version and (self.fates["replaced"] or data["corrected"]):
+            earlier = dataset.version - 1
+            said.append(
+                f"What was replaced stays readable with --dataset-version {earlier}, and `vsray "
+                f"restore {dataset.name} --version {earlier}` brings it back."
             )
-        return Outcome(lines + notes, data | {"notes": notes})
+        return Outcome(lines + said, data | {"notes": said})
+
+    def _about(self, name: str, dataset: Dataset) -> dict[str, Any]:
+        extent = self.extents[name]
+        first, last = clock.iso([extent.first, extent.last], dataset.zone)
+        return {
+            "unit": self.account.unit(name),
+            "stations": len(extent.stations),
+            "step": format_duration(dataset.step(name)),
+            "first": first,
+            "last": last,
+        }
 
 
 def itemised(counts: dict[str, int], frame: str = "{}") -> str:
@@ -145,35 +147,49 @@ def itemised(counts: dict[str, int], frame: str = "{}") -> str:
     return items and frame.format(items)
 
 
-def _extent(name: str, blocks: list[Written], account: Account, before: Dataset | None) -> Extent:
+def _refuse_nothing(plan: Plan, written: list[Written], account: Account) -> None:
+    if written:
+        return
+    labels = listing(table.source.label for table in plan.to_read)
+    aside = "".join(f", {count:,} set aside as {why}" for why, count in account.set_aside.items())
+    raise UserError(
+        f"There is no reading to store in {labels}: {account.rows:,} rows, {account.blank:,} blank "
+        f"cells{aside}. See how it is read with --dry-run."
+    )
+
+
+def _extent(name: str, blocks: list[Written], plan: Plan) -> Extent:
+    """Return the extent of a variable's new blocks, unless it would make the record too long."""
     files = [file for block in blocks for file in block.files]
+    first = min(file.first for file in files)
+    last = max(file.last for file in files)
     extent = Extent(
-        unit=account.unit(name),
-        came_in=sorted(account.units[name]),
-        first=min(file.first for file in files),
-        last=max(file.last for file in files),
+        stations=sorted({station for block in blocks for station in block.spans}),
+        first=first,
+        last=last,
         cadences=sum((block.cadences for block in blocks), Counter[int]()),
+        ends=[first, last],
     )
-    stored = before if before and name in before.variables else None
-    if stored and units.differ(stored.unit(name), extent.unit):
-        raise UserError(
-            f"The dataset has {name} in {stored.unit(name)}, and these files in {extent.unit}. "
-            f"Store them under another name with --columns {name}=OTHER."
-        )
+    stored = _staying_span(name, plan)
     days = set().union(*(block.days for block in blocks))
-    earlier = (
-        [stored.span(name).start // DAY, (stored.span(name).stop - 1) // DAY] if stored else []
-    )
-    _refuse_strays(name, sorted(days), earlier)
-    span = max([extent.last, *(day * DAY for day in earlier)]) - min(
-        [extent.first, *(day * DAY for day in earlier)]
-    )
+    _refuse_strays(name, sorted(days), [instant // DAY for instant in stored])
+    span = max([last, *stored]) - min([first, *stored])
     if (step := common_step(extent.cadences)) and span // step > 20 * MOST_STEPS:
         raise UserError(
             f"{name} would span over {20 * MOST_STEPS:,} steps of {format_duration(step)}. Split "
             "it into several datasets."
         )
     return extent
+
+
+def _staying_span(name: str, plan: Plan) -> list[int]:
+    """Return the variable's first and last instant so far, unless this ingest corrects it."""
+    if plan.before is None or name not in plan.before.variables:
+        return []
+    if any(name in variables for variables in Correction.of(plan, plan.before).withdrawn.values()):
+        return []
+    extent = plan.before.contents.extents[name]
+    return [extent.first, extent.last]
 
 
 def _refuse_strays(name: str, days: list[int], earlier: list[int]) -> None:

@@ -3,8 +3,6 @@ nothing."""
 
 from typing import Any
 
-import pandas as pd
-
 from vsray.errors import listing
 from vsray.network import clock
 from vsray.network.clock import Period, format_duration
@@ -13,31 +11,34 @@ from vsray.sources import reader
 from vsray.sources.account import Account
 from vsray.sources.layout import Layout
 from vsray.sources.options import ReadOptions
+from vsray.store.contents import Contents
+from vsray.studies.ingest.corrections import Correction
 from vsray.studies.ingest.ledger import itemised
+from vsray.studies.ingest.plan import Plan
 from vsray.studies.ingest.workers import storable
 from vsray.studies.outcome import Outcome, jsonable
 
 _SHOWN = 5
 
 
-def preview(
-    options: ReadOptions,
-    layouts: list[Layout],
-    stations: pd.DataFrame,
-    notes: list[str],
-    zone: str | None,
-    period: Period,
-) -> Outcome:
+def preview(options: ReadOptions, plan: Plan) -> Outcome:
     total = Account()
-    described = [_described(layout, zone, period, total) for layout in layouts]
-    if layouts:
+    described = [
+        _described(table.layout, plan.zone, table.source.period, total) for table in plan.to_read
+    ]
+    if described:
         total.check_options(options)
     lines = [line for file in described[:_SHOWN] for line in _lines(file)]
     if len(described) > _SHOWN:
         lines.append(f"{len(described) - _SHOWN} more files can be read; --json describes each.")
+    stations = Contents(zone="UTC", station_lists=plan.station_lists).listed()
     if len(stations):
         placed = stations["latitude"].count()
         lines.append(f"{len(stations):,} stations are listed, {placed:,} of them with a position.")
+    notes = plan.notes + [f"The dataset has {label} already." for label in plan.skipped]
+    if plan.before and (replaced := Correction.of(plan, plan.before).replaced):
+        labels = listing(source.label for source in replaced)
+        notes.append(f"This would take the place of all that was stored before from {labels}.")
     data = {"dry_run": True, "files": described, "listed_stations": len(stations), "notes": notes}
     return Outcome([*lines, *notes, "Nothing was stored."], jsonable(data))
 

@@ -9,17 +9,18 @@ from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.network import Array
 from vsray.network.clock import Period
-from vsray.sources.layout import Layout
 from vsray.store import shards
-from vsray.store.datasets import Dataset
-from vsray.store.shards import ShardFile, Written
-from vsray.studies.ingest.workers import FILE_BITS
+from vsray.store.shards import SOURCE_BITS, ShardFile, Written
+from vsray.studies.ingest.plan import Plan
 
 _SELF_OVERWRITTEN = 0.25
+_MOST_TASKS = 16
+Overlap = tuple[list[ShardFile], list[ShardFile]]
+"""A shard's earlier files and its new ones, among which a reading may repeat another."""
 
 
-def overlaps_of(blocks: list[Written], before: Dataset | None) -> list[list[ShardFile]]:
-    """For each shard in which a reading may repeat another, the files that tell."""
+def overlaps_of(blocks: list[Written], plan: Plan) -> list[Overlap]:
+    """Return the overlaps among one variable's new blocks, and between them and the dataset."""
     spans = defaultdict(list)
     for block in blocks:
         for station, span in block.spans.items():
@@ -31,36 +32,44 @@ def overlaps_of(blocks: list[Written], before: Dataset | None) -> list[list[Shar
     new = defaultdict(list)
     for file in (file for block in blocks for file in block.files):
         new[file.shard].append(file)
-    stored = before.shard_files(blocks[0].variable, Period()) if before else {}
-    found = []
+    stored = plan.before.shard_files(blocks[0].variable, Period()) if plan.before else {}
+    overlaps = []
     for shard, files in new.items():
-        old = [
-            f
-            for f in stored.get(shard, [])
-            if any(f.last >= n.first and f.first <= n.last for n in files)
+        earlier = [
+            old
+            for old in stored.get(shard, [])
+            if any(old.last >= file.first and old.first <= file.last for file in files)
+            and old not in plan.damaged
         ]
-        found += [old + files] if old or shard in doubtful else []
-    return found
+        if earlier or shard in doubtful:
+            overlaps.append((earlier, files))
+    return overlaps
 
 
-def fates_of(overlaps: list[list[ShardFile]], layouts: list[Layout]) -> Counter[str]:
-    """Raises if much of a file overwrites itself, which is no correction but a column that was
-    missed."""
+def fates_of(overlaps: list[Overlap], plan: Plan) -> Counter[str]:
+    """Count the new readings that are a `duplicate` of the one that held, and that `replaced` it.
+
+    A file that overwrites much of itself is refused. That is no correction, but a missed column.
+    """
+    if not (overlaps and plan.new):
+        return Counter()
     # Files of one name that name no station have become one station, and count as one file.
     first_named: dict[str, int] = {}
-    origin = np.arange(len(layouts))
-    for number, layout in enumerate(layouts):
-        if layout.measures[0].station == layout.sheet.name:
-            origin[number] = first_named.setdefault(layout.sheet.name, number)
+    group = np.arange(len(plan.new))
+    for number, table in enumerate(plan.new):
+        if name := table.source.named_after:
+            group[number] = first_named.setdefault(name, number)
+    ingest = plan.new[0].source.origin.ingest
     refs = [
-        tasks.submit(count_repeats, overlaps[start::16], origin)
-        for start in range(min(len(overlaps), 16))
+        tasks.submit(count_repeats, overlaps[start::_MOST_TASKS], ingest, group)
+        for start in range(min(len(overlaps), _MOST_TASKS))
     ]
     fates, counts = zip(*tasks.gather(refs, "Comparing with earlier readings"), strict=True)
     readings, overwritten = np.sum(counts, axis=0)
-    if (suspects := np.flatnonzero(overwritten > np.maximum(_SELF_OVERWRITTEN * readings, 4))).size:
+    suspects = np.flatnonzero(overwritten > np.maximum(_SELF_OVERWRITTEN * readings, 4))
+    if suspects.size:
         raise UserError(
-            f"{layouts[suspects[0]].sheet.label} has {overwritten[suspects[0]]:,} readings with "
+            f"{plan.new[suspects[0]].source.label} has {overwritten[suspects[0]]:,} readings with "
             "the time, station and variable of another, but a different value. Name the column "
             "that tells them apart with --station-column or --variable-column. Files of one name "
             "need a --station each."
@@ -68,20 +77,29 @@ def fates_of(overlaps: list[list[ShardFile]], layouts: list[Layout]) -> Counter[
     return sum(fates, Counter[str]())
 
 
-def count_repeats(overlaps: list[list[ShardFile]], origin: Array) -> tuple[Counter[str], Array]:
-    """How many of the latest ingest's readings equal the one that held before, and how many differ.
-    And by `origin`, its readings and those that differ from one of its own."""
-    fates, counts = Counter[str](), np.zeros((2, len(origin)), int)
-    for files in overlaps:
-        readings, latest = shards.read_all(files, files[0].variable, Period()), max(files).ingest
-        own = origin[
-            shards.positions([file for file in files if file.ingest == latest]) >> FILE_BITS
-        ]
-        order = np.lexsort((readings.time, readings.station))
-        ordered, source = readings[order], np.append(np.full(len(order) - len(own), -1), own)[order]
-        repeats = (source[1:] >= 0) & (np.diff(ordered.station) == 0) & (np.diff(ordered.time) == 0)
-        same = (ordered.value[1:] == ordered.value[:-1]) & (np.diff(ordered.reason) == 0)
+def count_repeats(
+    overlaps: list[Overlap], this_ingest: int, group: Array
+) -> tuple[Counter[str], Array]:
+    """Return the fates of an ingest's readings, and two counts for each `group` of its tables.
+
+    Those are the group's readings, and how many of them differ from an earlier one of its own.
+    """
+    fates = Counter[str]()
+    counts = np.zeros((2, len(group)), int)
+    for earlier, new in overlaps:
+        rows = shards.read_rows(earlier + new, new[0].variable)
+        ingest, position = shards.precedence(earlier + new)
+        is_new = ingest == this_ingest
+        source = np.full(len(rows), -1)
+        source[is_new] = group[position[is_new] >> SOURCE_BITS]
+        order = np.lexsort((position, ingest, rows.time, rows.station))
+        rows = rows[order]
+        source = source[order]
+
+        repeats = rows.superseded()[:-1] & (source[1:] >= 0)
+        same = (rows.value[1:] == rows.value[:-1]) & (rows.reason[1:] == rows.reason[:-1])
         fates.update(duplicate=int((repeats & same).sum()), replaced=int((repeats & ~same).sum()))
-        overwriting = source[1:][repeats & ~same & (np.diff(source) == 0)]
-        counts += [np.bincount(each, minlength=len(origin)) for each in (own, overwriting)]
+        overwrites_itself = repeats & ~same & (source[1:] == source[:-1])
+        counts[0] += np.bincount(source[source >= 0], minlength=len(group))
+        counts[1] += np.bincount(source[1:][overwrites_itself], minlength=len(group))
     return fates, counts

@@ -1,188 +1,176 @@
 """Ingest: files into a dataset, as one transaction."""
 
-import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
 
-import pandas as pd
-
-from vsray.engine import cluster, session, streaming
-from vsray.errors import UserError
+from vsray.errors import UserError, listing
 from vsray.locations import Location
-from vsray.network import clock
-from vsray.network.clock import Period
-from vsray.network.stations import merged
-from vsray.sources import files, formats, stations
-from vsray.sources.account import Account
-from vsray.sources.layout import Layout
-from vsray.sources.options import ReadOptions
-from vsray.store import datasets
+from vsray.network import clock, units
+from vsray.network.variables import is_known
+from vsray.sources import stations
+from vsray.store import commits
+from vsray.store.commits import Update
+from vsray.store.contents import Contents
 from vsray.store.datasets import Dataset
+from vsray.store.notes import Change
 from vsray.store.root import Store, Work
-from vsray.studies.execution import hashed, request_of
-from vsray.studies.ingest import workers
+from vsray.studies.execution import request_of
+from vsray.studies.ingest.corrections import Correction
 from vsray.studies.ingest.ledger import Ledger
+from vsray.studies.ingest.plan import Plan
 from vsray.studies.ingest.preview import preview
 from vsray.studies.outcome import Outcome
-from vsray.studies.specs import Ingest
-
-_TASK_BYTES = 2**25  # small files share a task, and so their Parquet files
+from vsray.studies.specs import Ingest, Spec
 
 
-@dataclass
-class Plan:
-    """What an ingest has to do, worked out from the first lines of its files."""
-
-    layouts: list[Layout]
-    sources: dict[str, str]
-    """The new files' names by their hashes."""
-    repeated: list[str]
-    """The files that the dataset has already."""
-    stations: pd.DataFrame
-    zone: str | None
-    notes: list[str] = field(default_factory=list)
+class _NothingNew(Exception):
+    """The files turned out, once they were read, to hold only what the dataset has."""
 
 
-def ingest(spec: Ingest, store: Store) -> Outcome:
+def ingest(
+    spec: Ingest, store: Store, asked_by: Spec | None = None, supersedes: Collection[str] = ()
+) -> Outcome:
+    """Read files into a dataset.
+
+    Another command that saves a dataset gives its own request as `asked_by`, and in `supersedes`
+    the labels of the tables that it saved before.
+    """
     if spec.dry_run:
         with TemporaryDirectory() as folder:
-            plan = _plan(spec, Dataset.find(store, spec.dataset), Location(folder))
-            notes = plan.notes + [f"The dataset has {label} already." for label in plan.repeated]
-            period = Period.parse(spec.start, spec.end, plan.zone or "UTC")
-            return preview(spec, plan.layouts, plan.stations, notes, plan.zone, period)
+            before = Dataset.find(store, spec.dataset)
+            return preview(spec, Plan.of(spec, before, Location(folder), supersedes))
     with store.work() as work:
-        before = Dataset.find(store, spec.dataset)
-        plan = _plan(spec, before, work.scratch)
-        if before and not plan.sources and spec.holidays in (None, before.holidays):
-            data = {
-                "dataset": before.name,
-                "version": before.version,
-                "stored": 0,
-                "skipped": plan.repeated,
-            }
-            return Outcome([f"{before.name} has these files already. Nothing changed."], data)
+        plan = Plan.of(spec, Dataset.find(store, spec.dataset), work.scratch, supersedes)
+        same_holidays = plan.before and spec.holidays in (None, plan.before.holidays)
+        if same_holidays and not (plan.to_read or plan.station_lists):
+            return _unchanged(plan)
+        if spec.dataset in store.pinned:  # what is new goes on top of the latest version
+            return ingest(spec, store.unpinned(), asked_by, supersedes)
         try:
-            return _carry_out(spec, plan, before, store, work)
-        except BaseException:
-            datasets.discard(store, spec.dataset, work.id)
-            raise
+            with commits.writing(store, spec.dataset, work.id) as folder:
+                return _carry_out(spec, asked_by or spec, plan, store, work, folder)
+        except _NothingNew:
+            return _unchanged(plan)
 
 
-def _plan(spec: Ingest, before: Dataset | None, scratch: Location) -> Plan:
-    if not spec.files and before is None:
-        raise UserError(
-            f"There is no dataset {spec.dataset} to add stations to. Name files of readings too."
-        )
-    given = spec.reading()
-    tables, lists = (
-        files.expand(spec.files, scratch / "files"),
-        files.expand(spec.stations, scratch / "lists"),
-    )
-    # A station list often lies in the same folder as the readings.
-    tables = [
-        source for source in tables if source.location not in {each.location for each in lists}
-    ]
-    places = list(dict.fromkeys(source.location for source in tables))
-    with ThreadPoolExecutor(4) as pool:
-        digests = dict(zip(places, pool.map(files.digest, places), strict=True))
-    # A file that names no station is named after one, so its name is part of what it says.
-    how = spec.model_dump(
-        include={*ReadOptions.model_fields, "start", "end"}, exclude_defaults=True
-    )
-    known = {key for each in before.ingests for key in each.sources} if before else set()
-    options = given.model_copy(
-        update={"timezone": given.timezone or (before.zone if before else None)}
-    )
-    layouts, notes = formats.layouts(tables, options, before.variables if before else ())
-    plan = Plan([], {}, [], merged([]), before.zone if before else given.timezone, notes)
-    for layout in layouts:
-        source, named = (
-            layout.sheet.source,
-            sorted({measure.station for measure in layout.measures}),
-        )
-        key = hashed(
-            digests[source.location], source.member, getattr(layout.sheet, "tab", ""), how, named
-        )
-        if key in known or key in plan.sources:
-            plan.repeated.append(layout.sheet.label)
-        else:
-            plan.sources[key] = layout.sheet.label
-            plan.layouts.append(layout)
-            plan.zone = plan.zone or layout.zone
-    if plan.zone and not options.timezone:  # plain tables beside files that tell the zone
-        for layout in plan.layouts:
-            layout.clock = replace(layout.clock, zone=layout.clock.zone or plan.zone)
-    if lists:
-        listed, notes = stations.read_stations(lists, given, spec.crs)
-        key = hashed(listed.to_json())
-        if key not in known:
-            plan.stations, plan.sources[key] = listed, ", ".join(each.label for each in lists)
-            plan.notes += notes
-    return plan
+def _unchanged(plan: Plan) -> Outcome:
+    assert plan.before
+    data = {
+        "dataset": plan.before.name,
+        "version": plan.before.version,
+        "stored": 0,
+        "skipped": plan.skipped + [table.source.label for table in plan.new],
+    }
+    return Outcome([f"{plan.before.name} has these files already. Nothing changed."], data)
 
 
 def _carry_out(
-    spec: Ingest, plan: Plan, before: Dataset | None, store: Store, work: Work
+    spec: Ingest, asked_by: Spec, plan: Plan, store: Store, work: Work, folder: Location
 ) -> Outcome:
-    sequence = before.next_sequence() if before else time.time_ns() // 1000
-    folder = datasets.folder_of(store.datasets / spec.dataset, work.id)
-    period, account, written = Period.parse(spec.start, spec.end, plan.zone or "UTC"), Account(), []
-    if plan.layouts:
-        session.expect(sum(layout.sheet.source.size for layout in plan.layouts))
-        cluster.check_shared([work.scratch / "alive"], "the store")
-        cluster.check_shared([layout.sheet.source.location for layout in plan.layouts], "the files")
-        names = [
-            *(before.variables if before else ()),
-            *(m.variable for each in plan.layouts for m in each.measures),
-        ]
-        spellings = {name.casefold(): name for name in reversed(names)}
-        readers = [
-            partial(
-                workers.read, layouts, spellings, period, work.scratch / f"account-{number}.json"
-            )
-            for number, layouts in enumerate(_packed(plan.layouts))
-        ]
-        written = streaming.stream(readers, partial(workers.write, folder, sequence), "Ingesting")
-        for number in range(len(readers)):
-            account.add(Account.from_json((work.scratch / f"account-{number}.json").read()))
-        account.check_options(spec)
-    ledger = Ledger.of(written, account, before, plan.layouts)
-    placed, notes = stations.from_places(account.places)
-    listed = merged([placed, plan.stations])
-    record = datasets.Ingest(
-        id=work.id,
-        sequence=sequence,
-        request=request_of(spec),
+    ledger = Ledger.of(spec, plan, work.scratch, folder)
+    if _only_repeats(spec, plan, ledger):
+        raise _NothingNew
+    placed, notes = stations.from_places(ledger.account.places)
+    added = Contents(
         # Of several stated offsets, the least is standard time.
-        zone=plan.zone or clock.fixed_zone(min(account.offsets, default=0)),
-        options=spec.reading().model_dump(mode="json", exclude_defaults=True),
-        sources=plan.sources,
-        variables=ledger.extents,
-        lists_stations=not listed.empty,
-        holidays=spec.holidays
-        or (None if before else next((each.holidays for each in plan.layouts), None)),
+        zone=plan.zone or clock.fixed_zone(min(ledger.account.offsets, default=0)),
+        holidays=spec.holidays or (None if plan.before else plan.new[0].layout.holidays),
+        sources=ledger.sources,
+        extents=ledger.extents,
+        places={
+            station: place.dropna().to_dict()
+            for station, place in placed.astype("str").set_index("station").iterrows()
+        },
+        station_lists=plan.station_lists,
     )
-    new_files = [file for block in written for file in block.files]
-    after = datasets.commit(store, spec.dataset, record, new_files, ledger.channels, listed)
-    notes += plan.notes + list(dict.fromkeys(note for each in plan.layouts for note in each.notes))
-    if not plan.zone and len(account.offsets) > 1:
+    correction = Correction.of(plan, plan.before) if plan.before else None
+    change = Change(
+        id=work.id,
+        request=request_of(asked_by),
+        command=asked_by.command,
+        description=_description(spec, plan, correction),
+    )
+    update = partial(_update, spec, plan, Update(added, ledger.files), folder)
+    after = commits.commit(store, spec.dataset, change, update)
+    notes += plan.notes
+    notes += dict.fromkeys(note for table in plan.to_read for note in table.layout.notes)
+    if not plan.zone and len(ledger.account.offsets) > 1:
         notes.append(
             f"The times state several offsets, and the calendar uses {after.zone} all year. To "
-            "follow daylight saving, ingest into a new dataset with --timezone."
+            "follow daylight saving, ingest the same files again with --timezone."
         )
-    return ledger.outcome(after, plan.repeated, notes)
+    return ledger.outcome(after, plan, correction, notes)
 
 
-def _packed(layouts: list[Layout]) -> Iterator[dict[int, Layout]]:
-    """Consecutive files by their numbers, about a task's worth at a time."""
-    pack: dict[int, Layout] = {}
-    for number, layout in enumerate(layouts):
-        pack[number] = layout
-        if sum(each.sheet.source.size for each in pack.values()) >= _TASK_BYTES or len(pack) == 500:
-            yield pack
-            pack = {}
-    if pack:
-        yield pack
+def _update(
+    spec: Ingest, plan: Plan, read: Update, folder: Location, latest: Dataset | None
+) -> Update:
+    """Return what was read, as a change to the latest version. Another job may have made that."""
+    added = read.added
+    if latest is None:
+        _check_units(Contents(zone=added.zone), added)
+        return replace(read, added=_as_founders(added))
+    if latest.zone != added.zone and not spec.timezone:
+        raise UserError(
+            f"Another job has just put {latest.name} on the clock of {latest.zone}. Nothing was "
+            "stored; run this again."
+        )
+    correction = Correction.of(plan, latest)
+    remaining = correction.remaining(folder)
+    earlier = remaining[0] if remaining else latest.contents
+    _check_units(earlier, added)
+    if correction.replaces_founder:
+        added = _as_founders(added)
+    places = {name: each for name, each in added.places.items() if earlier.places.get(name) != each}
+    return Update(added.model_copy(update={"places": places}), read.new_files, remaining)
+
+
+def _as_founders(added: Contents) -> Contents:
+    """Mark the sources as those from which the dataset has its zone."""
+    sources = [source.model_copy(update={"gave_zone": True}) for source in added.sources]
+    return added.model_copy(update={"sources": sources})
+
+
+def _only_repeats(spec: Ingest, plan: Plan, ledger: Ledger) -> bool:
+    """Tell whether known files were read only because others of their names had come since, and
+    those turn out not to have overridden them."""
+    if plan.before is None or plan.repairs or plan.station_lists or spec.reread:
+        return False
+    if spec.holidays not in (None, plan.before.holidays) or ledger.fates["replaced"]:
+        return False
+    replaced = Correction.of(plan, plan.before).replaced
+    return len(replaced) == len(plan.new) and all(
+        any(map(table.repeats, replaced)) for table in plan.new
+    )
+
+
+def _check_units(earlier: Contents, added: Contents) -> None:
+    """Refuse a variable in two units, if the catalogue cannot convert it."""
+    for name in (name for name in added.extents if not is_known(name)):
+        stored = earlier.came_in(name)
+        new = added.came_in(name)
+        unit = max(stored, default="") or max(new, default="")
+        if others := [each for each in new if units.differ(each, unit)]:
+            holder = "The dataset has" if stored else "Some files have"
+            raise UserError(
+                f"{holder} {name} in {unit}, and these files in {others[0]}. Store them under "
+                f"another name with --columns {name}=OTHER."
+            )
+
+
+def _description(spec: Ingest, plan: Plan, correction: Correction | None) -> str:
+    """Return the words by which `history` tells this ingest from the others."""
+    labels = [table.source.label for table in plan.to_read]
+    labels += [each.label for each in plan.station_lists]
+    options = spec.model_dump(exclude={"dataset", *spec.reads}, exclude_defaults=True)
+    words = [listing(labels)]
+    for name, value in options.items():
+        if isinstance(value, dict):
+            value = [f"{key}={item}".removeprefix("=") for key, item in value.items()]
+        text = ",".join(value) if isinstance(value, list | tuple) else value
+        words.append(f"{name}: {text}")
+    if correction and correction.replaced:
+        words.append(f"in place of {listing(source.label for source in correction.replaced)}")
+    return "; ".join(filter(None, words))

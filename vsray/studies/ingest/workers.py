@@ -1,39 +1,83 @@
-"""What Ray Data's workers do in an ingest: read files into blocks, and write blocks as shards."""
+"""Reading an ingest's tables into blocks, and writing the blocks as shards, in parallel."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
+from pydantic import TypeAdapter
 
+from vsray.engine import cluster, session, streaming
 from vsray.locations import Location
 from vsray.network.clock import Period
 from vsray.network.readings import SET_ASIDE, Readings, Reason
 from vsray.sources import reader
 from vsray.sources.account import Account
-from vsray.sources.layout import Layout
 from vsray.store import shards
-from vsray.store.shards import Written
+from vsray.store.shards import SOURCE_BITS, Written
+from vsray.studies.ingest.plan import Plan
+from vsray.studies.ingest.tables import Table
 from vsray.studies.output import labels
 
+_TASK_BYTES = 2**25  # small files share a task, and so their Parquet files
+_TASK_TABLES = 500
 _BLOCK_ROWS = 2_400_000  # about 80 MB, which Ray Data passes on without cutting or joining
 _HELD_ROWS = 8_000_000  # so that variables fill their blocks in turn, and writing starts early
-FILE_BITS = 36
-"""A position is its file's number in the ingest above these bits, and a count of readings below."""
+_ACCOUNTS = TypeAdapter(list[Account])
+
+
+def store_tables(
+    plan: Plan, scratch: Location, folder: Location
+) -> tuple[list[Written], list[Account]]:
+    """Write the tables' readings into `folder`, and return the blocks and each table's account."""
+    tables = plan.to_read
+    if not tables:
+        return [], []
+    session.expect(sum(table.layout.sheet.source.size for table in tables))
+    cluster.check_shared([scratch / "alive"], "the store")
+    cluster.check_shared([table.layout.sheet.source.location for table in tables], "the files")
+    names = list(plan.before.variables) if plan.before else []
+    names += [measure.variable for table in tables for measure in table.layout.measures]
+    spellings = {name.casefold(): name for name in reversed(names)}
+    packs = {
+        scratch / f"account-{number}.json": pack for number, pack in enumerate(_packed(tables))
+    }
+    readers = [partial(read, pack, spellings, file) for file, pack in packs.items()]
+    written = streaming.stream(readers, partial(write, folder), "Ingesting")
+    return written, [account for file in packs for account in _ACCOUNTS.validate_json(file.read())]
+
+
+def _packed(tables: list[Table]) -> Iterator[list[Table]]:
+    """Yield consecutive tables of one ingest, about a task's worth at a time."""
+    for _, together in groupby(tables, lambda table: table.source.origin.ingest):
+        pack: list[Table] = []
+        for table in together:
+            pack.append(table)
+            size = sum(each.layout.sheet.source.size for each in pack)
+            if size >= _TASK_BYTES or len(pack) == _TASK_TABLES:
+                yield pack
+                pack = []
+        if pack:
+            yield pack
 
 
 def read(
-    layouts: dict[int, Layout], spellings: dict[str, str], period: Period, account_file: Location
+    tables: list[Table], spellings: dict[str, str], account_file: Location
 ) -> Iterator[pa.Table]:
-    """Blocks of one variable each, from files by their numbers. `spellings` has the variables'
-    names by their lower case, so that `Level` and `level` are one."""
-    account = Account()
+    """Yield blocks of one variable each, and then write the tables' accounts.
+
+    `spellings` has the variables' names by their lower case, so that `Level` and `level` are one.
+    """
+    ingest = tables[0].source.origin.ingest
+    accounts = [Account() for _ in tables]
     held: defaultdict[str, list[tuple[Readings, int]]] = defaultdict(list)
-    for number, layout in layouts.items():
-        position = number << FILE_BITS
-        for readings in reader.read(layout, account):
-            if len(readings := storable(readings, period, account)):
+    for table, account in zip(tables, accounts, strict=True):
+        position = table.source.origin.number << SOURCE_BITS
+        for readings in reader.read(table.layout, account):
+            if len(readings := storable(readings, table.source.period, account)):
                 name = spellings.setdefault(readings.variable.casefold(), readings.variable)
                 account.units.setdefault(name, account.units[readings.variable])
                 held[name].append((readings, position))
@@ -41,29 +85,30 @@ def read(
             sizes = {name: sum(len(part) for part, _ in parts) for name, parts in held.items()}
             if max(sizes.values(), default=0) >= _BLOCK_ROWS or sum(sizes.values()) >= _HELD_ROWS:
                 fullest = max(sizes, key=sizes.__getitem__)
-                yield _block(fullest, held.pop(fullest))
-    yield from map(_block, held, held.values())
-    account_file.write(account.to_json())
+                yield _block(fullest, held.pop(fullest), ingest)
+    for name, parts in held.items():
+        yield _block(name, parts, ingest)
+    account_file.write(_ACCOUNTS.dump_json(accounts))
 
 
-def _block(name: str, parts: list[tuple[Readings, int]]) -> pa.Table:
+def _block(name: str, parts: list[tuple[Readings, int]], ingest: int) -> pa.Table:
     readings = Readings.joined(name, [part for part, _ in parts])
+    positions = [np.arange(first, first + len(part)) for part, first in parts]
     return pa.table(
         {
-            "variable": labels(np.zeros(len(readings), np.int32), [name]),
+            # What all rows share goes in one label, which survives any cutting and joining.
+            "heading": labels(np.zeros(len(readings), np.int32), [f"{ingest} {name}"]),
             "station": labels(readings.station, readings.stations),
             "time": readings.time,
             "value": readings.value,
             "reason": readings.reason,
-            "position": np.concatenate(
-                [np.arange(first, first + len(part)) for part, first in parts]
-            ),
+            "position": np.concatenate(positions),
         }
     )
 
 
 def storable(readings: Readings, period: Period, account: Account) -> Readings:
-    """Without blanks and what is set aside, to which those outside the period are added."""
+    """Leave out blanks and what is set aside, and set aside what lies outside the period."""
     keep = (readings.reason < SET_ASIDE) & ~np.isnan(readings.value)
     if period != Period():
         outside = keep & ((readings.time < period.start) | (readings.time >= period.stop))
@@ -72,21 +117,17 @@ def storable(readings: Readings, period: Period, account: Account) -> Readings:
     return readings if keep.all() else readings[keep]
 
 
-def write(folder: Location, ingest: int, block: pa.Table) -> list[Written]:
-    """Ray Data may have joined or cut the blocks, so each stretch of one variable is taken
-    alone."""
+def write(folder: Location, block: pa.Table) -> list[Written]:
+    """Write a block. Ray Data may have joined blocks, so each stretch of one is taken alone."""
     written = []
     for batch in block.to_batches():
-        variable, station, time, value, reason, position = batch.columns
-        codes = variable.indices.to_numpy()
-        readings = Readings(
-            "",
-            tuple(station.dictionary.to_pylist()),
-            *(c.to_numpy() for c in (station.indices, time, value, reason)),
-        )
+        heading, station, time, value, reason, position = batch.columns
+        codes = heading.indices.to_numpy()
+        columns = (column.to_numpy() for column in (station.indices, time, value, reason))
+        readings = Readings("", tuple(station.dictionary.to_pylist()), *columns)
         starts = np.flatnonzero(np.diff(codes, prepend=-1))
-        for rows in map(slice, starts, [*starts[1:], None]):
-            name = variable.dictionary[codes[rows.start]].as_py()
-            part = replace(readings[rows], variable=name)
-            written.append(shards.write(part, position.to_numpy()[rows], folder, ingest))
+        for start, stop in pairwise([*starts, len(codes)]):
+            ingest, _, name = heading.dictionary[codes[start]].as_py().partition(" ")
+            part = replace(readings[start:stop], variable=name)
+            written.append(shards.write(part, position.to_numpy()[start:stop], folder, int(ingest)))
     return written

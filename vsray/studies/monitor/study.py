@@ -12,7 +12,6 @@ from vsray.modelling.watch import FEWEST_STATIONS
 from vsray.report import monitoring as page
 from vsray.report.words import drift
 from vsray.store.root import Store
-from vsray.studies import output
 from vsray.studies.history import Plan
 from vsray.studies.monitor import spots
 from vsray.studies.monitor.alerts import Alert, check
@@ -29,7 +28,6 @@ _UNTESTED = (
 
 
 def monitor(spec: Monitor, store: Store) -> Outcome:
-    output.check_destination(spec.output, spec.files)
     plan = Plan.open(spec, store)
     record = plan.record(store, plan.kept)
     edges = record.new.grid.edges

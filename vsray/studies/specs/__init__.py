@@ -6,7 +6,7 @@ A field's docstring is its help. This package stays light, so that `--help` answ
 
 from vsray.studies.specs.base import Spec, Stored, Study, View
 from vsray.studies.specs.calibrating import Calibrate, Edge
-from vsray.studies.specs.data import Export, Flag, Info, Ingest, Simulate
+from vsray.studies.specs.data import Drop, Export, Flag, History, Info, Ingest, Restore, Simulate
 from vsray.studies.specs.fields import Path, Paths
 from vsray.studies.specs.filling import Impute
 from vsray.studies.specs.learning import Augment, Sweep
@@ -58,5 +58,8 @@ COMMANDS: tuple[type[Spec], ...] = (
     Show,
     Compare,
     Sql,
+    History,
+    Restore,
+    Drop,
     Clean,
 )

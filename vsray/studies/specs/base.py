@@ -19,6 +19,8 @@ class Spec(Options):
     reads: ClassVar[tuple[str, ...]] = ()
     """The fields that name files to read. Those to write are always in `output`."""
     gives_table: ClassVar[bool] = False
+    writes_folder: ClassVar[bool] = False
+    """Whether `output` is a folder rather than a file."""
     hidden: ClassVar[bool] = False
 
     @classmethod
@@ -86,6 +88,11 @@ class Stored(Spec):
     """The run's name. Without one it is named after its content, and a repeat reuses it."""
     seed: int = Field(default=0, ge=0, lt=2**32)
     """For all that is random."""
+
+    @property
+    def delivers(self) -> bool:
+        """Whether it asks for its result to be written somewhere, beside the run."""
+        return bool(self.writer) and any(getattr(self, field, None) for field in self.incidental)
 
     def other_datasets(self) -> list[str]:
         return []

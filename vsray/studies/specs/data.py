@@ -13,6 +13,8 @@ from vsray.studies.specs.fields import Name, Path, Paths, Region, TableFile
 class Ingest(Window, ReadOptions, Spec):
     """Read files into a dataset. Where readings overlap, the latest ingest holds.
 
+    A file that is ingested again with other options replaces all that it stored before.
+
     Example: vsray ingest traffic 2019/*.zip --stations pmed_ubicacion_10_2018.csv
     """
 
@@ -30,6 +32,8 @@ class Ingest(Window, ReadOptions, Spec):
     holidays: Region | None = None
     """The dataset's public holidays: ES, ES-MD or none. By default those of its time zone's
     country."""
+    reread: bool = False
+    """Read files again even if the dataset has them with the same options."""
     dry_run: bool = False
     """Show how the files would be read, and store nothing."""
 
@@ -87,6 +91,48 @@ class Flag(Window, Spec):
     """`ok` overrules vsray's checks and earlier hand flags, but not the publisher or the range."""
 
 
+class History(Spec):
+    """List a dataset's versions: when and how each was made, and the runs that cite it.
+
+    Example: vsray history air
+    """
+
+    command, runner, positional = "history", "vsray.studies.versions:history", ("dataset",)
+
+    dataset: Name
+    """The dataset's name."""
+
+
+class Restore(Spec):
+    """Make a new version of a dataset that equals an earlier one. This also mends a damaged log.
+
+    Example: vsray restore air --version 3
+    """
+
+    command, runner, positional = "restore", "vsray.studies.versions:restore", ("dataset",)
+
+    dataset: Name
+    """The dataset's name."""
+    version: int = Field(ge=0)
+    """The version to go back to. `vsray history` lists them."""
+
+
+class Drop(Spec):
+    """Delete a dataset and all its versions for good, unless runs cite it.
+
+    Example: vsray drop air
+    """
+
+    command, runner, positional = "drop", "vsray.studies.versions:drop", ("dataset",)
+
+    dataset: Name
+    """The dataset's name."""
+    force: bool = False
+    """Delete it although runs cite it. They keep their reports, and `predict` still works."""
+    dry_run: bool = False
+    """Only say what would go."""
+
+
 class Simulate(Spec):
     """Write a simulated city's traffic in Madrid's file layout, for benchmarks and tests.
 
@@ -94,6 +140,7 @@ class Simulate(Spec):
     """
 
     command, runner, reads = "simulate", "vsray.studies.simulate:simulate", ("stations",)
+    writes_folder = True
 
     stations: Paths
     """A station list, whose positions and districts the loops take."""

@@ -24,6 +24,7 @@ class Show(Spec):
     """
 
     command, runner, positional = "show", "vsray.studies.browse:show", ("run",)
+    writes_folder = True
 
     run: Name
     """The run's name."""

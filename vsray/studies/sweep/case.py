@@ -12,6 +12,7 @@ from vsray.engine import tasks
 from vsray.engine.memo import Memo
 from vsray.evaluation import splits
 from vsray.evaluation.splits import FEWEST_READINGS, Role
+from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.modelling import synthesis
 from vsray.modelling.fusion import Single
@@ -21,8 +22,8 @@ from vsray.modelling.windowed import Windowed
 from vsray.modelling.windows import Frame
 from vsray.network import Array
 from vsray.network.panel import Panel
+from vsray.store import cache
 from vsray.studies import sources
-from vsray.studies.execution import hashed
 from vsray.studies.sources import PHYSICAL
 from vsray.studies.sweep.space import NONE, Config
 
@@ -126,16 +127,14 @@ def _virtual(case: Case, group: int, fold: int, source: str) -> Panel:
 
 def _synthetic(case: Case, group: int, fold: int, config: Config, file: Location) -> Synthetic:
     """The file lets a sweep that was killed go on without fitting the generator again."""
-    if not file.exists():
+    if (content := cache.recall(file)) is None:
         known = case.training(group, fold, replace(config, generator=NONE))
         frame = Frame(case.longest_window, "sequence", "last" if case.horizon else "profile")
         count = _SYNTHETIC if case.horizon else _SYNTHETIC // 5
         made = synthesis.for_problem(
             known, frame, config.generator, config.generator_settings, count, case.seed
         )
-        file.write(
-            safetensors.numpy.save(
-                {name: np.ascontiguousarray(each) for name, each in made._asdict().items()}
-            )
-        )
-    return Synthetic(**safetensors.numpy.load(file.read()))
+        arrays = {name: np.ascontiguousarray(each) for name, each in made._asdict().items()}
+        content = safetensors.numpy.save(arrays)
+        cache.remember(file, content)
+    return Synthetic(**safetensors.numpy.load(content))

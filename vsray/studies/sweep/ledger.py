@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from vsray.engine.tuning import Point, Report
+from vsray.hashes import hashed
 from vsray.store import trials
 from vsray.store.trials import Folder
-from vsray.studies.execution import hashed
 from vsray.studies.sweep.space import Config
 
 FINISHED, STOPPED, FAILED = "finished", "stopped", "failed"
@@ -24,7 +24,8 @@ class Ledger:
     rows: dict[str, dict[str, Any]] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.rows = {row["trial"]: row for row in self.folder.read()}
+        rows, _ = self.folder.read()
+        self.rows = {row["trial"]: row for row in rows}
 
     @staticmethod
     def key(kind: str, config: Config, seed: int, point: Point | None = None) -> str:
