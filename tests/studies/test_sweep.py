@@ -17,7 +17,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import vsray
 from tests.networks import places, streets, wide
 from vsray import UserError
-from vsray.engine import tuning
+from vsray.engine import parallel, tuning
+from vsray.locations import Location
 from vsray.studies.sweep.ledger import Ledger
 
 FLOW = {"variable": "traffic_flow"}
@@ -294,6 +295,7 @@ def test_parallel_training_outlives_a_worker(town, store):
         )
         > killed[0]
     )
+    assert parallel.can_resume(Location.parse(next(store.glob("sweeps/*/checkpoints/training"))))
     assert run.methods["gru, in parallel"] == pytest.approx(run.methods["gru"], rel=0.15)
 
 

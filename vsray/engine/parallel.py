@@ -1,5 +1,6 @@
 """One network trained data-parallel on Ray Train, fed by Ray Data."""
 
+import json
 import logging
 import os
 import warnings
@@ -18,6 +19,7 @@ import safetensors.numpy
 
 from vsray.engine import cluster, progress, session, streaming, tasks, worker
 from vsray.errors import UserError
+from vsray.hashes import checksum
 from vsray.locations import Location
 from vsray.methods.estimators import State
 from vsray.network import Array
@@ -26,6 +28,9 @@ if TYPE_CHECKING:
     from vsray.methods.sequence.network import Network
 
 _FILE, _PROGRESS = "checkpoint.safetensors", "training/"
+_CHECKSUM = "checksum"
+_INDEX = "checkpoint_manager_snapshot.json"
+"""Ray Train's list of the checkpoints in a folder."""
 _MOST_FAILURES = 5
 
 
@@ -61,6 +66,8 @@ def train(
 ) -> State:
     """Each worker takes a share of every batch. A checkpoint goes into `folder` after each epoch,
     and training goes on from it when a worker is lost, or when this is called again."""
+    if not can_resume(folder):
+        folder.delete()
     ray = session.ray()
     os.environ["RAY_TRAIN_HEALTH_CHECK_INTERVAL_S"] = "0.2"
     from ray import train
@@ -130,7 +137,7 @@ def _work(config: dict[str, Any]) -> None:
                 arrays = state_of(module) | {
                     _PROGRESS + name: each for name, each in progress.items()
                 }
-                Path(folder, _FILE).write_bytes(safetensors.numpy.save(arrays))
+                save(arrays, Path(folder))
                 train.report(
                     {"cost": cost}, None if rank else train.Checkpoint.from_directory(folder)
                 )
@@ -146,6 +153,26 @@ def _batches(shard: Any, size: int, seed: int) -> Iterator[list[Any]]:
             batch_size=size, drop_last=True, batch_format="pyarrow", **mixing
         ):
             yield [tensor(each.combine_chunks().to_numpy_ndarray()) for each in rows.columns]
+
+
+def save(arrays: State, folder: Path) -> None:
+    """Write a checkpoint, with the checksum that shows whether it was damaged later."""
+    content = safetensors.numpy.save(arrays)
+    (folder / _FILE).write_bytes(content)
+    (folder / _CHECKSUM).write_text(checksum(content))
+
+
+def can_resume(folder: Location) -> bool:
+    """Tell whether Ray Train's list of checkpoints, and each one on it, is as it was written."""
+    try:
+        listed = json.loads((folder / _INDEX).read())["checkpoint_results"]
+        checkpoints = [folder / result["checkpoint_dir_name"] for result in listed]
+        return all(
+            checksum((each / _FILE).read()).encode() == (each / _CHECKSUM).read()
+            for each in checkpoints
+        )
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return False
 
 
 def _saved(checkpoint: Any) -> State:
