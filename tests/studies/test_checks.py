@@ -24,6 +24,7 @@ def test_export_info_and_impute_agree_and_name_the_ambiguous_day(city):
             "station": "s01",
             "first": "2023-01-18T00:00:00+00:00",
             "last": "2023-01-18T23:00:00+00:00",
+            "used": False,
         }
     ]
     rows = vsray.export("city", variable="traffic_flow")
@@ -42,3 +43,19 @@ def test_export_info_and_impute_agree_and_name_the_ambiguous_day(city):
 
     alone = vsray.impute("city", variable="traffic_flow", method="linear", where="station = 's00'")
     assert alone.filled == 1
+
+
+def test_a_feed_of_zeros_for_many_days_is_named_until_it_is_flagged(store):
+    frame = streets(4, days=35)
+    frame.loc["2023-01-12":"2023-01-20"] = 0
+    vsray.ingest("city", frame, variable="traffic_flow")
+    info = vsray.info("city")
+    filling = vsray.impute("city", variable="traffic_flow", method="linear")
+    for runs in (info.variables["traffic_flow"]["ambiguous"], filling.ambiguous):
+        assert [(run["station"], run["used"]) for run in runs] == [(s, True) for s in frame]
+    for outcome in (info, filling):
+        assert "all stations read zero from 2023-01-12 to 2023-01-20, which" in str(outcome)
+
+    days = {"start": "2023-01-12", "end": "2023-01-20"}
+    vsray.flag("city", station=list(frame), flag="ok", reason="a festival", **days)
+    assert vsray.info("city").variables["traffic_flow"]["ambiguous"] == []

@@ -198,8 +198,8 @@ def read_block(
         for reason in (Reason.DEAD, Reason.SPIKE):
             masked = readings.reason == reason
             survey[reason.label] = [int(masked[rows].sum()) for _, rows in readings.by_station()]
-        zeros = closures.dead_zeros(readings)
-        survey["dead_zeros"] = [zeros.get(station, []) for station in survey.index]
+        zeros = closures.ambiguous_zeros(readings, screen)
+        survey["ambiguous"] = [zeros.get(station, []) for station in survey.index]
         surveys.append(survey.assign(habits=[habits.get(station) for station in survey.index]))
     return Panel.joined(panels), pd.concat(surveys)
 

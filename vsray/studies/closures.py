@@ -1,57 +1,105 @@
-"""Days of zeros that the network does not share. A closed street and a failed sensor look alike, so
-they are named for the user to decide."""
+"""Days of zeros that may be a closed street or a failure. The two look alike, so they are named for
+the user to decide."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from vsray.errors import listing
-from vsray.methods.quality.stuck import can_close
-from vsray.network import clock
-from vsray.network.clock import Period
-from vsray.network.readings import Readings, Reason
+from vsray.methods.quality.checks import Screen
+from vsray.methods.quality.stuck import LONGEST_CLOSURE, can_close
+from vsray.network import Array, clock
+from vsray.network.readings import Readings, Reason, Stretch
 from vsray.network.variables import variable
 
 
-def dead_zeros(readings: Readings) -> dict[str, list[Period]]:
-    """By station, the runs of zeros that the checks took for a failure, if it may have closed."""
+class Zeros(NamedTuple):
+    """A run of zeros, by the instants of its first and last reading."""
+
+    first: int
+    last: int
+    used: bool
+    """Whether it was taken for a closure, because the network shares it, or else for a failure."""
+
+
+def ambiguous_zeros(readings: Readings, screen: Screen) -> dict[str, list[Zeros]]:
+    """Return by station the runs of zeros that the screen could not judge with confidence.
+
+    Those are a station's own, and the network's if they outlast a usual closure, since a feed that
+    fails may write zeros for every station. What was flagged by hand is settled.
+    """
     if not can_close(variable(readings.variable)):
         return {}
-    dead = (readings.reason == Reason.DEAD) & (readings.value == 0)
+    zero = readings.value == 0
+    dead = zero & (readings.reason == Reason.DEAD)
     checked = readings.usable | dead
-    runs = {}
-    for station, rows in readings.by_station():
-        if dead[rows].any():
-            time, mask = readings.time[rows][checked[rows]], dead[rows][checked[rows]]
-            edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
-            runs[station] = [Period(int(time[a]), int(time[b - 1]) + 1) for a, b in edges]
-    return runs
+    confirmed = [stretch for stretch in screen.found if stretch.reason == Reason.NONE]
+    ambiguous = {}
+    for station, span in readings.by_station():
+        rows = span.start + np.flatnonzero(checked[span])
+        if not zero[rows].any():
+            continue
+        time = readings.time[rows]
+        runs = [Zeros(time[own][0], time[own][-1], used=False) for own in _runs(dead[rows])]
+        is_shared = _covered(time, station, confirmed)
+        unsettled = zero[rows] & ~dead[rows] & ~_covered(time, station, list(screen.by_hand))
+        if is_shared.any():
+            runs += [
+                Zeros(time[own][0], time[own][-1], used=True)
+                for own in _runs(unsettled)
+                if is_shared[own].any() and np.ptp(time[own]) >= LONGEST_CLOSURE
+            ]
+        if runs:
+            ambiguous[station] = runs
+    return ambiguous
 
 
-def listed(runs: Mapping[str, list[Period]], zone: str) -> list[dict[str, str]]:
-    """Each run's station and its first and last reading. The shortest, which are the likeliest to
-    be closures, come first."""
+def _runs(mask: Array) -> Iterator[slice]:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return (slice(start, stop) for start, stop in edges.reshape(-1, 2))
+
+
+def _covered(time: Array, station: str, stretches: list[Stretch]) -> Array:
+    """Return which of a station's instants lie in any of its stretches."""
+    covered = np.zeros(len(time), bool)
+    for stretch in stretches:
+        if stretch.station == station:
+            covered[stretch.rows(time)] = True
+    return covered
+
+
+def listed(runs: Mapping[str, list[Zeros]], zone: str) -> list[dict[str, Any]]:
+    """Return a row for each run. The shortest, which are likeliest to be closures, come first."""
     ordered = sorted(
         ((station, run) for station, own in runs.items() for run in own),
-        key=lambda pair: (pair[1].stop - pair[1].start, pair[1].start, pair[0]),
+        key=lambda pair: (pair[1].last - pair[1].first, pair[1].first, pair[0]),
     )
-    firsts = clock.iso([run.start for _, run in ordered], zone)
-    lasts = clock.iso([run.stop - 1 for _, run in ordered], zone)
+    firsts = clock.iso([run.first for _, run in ordered], zone)
+    lasts = clock.iso([run.last for _, run in ordered], zone)
     return [
-        {"station": station, "first": first, "last": last}
-        for (station, _), first, last in zip(ordered, firsts, lasts, strict=True)
+        {"station": station, "first": first, "last": last, "used": run.used}
+        for (station, run), first, last in zip(ordered, firsts, lasts, strict=True)
     ]
 
 
-def remark(runs: list[dict[str, str]], consequence: str) -> str:
-    """A sentence that names the `listed` runs, and says what became of them."""
+def remark(runs: list[dict[str, Any]], consequence: str) -> str:
+    """Return sentences that name the `listed` runs. `consequence` is for those that are unused."""
+    sentences = []
+    if unused := [f"{run['station']} {_days(run)}" for run in runs if not run["used"]]:
+        sentences.append(
+            f"These zeros may be a closure or a failure, and {consequence}: {listing(unused)}. If "
+            "a site was closed, `vsray flag --flag ok` keeps them."
+        )
+    if shared := dict.fromkeys(_days(run) for run in runs if run["used"]):
+        sentences.append(
+            f"Nearly all stations read zero {listing(shared)}, which is taken for a closure. If "
+            "the feed failed instead, `vsray flag` sets those zeros aside."
+        )
+    return " ".join(sentences)
 
-    def named(run: dict[str, str]) -> str:
-        first, last = run["first"][:10], run["last"][:10]
-        days = f"on {first}" if first == last else f"from {first} to {last}"
-        return f"{run['station']} {days}"
 
-    return (
-        f"These zeros may be a closure or a failure, and {consequence}: "
-        f"{listing(map(named, runs))}. If a site was closed, `vsray flag --flag ok` keeps them."
-    )
+def _days(run: dict[str, Any]) -> str:
+    first = run["first"][:10]
+    last = run["last"][:10]
+    return f"on {first}" if first == last else f"from {first} to {last}"

@@ -37,7 +37,7 @@ class Tally:
     """The share of each interval that usable readings cover, a row per station."""
     values: pd.DataFrame
     """By rounded value, how many readings have it `before` and `after` the checks."""
-    dead_zeros: dict[str, list[Period]]
+    ambiguous: dict[str, list[closures.Zeros]]
 
 
 def conduct(spec: Info, context: Context) -> Findings:
@@ -117,12 +117,12 @@ def count(
     step: int,
 ) -> Tally:
     stations, availability, values = {}, {}, []
-    dead_zeros: dict[str, list[Period]] = {}
+    ambiguous: dict[str, list[closures.Zeros]] = {}
     width = np.diff(grid.edges.clip(period.start, period.stop - 1 + step))
     for files in pack:
         readings = screen.apply(shards.read(files, variable, Period()).at(wanted))[0].within(period)
         usable = readings.usable
-        dead_zeros |= closures.dead_zeros(readings)
+        ambiguous |= closures.ambiguous_zeros(readings, screen)
         values.append(
             pd.DataFrame(
                 {"before": _counts(readings.value), "after": _counts(readings.value[usable])}
@@ -155,7 +155,7 @@ def count(
         pd.DataFrame.from_dict(stations, "index").rename_axis("station"),
         pd.DataFrame.from_dict(availability, "index", columns=intervals),
         pd.concat(values),
-        dead_zeros,
+        ambiguous,
     )
 
 
@@ -174,7 +174,7 @@ def _joined(tallies: list[Tally]) -> Tally:
         pd.concat(tally.stations for tally in tallies).sort_index(),
         pd.concat(tally.availability for tally in tallies).sort_index(),
         pd.concat(tally.values for tally in tallies).groupby(level=0).sum(),
-        {station: runs for tally in tallies for station, runs in tally.dead_zeros.items()},
+        {station: runs for tally in tallies for station, runs in tally.ambiguous.items()},
     )
 
 
@@ -195,7 +195,7 @@ def _about(scope: Scope, tally: Tally) -> dict[str, Any]:
         "availability": table["availability"].mean(),
         "flags": {"ok": readings - sum(flags.values())} | flags,
         "reasons": {reason.label: count for reason, count in reasons.items()},
-        "ambiguous": closures.listed(tally.dead_zeros, scope.dataset.zone),
+        "ambiguous": closures.listed(tally.ambiguous, scope.dataset.zone),
     }
 
 

@@ -66,7 +66,7 @@ def findings(
         "beyond_the_test": int((filled["gap_steps"] > tally["longest"].max()).sum()),
         "at_unseen_hours": int((filled["unseen_hour"] & (filled["method"] != FALLBACK)).sum()),
         "replaced": {each.label: int(network.survey[each.label].sum()) for each in _REPLACED},
-        "ambiguous": closures.listed(network.survey["dead_zeros"].to_dict(), grid.zone),
+        "ambiguous": closures.listed(network.survey["ambiguous"].to_dict(), grid.zone),
         "too_few_readings": sorted(sensors.index[sensors["measured"] < FEWEST_READINGS]),
         "not_in_the_period": sorted(scope.stations.index.difference(sensors.index)),
         "without_readings": sorted(
