@@ -10,6 +10,7 @@ import pytest
 import vsray
 from tests.networks import snapshot, streets, wide
 from vsray import UserError
+from vsray.network import variables
 from vsray.store import commits
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store
@@ -67,6 +68,38 @@ def test_a_forgotten_zone_is_corrected_with_the_file_that_gave_it():
     ]
     assert rows["value"].tolist() == [1, 2, 3, 4, 5]
     assert rows["flag"].tolist() == ["ok", "invalid", "ok", "ok", "ok"]
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_start_and_end_keep_their_dates_when_the_zone_is_corrected(zone):
+    file = write("a.csv", "no2", *range(1, 25))
+    morning = {"start": "2023-07-01T02:00", "end": "2023-07-01T11:00"}
+    afternoon = {"start": "2023-07-01T12:00"}
+    vsray.ingest("d", file, **morning)
+    vsray.ingest("d", file, **afternoon)
+    vsray.ingest("d", file, timezone=zone, **morning)
+    version = vsray.ingest("d", file, timezone=zone, **afternoon).version
+    assert values("no2") == list(range(3, 25))
+    assert vsray.ingest("d", file, timezone=zone, **morning).version == version
+
+
+def test_laeq_is_noise_and_a_series_that_began_under_that_name_goes_on(monkeypatch):
+    def daily(dataset, variable):
+        filling = vsray.impute(dataset, variable=variable, step="1d", method="linear")
+        return filling.frame["value"].round(3).tolist()
+
+    first = write("first.csv", "station,LAeq", *["a,70"] * 12, *["a,50"] * 12)
+    second = write("second.csv", "station,LAeq", *["a,60"] * 24, day="2023-07-02")
+    vsray.ingest("d", [first, second])
+    assert daily("d", "noise") == daily("d", "LAeq") == [67.033, 60]
+
+    with monkeypatch.context() as earlier:  # 0.2.0 did not know the name
+        earlier.delitem(variables._BY_NAME, "laeq")
+        variables.variable.cache_clear()
+        vsray.ingest("old", first)
+    variables.variable.cache_clear()
+    assert list(vsray.ingest("old", second).variables) == ["LAeq"]
+    assert daily("old", "LAeq") == daily("old", "noise") == [67.033, 60]
 
 
 def test_correcting_one_loggers_zone_leaves_the_datasets():

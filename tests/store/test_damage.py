@@ -1,17 +1,21 @@
 """A damaged file is named with its remedy, the remedy works, and nothing else is lost."""
 
+import json
 import os
 import re
 import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import vsray
 from tests.networks import snapshot, streets
 from vsray import UserError
+from vsray.engine import parallel
+from vsray.locations import Location
 
 FLOW = {"variable": "traffic_flow"}
 EXPORT = ("export", "town", "--variable", "traffic_flow", "-o", "out.csv")
@@ -65,7 +69,7 @@ def test_a_damaged_log_is_never_less_data_and_is_mended(weeks, store, cli, damag
         shutil.rmtree(log)
     else:
         damage(max(log.glob("*.json")))
-    for command in (EXPORT, ("ingest", "town", "a.csv"), ("sql", "FROM readings")):
+    for command in (EXPORT, ("ingest", "town", "a.csv")):
         reply = cli(*command)
         assert (reply.status, "5.json" in reply.err) == (2, True)
     assert cli("clean", "--cache").status == cli("history", "town").status == 0
@@ -94,6 +98,42 @@ def test_a_commit_that_is_lost_with_its_copy_keeps_its_number(weeks, store, cli)
     with pytest.raises(UserError, match="Version 5 of the dataset town was lost"):
         vsray.export("town", dataset_version=5, **FLOW)
     assert vsray.ingest("town", streets(2, days=7)[-1:], **FLOW).version == 7
+
+
+def test_a_correction_on_top_of_a_lost_commit_is_never_less_data(store):
+    frame = streets(2, days=6)
+    vsray.ingest("town", frame[:72], **FLOW)
+    vsray.ingest("town", frame[72:], **FLOW)
+    assert vsray.ingest("town", frame[:72], missing="999", **FLOW).corrected
+    for file in store.glob("datasets/town/*/*01.json"):
+        emptied(file)
+    vsray.restore("town", 0)
+    with pytest.raises(UserError, match="Version 2 of the dataset town was lost"):
+        vsray.export("town", dataset_version=2, **FLOW)
+
+
+def test_a_commit_that_is_deleted_with_its_copy_is_missed(weeks, store, cli):
+    files = readings_on_disk(store)
+    for file in store.glob("datasets/town/*/*05.json"):
+        file.unlink()
+    reply = cli(*EXPORT)
+    assert "5.json is missing" in reply.err
+    assert cli("clean").status == 0
+    assert readings_on_disk(store) == files
+    assert "at version 6, which equals version 4" in follow_remedy(cli, reply.err).out
+
+
+def test_sql_answers_for_the_other_datasets_and_says_what_it_left_out(weeks, store, cli):
+    vsray.ingest("other", "a.csv", **FLOW)
+    emptied(max(store.glob("datasets/town/_delta_log/*.json")))
+    for table in ("readings", "stations"):
+        reply = cli("sql", f"SELECT DISTINCT dataset FROM {table}", "--json").json
+        assert "other" in str(reply["rows"])
+        assert len(reply["rows"]) == len(reply["damaged"]) == 1
+    with pytest.warns(UserWarning, match="The dataset town.*5.json"):
+        assert len(vsray.sql("FROM readings")) == 2 * 72
+    assert follow_remedy(cli, reply["damaged"][0]).status == 0
+    assert len(vsray.sql("SELECT DISTINCT dataset FROM readings")) == 2
 
 
 @pytest.mark.parametrize("damage", [emptied, first_line_only, Path.unlink, "the whole log"])
@@ -186,6 +226,18 @@ def test_a_damaged_cache_entry_is_computed_again(town, store, damage):
     again = vsray.density("town", name="second", **FLOW)
     pd.testing.assert_frame_equal(again.table("pairs"), pairs)
     assert again.tiles_reused == 0
+
+
+@pytest.mark.parametrize("damage", [halved, one_bit_flipped, Path.unlink])
+@pytest.mark.parametrize("name", ["*.json", "*/*.safetensors"])
+def test_training_does_not_go_on_from_a_damaged_checkpoint(tmp_path, name, damage):
+    (tmp_path / "epoch").mkdir()
+    parallel.save({"weight": np.arange(100.0)}, tmp_path / "epoch")
+    index = {"checkpoint_results": [{"checkpoint_dir_name": "epoch"}]}
+    (tmp_path / "checkpoint_manager_snapshot.json").write_text(json.dumps(index))
+    assert parallel.can_resume(Location.parse(tmp_path))
+    damage(next(tmp_path.glob(name)))
+    assert not parallel.can_resume(Location.parse(tmp_path))
 
 
 def test_a_damaged_marker_is_named(town, store):

@@ -126,7 +126,8 @@ CATALOGUE = (
         "precipitation", "mm", 0, 2_000, ("rain", "rainfall", "precip"), Averaging.TOTAL,
         tolerance=0.2, rests_at=(0,),
     ),
-    *(Variable(name, "dB(A)", 10, 140, averaging=Averaging.ENERGY) for name in _NOISE),
+    Variable("noise", "dB(A)", 10, 140, ("laeq",), Averaging.ENERGY),
+    *(Variable(name, "dB(A)", 10, 140, averaging=Averaging.ENERGY) for name in _NOISE[1:]),
     # A percentile level is no measure of energy: one loud hour must not set a day's background.
     *(
         Variable(f"{name}{level}", "dB(A)", 10, 140)

@@ -34,7 +34,7 @@ class Source(Ingested):
     options: dict[str, Any] = {}
     """The reading options, as they were given."""
     period: Period = Period()
-    """The part that `--start` and `--end` asked for."""
+    """The dates that `--start` and `--end` asked for, as if in UTC: the zone may yet change."""
     clock: str | None = None
     """The zone in which its times were read. Without one they are on a clock shown as UTC."""
     stated_zone: str | None = None

@@ -74,9 +74,11 @@ class Dataset:
 
     def variable(self, name: str) -> str:
         """Return the stored name for what a user typed."""
+        if name in self.variables:
+            return name
         for same in (str, folded):
             for stored in self.variables:
-                if same(stored) == same(variable(name).name):
+                if same(variable(stored).name) == same(variable(name).name):
                     return stored
         raise unknown(f"variable in the dataset {self.name} named", name, self.variables)
 

@@ -5,7 +5,7 @@ The latest version is also kept summed up, so that opening it does not replay th
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from vsray.errors import Damaged
+from vsray.hashes import checksum
 from vsray.locations import Location
 from vsray.store import cache, delta, format1
 from vsray.store.contents import Contents
@@ -53,8 +54,8 @@ class Log:
 
     def latest(self) -> int | None:
         """Return the last version that there is a trace of, or None if there is no dataset."""
-        if copied := delta.versions(self.table, _COPIES):
-            return max(copied | delta.versions(self.table))
+        if traces := delta.versions(self.table, _COPIES) | self._summed_up():
+            return max(traces | delta.versions(self.table))
         # Format 1 kept no copies. There, a lost commit leaves a finished ingest's folder behind.
         # The jobs' claims are read before the log, so that one which ends meanwhile is in either.
         folders = set((self.table / "data").names()) - set(self.store.jobs.names())
@@ -87,7 +88,8 @@ class Log:
         """Commit a version on top of those files, unless another writer has taken its number."""
         added = set(version.files) - set(before)
         removed = set(before) - set(version.files)
-        note = version.note.model_copy(update={"actions": len(added) + len(removed)})
+        checks = {"actions": len(added) + len(removed), "files": _checksum_of(version.files)}
+        note = version.note.model_copy(update=checks)
         content = delta.encode(self.table, version.number, note.to_json(), added, removed)
         file = delta.commit_file(self.table, version.number)
         self.store.mark()
@@ -133,9 +135,10 @@ class Log:
                 contents = note.contents
             else:
                 contents = contents.plus(note.contents) if contents and note else None
-        if contents is None or commit[0] is None:
+        note = commit[0]
+        if contents is None or note is None or note.files not in ("", _checksum_of(files.values())):
             raise Damaged(f"Version {number} of the dataset {self.name} was lost.")
-        return Version(number, commit[0], contents, list(files.values()))
+        return Version(number, note, contents, list(files.values()))
 
     def _commit(self, number: int, folder: str = delta.LOG) -> tuple[Note | None, delta.Commit]:
         """Return a commit's note, which is None if it was given up as lost, and its actions."""
@@ -199,6 +202,11 @@ class Log:
         summary = (version.number, version.note.id, version.contents, files)
         cache.remember(self.table / _SUMMARY, _SUMMED_UP.dump_json(summary, exclude_defaults=True))
 
+    def _summed_up(self) -> set[int]:
+        """Return the number of the version that is summed up, if one is, without parsing it all."""
+        stored = cache.recall(self.table / _SUMMARY)
+        return {int(stored[1 : stored.index(b",")])} if stored else set()
+
     def _summary(self, at_most: int) -> Version | None:
         """Return the version that is summed up, if it agrees with the log and is early enough."""
         if (stored := cache.recall(self.table / _SUMMARY)) is None:
@@ -210,6 +218,11 @@ class Log:
         table = self.table
         files = [ShardFile(**row | {"location": table / row["location"]}) for row in rows]
         return Version(number, note, contents, files)
+
+
+def _checksum_of(files: Iterable[ShardFile]) -> str:
+    names = sorted(file.location.uri.rpartition("/")[2] for file in files)
+    return checksum(" ".join(names).encode())
 
 
 def _apply(commit: delta.Commit, files: dict[Location, ShardFile]) -> None:

@@ -29,6 +29,8 @@ class Note(Change):
     """Whether `contents` is all that the version holds, or only what this commit adds."""
     actions: int = 0
     """How many files the commit adds and removes, which shows if it was cut short."""
+    files: str = ""
+    """A checksum of the names of the version's files, which shows if an earlier commit is lost."""
 
     def to_json(self) -> str:
         """Return the note without its defaults, apart from the format."""

@@ -55,7 +55,7 @@ def where(stations: pd.DataFrame, condition: str) -> pd.DataFrame:
 def query(store: Store, text: str) -> tuple[pa.Table, list[str]]:
     """Run a query over `runs`, `scores`, `trials`, `readings`, `stations` and the runs' own tables.
 
-    With the result comes a message on each damaged run or trial that it had to leave out.
+    With the result comes a message on each damaged dataset, run or trial that it had to leave out.
     """
     words = set(re.findall(r"\w+", text.lower()))
     listing = Listing.of(store)
@@ -68,9 +68,7 @@ def query(store: Store, text: str) -> tuple[pa.Table, list[str]]:
         tables[name] = _run_tables(store, _sound(listing.runs, name, damaged), name)
     if "trials" in words:
         tables["trials"] = _trials(store, damaged)
-    datasets = []
-    if words & {"readings", "stations"}:
-        datasets = [Dataset.open(store, name) for name in dataset_names(store)]
+    datasets = _datasets(store, damaged) if words & {"readings", "stations"} else []
     tables |= {"stations": _stations(datasets), "stored_readings": _readings(store, datasets)}
     try:
         with connect() as connection:
@@ -100,6 +98,17 @@ def _sound(runs: list[Run], table: str, damaged: list[str]) -> list[Run]:
             except Damaged as error:
                 damaged.append(str(error))
     return sound
+
+
+def _datasets(store: Store, damaged: list[str]) -> list[Dataset]:
+    """Return the datasets whose logs can be read. The others' messages are added to `damaged`."""
+    datasets = []
+    for name in dataset_names(store):
+        try:
+            datasets.append(Dataset.open(store, name))
+        except Damaged as error:
+            damaged.append(f"The dataset {name}. {error}")
+    return datasets
 
 
 def _trials(store: Store, damaged: list[str]) -> pa.Table:

@@ -16,7 +16,7 @@ from vsray.network import Array, cadence, clock
 from vsray.network.clock import NO_TIME, Grid, Period, format_duration
 from vsray.network.panel import Panel
 from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
-from vsray.network.variables import folded
+from vsray.network.variables import folded, variable
 from vsray.sources import files, formats, reader
 from vsray.sources.account import Account
 from vsray.sources.vsray_export import VsrayExport
@@ -67,7 +67,7 @@ def warm_up(predictor: Predictor) -> int:
 
 
 def from_files(spec: Incoming, predictor: Predictor) -> Arrivals:
-    variables = {folded(name): name for name in predictor.habits}
+    variables = {folded(variable(name).name): name for name in predictor.habits}
     arrivals = Arrivals(predictor)
     total = Account()
     with TemporaryDirectory() as folder:

@@ -135,6 +135,11 @@ class Correction:
         return sources
 
 
+def zone_after(plan: Plan) -> str:
+    """Return the zone in which `--start` and `--end` are meant: the one that the ingest leaves."""
+    return Correction.of(plan, plan.before).zone if plan.before else plan.zone or "UTC"
+
+
 @dataclass(frozen=True)
 class Rest:
     """What is left of one variable in one shard."""

@@ -10,14 +10,14 @@ from vsray.errors import UserError, listing
 from vsray.locations import Location
 from vsray.network import clock
 from vsray.network.cadence import common_step
-from vsray.network.clock import DAY, MOST_STEPS, format_duration
+from vsray.network.clock import DAY, MOST_STEPS, Period, format_duration
 from vsray.sources import limits
 from vsray.sources.account import Account
 from vsray.store.contents import Extent, Source
 from vsray.store.datasets import Dataset
 from vsray.store.shards import ShardFile, Written
 from vsray.studies.ingest import repeats, workers
-from vsray.studies.ingest.corrections import Correction
+from vsray.studies.ingest.corrections import Correction, zone_after
 from vsray.studies.ingest.plan import Plan
 from vsray.studies.outcome import Outcome
 from vsray.studies.specs import Ingest
@@ -36,7 +36,8 @@ class Ledger:
     @classmethod
     def of(cls, spec: Ingest, plan: Plan, scratch: Location, folder: Location) -> Self:
         """Write the plan's tables into `folder`. This raises if they should not be committed."""
-        written, accounts = workers.store_tables(plan, scratch, folder)
+        period = Period.parse(spec.start, spec.end, zone_after(plan))
+        written, accounts = workers.store_tables(plan, period, scratch, folder)
         account = Account()
         for each in accounts:
             account.add(each)

@@ -10,24 +10,26 @@ from vsray.network.readings import INVALID
 from vsray.sources import reader
 from vsray.sources.account import Account
 from vsray.sources.layout import Layout
-from vsray.sources.options import ReadOptions
 from vsray.store.contents import Contents
-from vsray.studies.ingest.corrections import Correction
+from vsray.studies.ingest.corrections import Correction, zone_after
 from vsray.studies.ingest.ledger import itemised
 from vsray.studies.ingest.plan import Plan
 from vsray.studies.ingest.workers import storable
 from vsray.studies.outcome import Outcome, jsonable
+from vsray.studies.specs import Ingest
 
 _SHOWN = 5
 
 
-def preview(options: ReadOptions, plan: Plan) -> Outcome:
+def preview(spec: Ingest, plan: Plan) -> Outcome:
     total = Account()
+    zone = zone_after(plan)
+    period = Period.parse(spec.start, spec.end, zone)
     described = [
-        _described(table.layout, plan.zone, table.source.period, total) for table in plan.to_read
+        _described(table.layout, plan.zone and zone, period, total) for table in plan.to_read
     ]
     if described:
-        total.check_options(options)
+        total.check_options(spec)
     lines = [line for file in described[:_SHOWN] for line in _lines(file)]
     if len(described) > _SHOWN:
         lines.append(f"{len(described) - _SHOWN} more files can be read; --json describes each.")

@@ -96,11 +96,11 @@ def recognised(
     options = typed.model_copy(update={"timezone": typed.timezone or zone})
     layouts, notes = formats.layouts(sources, options, in_use)
     zone = zone or typed.timezone or next((each.zone for each in layouts if each.zone), None)
+    period = Period.parse(spec.start, spec.end, "UTC")
     tables = []
     for layout in layouts:
         layout.clock = replace(layout.clock, zone=layout.clock.zone or zone)
         source = _described(layout, digests, typed)
-        period = Period.parse(spec.start, spec.end, zone or "UTC")
         tables.append(Table(layout, source.model_copy(update={"period": period})))
     return tables, zone, notes
 

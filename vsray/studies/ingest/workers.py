@@ -14,6 +14,7 @@ from vsray.engine import cluster, session, streaming
 from vsray.locations import Location
 from vsray.network.clock import Period
 from vsray.network.readings import SET_ASIDE, Readings, Reason
+from vsray.network.variables import variable
 from vsray.sources import reader
 from vsray.sources.account import Account
 from vsray.store import shards
@@ -30,9 +31,9 @@ _ACCOUNTS = TypeAdapter(list[Account])
 
 
 def store_tables(
-    plan: Plan, scratch: Location, folder: Location
+    plan: Plan, period: Period, scratch: Location, folder: Location
 ) -> tuple[list[Written], list[Account]]:
-    """Write the tables' readings into `folder`, and return the blocks and each table's account."""
+    """Write a period's readings into `folder`, and return the blocks and each table's account."""
     tables = plan.to_read
     if not tables:
         return [], []
@@ -41,11 +42,11 @@ def store_tables(
     cluster.check_shared([table.layout.sheet.source.location for table in tables], "the files")
     names = list(plan.before.variables) if plan.before else []
     names += [measure.variable for table in tables for measure in table.layout.measures]
-    spellings = {name.casefold(): name for name in reversed(names)}
+    spellings = {variable(name).name.casefold(): name for name in reversed(names)}
     packs = {
         scratch / f"account-{number}.json": pack for number, pack in enumerate(_packed(tables))
     }
-    readers = [partial(read, pack, spellings, file) for file, pack in packs.items()]
+    readers = [partial(read, pack, period, spellings, file) for file, pack in packs.items()]
     written = streaming.stream(readers, partial(write, folder), "Ingesting")
     return written, [account for file in packs for account in _ACCOUNTS.validate_json(file.read())]
 
@@ -65,11 +66,12 @@ def _packed(tables: list[Table]) -> Iterator[list[Table]]:
 
 
 def read(
-    tables: list[Table], spellings: dict[str, str], account_file: Location
+    tables: list[Table], period: Period, spellings: dict[str, str], account_file: Location
 ) -> Iterator[pa.Table]:
     """Yield blocks of one variable each, and then write the tables' accounts.
 
     `spellings` has the variables' names by their lower case, so that `Level` and `level` are one.
+    A series that began under what has since become an alias, such as `LAeq`, goes on under that.
     """
     ingest = tables[0].source.origin.ingest
     accounts = [Account() for _ in tables]
@@ -77,7 +79,7 @@ def read(
     for table, account in zip(tables, accounts, strict=True):
         position = table.source.origin.number << SOURCE_BITS
         for readings in reader.read(table.layout, account):
-            if len(readings := storable(readings, table.source.period, account)):
+            if len(readings := storable(readings, period, account)):
                 name = spellings.setdefault(readings.variable.casefold(), readings.variable)
                 account.units.setdefault(name, account.units[readings.variable])
                 held[name].append((readings, position))
