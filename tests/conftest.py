@@ -10,7 +10,7 @@ import vsray
 from tests.networks import places, streets
 from tests.released import record
 from vsray.cli import invoke
-from vsray.engine import session
+from vsray.engine import session, worker
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -20,6 +20,7 @@ for name in [name for name in os.environ if name.startswith(("RAY_", "VSRAY_", "
     del os.environ[name]
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
 os.environ["VSRAY_ENGINE"] = "inline"
+os.environ.update(RAY_worker_niceness="0")  # or Ray's workers would starve beside other tests
 
 
 def pytest_collection_modifyitems(items):
@@ -33,6 +34,13 @@ def _one_ray_session():
     """The first test on Ray starts the embedded session, which stays off the network by itself."""
     yield
     session.stop()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread():
+    """Methods run as they do in a task. More threads would spin while they wait for a core."""
+    with worker.working(b"", gpu=False):
+        yield
 
 
 @pytest.fixture(autouse=True)

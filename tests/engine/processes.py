@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -41,14 +42,20 @@ class Model:
 SELECT = ("select", "town", "--variable", "traffic_flow", "--keep", "3", "--model", "trouble:Model")
 
 
+def without_session():
+    """The environment, without what a Ray session of the tests' own process has put into it."""
+    return {name: value for name, value in os.environ.items() if not re.match("RAY_[A-Z]", name)}
+
+
 class Desk:
     """A folder to run commands in. Every process that they start carries a mark."""
 
     def __init__(self, folder, **environment):
         self.folder, self.order = folder, folder / "order"
-        own = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
         self.environment = (
-            own | {"VSRAY_STORE": str(folder / "store"), "TEST_MARK": str(folder)} | environment
+            without_session()
+            | {"VSRAY_STORE": str(folder / "store"), "TEST_MARK": str(folder)}
+            | environment
         )
         (folder / "trouble.py").write_text(TROUBLE.format(order=str(self.order)))
         streets().to_csv(folder / "town.csv")

@@ -1,6 +1,5 @@
 """Several real Ray nodes on loopback, with token authentication, and an S3 server beside them."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ import pandas as pd
 import pytest
 from moto.server import ThreadedMotoServer
 
-from tests.engine.processes import SELECT, Desk, until
+from tests.engine.processes import SELECT, Desk, until, without_session
 
 pytestmark = pytest.mark.ray
 
@@ -42,7 +41,7 @@ def settings(tmp_path_factory, aws):
     """A head and three workers."""
     file = tmp_path_factory.mktemp("cluster") / "cluster.env"
     script = Path(__file__).parents[2] / "cluster/local.py"
-    own = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    own = without_session()
     own["VSRAY_ENGINE"] = "auto"  # with which even the smallest job must use the cluster
     cluster = subprocess.Popen(
         [sys.executable, script, "--nodes", "4", "--port", "0", "--settings", file], env=own | aws

@@ -24,6 +24,7 @@ def load(name, **settings):
 
 
 @pytest.mark.parametrize("name", GENERATORS)
+@pytest.mark.slow
 def test_it_recovers_the_mean_spread_and_autocorrelation(name):
     made = load(name).generate(process(1500), 3000, 0)
     assert made.shape == (3000, 8, 2)

@@ -22,6 +22,7 @@ def examples(rows, seed=0):
 
 
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.slow
 def test_it_learns_a_known_function_through_gaps(name):
     (features, wanted), (later, truth) = examples(4000), examples(500, seed=1)
     wanted[::3, 0] = np.nan
@@ -42,6 +43,7 @@ def test_the_seed_decides_even_between_other_trainings(name):
     assert all(np.array_equal(alone[key], together[key]) for key in alone)
 
 
+@pytest.mark.slow
 def test_the_tft_names_the_variable_that_matters_and_its_quantiles_hold():
     features, wanted = examples(6000)
     wanted += np.random.default_rng(2).normal(0, 0.5, wanted.shape)

@@ -81,6 +81,7 @@ def test_the_graph_agrees_from_the_first_step_through_gaps_and_holidays(model, h
 
 @pytest.mark.parametrize("ending", FORMATS)
 @pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.slow
 def test_every_network_exports_and_its_weights_become_int8(name, ending):
     if ending == ".tflite":
         pytest.importorskip("litert_torch")

@@ -51,6 +51,7 @@ def opened(report, profile):
         ("estimate", {"station": [HOSTILE], "model": "ridge+idw"}, 4),
     ],
 )
+@pytest.mark.slow
 def test_a_report_draws_every_plot_and_keeps_text_text(store, tmp_path, study, options, plots):
     frame = streets().rename(columns={"s00": HOSTILE})
     run = getattr(vsray, study)(

@@ -114,6 +114,7 @@ def test_a_simulated_city_is_seeded_and_reads_as_madrids(store, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_demo_can_be_repeated(cli):
     first, second = (cli("demo", "--json").json for _ in range(2))
     assert (len(first["kept"]), len(first["retired"]), second["run"]) == (8, 13, first["run"])
