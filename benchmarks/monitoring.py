@@ -15,17 +15,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import vsray
+from vsray.plans.monitor.alerts import check
+from vsray.plans.stored_plan import StoredPlan
+from vsray.specs import Monitor
 from vsray.store.root import Store
-from vsray.studies.history import Plan
-from vsray.studies.monitor.alerts import check
-from vsray.studies.specs import Monitor
 
 GAINS, TWO_WEEKS = (0.5, 2, 0.7, 1.3), 14 * 24
 data = Path(sys.argv[1])
 
 
 def injected(run: str, files: list[Path], store: Store) -> None:
-    plan = Plan.open(Monitor.of({"run": run, "files": files}), store)
+    plan = StoredPlan.open(Monitor.of({"run": run, "files": files}), store)
     record = plan.record(store, plan.kept)
     new = record.new
     named = {gain: [] for gain in GAINS}

@@ -13,16 +13,16 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from vsray import specs
+from vsray.commands.execution import execute
+from vsray.data.output import deliver
 from vsray.errors import UserError
 from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.network.variables import folded
+from vsray.results.outcome import Outcome
 from vsray.sources.stations import CODES
 from vsray.store.root import Store, checked_name
-from vsray.studies import specs
-from vsray.studies.execution import execute
-from vsray.studies.outcome import Outcome
-from vsray.studies.output import deliver
 
 Path = str | os.PathLike[str]
 Tables: TypeAlias = Path | pd.DataFrame | Sequence[Path | pd.DataFrame]
@@ -79,7 +79,7 @@ def infer(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
 
 def impute(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
     """Fill gaps. Unless it goes to `output` or `save_as`, the result is the outcome's `frame`."""
-    from vsray.studies.impute.result import pieces
+    from vsray.studies.impute.saving import pieces
 
     outcome = _study(specs.Impute, dataset, **options)
     if any(options.get(field) for field in specs.Impute.incidental):

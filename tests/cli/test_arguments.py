@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from vsray.cli.arguments import parse
-from vsray.studies.specs import COMMANDS, Ingest
+from vsray.specs import COMMANDS, Ingest
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from tests.networks import streets
-from vsray import UserError
+from vsray import UserError, specs
+from vsray.commands import workload
 from vsray.engine import memo, session, tasks
-from vsray.studies import specs, workload
 
 ENGINES = ["inline", pytest.param("ray", marks=pytest.mark.ray)]
 FLOW = {"dataset": "town", "variable": "traffic_flow"}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.networks import panel_of, streets
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import PooledBand, rounding_error
+from vsray.evaluation.intervals import PooledInterval, rounding_error
 from vsray.evaluation.splits import later_in_time
 from vsray.modelling import filling
 from vsray.modelling.contest import Contest
@@ -75,6 +75,6 @@ def test_a_clue_that_hardly_varies_does_not_overflow():
     channel = np.arange(600) % 3
     clues = np.column_stack([random.random(600), 3 + channel / 1000]).astype(np.float32)
     error = random.normal(0, 1 + channel)
-    band = PooledBand.calibrated(clues, channel, error, random.normal(100, 20, (200, 3)))
+    band = PooledInterval.calibrated(clues, channel, error, random.normal(100, 20, (200, 3)))
     reach = band.reach(clues.reshape(200, 3, 2)).mean(axis=(0, 1))
     assert reach == pytest.approx(1.645 * np.array([1, 2, 3]), rel=0.2)

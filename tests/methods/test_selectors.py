@@ -9,10 +9,10 @@ from scipy import linalg
 
 from vsray import names
 from vsray.methods import gaussian
-from vsray.methods.selectors import SELECTORS, Constraints, Evidence, Quota
+from vsray.methods.selectors import SELECTORS, Constraints, Quota, SensorStatistics
 from vsray.methods.selectors.conditioning import Conditioned
 from vsray.methods.selectors.constrained import choose, fewest_within, variance_given
-from vsray.methods.selectors.rulebook import Rulebook, clash
+from vsray.methods.selectors.feasibility import Feasibility, clash
 
 EVERY = pytest.mark.parametrize("name", SELECTORS)
 
@@ -31,7 +31,7 @@ def sample(size=10, seed=0):
 def evidence_of(readings):
     correlation, ones = np.corrcoef(readings.T), np.ones(readings.shape[1])
     information, angle = correlation**2, np.degrees(np.arccos(np.abs(correlation).clip(0, 1)))
-    return Evidence(
+    return SensorStatistics(
         np.cov(readings.T), correlation, information, angle, readings.std(axis=0), ones, ones
     )
 
@@ -104,7 +104,7 @@ def feasible(rules, count):
 @given(st.integers(0, 10_000), st.sampled_from([None, 3, 4]))
 def test_quotas_hold_whenever_they_can(name, seed, count):
     rules, possible = quotas(seed), feasible(quotas(seed), count)
-    assert Rulebook(rules, count).admits([]) == bool(possible)
+    assert Feasibility(rules, count).admits([]) == bool(possible)
     if possible:
         assert sorted(choose(selector(name), evidence_of(sample()), count, rules, 0)) in possible
 

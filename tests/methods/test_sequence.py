@@ -38,7 +38,7 @@ def test_the_seed_decides_even_between_other_trainings(name):
     network = names.load("model", name, NETWORKS)(SHAPE, epochs=2, epoch_rows=100, dropout=0.3)
     alone = network.fit(*examples(50), 3)
     *_, ((together, _), _) = zip(
-        *(network.lessons(*examples(50), seed) for seed in (3, 4)), strict=True
+        *(network.fit_epochs(*examples(50), seed) for seed in (3, 4)), strict=True
     )
     assert all(np.array_equal(alone[key], together[key]) for key in alone)
 

@@ -8,6 +8,10 @@ import pytest
 import torch
 
 from tests.networks import panel_of, streets
+from vsray.edge import script
+from vsray.edge.formats import FORMATS
+from vsray.edge.graph import Device
+from vsray.edge.runner import Model
 from vsray.evaluation.splits import later_in_time
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.contest import Contest
@@ -15,10 +19,6 @@ from vsray.modelling.models import calibrations, named, tunable
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.problem import Problem
 from vsray.network.clock import HOUR, SECOND
-from vsray.ondevice import script
-from vsray.ondevice.formats import FORMATS
-from vsray.ondevice.graph import Device
-from vsray.ondevice.runner import Model
 
 BRIEF = {"epochs": 1, "epoch_rows": 64}
 MODELS = [

@@ -19,7 +19,7 @@ import pandas as pd
 import vsray
 from tests.networks import node, places, streets
 from vsray.cli import invoke
-from vsray.studies.specs import COMMANDS
+from vsray.specs import COMMANDS
 
 HERE = Path(__file__).resolve().parent
 FLOW = "town --variable traffic_flow"

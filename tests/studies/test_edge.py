@@ -9,7 +9,7 @@ import pytest
 import vsray
 from tests.networks import node
 from vsray import UserError
-from vsray.studies import deploy
+from vsray.edge import command
 
 # As on a device: these cannot be imported.
 ALONE = (
@@ -63,7 +63,7 @@ def test_a_selection_runs_alone_and_a_loss_is_refused(town, tmp_path, monkeypatc
     assert_script_agrees(
         vsray.edge("plan", tmp_path / "plan.onnx"), "plan", tmp_path / "week.csv", 0.05
     )
-    monkeypatch.setattr(deploy, "MOST_DEPARTURE", 0)
+    monkeypatch.setattr(command, "MOST_DEPARTURE", 0)
     with pytest.raises(UserError, match="lost accuracy"):
         vsray.edge("plan", tmp_path / "worse.onnx", int8=True)
     assert not list(tmp_path.glob("worse*"))

@@ -6,7 +6,7 @@ from deltalake import DeltaTable
 import vsray
 from tests.networks import places, snapshot, streets, wide
 from vsray import UserError
-from vsray.studies.ingest import workers
+from vsray.commands.ingest import workers
 
 
 def test_readings_come_back_as_they_went_in(store, tmp_path, cli):

@@ -8,7 +8,7 @@ import pytest
 import vsray
 from tests.networks import places, snapshot, streets
 from vsray import UserError
-from vsray.studies.jobs import Job
+from vsray.commands.jobs import Job
 
 ROOT = Path(__file__).parents[2]
 JOB = """

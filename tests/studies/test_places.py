@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from vsray.data.places import check_covariates
 from vsray.errors import UserError
 from vsray.modelling.models import candidates
-from vsray.studies.places import check_covariates
-from vsray.studies.specs import Infer
+from vsray.specs import Infer
 
 STATIONS = pd.DataFrame(
     {"latitude": [40.0, 40.1], "longitude": [3.0, 3.1], "O3": ["X", None], "city": ["a", "a"]}

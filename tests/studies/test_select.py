@@ -5,7 +5,7 @@ import pytest
 import vsray
 from tests.networks import snapshot, streets, wide
 from vsray import UserError
-from vsray.studies import blocks
+from vsray.data import blocks
 
 QUICK = {"variable": "traffic_flow", "model": "ridge"}
 

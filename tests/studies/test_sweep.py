@@ -19,7 +19,7 @@ from tests.networks import places, streets, wide
 from vsray import UserError
 from vsray.engine import parallel, tuning
 from vsray.locations import Location
-from vsray.studies.sweep.ledger import Ledger
+from vsray.studies.sweep.trial_log import TrialLog
 
 FLOW = {"variable": "traffic_flow"}
 BRIEF = {"epochs": 3, "epoch_rows": 1500, "hidden": 16}
@@ -141,7 +141,7 @@ def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
         "name": "long",
         "window": 2,
     }
-    record, recorded = Ledger.record, []
+    record, recorded = TrialLog.record, []
 
     def counting(self, kind, *arguments):
         if len(recorded) == 2 and not resumed:
@@ -149,7 +149,7 @@ def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
         record(self, kind, *arguments)
         recorded.append(kind)
 
-    monkeypatch.setattr(Ledger, "record", counting)
+    monkeypatch.setattr(TrialLog, "record", counting)
     resumed = False
     with pytest.raises(KeyboardInterrupt):
         vsray.sweep("town", **options, **FLOW)

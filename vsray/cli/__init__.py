@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 
 from vsray.cli.arguments import parse
+from vsray.commands.execution import execute, faults_named
 from vsray.engine import session
 from vsray.errors import UserError
 from vsray.store.root import Store
-from vsray.studies.execution import execute, faults_named
 
 
 def main() -> None:

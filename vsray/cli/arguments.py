@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 import vsray
 from vsray.errors import UserError
 from vsray.sources.options import ReadOptions
-from vsray.studies.specs import COMMANDS, Spec
+from vsray.specs import COMMANDS, Spec
 
 _OPTIONS = Group("Options", sort_key=1)
 _READING = Group("How files are read", sort_key=2)

@@ -50,7 +50,7 @@ def _tails(errors: Array) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Band:
+class ConformalInterval:
     """How far below and above an estimate the truth may lie. Every field has shape (channels,)."""
 
     floor: Array
@@ -106,7 +106,7 @@ class Band:
 
 
 @dataclass(frozen=True)
-class PooledBand:
+class PooledInterval:
     """For errors whose size depends on their circumstances more than on their channel.
 
     The logarithm of that size is linear in some clues, of which the first is that of the distance
@@ -177,13 +177,15 @@ def _centred(clues: Array, seen: Array) -> Array:
     return clues.clip(*seen) - seen.mean(axis=0)
 
 
-def reach(informed: Band, blind: Band, estimate: Array, lost: Array) -> Array:
+def reach(
+    with_inputs: ConformalInterval, without_inputs: ConformalInterval, estimate: Array, lost: Array
+) -> Array:
     """An interval's reach below and above, shape (2, steps, channels).
 
-    `informed` is calibrated with the inputs and `blind` without any. `lost` is the share of what
-    the inputs explain that is missing at each step, and the variance moves between the two with it.
+    `lost` is the share of what the inputs explain that is missing at each step. The variance moves
+    with it from that of the interval with the inputs to that of the one without any.
     """
-    narrow = informed.reach(estimate)
+    narrow = with_inputs.reach(estimate)
     # Without inputs a model is never surer, whatever a short calibration period suggests.
-    wide = np.maximum(blind.reach(estimate), 1.05 * narrow)
+    wide = np.maximum(without_inputs.reach(estimate), 1.05 * narrow)
     return np.sqrt((1 - lost) * narrow**2 + lost * wide**2)

@@ -6,17 +6,38 @@ from scipy import stats
 from vsray.network import Array, gaps
 
 LEVEL = 0.05
+_FEWEST_DAYS = 5
+_MOST_CORRELATION = 0.9
 
 
 def smaller_on_days(errors: Array, rival: Array) -> float:
-    """The p-value of Wilcoxon's signed-rank test that `errors` are smaller.
+    """Return the p-value of a signed-rank test that `errors` are smaller than the rival's.
 
-    Both are daily mean absolute errors, since single readings' errors follow each other closely.
+    Both are mean absolute errors on consecutive days. A spell of weather favours one method for
+    days on end, so n days count as n (1 - r) / (1 + r), where r is the lag-1 correlation of the
+    signed ranks, as for any first-order autoregression.
+    The result is never below that of Wilcoxon's test, which takes the days as independent.
     """
-    difference = (errors - rival)[~np.isnan(errors - rival)]
-    if np.count_nonzero(difference) < 5:
+    difference = np.asarray(errors) - rival
+    difference = difference[~np.isnan(difference)]
+    if np.count_nonzero(difference) < _FEWEST_DAYS:
         return 1.0
-    return float(stats.wilcoxon(difference, alternative="less").pvalue)
+    independent = stats.wilcoxon(difference, alternative="less").pvalue
+    ranks = np.sign(difference) * stats.rankdata(np.abs(difference))
+    if not np.ptp(ranks):
+        return float(independent)
+    samples = effective_days(ranks)
+    statistic = ranks.mean() / ranks.std(ddof=1) * np.sqrt(samples)
+    return float(max(independent, stats.t.cdf(statistic, max(samples - 1, 1))))
+
+
+def effective_days(series: Array) -> float:
+    """Return how many independent days would tell as much about the mean as this daily series."""
+    centred = series - series.mean()
+    correlation = centred[1:] @ centred[:-1] / (centred @ centred)
+    correlation += (1 + 3 * correlation) / len(series)  # its estimate runs low in a short series
+    correlation = np.clip(correlation, 0, _MOST_CORRELATION)
+    return float(len(series) * (1 - correlation) / (1 + correlation))
 
 
 def different_on_days(errors: Array, rival: Array) -> float:

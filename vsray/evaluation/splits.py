@@ -5,15 +5,16 @@ from enum import IntEnum
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from vsray.evaluation.eligibility import TO_JUDGE
 from vsray.network import Array
-from vsray.network.clock import DAY
 from vsray.network.panel import Panel
 
 CUTS = (0.65, 0.8)
 """Where validation and testing begin, as shares of a record."""
-FEWEST_READINGS = 100
-SHORTEST_RECORD = 3 * DAY
-"""A station needs both to be judged, so that every hour of the day is seen in training."""
+FEWEST_READINGS = TO_JUDGE.readings
+SHORTEST_RECORD = TO_JUDGE.duration
+_COHORT_SPREAD = 0.1
+"""Within a cohort, cuts differ by at most this share of the shortest training period."""
 FEWEST_SHARE = 1 / 3
 """To share the grid's cuts, a station needs this share of its average capture in each period."""
 
@@ -43,16 +44,31 @@ def time_cuts(panel: Panel) -> Array:
     shared = shared_cuts(steps)
     bounds = np.array([0, *shared, steps])
     cuts = np.full((len(panel.channels), 2), steps)
-    for column, present in enumerate(np.ascontiguousarray(panel.mask.T)):
-        rows = np.flatnonzero(present)
-        if len(rows) < FEWEST_READINGS:
-            continue
-        if panel.grid.edges[rows[-1] + 1] - panel.grid.edges[rows[0]] < SHORTEST_RECORD:
-            continue
+    present = np.ascontiguousarray(panel.mask.T)
+    for column in np.flatnonzero(TO_JUDGE.met_by(panel)):
+        rows = np.flatnonzero(present[column])
         held = np.diff(np.searchsorted(rows, bounds))
         fits = (held >= FEWEST_SHARE * np.diff(bounds) * len(rows) / steps).all()
         cuts[column] = shared if fits else rows[shared_cuts(len(rows))]
     return cuts
+
+
+def cohorts(first_rows: Array, cuts: Array, steps: int) -> list[Array]:
+    """Group the channels whose `time_cuts` are so near that one model can serve them.
+
+    A model trains only up to its earliest target's cut, so the others must not lose much by that.
+    Channels that share the grid's cuts come first, and those that cannot be judged are left out.
+    """
+    is_shared = (cuts == shared_cuts(steps)).all(axis=1)
+    groups = [np.flatnonzero(is_shared).tolist(), []]
+    others = np.flatnonzero(~is_shared & (cuts[:, 1] < steps))
+    for column in others[np.lexsort(cuts[others].T[::-1])]:
+        joined = [*groups[-1], column]
+        shortest = (cuts[joined, 0] - first_rows[joined]).min()
+        if np.ptp(cuts[joined], axis=0).max() > _COHORT_SPREAD * shortest:
+            groups.append([])
+        groups[-1].append(column)
+    return [np.sort(group) for group in groups if group]
 
 
 def training_only(panel: Panel) -> Panel:

@@ -75,7 +75,7 @@ def shuffled(arrays: Sequence[Array], batch: int, seed: int) -> Iterator[list[Te
         yield [each.index_select(0, rows) for each in tensors]
 
 
-def descend(
+def run_steps(
     optimiser: torch.optim.Optimizer,
     cost: Callable[[Batch], Tensor],
     batches: Iterable[Batch],
@@ -109,7 +109,7 @@ def train(
 ) -> None:
     """Regression. `loss` turns errors into costs cell by cell, and a gap in `targets` costs
     nothing."""
-    descend(
+    run_steps(
         adam(network, decay=decay),
         lambda rows: (loss(network(rows[0]) - rows[1]) * rows[2]).mean(),
         shuffled([features, gaps.filled(targets), ~np.isnan(targets)], batch, seed),

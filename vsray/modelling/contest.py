@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import Band
+from vsray.evaluation.intervals import ConformalInterval
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.splits import Role
-from vsray.modelling.fusion import FittedFusion, FittedSingle, Fusion, Single, fused
-from vsray.modelling.models import Fitted, Model
+from vsray.modelling.fusion import FittedFusion, Fusion, fused
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Fitted, Model, SingleModel
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 
@@ -49,14 +49,14 @@ class Stage:
         self.start, stop = (int(rows[0]), int(rows[-1]) + 1) if len(rows) else (0, 1)
         self.known, self.seed = known, seed
         self.inputs, self.truth = known.inputs[:stop], truth[self.start : stop]
-        self._fitted: dict[str, FittedSingle] = {}
+        self._fitted: dict[str, Fitted] = {}
         self._estimates: dict[str, Panel] = {}
 
-    def adopt(self, fitted: FittedSingle) -> None:
+    def adopt(self, fitted: Fitted) -> None:
         """Take a model that was fitted elsewhere on the same readings."""
         self._fitted[fitted.model.name] = fitted
 
-    def _single(self, model: Single) -> FittedSingle:
+    def _single(self, model: SingleModel) -> Fitted:
         if model.name not in self._fitted:
             self._fitted[model.name] = model.fit(self.known, self.seed)
         return self._fitted[model.name]
@@ -65,7 +65,7 @@ class Stage:
         """`weights` has those of any fusion, by its name."""
         if isinstance(model, Fusion):
             return FittedFusion(model, tuple(map(self._single, model.members)), weights[model.name])
-        return self._single(model)
+        return self._single(model.members[0])
 
     def estimate(self, model: Model, weights: Mapping[str, Array]) -> Panel:
         """At the steps of `truth`."""
@@ -74,7 +74,9 @@ class Stage:
                 [self.estimate(member, {}) for member in model.members], weights[model.name]
             )
         if model.name not in self._estimates:
-            self._estimates[model.name] = self._single(model).predict(self.inputs, self.start)
+            self._estimates[model.name] = self._single(model.members[0]).predict(
+                self.inputs, self.start
+            )
         return self._estimates[model.name]
 
     def blind(self, model: Model, weights: Mapping[str, Array]) -> Panel:
@@ -168,7 +170,7 @@ def calibrated(
 ) -> CalibratedModel:
     """Give a model intervals from its held-out errors, with its inputs and without.
 
-    `known` has the targets' readings. `Band.calibrated` says what a target without errors gets.
+    `known` has the targets' readings.
     """
     truths = [each.truth for each in held]
     informed = band_of([each.estimate for each in held], truths, known, unknown_reach)
@@ -178,7 +180,7 @@ def calibrated(
 
 def band_of(
     estimates: Sequence[Panel], truths: Sequence[Panel], known: Panel, unknown_reach: float = 0
-) -> Band:
+) -> ConformalInterval:
     """Calibrate a band on pairs of estimates and held-out readings."""
     errors = np.vstack(list(map(metrics.errors, estimates, truths)))
     # Readings that never varied, as in a dry month, show nothing of the errors when they do.
@@ -187,4 +189,4 @@ def band_of(
     # The size of an error may depend on the estimate, unless that is a direction.
     linear = [not kind.circular for kind in known.variables]
     levels = np.vstack([each.values for each in estimates]) * linear
-    return Band.calibrated(levels, errors, known.values, unknown_reach)
+    return ConformalInterval.calibrated(levels, errors, known.values, unknown_reach)

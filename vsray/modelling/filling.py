@@ -10,7 +10,7 @@ from scipy.ndimage import uniform_filter1d
 
 from vsray import names
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import PooledBand, rounding_error
+from vsray.evaluation.intervals import PooledInterval, rounding_error
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.outages import OUTAGES, Runs
 from vsray.methods.imputers import IMPUTERS, Filler, Table
@@ -52,7 +52,7 @@ class Filling:
     targets: int
     causal: bool
     filler: Filler | None = None
-    band: PooledBand | None = None
+    band: PooledInterval | None = None
 
     @classmethod
     def fitted(cls, name: str, panel: Panel, targets: int, rules: Rules) -> Self:
@@ -130,7 +130,7 @@ class Filling:
         estimate, clues = self.estimate(panel, slice(0, len(panel.grid)))
         error, there = metrics.errors(estimate, truth), truth.mask
         readings = panel.values[:, : self.targets]
-        band = PooledBand.calibrated(clues[there], np.nonzero(there)[1], error[there], readings)
+        band = PooledInterval.calibrated(clues[there], np.nonzero(there)[1], error[there], readings)
         return replace(self, band=band), float(gaps.mean(np.abs(error[there]), 0))
 
     def fill(self, panel: Panel, rows: slice) -> Estimates:

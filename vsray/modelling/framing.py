@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from vsray.methods.sequence import Shape
-from vsray.modelling.windows import CLOCK_FEATURES, Frame
+from vsray.modelling.windows import CLOCK_FEATURES, WindowSpec
 
 
 class Windows(NamedTuple):
@@ -22,24 +22,24 @@ class Windows(NamedTuple):
     clock: Tensor
     """Each step's weekday and time of day from 0 to 1, and then the target's: (rows, steps + 1,
     2)."""
-    pace: Tensor
+    target_scale: Tensor
     """How much the targets typically change over the horizon, shape (rows, targets)."""
     static: Tensor
 
 
-def shape_of(frame: Frame, inputs: int, targets: int, static: int, ahead: bool) -> Shape:
+def shape_of(frame: WindowSpec, inputs: int, targets: int, static: int, ahead: bool) -> Shape:
     known = (CLOCK_FEATURES, targets) if frame.anchor == "last" else (CLOCK_FEATURES,)
     return Shape(frame.window, (4,) * inputs, known, static, targets, ahead)
 
 
-def framed(frame: Frame, given: Windows) -> tuple[Tensor, Tensor]:
+def framed(frame: WindowSpec, given: Windows) -> tuple[Tensor, Tensor]:
     """The features, and the anchor: a target is `anchor + pace * output`."""
     present = given.values == given.values  # LiteRT has no isnan
     usual = given.usual if frame.anchor != "mean" else torch.zeros_like(given.usual)
     anomalies = _carried(torch.where(present, given.values - usual, 0), present)
     levels, forecast = anomalies + usual, frame.anchor == "last"
-    pace = given.pace[:, None] if forecast else 0.3
-    changes = torch.asinh(_differences(levels) / pace)
+    target_scale = given.target_scale[:, None] if forecast else 0.3
+    changes = torch.asinh(_differences(levels) / target_scale)
 
     weekday, angle = given.clock[..., :1], 2 * torch.pi * given.clock[..., 1:]
     waves = torch.cat([angle, 2 * angle], 2)
@@ -47,7 +47,7 @@ def framed(frame: Frame, given: Windows) -> tuple[Tensor, Tensor]:
     anchor = given.usual_then if frame.anchor == "profile" else torch.zeros_like(given.usual_then)
     if forecast:
         anchor, expected = levels[:, -1], torch.cat([usual, given.usual_then[:, None]], 1)
-        known = torch.cat([known, _differences(expected) / pace], 2)
+        known = torch.cat([known, _differences(expected) / target_scale], 2)
 
     now, then = levels[:, -1], known[:, -1]
     if frame.layout == "present":
@@ -56,7 +56,7 @@ def framed(frame: Frame, given: Windows) -> tuple[Tensor, Tensor]:
         observed = torch.stack([levels, anomalies, changes, present.to(levels.dtype)], 3).flatten(2)
         parts = [torch.cat([observed, known[:, :-1]], 2).flatten(1), then, given.static]
     elif forecast:
-        linear = _differences(levels) / pace
+        linear = _differences(levels) / target_scale
         parts = [
             linear.flatten(1),
             now,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 from scipy import optimize
@@ -9,14 +10,9 @@ from scipy import optimize
 from vsray.evaluation import distributions, metrics
 from vsray.modelling.features import bounded
 from vsray.modelling.problem import Problem
-from vsray.modelling.regression import FittedRegression, Regression
-from vsray.modelling.spatial import FittedSpatial, Spatial
-from vsray.modelling.windowed import FittedWindowed, Windowed
+from vsray.modelling.protocols import Fitted, SingleModel
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
-
-Single = Regression | Spatial | Windowed
-FittedSingle = FittedRegression | FittedSpatial | FittedWindowed
 
 _REWEIGHTINGS = 5
 
@@ -24,7 +20,7 @@ _REWEIGHTINGS = 5
 @dataclass(frozen=True)
 class Fusion:
     name: str
-    members: tuple[Single, ...]
+    members: tuple[SingleModel, ...]
     weighting: str
     """`kl` or `error`."""
 
@@ -48,6 +44,9 @@ class Fusion:
             weights = np.column_stack([least_error(own.T) for own in errors.transpose(2, 0, 1)])
         return weights / weights.sum(axis=0)
 
+    def combine(self, members: Sequence[Fitted], weights: Array) -> "FittedFusion":
+        return FittedFusion(self, tuple(members), weights)
+
 
 def least_error(errors: Array) -> Array:
     """Weights, none negative and summing to 1, with about the least absolute error when `errors`
@@ -70,7 +69,10 @@ def least_error(errors: Array) -> Array:
 
 def fused(estimates: Sequence[Panel], weights: Array) -> Panel:
     """Eq. 18 of the KL-fusion paper. Directions are averaged as vectors."""
-    values, first = np.stack([each.values for each in estimates]), estimates[0]
+    first = estimates[0]
+    if len(estimates) == 1:
+        return first
+    values = np.stack([each.values for each in estimates])
     mean = (values * weights[:, None]).sum(axis=0)
     circular = np.array([kind.circular for kind in first.variables], bool)
     vectors = np.exp(1j * np.radians(values[:, :, circular])) * weights[:, None, circular]
@@ -80,8 +82,10 @@ def fused(estimates: Sequence[Panel], weights: Array) -> Panel:
 
 @dataclass(frozen=True)
 class FittedFusion:
+    tag: ClassVar[str] = "FittedFusion"
+
     model: Fusion
-    members: tuple[FittedSingle, ...]
+    members: tuple[Fitted, ...]
     weights: Array
 
     @property
@@ -104,7 +108,7 @@ class FittedFusion:
     def own_code(self) -> list[str]:
         return [name for member in self.members for name in member.own_code]
 
-    def _weighted(self) -> list[tuple[FittedSingle, Array]]:
+    def _weighted(self) -> list[tuple[Fitted, Array]]:
         return list(zip(self.members, self.weights, strict=True))
 
     def memory(self, step: int) -> int:

@@ -12,13 +12,13 @@ from typing import Self
 import numpy as np
 
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import Band
+from vsray.evaluation.intervals import ConformalInterval
 from vsray.evaluation.metrics import Estimates
 from vsray.modelling.contest import Stage, band_of, simplest_best
 from vsray.modelling.fusion import Fusion, fused
-from vsray.modelling.models import Model, members
 from vsray.modelling.predictor import CalibratedModel, with_interval
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Model
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 
@@ -35,7 +35,7 @@ def leave_out(problem: Problem, models: Sequence[Model]) -> dict[str, Panel]:
         replace(problem.targets, values=np.zeros_like(problem.targets.values)),
     )
     stage = Stage(replace(problem, targets=nothing), everything, 0)
-    singles = [member for model in models for member in members(model)]
+    singles = [member for model in models for member in model.members]
     return {each.name: stage.estimate(each, {}) for each in singles} | {
         BLIND: stage.blind(singles[0], {})
     }
@@ -48,7 +48,7 @@ class SiteModel:
     model: Model
     weights: dict[str, Array]
     """Each fusion's, shape (members, 1)."""
-    bands: tuple[Band, Band]
+    bands: tuple[ConformalInterval, ConformalInterval]
     """Informed and blind, each of one channel."""
     spacing: Array
     """The intercept and slope of the relative error against the distance to the nearest station."""
@@ -60,10 +60,10 @@ class SiteModel:
         seen = self.spacing[0] + self.spacing[1] * np.minimum(nearest_km, self.furthest_km)
         return np.maximum(seen, 0.7) * np.sqrt(np.maximum(nearest_km / self.furthest_km, 1))
 
-    def bands_at(self, nearest_km: Array) -> list[Band]:
+    def bands_at(self, nearest_km: Array) -> list[ConformalInterval]:
         wider, ones = self.widening(nearest_km), np.ones(len(nearest_km))
         return [
-            Band(
+            ConformalInterval(
                 *(
                     getattr(band, part.name) * (wider if part.name in ("below", "above") else ones)
                     for part in fields(band)

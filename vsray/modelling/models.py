@@ -9,14 +9,12 @@ from vsray.methods.estimators import ESTIMATORS
 from vsray.methods.interpolators import INTERPOLATORS
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.features import Recipe
-from vsray.modelling.fusion import FittedFusion, FittedSingle, Fusion, Single
+from vsray.modelling.fusion import Fusion
+from vsray.modelling.protocols import Model, SingleModel
 from vsray.modelling.regression import Regression
 from vsray.modelling.spatial import Spatial
 from vsray.modelling.windowed import Windowed
-from vsray.modelling.windows import Frame
-
-Model = Single | Fusion
-Fitted = FittedSingle | FittedFusion
+from vsray.modelling.windows import WindowSpec
 
 _ANOMALIES, _LEVELS = Recipe(root=True), Recipe(root=True, levels=True)
 _SEASONAL = replace(_LEVELS, season=True)
@@ -27,7 +25,7 @@ _CROSS_MODAL = (20, 50, 100, 300, 300, 100, 50, 20)
 
 PROFILE = Regression("profile", Recipe(lags=(), windows=(), clock=False), "median")
 """The trivial answer, which needs no sensor."""
-_SINGLE: dict[str, Single] = {name: Spatial(name) for name in INTERPOLATORS}
+_SINGLE: dict[str, SingleModel] = {name: Spatial(name) for name in INTERPOLATORS}
 _SINGLE |= {
     model.name: model
     for model in (
@@ -58,7 +56,7 @@ _SINGLE |= {
         ),
     )
 }
-_SINGLE |= {name: Windowed(name, Frame(12, "sequence", "profile"), name) for name in NETWORKS}
+_SINGLE |= {name: Windowed(name, WindowSpec(12, "sequence", "profile"), name) for name in NETWORKS}
 _PRESETS = {
     "kl-idw-ridge": ("idw", "ridge-levels"),
     "kl-idw-kde": ("idw", "kde"),
@@ -96,7 +94,7 @@ def named(name: str, weighting: str = "error") -> Model:
     return _single(name)
 
 
-def _single(name: str) -> Single:
+def _single(name: str) -> SingleModel:
     if names.is_users_own(name):
         return Regression(name, _ANOMALIES, name)
     if name not in _SINGLE:
@@ -112,10 +110,6 @@ def candidates(
     return [named(name, weighting) for name in dict.fromkeys(listed)]
 
 
-def members(model: Model) -> tuple[Single, ...]:
-    return model.members if isinstance(model, Fusion) else (model,)
-
-
 def tunable(name: str, forecast: bool, window: int = 1) -> Regression | Windowed:
     """A model for a sweep, as a forecaster or as a virtual sensor."""
     if not forecast:
@@ -128,7 +122,7 @@ def tunable(name: str, forecast: bool, window: int = 1) -> Regression | Windowed
         )
     if name not in (PERSISTENCE, *ESTIMATORS, *NETWORKS) and not names.is_users_own(name):
         raise unknown("model", name, [PERSISTENCE, *ESTIMATORS, *NETWORKS])
-    frame = Frame(window, "sequence" if name in NETWORKS else "lags", "last")
+    frame = WindowSpec(window, "sequence" if name in NETWORKS else "lags", "last")
     return Windowed(name, frame, "anchor" if name == PERSISTENCE else name)
 
 
@@ -137,15 +131,17 @@ def calibrations(asked: Sequence[str], window: int) -> list[Windowed]:
     among them."""
     squared = {"centre": "mean"}
     known = [
-        Windowed("linear", Frame(1, "present", "mean"), "ridge", squared | {"penalties": [1e-7]}),
-        Windowed("ridge-lags", Frame(window, "lags", "mean"), "ridge", squared),
-        Windowed("ridge", Frame(window, "interactions", "mean"), "ridge", squared),
-        Windowed("forest", Frame(window, "lags", "mean"), "forest"),
         Windowed(
-            "ridge-forest", Frame(window, "interactions", "mean"), "forest", {"on_ridge": True}
+            "linear", WindowSpec(1, "present", "mean"), "ridge", squared | {"penalties": [1e-7]}
+        ),
+        Windowed("ridge-lags", WindowSpec(window, "lags", "mean"), "ridge", squared),
+        Windowed("ridge", WindowSpec(window, "interactions", "mean"), "ridge", squared),
+        Windowed("forest", WindowSpec(window, "lags", "mean"), "forest"),
+        Windowed(
+            "ridge-forest", WindowSpec(window, "interactions", "mean"), "forest", {"on_ridge": True}
         ),
         *(
-            Windowed(name, Frame(window, "sequence", "mean"), name, {"epochs": 20})
+            Windowed(name, WindowSpec(window, "sequence", "mean"), name, {"epochs": 20})
             for name in NETWORKS
         ),
     ]
@@ -158,7 +154,7 @@ def calibrations(asked: Sequence[str], window: int) -> list[Windowed]:
         if name not in sets["all"] and not names.is_users_own(name):
             raise unknown("model", name, [*sets, *sets["all"]])
     own = [
-        Windowed(name, Frame(window, "lags", "mean"), name)
+        Windowed(name, WindowSpec(window, "lags", "mean"), name)
         for name in dict.fromkeys(wanted)
         if names.is_users_own(name)
     ]

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from vsray.evaluation import intervals
-from vsray.evaluation.intervals import Band
+from vsray.evaluation.intervals import ConformalInterval
 from vsray.evaluation.metrics import Estimates
-from vsray.methods.quality.series import Habits
+from vsray.methods.quality.series import QualityBaseline
 from vsray.modelling.features import bounded
-from vsray.modelling.models import Fitted
+from vsray.modelling.protocols import STORED_AS, Fitted
 from vsray.network import Array
 from vsray.network.averaging import Averaging
 from vsray.network.holidays import NO_HOLIDAYS
@@ -21,8 +21,14 @@ from vsray.network.variables import variable
 HALF_CIRCLE = 179.99
 
 
-def with_interval(estimate: Panel, informed: Band, blind: Band, *, lost: Array) -> Estimates:
-    return with_reach(estimate, intervals.reach(informed, blind, estimate.values, lost))
+def with_interval(
+    estimate: Panel,
+    with_inputs: ConformalInterval,
+    without_inputs: ConformalInterval,
+    *,
+    lost: Array,
+) -> Estimates:
+    return with_reach(estimate, intervals.reach(with_inputs, without_inputs, estimate.values, lost))
 
 
 def with_reach(estimate: Panel, reach: Array) -> Estimates:
@@ -38,8 +44,8 @@ class CalibratedModel:
     """A fitted model with its intervals."""
 
     fitted: Fitted
-    informed: Band
-    blind: Band
+    with_inputs: ConformalInterval = field(metadata={STORED_AS: "informed"})
+    without_inputs: ConformalInterval = field(metadata={STORED_AS: "blind"})
     superseded: tuple[Channel, ...] = ()
     """Targets for which another model now answers."""
 
@@ -61,7 +67,7 @@ class CalibratedModel:
         inputs = inputs.take(self.inputs)
         lost = self.fitted.lost(inputs, start)
         every = with_interval(
-            self.fitted.predict(inputs, start), self.informed, self.blind, lost=lost
+            self.fitted.predict(inputs, start), self.with_inputs, self.without_inputs, lost=lost
         )
         if not self.superseded:
             return every
@@ -94,7 +100,7 @@ class Predictor:
     """By variable, those that the run's own files came in. An empty one stands for none."""
     stations: tuple[str, ...]
     """Every station that the run knew, whether or not it is an input or a target."""
-    habits: dict[str, dict[str, Habits]]
+    habits: dict[str, dict[str, QualityBaseline]]
     """By variable and station: what the quality checks hold new readings against."""
     parts: tuple[CalibratedModel, ...]
     """Each answers for its own targets, from a few of the inputs."""

@@ -27,7 +27,7 @@ class Problem:
 
     inputs: Panel
     targets: Panel
-    roles: Array
+    roles: Array = field(default_factory=lambda: np.empty(0))
     """The `Role` of each cell of `targets`, from a splitter in `evaluation.splits`."""
     horizon: int = 0
     """How many steps a target lies after the latest input that may be used for it."""

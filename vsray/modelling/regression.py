@@ -1,7 +1,7 @@
 """Models that learn from a target's own history: a recipe for features, and an estimator."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,12 +9,15 @@ from vsray import names
 from vsray.methods.estimators import ESTIMATORS, Estimator, State
 from vsray.modelling.features import Features, Recipe
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import SingleModel
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
 
 
 @dataclass(frozen=True)
-class Regression:
+class Regression(SingleModel):
+    tag: ClassVar[str] = "Regression"
+
     name: str
     recipe: Recipe
     estimator: str
@@ -43,6 +46,8 @@ class Regression:
 
 @dataclass(frozen=True)
 class FittedRegression:
+    tag: ClassVar[str] = "FittedRegression"
+
     model: Regression
     features: Features
     state: State

@@ -15,16 +15,18 @@ from vsray.methods.interpolators.idw import idw_weights
 from vsray.methods.profile import week_slots, weekly_profile
 from vsray.modelling.features import bounded
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import SingleModel
 from vsray.network import Array, gaps, geography
 from vsray.network.panel import Channel, Panel
 from vsray.network.stations import POSITION
 
 
 @dataclass(frozen=True)
-class Spatial:
+class Spatial(SingleModel):
+    tag: ClassVar[str] = "Spatial"
+
     name: str
     """A name in `INTERPOLATORS`."""
-    neural: ClassVar[bool] = False
 
     def load(self) -> Interpolator:
         interpolator: Interpolator = names.load("model", self.name, INTERPOLATORS)()
@@ -85,6 +87,8 @@ def _fields(panel: Panel) -> list[Array]:
 
 @dataclass(frozen=True)
 class FittedSpatial:
+    tag: ClassVar[str] = "FittedSpatial"
+
     model: Spatial
     inputs: tuple[Channel, ...]
     targets: tuple[Channel, ...]
@@ -93,8 +97,14 @@ class FittedSpatial:
     state: State
     usual: Array
     """The weekly profile of each field's network mean, for steps at which no station reports."""
-    horizon: ClassVar[int] = 0
-    own_code: ClassVar[list[str]] = []
+
+    @property
+    def horizon(self) -> int:
+        return 0
+
+    @property
+    def own_code(self) -> list[str]:
+        return []
 
     @property
     def _placed(self) -> Array:

@@ -11,8 +11,8 @@ from vsray.methods.profile import week_slots
 from vsray.methods.quality import contradiction, stuck
 from vsray.modelling.features import Features
 from vsray.modelling.fusion import FittedFusion
-from vsray.modelling.models import Fitted
 from vsray.modelling.predictor import Predictor
+from vsray.modelling.protocols import Fitted
 from vsray.modelling.regression import FittedRegression
 from vsray.modelling.windowed import FittedWindowed
 from vsray.network import Array, gaps

@@ -14,7 +14,7 @@ from vsray.methods.imputers.simple import interpolated
 from vsray.methods.profile import week_slots
 from vsray.modelling.features import Scaler
 from vsray.modelling.problem import Problem, Synthetic
-from vsray.modelling.windows import Frame
+from vsray.modelling.windows import WindowSpec
 from vsray.network import Array
 from vsray.network.panel import Panel
 
@@ -91,7 +91,12 @@ class RealWindows:
 
 
 def for_problem(
-    problem: Problem, frame: Frame, generator: str, settings: dict[str, Any], count: int, seed: int
+    problem: Problem,
+    frame: WindowSpec,
+    generator: str,
+    settings: dict[str, Any],
+    count: int,
+    seed: int,
 ) -> Synthetic:
     """From the steps at which the targets have readings, for windows of up to the frame's
     length."""

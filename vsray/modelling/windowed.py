@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from vsray.errors import UserError
 from vsray.methods.estimators import ESTIMATORS, Estimator, State
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.problem import Problem
-from vsray.modelling.windows import Cut, Frame, Unit
+from vsray.modelling.protocols import SingleModel
+from vsray.modelling.windows import SeriesGroup, WindowBatch, WindowSpec
 from vsray.network import Array
 from vsray.network.clock import Grid
 from vsray.network.panel import Channel, Panel
@@ -25,9 +26,11 @@ _SILENCED = 0.03
 
 
 @dataclass(frozen=True)
-class Windowed:
+class Windowed(SingleModel):
+    tag: ClassVar[str] = "Windowed"
+
     name: str
-    frame: Frame
+    frame: WindowSpec
     estimator: str
     """A name in `READERS`, or a user's `module:Class`."""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -43,18 +46,18 @@ class Windowed:
     def suits(self, problem: Problem) -> bool:
         return bool(problem.inputs.channels)
 
-    def load(self, unit: Unit, **further: Any) -> Any:
+    def load(self, unit: SeriesGroup, **further: Any) -> Any:
         kind = names.load("model", self.estimator, READERS)
         if not self.neural:
             return kind(**self.settings)
         from vsray.modelling.framing import shape_of
 
-        sizes = len(unit.features.inputs.mean), len(unit.pace), len(unit.static)
+        sizes = len(unit.features.inputs.mean), len(unit.target_scale), len(unit.static)
         return kind(
             shape_of(self.frame, *sizes, unit.features.horizon > 0), **further | self.settings
         )
 
-    def framed(self, unit: Unit, cut: Cut, grid: Grid) -> tuple[Array, Array]:
+    def framed(self, unit: SeriesGroup, cut: WindowBatch, grid: Grid) -> tuple[Array, Array]:
         """Features and anchors."""
         import torch
 
@@ -67,7 +70,7 @@ class Windowed:
         return features.numpy(), anchor.numpy()
 
     def examples(
-        self, problem: Problem, units: Sequence[Unit], seed: int
+        self, problem: Problem, units: Sequence[SeriesGroup], seed: int
     ) -> tuple[Array, Array, int]:
         """Features and what the estimator is to learn, in time order; and how many are real.
 
@@ -93,7 +96,7 @@ class Windowed:
                 if self.neural or self.frame.anchor == "profile"
                 else there.all(axis=1)
             )
-            cuts.append((unit, Cut(*(each[usable] for each in cut))))
+            cuts.append((unit, WindowBatch(*(each[usable] for each in cut))))
         if not (real := sum(len(cut.rows) for _, cut in cuts)):
             raise UserError("No step has both a reading to learn from and the inputs for it.")
         if self.generator:
@@ -112,24 +115,24 @@ class Windowed:
         for unit, cut in (cuts := [each for each in cuts if len(each[1].rows)]):
             own, anchor = self.framed(unit, cut, problem.targets.grid)
             features.append(own)
-            wanted.append((cut.targets - anchor) / unit.pace)
+            wanted.append((cut.targets - anchor) / unit.target_scale)
         order = np.argsort(np.concatenate([cut.rows for _, cut in cuts]), kind="stable")
         return np.vstack(features)[order], np.vstack(wanted)[order], real
 
-    def lessons(self, problem: Problem, seed: int) -> Iterator[tuple["FittedWindowed", float]]:
+    def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple["FittedWindowed", float]]:
         """The model after each epoch, with its training cost. Most estimators have only one."""
-        units = tuple(Unit.each(problem, self.frame))
+        units = tuple(SeriesGroup.each(problem, self.frame))
         features, wanted, real = self.examples(problem, units, seed)
         if not self.neural:
             estimator: Estimator = self.load(units[0])
             yield FittedWindowed(self, units, estimator.fit(features, wanted, seed)), np.nan
             return
         network = self.load(units[0], epoch_rows=int(np.clip(real, 1024, EPOCH_ROWS)))
-        for state, cost in network.lessons(features, wanted, seed):
+        for state, cost in network.fit_epochs(features, wanted, seed):
             yield FittedWindowed(self, units, state), cost
 
     def fit(self, problem: Problem, seed: int) -> "FittedWindowed":
-        *_, (fitted, _) = self.lessons(problem, seed)
+        *_, (fitted, _) = self.fit_epochs(problem, seed)
         return fitted
 
 
@@ -145,8 +148,10 @@ def _silenced(inputs: Array, random: np.random.Generator) -> Array:
 
 @dataclass(frozen=True)
 class FittedWindowed:
+    tag: ClassVar[str] = "FittedWindowed"
+
     model: Windowed
-    units: tuple[Unit, ...]
+    units: tuple[SeriesGroup, ...]
     state: State
 
     @property
@@ -194,7 +199,7 @@ class FittedWindowed:
             outputs = np.split(estimator.predict(self.state, np.vstack(features)), len(self.units))
             values[first : first + size] = np.hstack(
                 [
-                    unit.features.targets.physical(anchor + unit.pace * output)
+                    unit.features.targets.physical(anchor + unit.target_scale * output)
                     for unit, anchor, output in zip(self.units, anchors, outputs, strict=True)
                 ]
             )

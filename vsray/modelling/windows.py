@@ -1,6 +1,6 @@
 """Windows of readings: what a windowed model sees, and how they are cut from a panel."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from vsray.methods.profile import week_slots
 from vsray.modelling.features import Features, Recipe, Scaler
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import STORED_AS
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, Grid
 from vsray.network.panel import Panel
@@ -16,7 +17,7 @@ CLOCK_FEATURES = 5
 
 
 @dataclass(frozen=True)
-class Frame:
+class WindowSpec:
     window: int
     """In steps."""
     layout: Literal["present", "lags", "interactions", "sequence"]
@@ -24,7 +25,7 @@ class Frame:
     """What the model corrects. `last` makes it a forecaster, of each station from its own past."""
 
 
-class Cut(NamedTuple):
+class WindowBatch(NamedTuple):
     """Windows of one unit, standardised, for the targets at `rows`."""
 
     rows: Array
@@ -34,16 +35,16 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Unit:
+class SeriesGroup:
     """Channels that go through a model together: a station of a forecaster, or else all of them."""
 
     features: Features
-    pace: Array
+    target_scale: Array = field(metadata={STORED_AS: "pace"})
     static: Array
     """How changeable the targets are, their level in their own spreads, and the station's place."""
 
     @classmethod
-    def each(cls, problem: Problem, frame: Frame) -> list[Self]:
+    def each(cls, problem: Problem, frame: WindowSpec) -> list[Self]:
         recipe, horizon = Recipe(levels=True), problem.horizon
         if frame.anchor != "last":
             features = Features.fitted(recipe, problem.inputs, problem.targets, horizon)
@@ -56,19 +57,23 @@ class Unit:
                 Features.fitted(recipe, own, own, horizon),
             )
             levels = scaler.standardised(own.values)
-            pace = np.maximum(gaps.mean(np.abs(levels[horizon:] - levels[:-horizon]), 1), 0.01)
+            target_scale = np.maximum(
+                gaps.mean(np.abs(levels[horizon:] - levels[:-horizon]), 1), 0.01
+            )
             level = np.arcsinh(gaps.ratio(scaler.mean, scaler.level_scale, 0))
-            static = np.array([np.log(pace.mean()) + 1, level[0], *place], np.float32)
+            static = np.array([np.log(target_scale.mean()) + 1, level[0], *place], np.float32)
             units.append(
                 cls(
                     replace(features, inputs=scaler, targets=scaler),
-                    pace.astype(np.float32),
+                    target_scale.astype(np.float32),
                     static,
                 )
             )
         return units
 
-    def cut(self, frame: Frame, inputs: Panel, targets: Panel | None, rows: Array) -> Cut:
+    def cut(
+        self, frame: WindowSpec, inputs: Panel, targets: Panel | None, rows: Array
+    ) -> WindowBatch:
         given, wanted = self.features.inputs, self.features.targets
         steps = self.steps(frame, rows)
         values = given.standardised(inputs.take(given.channels).values)[steps.clip(0)]
@@ -78,22 +83,24 @@ class Unit:
             if targets
             else np.empty((0, len(wanted.channels)))
         )
-        return Cut(rows, values, wanted.standardised(known))
+        return WindowBatch(rows, values, wanted.standardised(known))
 
-    def cut_synthetic(self, frame: Frame, values: Array, last_row: Array) -> Cut:
+    def cut_synthetic(self, frame: WindowSpec, values: Array, last_row: Array) -> WindowBatch:
         """From the ends of windows that may be longer than the frame's."""
         given, wanted = self.features.inputs, self.features.targets
         stop = values.shape[1] - self.features.horizon
         inputs = values[:, stop - frame.window : stop, : len(given.channels)]
         inputs = given.standardised(inputs.reshape(-1, len(given.channels)))
         targets = wanted.standardised(values[:, -1, -len(wanted.channels) :])
-        return Cut(last_row, inputs.reshape(len(values), frame.window, len(given.mean)), targets)
+        return WindowBatch(
+            last_row, inputs.reshape(len(values), frame.window, len(given.mean)), targets
+        )
 
-    def steps(self, frame: Frame, rows: Array) -> Array:
+    def steps(self, frame: WindowSpec, rows: Array) -> Array:
         """The rows of each window, which are negative before the record's first."""
         return rows[:, None] - self.features.horizon + np.arange(1 - frame.window, 1)
 
-    def arrays(self, frame: Frame, cut: Cut, grid: Grid) -> list[Array]:
+    def arrays(self, frame: WindowSpec, cut: WindowBatch, grid: Grid) -> list[Array]:
         """The fields of `framing.Windows`. The first step's clock stands in for those before it."""
         steps = np.column_stack([self.steps(frame, cut.rows).clip(0), cut.rows])
         slots, clock = (
@@ -105,10 +112,10 @@ class Unit:
             self.features.inputs.standard_profile[slots[:, :-1]],
             self.features.targets.standard_profile[slots[:, -1]],
             clock[steps],
-            *(np.tile(each, (len(steps), 1)) for each in (self.pace, self.static)),
+            *(np.tile(each, (len(steps), 1)) for each in (self.target_scale, self.static)),
         ]
 
-    def lost(self, frame: Frame, inputs: Panel, start: int) -> Array:
+    def lost(self, frame: WindowSpec, inputs: Panel, start: int) -> Array:
         """As `Features.lost`. A forecaster loses its footing only as its last reading ages."""
         own = inputs.take(self.features.inputs.channels)
         lost = self.features.lost(own, start)

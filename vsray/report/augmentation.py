@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from vsray.network import Array
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about, whole
+from vsray.report.page import Page, Section, Table, about_summary, whole
 from vsray.report.plots import BLUE, ORANGE
 
 _COLOURS = {"real": BLUE, "synthetic": ORANGE}
@@ -60,7 +60,9 @@ def render(
         "Windows": whole(summary["windows"]),
         "Stations learned from": whole(summary["stations"]),
     }
-    return Page(f"Synthetic data from {dataset}", lines, about(summary), shown, sections).html()
+    return Page(
+        f"Synthetic data from {dataset}", lines, about_summary(summary), shown, sections
+    ).html()
 
 
 def _plane(views: Views, view: str, title: str) -> go.Figure:

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from vsray.evaluation.standards import SENSOR_TARGETS
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about, percent, whole
+from vsray.report.page import Page, Section, Table, about_summary, percent, whole
 from vsray.report.plots import BLUE, GREY, ORANGE
 from vsray.report.sweeping import insight_sections
 from vsray.report.words import with_unit
@@ -101,7 +101,9 @@ def render(
         *insight_sections(insights),
         Section("Nodes", table=Table.of(sensors.reset_index(), nodes)),
     ]
-    return Page(f"Calibration in {dataset}", lines, about(summary), figures, sections).html()
+    return Page(
+        f"Calibration in {dataset}", lines, about_summary(summary), figures, sections
+    ).html()
 
 
 def _titled(name: str, unit: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from vsray.network import Array
 from vsray.network.stations import POSITION
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about, whole
+from vsray.report.page import Page, Section, Table, about_summary, whole
 from vsray.report.words import figure
 
 _MEASURES = {"mutual_information": "Mutual information (nats)", "phase": "Phase (°)"}
@@ -70,4 +70,4 @@ def render(
         ),
     ]
     figures = {"Sensors": whole(len(sensors)), "Pairs": whole(len(pairs))}
-    return Page("Information density", lines, about(summary), figures, sections).html()
+    return Page("Information density", lines, about_summary(summary), figures, sections).html()

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from vsray.network.stations import POSITION
 from vsray.network.variables import variable
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about, percent, whole
+from vsray.report.page import Page, Section, Table, about_summary, percent, whole
 from vsray.report.words import figure, with_unit
 
 Examples = dict[str, pd.DataFrame]
@@ -73,7 +73,7 @@ def sites(
         ),
     ]
     figures = {"Sites": whole(len(places)), "Method": summary["model"], **_figures(summary)}
-    return Page("Estimates at new sites", lines, about(summary), figures, sections).html()
+    return Page("Estimates at new sites", lines, about_summary(summary), figures, sections).html()
 
 
 def backups(
@@ -102,43 +102,9 @@ def backups(
     figures = {"Backups": whole(summary["backups"])} | (
         _figures(summary) if "mae" in summary else {}
     )
-    return Page("Backups for real stations", lines, about(summary), figures, sections).html()
-
-
-def inference(
-    lines: list[str],
-    summary: dict[str, Any],
-    density: pd.DataFrame,
-    ranking: pd.DataFrame,
-    sensors: pd.DataFrame,
-    weights: pd.DataFrame,
-    sample: pd.DataFrame,
-    examples: Examples,
-) -> str:
-    unit = summary["unit"]
-    columns = {
-        "input": "Input",
-        "mutual_information": "Mutual information (nats)",
-        "phase": "Phase (°)",
-        "similarity": "Similarity",
-    }
-    text = (
-        f"What each input's network mean shares with that of {summary['variable']} in the "
-        "training period. A shared daily or yearly cycle counts too, so only the test against "
-        "the calendar shows a real gain."
-    )
-    shown = sensors.assign(inputs_help=np.where(sensors["inputs_help"], "yes", "no"))
-    sections = [
-        Section("Information density", text, table=Table.of(density, columns)),
-        *_comparison(
-            summary["variable"], unit, ranking, weights, sample, examples, sensors, _HELD_OUT
-        ),
-        _sensors("Every station", shown, unit),
-    ]
-    figures = _figures(summary) | {
-        "With the calendar alone": with_unit(summary["calendar_mae"], unit)
-    }
-    return Page("Inference from other variables", lines, about(summary), figures, sections).html()
+    return Page(
+        "Backups for real stations", lines, about_summary(summary), figures, sections
+    ).html()
 
 
 def _figures(summary: dict[str, Any]) -> dict[str, str]:

@@ -6,8 +6,9 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about, percent, whole
-from vsray.report.words import CHOSEN, with_unit
+from vsray.report.page import Page, Section, Table, about_summary, percent, whole
+from vsray.report.words import with_unit
+from vsray.results.scores import CHOSEN
 
 _SCORES: dict[str, Any] = {
     "readings": ("Hidden readings", whole),
@@ -66,7 +67,7 @@ def render(
     table = Table.of(sensors.sort_values("mae", ascending=False).reset_index(), columns)
     sections.append(Section("By station", units, table=table))
     return Page(
-        f"Gaps filled in {spec['dataset']}", lines, about(summary), figures, sections
+        f"Gaps filled in {spec['dataset']}", lines, about_summary(summary), figures, sections
     ).html()
 
 

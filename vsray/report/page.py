@@ -1,7 +1,7 @@
 """The frame of every report: the finding, key figures, and sections of plots and tables."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import jinja2
@@ -12,8 +12,11 @@ from plotly.offline import get_plotlyjs
 
 import vsray
 from vsray.report.words import figure
+from vsray.results.base import Subject
 
 Style = Callable[[Any], str]
+Columns = Mapping[str, str | tuple[str, Style]]
+"""A table's headings by column, each with a style if its numbers need one."""
 
 
 def percent(value: float) -> str:
@@ -31,7 +34,7 @@ class Table:
     rows: list[list[str]]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, columns: Mapping[str, str | tuple[str, Style]]) -> "Table":
+    def of(cls, frame: pd.DataFrame, columns: Columns) -> "Table":
         """`columns` gives headings, with a style for numbers that need one. Empty ones are left
         out."""
         shown = {
@@ -84,7 +87,11 @@ class Page:
         return template.render(page=self, version=vsray.__version__, plotly=Markup(get_plotlyjs()))
 
 
-def about(summary: Mapping[str, Any]) -> str:
-    unit = f" in {summary['unit']}" if summary["unit"] else ""
-    period = f"{summary['first'][:10]} to {summary['last'][:10]} ({summary['zone']})"
-    return f"{summary['variable']}{unit}, every {summary['step']}, {period}"
+def about(subject: Subject) -> str:
+    unit = f" in {subject.unit}" if subject.unit else ""
+    period = f"{subject.first[:10]} to {subject.last[:10]} ({subject.zone})"
+    return f"{subject.variable}{unit}, every {subject.step}, {period}"
+
+
+def about_summary(summary: Mapping[str, Any]) -> str:
+    return about(Subject(*(summary[each.name] for each in fields(Subject))))

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from vsray.errors import listing
 from vsray.network import Array
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about, percent, whole
+from vsray.report.page import Page, Section, Table, about_summary, percent, whole
 from vsray.report.plan_map import plan_map
 from vsray.report.words import amount, with_unit
 
@@ -100,7 +100,7 @@ def render(lines: list[str], risks: list[str], contents: Contents) -> str:
     return Page(
         f"Sensor plan for {spec['dataset']}",
         lines,
-        about(summary),
+        about_summary(summary),
         figures,
         sections,
         risks[:_FIRST_RISKS],

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about, percent, whole
+from vsray.report.page import Page, Section, Table, about_summary, percent, whole
 from vsray.report.plots import BLUE, GREY, PALETTE
 from vsray.report.words import figure, with_unit
 
@@ -72,7 +72,9 @@ def render(
             ),
         ),
     ]
-    return Page(f"Sweep on {spec['dataset']}", lines, about(summary), figures, sections).html()
+    return Page(
+        f"Sweep on {spec['dataset']}", lines, about_summary(summary), figures, sections
+    ).html()
 
 
 def _leaderboard(board: pd.DataFrame) -> Section:

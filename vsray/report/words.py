@@ -2,9 +2,6 @@
 
 import math
 
-CHOSEN = "virtual"
-"""In `scores`, the method of whatever the study chose."""
-
 
 def figure(value: float) -> str:
     """Three significant digits, with an exponent only if they are tiny."""

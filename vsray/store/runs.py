@@ -176,7 +176,7 @@ class Run:
         return self._restored(stem) if f"{stem}.json" in self.manifest.files else None
 
     def _stem(self, alternative: str | None) -> str:
-        return f"model-{self.alternatives.index(alternative)}" if alternative else "model"
+        return model_name(self.alternatives.index(alternative) if alternative else None)
 
     def _restored(self, stem: str) -> "Predictor":
         from vsray.modelling import serial
@@ -233,6 +233,15 @@ class Listing:
 
     def unknown(self, store: Store, name: str) -> UserError:
         return unknown(f"run in {store.root} named", name, self.names)
+
+
+def model_name(alternative: int | None = None, held_back: bool = False) -> str:
+    """Return the name of a run's model: its winner, or one of its `alternatives` by number.
+
+    One that is `held_back` is as it was before it was fitted on the test period too.
+    """
+    name = "model" if alternative is None else f"model-{alternative}"
+    return f"{name}{HELD_BACK}" if held_back else name
 
 
 def model_files(predictor: "Predictor", stem: str = "model") -> dict[str, bytes]:

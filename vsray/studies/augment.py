@@ -10,6 +10,12 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 from vsray import names
+from vsray.data import output
+from vsray.data.alignment import aligned
+from vsray.data.blocks import DistributedPanel, side_by_side
+from vsray.data.context import Context
+from vsray.data.places import places_of, require_positions
+from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation import fidelity
@@ -22,16 +28,13 @@ from vsray.network import Array
 from vsray.network.clock import Period, stamps
 from vsray.network.panel import Panel
 from vsray.report import augmentation as page
+from vsray.results.findings import Findings
+from vsray.results.outcome import Outcome
+from vsray.specs import Augment
 from vsray.store.root import Store
-from vsray.studies import output, sources
-from vsray.studies.blocks import Network, side_by_side
-from vsray.studies.execution import Context, Findings
-from vsray.studies.outcome import Outcome
-from vsray.studies.places import places_of, require_positions
-from vsray.studies.scope import Scope, aligned
+from vsray.studies import virtual_training_data
 from vsray.studies.settings import checked, converted
-from vsray.studies.sources import PHYSICAL
-from vsray.studies.specs import Augment
+from vsray.studies.virtual_training_data import PHYSICAL
 
 _MOST_STATIONS, _MOST_VALUES = 64, 50_000_000
 _COMPARED, _DRAWN = 2000, 400  # windows
@@ -45,7 +48,7 @@ class _Made:
     """For the `synthetic` and the `real` windows, what the report draws."""
 
 
-def conduct(spec: Augment, context: Context) -> Findings:
+def run(spec: Augment, context: Context) -> Findings:
     variables = dict.fromkeys(map(context.dataset.variable, spec.variable))
     scopes = [Scope.of(context.dataset, name, spec, spec.step) for name in variables]
     period = Period(max(s.period.start for s in scopes), min(s.period.stop for s in scopes))
@@ -65,8 +68,12 @@ def conduct(spec: Augment, context: Context) -> Findings:
     places = places_of(scopes[0].stations, None)
     require_positions(candidates([spec.train_from] * (spec.train_from != PHYSICAL)), places)
     with context.stage("reading"):
-        networks = list(map(Network.load, scopes))
-    counts = pd.concat([each.survey["readings"] for each in networks], axis=1).fillna(0).min(axis=1)
+        networks = list(map(DistributedPanel.load, scopes))
+    counts = (
+        pd.concat([each.station_stats["readings"] for each in networks], axis=1)
+        .fillna(0)
+        .min(axis=1)
+    )
     if not (stations := sorted(counts[counts > 0].nlargest(_MOST_STATIONS).index)):
         raise UserError(f"No station measures all of {', '.join(variables)}.")
     with context.stage("generating"):
@@ -115,7 +122,7 @@ def make(
         others = [each if len(each.channels) > 1 else training for each in own]
         learned = Panel.joined(
             [
-                sources.virtual(spec.train_from, *pair, places, spec.seed)
+                virtual_training_data.virtual(spec.train_from, *pair, places, spec.seed)
                 for pair in zip(own, others, strict=True)
             ]
         )

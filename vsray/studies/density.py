@@ -3,26 +3,30 @@
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel
+from vsray.data.context import Context
+from vsray.data.pair_statistics import Pairs, pair_statistics
+from vsray.data.scope import Scope
 from vsray.errors import UserError, listing
 from vsray.methods.density.pairs import mean_with_others
 from vsray.methods.density.phase import similarity
 from vsray.report import density as page
-from vsray.report.geojson import geojson
-from vsray.studies.blocks import Network
-from vsray.studies.execution import Context, Findings
-from vsray.studies.pair_statistics import Pairs, pair_statistics
-from vsray.studies.scope import Scope
-from vsray.studies.specs import Density
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.specs import Density
 
 
-def conduct(spec: Density, context: Context) -> Findings:
+def run(spec: Density, context: Context) -> Findings:
     scope = Scope.of(context.dataset, spec.variable, spec, spec.step)
     groups = scope.groups(spec.by)
     with context.stage("reading"):
-        network = Network.load(scope)
+        network = DistributedPanel.load(scope)
     if (
-        groups[network.survey.index[network.survey["spread"] > 0]].value_counts().max() < 2
-        or not network.survey["spread"].any()
+        groups[network.station_stats.index[network.station_stats["spread"] > 0]]
+        .value_counts()
+        .max()
+        < 2
+        or not network.station_stats["spread"].any()
     ):
         raise UserError(f"density needs two stations whose {scope.variable} varies in that period.")
     with context.stage("pairs"):
@@ -33,7 +37,7 @@ def conduct(spec: Density, context: Context) -> Findings:
         sensors = pd.concat(map(sensor_density, areas)).sort_values(
             "mutual_information", ascending=False
         )
-        sensors = sensors.join(network.survey["readings"]).join(
+        sensors = sensors.join(network.station_stats["readings"]).join(
             scope.stations.filter(["name", "latitude", "longitude"])
         )
         pairs = _long(areas)

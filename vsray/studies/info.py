@@ -6,6 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.data import closures
+from vsray.data.blocks import check_store, packed
+from vsray.data.context import Context
+from vsray.data.scope import Scope
+from vsray.data.screening import full_screen
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.methods.quality.checks import Screen
@@ -13,15 +18,11 @@ from vsray.network import Array, cadence, clock
 from vsray.network.clock import DAY, HOUR, WEEK, Grid, Period, format_duration
 from vsray.network.readings import MODELLED, Reason
 from vsray.report import data as page
-from vsray.report.geojson import geojson
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.specs import Info
 from vsray.store import shards
 from vsray.store.shards import ShardFile
-from vsray.studies import closures
-from vsray.studies.blocks import check_store, packed
-from vsray.studies.execution import Context, Findings
-from vsray.studies.scope import Scope
-from vsray.studies.screening import full_screen
-from vsray.studies.specs import Info
 
 _MOST_COLUMNS = 400
 _DROPPED_BITS = 12  # of a float32, which leaves values to 3 or 4 digits
@@ -40,7 +41,7 @@ class Tally:
     ambiguous: dict[str, list[closures.Zeros]]
 
 
-def conduct(spec: Info, context: Context) -> Findings:
+def run(spec: Info, context: Context) -> Findings:
     dataset = context.dataset
     scopes = Scope.each(dataset, spec.variable, spec, spec.step)
     with context.stage("checking"):

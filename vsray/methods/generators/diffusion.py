@@ -42,7 +42,7 @@ class Diffusion(OnComponents):
 
         rates = training.one_cycle(self.rate, self.epochs * -(-len(scores) // self.batch))
         with training.seeded(seed):
-            training.descend(
+            training.run_steps(
                 training.adam(network), cost, training.shuffled([scores], self.batch, seed), rates
             )
             rows = torch.randn(count, width, device=device())

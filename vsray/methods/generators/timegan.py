@@ -104,12 +104,12 @@ class TimeGAN:
                 training.adam(nets.generator, nets.supervisor),
                 training.adam(nets.discriminator),
             )
-            training.descend(coder, nets.reconstruction, batches, 2 * rates)
-            training.descend(maker, nets.supervision, batches, rates)
+            training.run_steps(coder, nets.reconstruction, batches, 2 * rates)
+            training.run_steps(maker, nets.supervision, batches, rates)
             for rate in rates:
-                training.descend(maker, nets.generation, batches, [rate], clip=10)
-                training.descend(coder, nets.embedding, batches, [rate / 10])
-                training.descend(judge, nets.discrimination, batches, [rate / 5])
+                training.run_steps(maker, nets.generation, batches, [rate], clip=10)
+                training.run_steps(coder, nets.embedding, batches, [rate / 10])
+                training.run_steps(judge, nets.discrimination, batches, [rate / 5])
             with torch.no_grad():
                 made = nets.recovery(nets.made_up(count, windows.shape[1])[1])
         return made.cpu().numpy() * scale + centre

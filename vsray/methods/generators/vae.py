@@ -46,6 +46,6 @@ class VAE(OnComponents):
         with training.seeded(seed):
             for epoch, own in enumerate(rates, 1):
                 warmth = min(4 * epoch / self.epochs, 1)
-                training.descend(optimiser, cost, batches, own, clip=10)
+                training.run_steps(optimiser, cost, batches, own, clip=10)
             with torch.no_grad():
                 return normal(decoder.cpu()(torch.randn(count, self.latent))).sample().numpy()

@@ -10,7 +10,7 @@ import numpy as np
 from vsray.methods.quality import spike, stuck, swing
 from vsray.methods.quality.confirmation import Events, confirmed
 from vsray.methods.quality.presets import PRESETS
-from vsray.methods.quality.series import Habits, Series
+from vsray.methods.quality.series import QualityBaseline, Series
 from vsray.network import Array
 from vsray.network.clock import Period
 from vsray.network.readings import INVALID, Readings, Reason, Stretch
@@ -22,11 +22,11 @@ MEMORY = stuck.LONGEST_CLOSURE + stuck.LONG
 _CONFIRMABLE = (Reason.DEAD, Reason.SPIKE, Reason.PEAK)
 
 
-def habits_of(series: Series) -> Habits:
+def habits_of(series: Series) -> QualityBaseline:
     rhythm = stuck.rhythm(series)
-    alive = ~stuck.dead(series, Habits(*rhythm, 0, np.inf)).mask
+    alive = ~stuck.dead(series, QualityBaseline(*rhythm, 0, np.inf)).mask
     living = replace(series, time=series.time[alive], value=series.value[alive])
-    return Habits(*rhythm, *spike.median_and_ceiling(living))
+    return QualityBaseline(*rhythm, *spike.median_and_ceiling(living))
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Screen:
     """With these instants every check is causal: from each on, it goes by the habits before it."""
 
     def apply(
-        self, readings: Readings, known: Mapping[str, Habits] | None = None
-    ) -> tuple[Readings, dict[str, Habits]]:
+        self, readings: Readings, known: Mapping[str, QualityBaseline] | None = None
+    ) -> tuple[Readings, dict[str, QualityBaseline]]:
         """The readings, which are sorted by station and time, with reasons; and the habits used.
 
         With `known` habits the checks are causal, and other stations are left unchecked.
@@ -70,7 +70,7 @@ class Screen:
         return replace(readings, reason=reasons), habits
 
     def events(
-        self, readings: Readings, known: Mapping[str, Habits] | None = None
+        self, readings: Readings, known: Mapping[str, QualityBaseline] | None = None
     ) -> list[tuple[Period, Events]]:
         """What each station tells the others, in each epoch of its habits."""
         return [
@@ -102,8 +102,8 @@ class Screen:
         return reasons
 
     def _epochs(
-        self, readings: Readings, known: Mapping[str, Habits] | None
-    ) -> Iterator[tuple[Period, Mapping[str, Habits] | None]]:
+        self, readings: Readings, known: Mapping[str, QualityBaseline] | None
+    ) -> Iterator[tuple[Period, Mapping[str, QualityBaseline] | None]]:
         """Each period, with the habits that were known at its start, if the checks are causal."""
         if not self.renewals:
             yield Period(), known
@@ -113,7 +113,7 @@ class Screen:
             yield Period(start, stop), {name: habits_of(series) for name, _, series in before}
 
     def _series(
-        self, readings: Readings, stop: int, known: Mapping[str, Habits] | None
+        self, readings: Readings, stop: int, known: Mapping[str, QualityBaseline] | None
     ) -> Iterator[tuple[str, Array, Series]]:
         """Each station to check, and the rows and the series of its valid readings up to `stop`."""
         kind, by_hand = variable(readings.variable), _by_station(self.by_hand)
@@ -126,7 +126,7 @@ class Screen:
                 time, value = readings.time[rows], readings.value[rows]
                 yield station, rows, Series(time, value, kind, causal=known is not None)
 
-    def _checked(self, series: Series, habits: Habits, found: Sequence[Stretch]) -> Array:
+    def _checked(self, series: Series, habits: QualityBaseline, found: Sequence[Stretch]) -> Array:
         """The highest reason that the checks give each reading."""
         real = np.zeros(len(series.time), bool)
         for stretch in found:

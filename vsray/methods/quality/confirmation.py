@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import pdtrc
 
 from vsray.methods.quality import spike, stuck
-from vsray.methods.quality.series import Habits, Series
+from vsray.methods.quality.series import QualityBaseline, Series
 from vsray.network import Array
 from vsray.network.clock import HOUR
 from vsray.network.readings import Reason, Stretch
@@ -42,7 +42,7 @@ class Events:
     """The spells in which it has long counted nothing."""
 
     @classmethod
-    def of(cls, station: str, series: Series, habits: Habits) -> Self:
+    def of(cls, station: str, series: Series, habits: QualityBaseline) -> Self:
         span = habits.ceiling - habits.median
         rows = np.flatnonzero(series.value > habits.median + _HIGH * span)
         high = np.empty(len(rows), _HIGH_READING)

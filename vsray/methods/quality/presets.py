@@ -9,14 +9,16 @@ from functools import partial
 
 import numpy as np
 
-from vsray.methods.quality.series import Finding, Habits, Series
+from vsray.methods.quality.series import Finding, QualityBaseline, Series
 from vsray.network.readings import Reason
 
-Check = Callable[[Series, Habits], Finding]
+Check = Callable[[Series, QualityBaseline], Finding]
 _ANOMALY_SCORE = 0.5
 
 
-def isolation_forest(series: Series, habits: Habits, reason: Reason = Reason.ISOLATED) -> Finding:
+def isolation_forest(
+    series: Series, habits: QualityBaseline, reason: Reason = Reason.ISOLATED
+) -> Finding:
     """Values that random splits isolate sooner than the average one."""
     from sklearn.ensemble import IsolationForest
 
@@ -26,7 +28,9 @@ def isolation_forest(series: Series, habits: Habits, reason: Reason = Reason.ISO
     return Finding((score >= _ANOMALY_SCORE)[which] & (len(values) > 1), reason)
 
 
-def thresholds(series: Series, habits: Habits, ranges: dict[str, tuple[float, float]]) -> Finding:
+def thresholds(
+    series: Series, habits: QualityBaseline, ranges: dict[str, tuple[float, float]]
+) -> Finding:
     low, high = ranges.get(series.kind.name, (-np.inf, np.inf))
     return Finding((series.value < low) | (series.value > high), Reason.PRESET)
 

@@ -20,7 +20,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Habits:
+class QualityBaseline:
     """What is normal for a sensor. A predictor keeps these to judge new readings by."""
 
     lively: bool

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from vsray.methods.quality.series import Finding, Habits, Series
+from vsray.methods.quality.series import Finding, QualityBaseline, Series
 from vsray.network import Array
 from vsray.network.clock import DAY, HOUR, WEEK
 from vsray.network.readings import Reason
@@ -71,7 +71,7 @@ def _recurring(series: Series, cycle: int) -> float:
     return max(_reached(peaks[phase == hour], _REGULAR) for hour in np.unique(phase))
 
 
-def _lone_above(series: Series, habits: Habits, ceiling: float) -> Array:
+def _lone_above(series: Series, habits: QualityBaseline, ceiling: float) -> Array:
     mask = series.value > ceiling
     if mask.any():
         height = series.value - habits.median
@@ -79,7 +79,7 @@ def _lone_above(series: Series, habits: Habits, ceiling: float) -> Array:
     return mask
 
 
-def spike(series: Series, habits: Habits) -> Finding:
+def spike(series: Series, habits: QualityBaseline) -> Finding:
     """Above the ceiling, and over twice as far above the median as the readings around it.
 
     A plume or a firework can do that to a pollutant, which must go twice as high again.
@@ -88,6 +88,6 @@ def spike(series: Series, habits: Habits) -> Finding:
     return Finding(_lone_above(series, habits, allowance * habits.ceiling), Reason.SPIKE)
 
 
-def peak(series: Series, habits: Habits) -> Finding:
+def peak(series: Series, habits: QualityBaseline) -> Finding:
     """Like a spike, but within a pollutant's allowance."""
     return Finding(_lone_above(series, habits, habits.ceiling), Reason.PEAK)

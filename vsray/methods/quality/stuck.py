@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vsray.methods.quality.series import Finding, Habits, Series
+from vsray.methods.quality.series import Finding, QualityBaseline, Series
 from vsray.network import Array
 from vsray.network.clock import DAY, HOUR, WEEK
 from vsray.network.readings import Reason
@@ -31,7 +31,7 @@ def _in_long_run(series: Series, duration: int = LONG) -> Array:
 
 
 def rhythm(series: Series) -> tuple[bool, bool]:
-    """`Habits.lively` and `Habits.closes`."""
+    """`QualityBaseline.lively` and `QualityBaseline.closes`."""
     long = _in_long_run(series)
     changed = (np.diff(series.value) != 0)[~long[1:]]
     lively = changed.sum() >= _USUALLY_CHANGES * max(len(changed), _FEWEST_READINGS)
@@ -68,7 +68,7 @@ def may_rest(kind: Variable, values: Array) -> Array:
     return np.isin(values, kind.rests_at) | clean_air | (values >= kind.saturates_from)
 
 
-def dead(series: Series, habits: Habits) -> Finding:
+def dead(series: Series, habits: QualityBaseline) -> Finding:
     """A day or more at one value, from a lively sensor.
 
     That spares dry weeks, fog, clear skies, clean air, empty streets and weekly closures.
@@ -80,7 +80,7 @@ def dead(series: Series, habits: Habits) -> Finding:
     return Finding(mask, Reason.DEAD)
 
 
-def unchanging(series: Series, habits: Habits) -> Finding:
+def unchanging(series: Series, habits: QualityBaseline) -> Finding:
     """A week at one value, from a sensor that often repeats itself. Its lowest value is spared."""
     if habits.lively or series.causal:
         return Finding(np.zeros(len(series.value), bool), Reason.UNCHANGING)
@@ -88,7 +88,7 @@ def unchanging(series: Series, habits: Habits) -> Finding:
     return Finding(_in_long_run(series, WEEK) & ~resting, Reason.UNCHANGING)
 
 
-def constant(series: Series, habits: Habits) -> Finding:
+def constant(series: Series, habits: QualityBaseline) -> Finding:
     """One value throughout. It stays in use, since nothing shows that the sensor should vary."""
     same = len(series.value) >= _FEWEST_READINGS and np.ptp(series.value) == 0
     odd = same and not may_rest(series.kind, series.value[:1])[0] and not series.causal

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from vsray.methods.quality.series import Finding, Habits, Series
+from vsray.methods.quality.series import Finding, QualityBaseline, Series
 from vsray.network import Array
 from vsray.network.clock import DAY
 from vsray.network.readings import Reason
@@ -12,7 +12,7 @@ _MONTH, _RECENT = "31D", "2D"
 _FEWEST_READINGS = 8
 
 
-def _season(series: Series, habits: Habits) -> Array:
+def _season(series: Series, habits: QualityBaseline) -> Array:
     """The median of the month around each reading; in a causal series, of the two days up to it."""
     readings = pd.Series(series.value, series.time.astype("datetime64[us]"))
     if series.causal:
@@ -26,7 +26,7 @@ def _season(series: Series, habits: Habits) -> Array:
     return readings.groupby(day).median().rolling(_MONTH, center=True).median()[day].to_numpy()
 
 
-def swing(series: Series, habits: Habits) -> Finding:
+def swing(series: Series, habits: QualityBaseline) -> Finding:
     """Further from the season's level than the catalogue's `swing`: -55 °C in a Madrid May.
 
     The readings on the way there and back are means of good and bad minutes, and go too.

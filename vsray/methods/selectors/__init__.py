@@ -19,7 +19,7 @@ SELECTORS = {
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SensorStatistics:
     """What the training readings say about N sensors. Matrices are (N, N), the rest (N,)."""
 
     anomaly_covariance: Array
@@ -34,12 +34,12 @@ class Evidence:
     """The cost of one unit of error at each sensor."""
     availability: Array
     """The share of steps at which each sensor reports."""
-    layers: tuple["Evidence", ...] = ()
+    layers: tuple["SensorStatistics", ...] = ()
     """In a study of several variables, each one's own, for the same stations. The fields above
     then pool them."""
 
     @property
-    def variables(self) -> tuple["Evidence", ...]:
+    def variables(self) -> tuple["SensorStatistics", ...]:
         return self.layers or (self,)
 
 
@@ -64,5 +64,7 @@ class Constraints:
 
 
 class Selector(Protocol):
-    def choose(self, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
+    def choose(
+        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+    ) -> list[int]:
         """`count` distinct sensors: all that are required, and none that is not allowed."""

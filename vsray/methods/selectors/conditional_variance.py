@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from vsray.methods.selectors import Constraints, Evidence
+from vsray.methods.selectors import Constraints, SensorStatistics
 from vsray.methods.selectors.constrained import variance_given
-from vsray.methods.selectors.rulebook import Rulebook
+from vsray.methods.selectors.feasibility import Feasibility
 from vsray.methods.selectors.search import Search
 from vsray.network import Array
 
@@ -24,13 +24,17 @@ class ConditionalVariance:
 
     swap_rounds: int = 3
 
-    def choose(self, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
-        return self._best_from(Search(evidence, rules, Rulebook(rules, count)), None, 1.0).kept
+    def choose(
+        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+    ) -> list[int]:
+        return self._best_from(Search(evidence, rules, Feasibility(rules, count)), None, 1.0).kept
 
-    def within(self, evidence: Evidence, count: int | None, rules: Constraints) -> list[int]:
+    def within(
+        self, evidence: SensorStatistics, count: int | None, rules: Constraints
+    ) -> list[int]:
         """Quotas can trap a greedy search, so a small network's starts from several sensors. Under
         a budget it goes by gain for the money as well as by gain."""
-        book = Rulebook(rules, count)
+        book = Feasibility(rules, count)
         starts: list[int | None] = [None]
         if len(rules.allowed) <= _SMALL:
             search = Search(evidence, rules, book)
@@ -60,14 +64,14 @@ class ConditionalVariance:
         return search
 
     def meet(
-        self, evidence: Evidence, limits: Array, rules: Constraints, one_fails: bool = False
+        self, evidence: SensorStatistics, limits: Array, rules: Constraints, one_fails: bool = False
     ) -> list[int]:
         """Few sensors that bring every other's conditional variance within `limits`.
 
         Greedy order needs far more. This keeps the irreplaceable, adds for the worst served, and
         then prunes those that later additions made redundant, the dearest first.
         """
-        book, allowed = Rulebook(rules, None), np.flatnonzero(rules.allowed)
+        book, allowed = Feasibility(rules, None), np.flatnonzero(rules.allowed)
         search, least = (
             Search(evidence, rules, book),
             variance_given(evidence, allowed.tolist(), one_fails),

@@ -5,13 +5,13 @@ from bisect import bisect_left
 import numpy as np
 
 from vsray.errors import UserError
-from vsray.methods.selectors import Constraints, Evidence, Selector
-from vsray.methods.selectors.rulebook import Rulebook
+from vsray.methods.selectors import Constraints, Selector, SensorStatistics
+from vsray.methods.selectors.feasibility import Feasibility
 from vsray.network import Array
 
 
 def choose(
-    selector: Selector, evidence: Evidence, count: int | None, rules: Constraints, seed: int
+    selector: Selector, evidence: SensorStatistics, count: int | None, rules: Constraints, seed: int
 ) -> list[int]:
     """`count` sensors or, without a count, as many as the rules leave room for. The rules must be
     possible.
@@ -24,7 +24,7 @@ def choose(
     if hasattr(selector, "within"):
         return list(selector.within(evidence, count, rules))
     book, kept, free = (
-        Rulebook(rules, count),
+        Feasibility(rules, count),
         rules.required.copy(),
         rules.allowed & ~rules.required,
     )
@@ -39,7 +39,7 @@ def choose(
 
 
 def _asked(
-    selector: Selector, evidence: Evidence, count: int, rules: Constraints, seed: int
+    selector: Selector, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
 ) -> list[int]:
     kept = [int(number) for number in selector.choose(evidence, int(count), rules, seed)]
     allowed, required = (set(np.flatnonzero(mask)) for mask in (rules.allowed, rules.required))
@@ -51,7 +51,7 @@ def _asked(
     return kept
 
 
-def variance_given(evidence: Evidence, kept: list[int], one_fails: bool = False) -> Array:
+def variance_given(evidence: SensorStatistics, kept: list[int], one_fails: bool = False) -> Array:
     """Each sensor's anomaly variance given the kept ones, shape (variables, sensors). With
     `one_fails`, given all but the one that it can least do without."""
     variances = []
@@ -67,7 +67,7 @@ def variance_given(evidence: Evidence, kept: list[int], one_fails: bool = False)
 
 def fewest_within(
     selector: Selector,
-    evidence: Evidence,
+    evidence: SensorStatistics,
     limits: Array,
     rules: Constraints,
     one_fails: bool,
@@ -84,7 +84,9 @@ def fewest_within(
     )
     counts = list(range(max(rules.required.sum(), 1), rules.allowed.sum() + 1))
     counts = (
-        [count for count in counts if Rulebook(rules, count).admits([])] if rules.quotas else counts
+        [count for count in counts if Feasibility(rules, count).admits([])]
+        if rules.quotas
+        else counts
     )
 
     def enough(count: int) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vsray.methods.selectors import Constraints, Evidence
+from vsray.methods.selectors import Constraints, SensorStatistics
 from vsray.network import gaps
 
 
@@ -13,7 +13,9 @@ class PivotedQR:
     and need no complete rows.
     """
 
-    def choose(self, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
+    def choose(
+        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+    ) -> list[int]:
         scale = evidence.spread * evidence.weight
         variance, factors = scale**2, np.zeros((count, len(scale)))
         required, free = np.flatnonzero(rules.required), rules.allowed.copy()

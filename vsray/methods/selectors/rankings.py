@@ -9,16 +9,18 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from vsray.methods.density.pairs import mean_with_others
-from vsray.methods.selectors import Constraints, Evidence
+from vsray.methods.selectors import Constraints, SensorStatistics
 from vsray.network import Array
 
 
 class Ranking(ABC):
     @abstractmethod
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         """Higher is kept sooner, and NaN last."""
 
-    def choose(self, evidence: Evidence, count: int, rules: Constraints, seed: int) -> list[int]:
+    def choose(
+        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+    ) -> list[int]:
         order = np.argsort(-self.scores(evidence, seed), kind="stable")
         free = order[(rules.allowed & ~rules.required)[order]]
         return np.append(np.flatnonzero(rules.required), free)[:count].tolist()
@@ -27,45 +29,45 @@ class Ranking(ABC):
 class MutualInformation(Ranking):
     """The largest mean mutual information with the other sensors."""
 
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         return mean_with_others(evidence.mutual_information)
 
 
 class Phase(Ranking):
     """The smallest mean angle to the other sensors' principal daily patterns."""
 
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         return -mean_with_others(evidence.phase)
 
 
 class LowMutualInformation(MutualInformation):
     """The paper's control: the sensors of least density."""
 
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         return -super().scores(evidence, seed)
 
 
 class LowPhase(Phase):
     """The paper's control: the sensors of least density, which have the largest angles."""
 
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         return -super().scores(evidence, seed)
 
 
 class Variance(Ranking):
     """The largest variance, on the objective's scale."""
 
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         return evidence.spread * evidence.weight
 
 
 class Correlation(Ranking):
     """The largest mean absolute correlation with the other sensors."""
 
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         return mean_with_others(np.abs(evidence.correlation))
 
 
 class Random(Ranking):
-    def scores(self, evidence: Evidence, seed: int) -> Array:
+    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
         return np.random.default_rng(seed).random(len(evidence.spread))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from vsray.methods.selectors import Constraints, Evidence
+from vsray.methods.selectors import Constraints, SensorStatistics
 from vsray.methods.selectors.conditioning import Conditioned
-from vsray.methods.selectors.rulebook import Rulebook
+from vsray.methods.selectors.feasibility import Feasibility
 from vsray.network import Array
 
 _SHORTLIST = 64
@@ -14,7 +14,7 @@ class Search:
     """In a large network it re-scores only the likely candidates, since a sensor's gain seldom
     grows as others are kept (lazy greedy: Minoux, 1978)."""
 
-    def __init__(self, evidence: Evidence, rules: Constraints, book: Rulebook) -> None:
+    def __init__(self, evidence: SensorStatistics, rules: Constraints, book: Feasibility) -> None:
         self.variables, self.rules, self.book = evidence.variables, rules, book
         self.layers = [
             Conditioned(each.anomaly_covariance, np.flatnonzero(rules.required))

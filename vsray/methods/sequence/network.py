@@ -112,9 +112,11 @@ class Network:
 
         with training.seeded(seed * 10_007 + epoch):
             rates = rates if self.schedule == "one-cycle" else np.full(steps, self.rate)
-            return training.descend(optimiser, cost, batches, rates, clip=1)
+            return training.run_steps(optimiser, cost, batches, rates, clip=1)
 
-    def lessons(self, features: Array, targets: Array, seed: int) -> Iterator[tuple[State, float]]:
+    def fit_epochs(
+        self, features: Array, targets: Array, seed: int
+    ) -> Iterator[tuple[State, float]]:
         """The state and the mean cost after each epoch."""
         with training.seeded(seed):
             network = self.build()
@@ -125,7 +127,7 @@ class Network:
             yield state_of(network), cost
 
     def fit(self, features: Array, targets: Array, seed: int) -> State:
-        *_, (state, _) = self.lessons(features, targets, seed)
+        *_, (state, _) = self.fit_epochs(features, targets, seed)
         return state
 
     def predict(self, state: State, features: Array) -> Array:

@@ -15,7 +15,7 @@ from vsray.modelling.problem import Problem
 from vsray.network import Array, geography
 from vsray.network.clock import DAY, HOUR, format_duration
 from vsray.network.panel import Channel, Panel
-from vsray.studies.specs import Calibrate
+from vsray.specs import Calibrate
 
 _BESIDE_KM = 0.1
 _MOST_OFFSET, _MOST_OFFSET_STEPS = 14 * HOUR, 200

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel
+from vsray.data.predictors import predictor_of
 from vsray.errors import listing
 from vsray.evaluation import metrics
 from vsray.evaluation.standards import SENSOR_TARGETS
@@ -15,14 +17,14 @@ from vsray.network.clock import HOUR, format_duration, stamps
 from vsray.network.panel import Panel
 from vsray.network.variables import variable
 from vsray.report import calibration as page
-from vsray.report.geojson import geojson
-from vsray.report.words import CHOSEN, with_unit
-from vsray.studies import evidence
-from vsray.studies.blocks import Network
+from vsray.report.words import with_unit
+from vsray.results import evidence
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.results.scores import CHOSEN
+from vsray.specs import Calibrate
 from vsray.studies.calibrate.collocation import Collocation
 from vsray.studies.calibrate.fitting import Calibration
-from vsray.studies.execution import Findings
-from vsray.studies.specs import Calibrate
 
 _ENOUGH = 1.1  # times the RMSE of the whole collocation
 
@@ -94,8 +96,8 @@ class Node:
 
 def findings(
     spec: Calibrate,
-    networks: list[Network],
-    truth: Network,
+    networks: list[DistributedPanel],
+    truth: DistributedPanel,
     nodes: dict[str, Node],
     pairs: dict[str, str],
     skipped: dict[str, str],
@@ -141,7 +143,7 @@ def findings(
         "skipped": skipped,
     }
     lines = _finding(spec, summary, sensors)
-    insights = pd.Series([node.calibration.insight for node in nodes.values()]).dropna()
+    insights = pd.Series([node.calibration.explanation for node in nodes.values()]).dropna()
     report = page.render(
         lines, summary, spec.dataset, sensors, methods, curves, targets, held, insights
     )
@@ -188,15 +190,13 @@ def findings(
 
 def _predictor(
     spec: Calibrate,
-    networks: list[Network],
-    truth: Network,
+    networks: list[DistributedPanel],
+    truth: DistributedPanel,
     nodes: dict[str, Node],
     parts: list[CalibratedModel],
 ) -> Predictor:
     elsewhere = spec.reference_dataset or spec.reference_station
-    plain = evidence.predictor_of(
-        networks if elsewhere else [*networks, truth], truth.scope.grid, parts
-    )
+    plain = predictor_of(networks if elsewhere else [*networks, truth], truth.scope.grid, parts)
     ranges = {}
     for station, node in nodes.items():
         seen = node.collocation.problem.inputs.where(node.collocation.problem.targets.mask)

@@ -11,7 +11,7 @@ from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.splits import Role
 from vsray.modelling import synthesis
 from vsray.modelling.contest import HeldOut, Stage, calibrated
-from vsray.modelling.insight import insight
+from vsray.modelling.explanation import explain_tft
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.windowed import FittedWindowed, Windowed
@@ -96,7 +96,7 @@ class Calibration:
     """The same, without the test period."""
     methods: pd.DataFrame
     tested: Estimates
-    insight: str | None
+    explanation: str | None
 
 
 def conclude(
@@ -128,7 +128,8 @@ def conclude(
     }
     start = int((problem.roles == Role.TRAINING).sum())
     insights = (
-        insight(own.fitted, problem.inputs, problem.readings(Role.TEST)) for own in test.values()
+        explain_tft(own.fitted, problem.inputs, problem.readings(Role.TEST))
+        for own in test.values()
     )
     return Calibration(
         winner,

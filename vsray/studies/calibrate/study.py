@@ -4,6 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from vsray import names
+from vsray.data.alignment import aligned
+from vsray.data.blocks import DistributedPanel, side_by_side
+from vsray.data.context import Context
+from vsray.data.scope import NothingThere, Scope
 from vsray.engine import tasks
 from vsray.errors import UserError, listing, unknown
 from vsray.methods.generators import GENERATORS
@@ -12,17 +16,15 @@ from vsray.modelling.windowed import READERS, Windowed
 from vsray.network import clock
 from vsray.network.clock import HOUR, Period
 from vsray.network.panel import Panel
-from vsray.studies.blocks import Network, side_by_side
+from vsray.results.findings import Findings
+from vsray.specs import Calibrate
 from vsray.studies.calibrate import fitting
 from vsray.studies.calibrate.collocation import Collocation, partners
 from vsray.studies.calibrate.findings import Node, findings
-from vsray.studies.execution import Context, Findings
-from vsray.studies.scope import NothingThere, Scope, aligned
 from vsray.studies.settings import checked, converted, settings_of
-from vsray.studies.specs import Calibrate
 
 
-def conduct(spec: Calibrate, context: Context) -> Findings:
+def run(spec: Calibrate, context: Context) -> Findings:
     *inputs, reference = _scopes(spec, context)
     window = reference.steps("--window", spec.window)
     if window > max(min(len(reference.grid) // 20, 500), 6):
@@ -92,9 +94,9 @@ def _same_readings(first: Scope, second: Scope) -> bool:
     return (first.dataset.name, first.variable) == (second.dataset.name, second.variable)
 
 
-def _load(scope: Scope) -> Network:
+def _load(scope: Scope) -> DistributedPanel:
     try:
-        return Network.load(scope)
+        return DistributedPanel.load(scope)
     except NothingThere:
         raise UserError(
             f"{scope.variable} has no usable reading in the overlap: it is missing, invalid or "
@@ -139,7 +141,10 @@ def _models(spec: Calibrate, window: int) -> tuple[list[Windowed], dict[str, dic
 
 
 def _collocations(
-    spec: Calibrate, networks: list[Network], truth: Network, pairs: dict[str, str]
+    spec: Calibrate,
+    networks: list[DistributedPanel],
+    truth: DistributedPanel,
+    pairs: dict[str, str],
 ) -> tuple[dict[str, Collocation], dict[str, str]]:
     """Those that can be calibrated, and why the others cannot."""
     offset = None
@@ -153,7 +158,8 @@ def _collocations(
     present = [
         s
         for s in pairs
-        if all(s in each.survey.index for each in networks) and pairs[s] in truth.survey.index
+        if all(s in each.station_stats.index for each in networks)
+        and pairs[s] in truth.station_stats.index
     ]
     columns = [each.regrouped([[s] for s in present]) for each in networks]
     columns.append(truth.regrouped([[pairs[s]] for s in present]))

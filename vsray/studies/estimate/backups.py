@@ -6,27 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vsray.data.alignment import on_one_grid
+from vsray.data.blocks import DistributedPanel
+from vsray.data.context import Context
+from vsray.data.pair_statistics import pair_statistics
+from vsray.data.places import check_covariates, places_of, require_positions
+from vsray.data.predictors import predictor_of
+from vsray.data.scope import NothingThere, Scope
 from vsray.engine import tasks
 from vsray.errors import UserError, listing, unknown
 from vsray.evaluation import metrics
 from vsray.evaluation.splits import FEWEST_READINGS, later_in_time
 from vsray.methods import gaussian
 from vsray.modelling.contest import Contest
-from vsray.modelling.models import FOR_BACKUPS, PROFILE, Model, candidates
+from vsray.modelling.models import FOR_BACKUPS, PROFILE, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Model
 from vsray.network.panel import Panel
 from vsray.report import estimation as page
-from vsray.report.geojson import geojson
 from vsray.report.words import with_unit
-from vsray.studies import evidence
-from vsray.studies.blocks import Network
-from vsray.studies.evidence import Evidence
-from vsray.studies.execution import Context, Findings
-from vsray.studies.pair_statistics import pair_statistics
-from vsray.studies.places import check_covariates, places_of, require_positions
-from vsray.studies.scope import NothingThere, Scope, on_one_grid
-from vsray.studies.specs import Estimate
+from vsray.results import evidence
+from vsray.results.evidence import Evidence
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.specs import Estimate
 
 _MOST_INPUTS = 24
 _LEAST_SHARE = 0.5
@@ -40,7 +44,7 @@ class Backup:
     excerpt: pd.DataFrame
 
 
-def conduct(spec: Estimate, context: Context) -> Findings:
+def run(spec: Estimate, context: Context) -> Findings:
     scopes = Scope.each(context.dataset, spec.variable, spec, spec.step)
     models = candidates(spec.model, FOR_BACKUPS, spec.fusion)
     listed = pd.concat(scope.stations for scope in scopes).groupby("station").first()
@@ -83,13 +87,13 @@ def conduct(spec: Estimate, context: Context) -> Findings:
 
 def _prepare(
     context: Context, scope: Scope, targets: list[str]
-) -> tuple[Network | None, dict[str, list[str]]]:
+) -> tuple[DistributedPanel | None, dict[str, list[str]]]:
     """The network, and the inputs of each target that can be judged: the stations most like it."""
     try:
-        network = Network.load(scope)
+        network = DistributedPanel.load(scope)
     except NothingThere:
         return None, {}
-    survey = network.survey
+    survey = network.station_stats
     judged = survey.index[(survey["test_row"] < len(scope.grid)) & (survey["spread"] > 0)]
     likeness = pd.DataFrame(1.0, judged, judged)
     if len(judged) > _MOST_INPUTS + 1:
@@ -127,7 +131,7 @@ def back_up(models: list[Model], places: pd.DataFrame, seed: int, *panels: Panel
 
 
 def _findings(
-    networks: list[Network],
+    networks: list[DistributedPanel],
     listed: pd.DataFrame,
     backups: list[Backup],
     skipped: list[str],
@@ -189,6 +193,6 @@ def _findings(
         found.sample,
         examples,
     )
-    predictor = evidence.predictor_of(networks, first.grid, [backup.model for backup in backups])
+    predictor = predictor_of(networks, first.grid, [backup.model for backup in backups])
     placed = found.targets.set_index("station").join(listed[["latitude", "longitude"]])
     return Findings(lines, summary, report, found.tables(), geojson(placed), predictor)

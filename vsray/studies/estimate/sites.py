@@ -5,28 +5,31 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel
+from vsray.data.context import Context
+from vsray.data.output import csv_bytes
+from vsray.data.places import check_covariates, places_of, traits_of
+from vsray.data.predictors import predictor_of
+from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import UserError, listing
 from vsray.modelling.leave_out import LeftOut, SiteModel, leave_out
-from vsray.modelling.models import FOR_SITES, Model, candidates, members
+from vsray.modelling.models import FOR_SITES, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Model
 from vsray.modelling.spatial import Spatial
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
 from vsray.network.stations import POSITION
 from vsray.report import estimation as page
-from vsray.report.geojson import geojson
 from vsray.report.words import with_unit
-from vsray.studies import evidence
-from vsray.studies.blocks import Network
+from vsray.results import evidence
+from vsray.results.evidence import Evidence
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.specs import Estimate
 from vsray.studies.estimate import layout
-from vsray.studies.evidence import Evidence
-from vsray.studies.execution import Context, Findings
-from vsray.studies.output import csv_bytes
-from vsray.studies.places import check_covariates, places_of, traits_of
-from vsray.studies.scope import Scope
-from vsray.studies.specs import Estimate
 
 _FEWEST_PLACES = 4
 _FEWEST_READINGS = 24
@@ -34,7 +37,7 @@ _OUTSIDE = 1.5
 """A site is outside if it is this many times as far from a station as any left-out station was."""
 
 
-def conduct(spec: Estimate, context: Context) -> Findings:
+def run(spec: Estimate, context: Context) -> Findings:
     scope, models = Scope.of(context.dataset, spec.variable or "", spec, spec.step), _models(spec)
     scope = replace(scope, stations=scope.stations.dropna(subset=POSITION))
     _require_places(
@@ -49,9 +52,9 @@ def conduct(spec: Estimate, context: Context) -> Findings:
     )
     check_covariates(scope.stations, spec.covariates, models)
     with context.stage("reading"):
-        network = Network.load(scope)
-    readings, least = network.survey["readings"], network.survey["least"]
-    stuck = (least == network.survey["most"]) & ~least.isin(scope.kind.rests_at)
+        network = DistributedPanel.load(scope)
+    readings, least = network.station_stats["readings"], network.station_stats["least"]
+    stuck = (least == network.station_stats["most"]) & ~least.isin(scope.kind.rests_at)
     stuck &= readings >= _FEWEST_READINGS
     real = scope.stations.loc[readings.index[(readings > 0) & ~stuck]]
     judged = readings[real.index] >= min(_FEWEST_READINGS, readings.max())
@@ -93,14 +96,14 @@ def conduct(spec: Estimate, context: Context) -> Findings:
         )
     tables = found.tables() | {"sites": sites_table.reset_index()}
     files = geojson(sites_table) | {"sites.csv": csv_bytes(tables["sites"])}
-    predictor = evidence.predictor_of([network], scope.grid, parts)
-    namesakes = tuple(sites.index.intersection(network.survey.index))
+    predictor = predictor_of([network], scope.grid, parts)
+    namesakes = tuple(sites.index.intersection(network.station_stats.index))
     return Findings(lines, summary, report, tables, files, replace(predictor, namesakes=namesakes))
 
 
 def _models(spec: Estimate) -> list[Model]:
     models = candidates(spec.model, FOR_SITES, spec.fusion)
-    for member in (member for model in models for member in members(model)):
+    for member in (member for model in models for member in model.members):
         if not isinstance(member, Spatial):
             raise UserError(
                 f"The model {member.name} needs a history at the site. Choose from "
@@ -137,7 +140,11 @@ def _with_traits(
 
 
 def _decide(
-    network: Network, stations: pd.DataFrame, judged: pd.Series, models: list[Model], seed: int
+    network: DistributedPanel,
+    stations: pd.DataFrame,
+    judged: pd.Series,
+    models: list[Model],
+    seed: int,
 ) -> tuple[SiteModel, Evidence, dict[str, pd.DataFrame]]:
     folds = layout.folds(stations, judged, seed)
     blocks = network.regrouped([out + others for out, others in folds])
@@ -195,7 +202,7 @@ def decide(
 
 
 def _serve(
-    network: Network,
+    network: DistributedPanel,
     stations: pd.DataFrame,
     sites: pd.DataFrame,
     nearest_km: pd.Series,

@@ -1,9 +1,10 @@
 """The two aims of `estimate`."""
 
+from vsray.data.context import Context
+from vsray.results.findings import Findings
+from vsray.specs import Estimate
 from vsray.studies.estimate import backups, sites
-from vsray.studies.execution import Context, Findings
-from vsray.studies.specs import Estimate
 
 
-def conduct(spec: Estimate, context: Context) -> Findings:
-    return (backups if spec.station else sites).conduct(spec, context)
+def run(spec: Estimate, context: Context) -> Findings:
+    return (backups if spec.station else sites).run(spec, context)

@@ -5,19 +5,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.data import closures
+from vsray.data.blocks import DistributedPanel
 from vsray.errors import listing
 from vsray.evaluation.outages import FEWEST_READINGS
 from vsray.modelling.filling import FALLBACK
 from vsray.network.clock import format_duration, stamps
 from vsray.network.readings import Reason
 from vsray.report import imputation as page
-from vsray.report.geojson import geojson
-from vsray.report.words import CHOSEN, with_unit
-from vsray.studies import closures
-from vsray.studies.blocks import Network
-from vsray.studies.execution import Findings
+from vsray.report.words import with_unit
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.results.scores import CHOSEN
+from vsray.specs import Impute
 from vsray.studies.impute.workers import GAP_CLASSES, Tested
-from vsray.studies.specs import Impute
 
 _SUMS = ["readings", "absolute", "squared", "inside", "width"]
 _RAIN_SUMS = ["true_total", "filled_total", "wet", "wet_inside"]
@@ -26,7 +27,7 @@ _REPLACED = (Reason.DEAD, Reason.SPIKE)
 
 
 def findings(
-    spec: Impute, network: Network, fills: list[pd.DataFrame], tests: list[Tested]
+    spec: Impute, network: DistributedPanel, fills: list[pd.DataFrame], tests: list[Tested]
 ) -> Findings:
     scope, grid = network.scope, network.scope.grid
     cells = pd.concat(fills, ignore_index=True)
@@ -46,7 +47,7 @@ def findings(
     by_gap["gap"] = np.array(_gap_labels(grid.step))[by_gap["gap"]]
 
     sensors = scope.stations.filter(["name", "latitude", "longitude"]).join(
-        network.survey["readings"].rename("measured"), how="inner"
+        network.station_stats["readings"].rename("measured"), how="inner"
     )
     sensors["filled"] = filled["station"].value_counts().reindex(sensors.index, fill_value=0)
     sensors["open"] = len(grid) - sensors["measured"] - sensors["filled"]
@@ -65,8 +66,10 @@ def findings(
         "methods": methods.set_index("method")[_METRICS].to_dict("index"),
         "beyond_the_test": int((filled["gap_steps"] > tally["longest"].max()).sum()),
         "at_unseen_hours": int((filled["unseen_hour"] & (filled["method"] != FALLBACK)).sum()),
-        "replaced": {each.label: int(network.survey[each.label].sum()) for each in _REPLACED},
-        "ambiguous": closures.listed(network.survey["ambiguous"].to_dict(), grid.zone),
+        "replaced": {
+            each.label: int(network.station_stats[each.label].sum()) for each in _REPLACED
+        },
+        "ambiguous": closures.listed(network.station_stats["ambiguous"].to_dict(), grid.zone),
         "too_few_readings": sorted(sensors.index[sensors["measured"] < FEWEST_READINGS]),
         "not_in_the_period": sorted(scope.stations.index.difference(sensors.index)),
         "without_readings": sorted(

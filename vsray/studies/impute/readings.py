@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from vsray.data.scope import Scope
 from vsray.network.clock import DAY, Grid
+from vsray.specs import Impute
 from vsray.store.datasets import Dataset
-from vsray.studies.scope import Scope
-from vsray.studies.specs import Impute
 
 _FIRST_EPOCH_STEPS = 48
 

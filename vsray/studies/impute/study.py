@@ -6,6 +6,8 @@ from itertools import pairwise, starmap
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel, parts, side_by_side
+from vsray.data.context import Context
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.errors import UserError
@@ -15,21 +17,20 @@ from vsray.modelling.filling import Rules
 from vsray.network import Array
 from vsray.network.clock import format_duration, parse_duration
 from vsray.network.panel import Panel
-from vsray.studies.blocks import Network, parts, side_by_side
-from vsray.studies.execution import Context, Findings
+from vsray.results.findings import Findings
+from vsray.specs import Impute
 from vsray.studies.impute import groups, workers
 from vsray.studies.impute.findings import findings
 from vsray.studies.impute.groups import Group
 from vsray.studies.impute.readings import epochs, scope_of
-from vsray.studies.impute.result import check_saving
-from vsray.studies.specs import Impute
+from vsray.studies.impute.saving import check_saving
 
 BLOCK_STEPS = 4320
 _MOST_BLOCKS = 8  # each task scales its group's whole record, so more would not be linear in time
 _REFERENCES = 48
 
 
-def conduct(spec: Impute, context: Context) -> Findings:
+def run(spec: Impute, context: Context) -> Findings:
     scope = scope_of(spec, context.dataset, spec.variable)
     longest = parse_duration(spec.max_gap) // scope.step if spec.max_gap else len(scope.grid)
     if not longest:
@@ -42,7 +43,7 @@ def conduct(spec: Impute, context: Context) -> Findings:
     share = float(spec.hide.rstrip("%")) / 100
     rules = Rules(list(dict.fromkeys(methods)), spec.causal, spec.outages, share, spec.seed)
     with context.stage("reading"):
-        network = Network.load(scope)
+        network = DistributedPanel.load(scope)
         others = [] if spec.using == "cross-station" else network.other_variables(spec)
         plan = _Plan(spec, network, others, rules, longest)
     with context.stage("filling"):
@@ -58,8 +59,8 @@ def conduct(spec: Impute, context: Context) -> Findings:
 @dataclass(frozen=True)
 class _Plan:
     spec: Impute
-    network: Network
-    others: list[Network]
+    network: DistributedPanel
+    others: list[DistributedPanel]
     rules: Rules
     longest: int
     fills: list[Ref[pd.DataFrame]] = field(default_factory=list)
@@ -86,7 +87,9 @@ class _Plan:
     def _learn(self, found: list[Group], rows: slice, known_until: int) -> None:
         columns = [self.network.regrouped([group.targets + group.helpers for group in found])]
         columns += [
-            other.regrouped([[s for s in g.targets if s in other.survey.index] for g in found])
+            other.regrouped(
+                [[s for s in g.targets if s in other.station_stats.index] for g in found]
+            )
             for other in self.others
         ]
         length = rows.stop - rows.start
@@ -102,7 +105,7 @@ class _Plan:
 
     def _fall_back(self, stations: list[str], rows: slice) -> None:
         # The earliest stations, so that the choice does not depend on those that join later.
-        first: pd.Series = self.network.survey["first_row"].nsmallest(_REFERENCES)
+        first: pd.Series = self.network.station_stats["first_row"].nsmallest(_REFERENCES)
         references, *blocks = self.network.regrouped(
             [list(first.index), *parts(stations, _REFERENCES)]
         )

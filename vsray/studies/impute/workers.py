@@ -13,8 +13,8 @@ from vsray.modelling.filling import FALLBACK, Filling, Rules
 from vsray.network import Array
 from vsray.network.clock import HOUR, stamps
 from vsray.network.panel import Channel, Panel
-from vsray.report.words import CHOSEN
-from vsray.studies.evidence import MEASURED
+from vsray.results.evidence import MEASURED
+from vsray.results.scores import CHOSEN
 from vsray.studies.impute.groups import useful_variables
 
 GAP_CLASSES = (1, 2, 4, 8, 24, 72, 336)

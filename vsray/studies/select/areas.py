@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel
+from vsray.data.context import Context
+from vsray.data.pair_statistics import Pairs, pair_statistics
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.evaluation.splits import FEWEST_READINGS, shared_cuts, time_cuts, training_only
 from vsray.methods import gaussian
 from vsray.methods.density import pairs
-from vsray.methods.selectors import Evidence
+from vsray.methods.selectors import SensorStatistics
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
-from vsray.studies.blocks import Network
-from vsray.studies.execution import Context
-from vsray.studies.pair_statistics import Pairs, pair_statistics
 
 _SAMPLED_STEPS = 1500
 
@@ -26,7 +26,7 @@ class Area:
     sensors: pd.DataFrame
     """Its rows of the roster, in the order of the matrices."""
     pairs: Pairs
-    evidence: Ref[Evidence]
+    evidence: Ref[SensorStatistics]
     sample: list[Ref[Array]]
     """For each block, the anomalies at some steps of the test period: see `examine`."""
 
@@ -38,7 +38,7 @@ class Area:
         return pd.Series(ids[same.argmax(axis=1)], ids).where(same.any(axis=1), "")
 
 
-def sampled_rows(network: Network, seed: int) -> Array:
+def sampled_rows(network: DistributedPanel, seed: int) -> Array:
     """Some steps of the network's test period."""
     steps = len(network.scope.grid)
     test = np.arange(shared_cuts(steps)[1], steps)
@@ -47,7 +47,7 @@ def sampled_rows(network: Network, seed: int) -> Array:
 
 def prepare(
     context: Context,
-    network: Network,
+    network: DistributedPanel,
     sensors: pd.DataFrame,
     by: str | None,
     average: int,
@@ -88,7 +88,7 @@ def spreads(panel: Panel, average: int) -> Array:
     )
 
 
-def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> Evidence:
+def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> SensorStatistics:
     anomaly_spread, spread, availability = np.hstack(traits)
     scale = np.maximum(anomaly_spread, 1e-6 * anomaly_spread.max(initial=1e-6))
     covariance = gaussian.valid_correlation(matrices["anomaly_correlation"], matrices["overlap"])
@@ -96,4 +96,6 @@ def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> Evidence
     covariance *= scale[:, None]
     measures = (matrices[name] for name in ("correlation", "mutual_information", "phase"))
     correlation, information, phase = measures
-    return Evidence(covariance, correlation, information, phase, spread, weight, availability)
+    return SensorStatistics(
+        covariance, correlation, information, phase, spread, weight, availability
+    )

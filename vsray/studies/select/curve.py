@@ -11,12 +11,12 @@ import pandas as pd
 
 from vsray.engine import tasks
 from vsray.methods import gaussian
-from vsray.methods.selectors import Constraints, Evidence
-from vsray.methods.selectors.rulebook import Rulebook
+from vsray.methods.selectors import Constraints, SensorStatistics
+from vsray.methods.selectors.feasibility import Feasibility
 from vsray.network import Array, gaps
-from vsray.studies.select import roster
-from vsray.studies.select.grounds import Ground, choose
-from vsray.studies.select.wishes import Wishes
+from vsray.studies.select import eligibility
+from vsray.studies.select.constraints import PlanConstraints
+from vsray.studies.select.problems import SelectionProblem, choose
 
 COMPARED = (
     "conditional-variance",
@@ -33,7 +33,10 @@ _EVERY_COUNT = 60  # stations: up to here the study's own selector is tried at e
 
 
 def counts(stations: pd.DataFrame, chosen: int, own: bool) -> list[int]:
-    least, most = roster.fewest(stations).sum(), min(stations["allowed"].sum(), len(stations) - 1)
+    least, most = (
+        eligibility.fewest(stations).sum(),
+        min(stations["allowed"].sum(), len(stations) - 1),
+    )
     if own and len(stations) <= _EVERY_COUNT:
         return list(range(least, most + 1))
     most = min(most, max(2 * chosen, min(len(stations) // 2, 40)))
@@ -50,8 +53,8 @@ class Comparison:
     @classmethod
     def start(
         cls,
-        grounds: list[Ground],
-        wishes: Wishes,
+        grounds: list[SelectionProblem],
+        wishes: PlanConstraints,
         selector: str,
         chosen: int,
         rows: Array,
@@ -61,7 +64,7 @@ class Comparison:
         stations, started = pd.concat(ground.stations for ground in grounds), {}
         for name in dict.fromkeys((*COMPARED, selector, NO_SENSORS)):
             shares = {
-                count: roster.shares(stations, count)
+                count: eligibility.shares(stations, count)
                 for count in counts(stations, chosen, name == selector)
             }
             for ground in grounds:
@@ -99,7 +102,7 @@ class Comparison:
 
 def choices(
     name: str,
-    evidence: Evidence,
+    evidence: SensorStatistics,
     rules: Constraints,
     counts: dict[int, int],
     ids: pd.Index,
@@ -109,13 +112,13 @@ def choices(
     return {
         total: list(ids[choose(name, evidence, count, rules, seed) if count else []])
         for total, count in ({0: 0} if name == NO_SENSORS else counts).items()
-        if not (count and rules.quotas) or Rulebook(rules, count).admits([])
+        if not (count and rules.quotas) or Feasibility(rules, count).admits([])
     }
 
 
 def errors(
     plans: dict[int, list[str]],
-    evidence: Evidence,
+    evidence: SensorStatistics,
     sensors: pd.DataFrame,
     rows: Array,
     *sample: Array,

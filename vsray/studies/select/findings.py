@@ -6,22 +6,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.data.output import csv_bytes
+from vsray.data.predictors import predictor_of
+from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.evaluation.fitness import UNTESTED, Limits
 from vsray.evaluation.splits import shared_cuts
 from vsray.network import clock
+from vsray.plans import verdicts
+from vsray.plans.verdicts import BREAKS, CANNOT_JUDGE, SCORES
 from vsray.report import selection as page
-from vsray.report.geojson import geojson
-from vsray.studies import evidence
-from vsray.studies.execution import Findings
-from vsray.studies.output import csv_bytes
-from vsray.studies.scope import Scope
-from vsray.studies.select import breakdown, verdicts, wording
-from vsray.studies.select.grounds import Layer
-from vsray.studies.select.verdicts import BREAKS, CANNOT_JUDGE, SCORES
+from vsray.results import evidence
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.specs import Select
+from vsray.studies.select import breakdown, wording
+from vsray.studies.select.constraints import PlanConstraints
+from vsray.studies.select.problems import VariableData
 from vsray.studies.select.virtual import VirtualSensors
-from vsray.studies.select.wishes import Wishes
-from vsray.studies.specs import Select
 
 _HURT = 0.05  # a rise in a sensor's error that is worth naming
 
@@ -30,7 +32,7 @@ _HURT = 0.05  # a rise in a sensor's error that is worth naming
 class Replaced:
     """What became of one variable's retired sensors."""
 
-    layer: Layer
+    layer: VariableData
     virtual: VirtualSensors | None
     """None if the plan retires none of them."""
     limits: Limits
@@ -59,7 +61,7 @@ class Outlook:
 def findings(
     spec: Select,
     scope: Scope,
-    wishes: Wishes,
+    wishes: PlanConstraints,
     stations: pd.DataFrame,
     kept: set[str],
     replaced: list[Replaced],
@@ -123,7 +125,7 @@ def findings(
         | {f"{each}.csv": csv_bytes(stored[each]) for each in ("plan", "sensors")}
     )
     parts = [part for own in fitted.values() for part in own.parts]
-    predictor = evidence.predictor_of([each.layer.network for each in replaced], scope.grid, parts)
+    predictor = predictor_of([each.layer.network for each in replaced], scope.grid, parts)
     return Findings(
         [*lines, *risks],
         summary | {"risks": risks},
@@ -136,7 +138,7 @@ def findings(
 
 def _plan(
     scope: Scope,
-    wishes: Wishes,
+    wishes: PlanConstraints,
     stations: pd.DataFrame,
     kept: set[str],
     sensors: pd.DataFrame,

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
 
+from vsray.data.blocks import DistributedPanel, block_width, parts
 from vsray.engine import tasks
 from vsray.evaluation.splits import training_only
 from vsray.methods import gaussian
 from vsray.methods.density import pairs
-from vsray.methods.selectors import Evidence
+from vsray.methods.selectors import SensorStatistics
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
-from vsray.studies.blocks import Network, block_width, parts
 from vsray.studies.select.areas import Area
 
 MOST_INPUTS = 24
@@ -32,7 +32,7 @@ class Group:
     judged: bool = True
 
 
-def groups_of(network: Network, areas: list[Area], kept: set[str]) -> list[Group]:
+def groups_of(network: DistributedPanel, areas: list[Area], kept: set[str]) -> list[Group]:
     """Every retired sensor with a usable reading is in one."""
     refs, unjudged = [], []
     for area in areas:
@@ -59,7 +59,9 @@ def groups_of(network: Network, areas: list[Area], kept: set[str]) -> list[Group
     return groups + [Group(part, [], judged=False) for part in parts(unjudged, MOST_TARGETS)]
 
 
-def _related(network: Network, inputs: list[str], targets: list[str]) -> list[tasks.Ref[Array]]:
+def _related(
+    network: DistributedPanel, inputs: list[str], targets: list[str]
+) -> list[tasks.Ref[Array]]:
     """A sensor that joined late trains while the others are held out, so the pair statistics know
     nothing of it. This relates its training readings to the kept sensors' at the same times."""
     width = block_width(network.scope.grid)
@@ -84,7 +86,11 @@ def side_by_side(*tiles: Array) -> Array:
 
 
 def divide(
-    evidence: Evidence, everyone: pd.Index, inputs: pd.Index, targets: pd.Index, *related: Array
+    evidence: SensorStatistics,
+    everyone: pd.Index,
+    inputs: pd.Index,
+    targets: pd.Index,
+    *related: Array,
 ) -> list[Group]:
     """Targets that lean on the same kept sensors go together, and get the best of those as
     inputs."""

@@ -5,26 +5,28 @@ from dataclasses import replace
 
 import pandas as pd
 
+from vsray.data.alignment import on_one_grid
+from vsray.data.blocks import DistributedPanel
+from vsray.data.context import Context
+from vsray.data.places import check_covariates, places_of, require_positions
+from vsray.data.scope import NothingThere, Scope
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation.fitness import EU_LIMITS, Limits
 from vsray.modelling.models import FOR_SELECTION, candidates
 from vsray.network.clock import format_duration, parse_duration
 from vsray.network.variables import folded, variable
-from vsray.studies.blocks import Network
-from vsray.studies.execution import Context, Findings
-from vsray.studies.places import check_covariates, places_of, require_positions
-from vsray.studies.scope import NothingThere, Scope, on_one_grid
-from vsray.studies.select import advice, areas, bounded, roster, seasons, virtual
+from vsray.results.findings import Findings
+from vsray.specs import Select
+from vsray.studies.select import areas, cross_validation, eligibility, max_error, stability, virtual
+from vsray.studies.select.constraints import PlanConstraints
 from vsray.studies.select.curve import Comparison
 from vsray.studies.select.findings import Outlook, Replaced, findings
-from vsray.studies.select.grounds import Ground, Layer, choose, grounds_of
 from vsray.studies.select.groups import groups_of
-from vsray.studies.select.wishes import Wishes
-from vsray.studies.specs import Select
+from vsray.studies.select.problems import SelectionProblem, VariableData, choose, grounds_of
 
 
-def conduct(spec: Select, context: Context) -> Findings:
+def run(spec: Select, context: Context) -> Findings:
     scopes = _scopes(spec, context)
     listed = pd.concat(each.stations for each in scopes)
     whole = replace(
@@ -33,7 +35,7 @@ def conduct(spec: Select, context: Context) -> Findings:
         if spec.several
         else listed,
     )
-    wishes, average = Wishes.of(spec, whole, context.work.scratch), _average(spec, whole)
+    wishes, average = PlanConstraints.of(spec, whole, context.work.scratch), _average(spec, whole)
     whole.groups(spec.by)
     limits = {each.variable: _limits(spec, each.variable, scopes) for each in scopes}
     models, places = (
@@ -45,10 +47,10 @@ def conduct(spec: Select, context: Context) -> Findings:
 
     with context.stage("reading"):
         networks = _loaded(scopes, lenient=spec.variable == ("all",))
-    rosters = [roster.roster(spec, network, wishes) for network in networks]
-    stations = roster.stations_of(spec, rosters, wishes, whole.step)
-    count = roster.wanted_count(spec, stations) if spec.keep or spec.retire else None
-    stations = roster.with_spares(stations, count or 0)
+    rosters = [eligibility.roster(spec, network, wishes) for network in networks]
+    stations = eligibility.stations_of(spec, rosters, wishes, whole.step)
+    count = eligibility.wanted_count(spec, stations) if spec.keep or spec.retire else None
+    stations = eligibility.with_spares(stations, count or 0)
     if wishes.quotas(stations.index):
         wishes.check(spec, stations, count)
 
@@ -64,11 +66,11 @@ def conduct(spec: Select, context: Context) -> Findings:
             sensors = sensors.assign(
                 twin=pd.concat(area.twins() for area in parts), required=stations["required"]
             )
-            layers.append(Layer(network, sensors, parts, settings))
+            layers.append(VariableData(network, sensors, parts, settings))
     grounds = grounds_of(layers, stations, wishes)
     with context.stage("selecting"):
         kept = (
-            bounded.within_bound(spec, layers, grounds, wishes)
+            max_error.within_bound(spec, layers, grounds, wishes)
             if spec.max_error
             else _best(spec, grounds, stations, count)
         )
@@ -80,8 +82,8 @@ def conduct(spec: Select, context: Context) -> Findings:
         rows = areas.sampled_rows(networks[0], spec.seed)
         comparison = Comparison.start(grounds, wishes, spec.selector, len(kept), rows, spec.seed)
         resampled, repairs = (
-            advice.resampled_plans(spec, layers, grounds, kept),
-            advice.repairs(grounds, kept, wishes.permitted),
+            stability.resampled_plans(spec, layers, grounds, kept),
+            stability.repairs(grounds, kept, wishes.permitted),
         )
         fitted = [
             virtual.fit(layer.network, own, layer.settings) if own else None
@@ -89,7 +91,7 @@ def conduct(spec: Select, context: Context) -> Findings:
         ]
     with context.stage("checking"):
         folded_refs = [
-            seasons.start(layer, own, made.parts, limits[layer.variable]) if made else []
+            cross_validation.start(layer, own, made.parts, limits[layer.variable]) if made else []
             for layer, own, made in zip(layers, groups, fitted, strict=True)
         ]
         replaced = [
@@ -100,7 +102,7 @@ def conduct(spec: Select, context: Context) -> Findings:
         ]
         outlook = Outlook(
             *comparison.collect(),
-            advice.chosen_share(grounds, resampled),
+            stability.chosen_share(grounds, resampled),
             tasks.gather(repairs, "Weighing repairs"),
         )
     with context.stage("report"):
@@ -119,11 +121,11 @@ def _scopes(spec: Select, context: Context) -> list[Scope]:
     return on_one_grid([replace(each, step=max(own.step for own in scopes)) for each in scopes])[0]
 
 
-def _loaded(scopes: list[Scope], lenient: bool) -> list[Network]:
-    networks: list[Network] = []
+def _loaded(scopes: list[Scope], lenient: bool) -> list[DistributedPanel]:
+    networks: list[DistributedPanel] = []
     for scope in scopes:
         with suppress(*[NothingThere] * (lenient and (bool(networks) or scope is not scopes[-1]))):
-            networks.append(Network.load(scope))
+            networks.append(DistributedPanel.load(scope))
     return networks
 
 
@@ -153,12 +155,12 @@ def _average(spec: Select, scope: Scope) -> int:
 
 
 def _best(
-    spec: Select, grounds: list[Ground], stations: pd.DataFrame, count: int | None
+    spec: Select, grounds: list[SelectionProblem], stations: pd.DataFrame, count: int | None
 ) -> set[str]:
     """`count` stations or, without one, what the budget buys."""
-    shares = roster.shares(stations, count).to_dict() if count else {}
+    shares = eligibility.shares(stations, count).to_dict() if count else {}
     refs = [
         tasks.submit(choose, spec.selector, g.evidence, shares.get(g.name), g.rules, spec.seed)
         for g in grounds
     ]
-    return set().union(*map(Ground.ids, grounds, tasks.gather(refs, "Selecting")))
+    return set().union(*map(SelectionProblem.ids, grounds, tasks.gather(refs, "Selecting")))

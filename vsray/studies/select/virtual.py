@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.evaluation import fitness, metrics
 from vsray.evaluation.splits import Role, later_in_time
 from vsray.modelling.contest import Contest, Stage
-from vsray.modelling.models import PROFILE, Model
+from vsray.modelling.models import PROFILE
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Model
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
-from vsray.studies.blocks import Network
-from vsray.studies.evidence import excerpts, main_predictors
+from vsray.results.evidence import excerpts, main_predictors
 from vsray.studies.select.breakdown import sums
 from vsray.studies.select.groups import Group
 
@@ -56,13 +57,13 @@ class VirtualSensors:
     """By station, where its group's excerpts are."""
 
 
-def _panels(network: Network, groups: list[Group]) -> list[Ref[Panel]]:
+def _panels(network: DistributedPanel, groups: list[Group]) -> list[Ref[Panel]]:
     blocks = network.regrouped([group.inputs + group.targets for group in groups])
     return [block.panel for block in blocks]
 
 
 def validation_errors(
-    network: Network, groups: list[Group], settings: Settings, one_fails: bool
+    network: DistributedPanel, groups: list[Group], settings: Settings, one_fails: bool
 ) -> pd.DataFrame:
     """Each judged sensor's `mae` over `settings.average` on its validation readings, and their
     `mean`. With `one_fails`, the MAE is the worst after any one input has."""
@@ -80,7 +81,7 @@ def validation_errors(
     )
 
 
-def fit(network: Network, groups: list[Group], settings: Settings) -> VirtualSensors:
+def fit(network: DistributedPanel, groups: list[Group], settings: Settings) -> VirtualSensors:
     shared = tasks.put(settings)
     refs = [
         tasks.submit(

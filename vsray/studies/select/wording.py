@@ -9,7 +9,7 @@ import pandas as pd
 from vsray.errors import listing
 from vsray.evaluation.fitness import FAILS_GEH, MISJUDGES, MISSES, UNTESTED
 from vsray.report.words import amount, with_unit
-from vsray.studies.specs import Select
+from vsray.specs import Select
 
 _SELDOM = 0.5
 

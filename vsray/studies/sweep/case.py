@@ -15,17 +15,17 @@ from vsray.evaluation.splits import FEWEST_READINGS, Role
 from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.modelling import synthesis
-from vsray.modelling.fusion import Single
 from vsray.modelling.models import tunable
 from vsray.modelling.problem import Problem, Synthetic
+from vsray.modelling.protocols import SingleModel
 from vsray.modelling.windowed import Windowed
-from vsray.modelling.windows import Frame
+from vsray.modelling.windows import WindowSpec
 from vsray.network import Array
 from vsray.network.panel import Panel
 from vsray.store import cache
-from vsray.studies import sources
-from vsray.studies.sources import PHYSICAL
+from vsray.studies import virtual_training_data
 from vsray.studies.sweep.space import NONE, Config
+from vsray.studies.virtual_training_data import PHYSICAL
 
 EVERYTHING = -1
 """In place of a fold: all readings train."""
@@ -57,7 +57,7 @@ class Case:
     memo: Memo
     cache: Location
 
-    def model(self, config: Config) -> Single:
+    def model(self, config: Config) -> SingleModel:
         model = tunable(config.model, self.horizon > 0, config.window)
         model = replace(model, settings=model.settings | config.settings)
         if isinstance(model, Windowed) and config.generator != NONE:
@@ -120,7 +120,7 @@ class Case:
 
 def _virtual(case: Case, group: int, fold: int, source: str) -> Panel:
     known, others = case.problem(group, fold).readings(Role.TRAINING), case.groups[group].others
-    return sources.virtual(
+    return virtual_training_data.virtual(
         source, known, tasks.get(others) if others else known, case.places, case.seed
     )
 
@@ -129,7 +129,7 @@ def _synthetic(case: Case, group: int, fold: int, config: Config, file: Location
     """The file lets a sweep that was killed go on without fitting the generator again."""
     if (content := cache.recall(file)) is None:
         known = case.training(group, fold, replace(config, generator=NONE))
-        frame = Frame(case.longest_window, "sequence", "last" if case.horizon else "profile")
+        frame = WindowSpec(case.longest_window, "sequence", "last" if case.horizon else "profile")
         count = _SYNTHETIC if case.horizon else _SYNTHETIC // 5
         made = synthesis.for_problem(
             known, frame, config.generator, config.generator_settings, count, case.seed

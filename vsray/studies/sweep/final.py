@@ -10,13 +10,13 @@ from vsray.engine.tuning import Report
 from vsray.evaluation.splits import Role
 from vsray.methods.estimators import State
 from vsray.modelling.contest import Stage, calibrated
-from vsray.modelling.fusion import FittedSingle
 from vsray.modelling.predictor import CalibratedModel
+from vsray.modelling.protocols import Fitted
 from vsray.modelling.windowed import EPOCH_ROWS, FittedWindowed, Windowed
-from vsray.modelling.windows import Unit
+from vsray.modelling.windows import SeriesGroup
+from vsray.results import evidence
+from vsray.results.evidence import Evidence
 from vsray.store.trials import Folder
-from vsray.studies import evidence
-from vsray.studies.evidence import Evidence
 from vsray.studies.sweep import trial
 from vsray.studies.sweep.case import EVERYTHING, Case
 from vsray.studies.sweep.layout import MOST_POOLED
@@ -44,16 +44,16 @@ def fit(case: Case, config: Config, states: dict[int, State]) -> list[Result]:
     return tasks.gather(refs, "Fitting the winner")
 
 
-def fitted(case: Case, config: Config, group: int, fold: int, state: State | None) -> FittedSingle:
+def fitted(case: Case, config: Config, group: int, fold: int, state: State | None) -> Fitted:
     model, known = case.model(config), case.training(group, fold, config)
     if state and isinstance(model, Windowed):
-        return FittedWindowed(model, tuple(Unit.each(known, model.frame)), state)
+        return FittedWindowed(model, tuple(SeriesGroup.each(known, model.frame)), state)
     return model.fit(
         known if known.targets.mask.any() else case.training(group, EVERYTHING, config), case.seed
     )
 
 
-def result(case: Case, group: int, held_back: FittedSingle, refitted: FittedSingle) -> Result:
+def result(case: Case, group: int, held_back: Fitted, refitted: Fitted) -> Result:
     problem, model = case.problem(group, case.folds - 1), held_back.model
     validation, test = (
         Stage(problem, problem.readings(role), case.seed) for role in (Role.VALIDATION, Role.TEST)
@@ -86,10 +86,10 @@ def trained(case: Case, config: Config, fold: int, workers: int, folder: Folder)
     return parallel.train(network, [block for block, _ in refs], workers, where, case.seed)
 
 
-def examples(case: Case, config: Config, group: int, fold: int) -> tuple[pa.Table, Unit]:
+def examples(case: Case, config: Config, group: int, fold: int) -> tuple[pa.Table, SeriesGroup]:
     model, known = case.model(config), case.training(group, fold, config)
     assert isinstance(model, Windowed)
-    units = Unit.each(known, model.frame)
+    units = SeriesGroup.each(known, model.frame)
     return parallel.block(*model.examples(known, units, case.seed)[:2]), units[0]
 
 

@@ -6,36 +6,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel
+from vsray.data.predictors import predictor_of
 from vsray.errors import listing
 from vsray.evaluation import significance
 from vsray.modelling.contest import CLEAR_WIN
 from vsray.network.clock import format_duration
 from vsray.report import sweeping as page
-from vsray.report.geojson import geojson
-from vsray.report.words import CHOSEN, with_unit
-from vsray.studies import evidence
-from vsray.studies.blocks import Network
-from vsray.studies.evidence import Evidence
-from vsray.studies.execution import Findings
-from vsray.studies.sources import PHYSICAL
-from vsray.studies.specs import Sweep
+from vsray.report.words import with_unit
+from vsray.results import evidence
+from vsray.results.evidence import Evidence
+from vsray.results.findings import Findings
+from vsray.results.geojson import geojson
+from vsray.results.scores import CHOSEN
+from vsray.specs import Sweep
 from vsray.studies.sweep.case import Case
 from vsray.studies.sweep.final import Result
 from vsray.studies.sweep.layout import Tuned
-from vsray.studies.sweep.ledger import FAILED, FINISHED, STOPPED, Ledger
 from vsray.studies.sweep.space import NONE
+from vsray.studies.sweep.trial_log import FAILED, FINISHED, STOPPED, TrialLog
+from vsray.studies.virtual_training_data import PHYSICAL
 
 
 def findings(
     spec: Sweep,
-    network: Network,
+    network: DistributedPanel,
     case: Case,
-    ledger: Ledger,
+    log: TrialLog,
     winner: pd.Series,
     results: list[Result],
     plan: Tuned | None,
 ) -> Findings:
-    scope, trials = network.scope, ledger.frame()
+    scope, trials = network.scope, log.frame()
     trials["method"] = list(map(label, trials.to_dict("records")))
     winner = trials.set_index("trial", drop=False).loc[winner["trial"]]
     board = trials[trials["kind"] != "repeat"]
@@ -53,13 +55,13 @@ def findings(
         "baselines": list(done.loc[done["kind"] == "baseline", "model"]),
         "trials": {status: int(searched.get(status, 0)) for status in (FINISHED, STOPPED, FAILED)},
         "augmentation": _augmentation(trials[trials["kind"] == "repeat"]),
-        "tensorboard": ledger.folder.logs.uri,
+        "tensorboard": log.folder.logs.uri,
     }
     if plan:
         summary["kept"] = plan.kept
     else:
         summary["left_out"] = sorted(
-            set(network.survey.index) - {s for group in case.groups for s in group.targets}
+            set(network.station_stats.index) - {s for group in case.groups for s in group.targets}
         )
     lines, tests = _finding(spec, summary, winner, trials), _tests(winner, best)
     shown = {
@@ -85,7 +87,7 @@ def findings(
         "sensors": found.targets,
         "scores": pd.concat([own, scores.assign(variable=scope.variable)]),
     }
-    predictor = evidence.predictor_of([network], scope.grid, [each.model for each in results])
+    predictor = predictor_of([network], scope.grid, [each.model for each in results])
     return Findings(
         lines,
         summary,

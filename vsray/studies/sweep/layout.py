@@ -4,25 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from vsray.data.blocks import DistributedPanel, parts, side_by_side
+from vsray.data.context import Context
+from vsray.data.places import places_of, require_positions
+from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation.splits import CUTS, FEWEST_READINGS
-from vsray.modelling.fusion import Single
 from vsray.modelling.models import candidates
 from vsray.modelling.predictor import Predictor
+from vsray.modelling.protocols import SingleModel
 from vsray.modelling.regression import FittedRegression
 from vsray.modelling.windowed import Windowed
 from vsray.network.panel import Panel
+from vsray.plans.stored_plan import LEARNED
+from vsray.specs import Sweep
 from vsray.store.runs import Run
-from vsray.studies.blocks import Network, parts, side_by_side
-from vsray.studies.execution import Context
-from vsray.studies.history import LEARNED
-from vsray.studies.places import places_of, require_positions
-from vsray.studies.scope import Scope
-from vsray.studies.sources import PHYSICAL
-from vsray.studies.specs import Sweep
 from vsray.studies.sweep.case import Group
 from vsray.studies.sweep.space import NONE, Space
+from vsray.studies.virtual_training_data import PHYSICAL
 
 MOST_POOLED = 64
 _MOST_SAMPLED = 6
@@ -88,7 +88,7 @@ def check(
     spec: Sweep,
     scope: Scope,
     space: Space,
-    models: Sequence[Single],
+    models: Sequence[SingleModel],
     horizon: int,
     training: int | None,
 ) -> None:
@@ -109,9 +109,11 @@ def check(
     require_positions(virtual, places_of(scope.stations, None))
 
 
-def groups_of(spec: Sweep, network: Network, plan: Predictor | None) -> tuple[list[Group], int]:
+def groups_of(
+    spec: Sweep, network: DistributedPanel, plan: Predictor | None
+) -> tuple[list[Group], int]:
     """The groups, and how many of the first ones the trials train on."""
-    survey, grid = network.survey, network.scope.grid
+    survey, grid = network.station_stats, network.scope.grid
     # In a random order, so that the first group is a fair sample.
     stations = survey[survey["readings"] > 0].sample(frac=1, random_state=spec.seed)
     judged = (stations["first_row"] < CUTS[0] * len(grid) / 2) & (
@@ -147,7 +149,7 @@ def groups_of(spec: Sweep, network: Network, plan: Predictor | None) -> tuple[li
     return groups, max(min(usable, _MOST_SAMPLED if spec.per_station else 2 if plan else 1), 1)
 
 
-def _others(spec: Sweep, network: Network, stations: list[str]) -> tasks.Ref[Panel] | None:
+def _others(spec: Sweep, network: DistributedPanel, stations: list[str]) -> tasks.Ref[Panel] | None:
     """What virtual sensors go by, where a group's own stations will not do."""
     if set(spec.train_from) == {PHYSICAL} or (len(stations) > 1 and not spec.per_station):
         return None
@@ -156,6 +158,6 @@ def _others(spec: Sweep, network: Network, stations: list[str]) -> tasks.Ref[Pan
     blocks = [
         other.regrouped([stations])[0].panel
         for other in network.other_variables(spec)
-        if stations[0] in other.survey.index
+        if stations[0] in other.station_stats.index
     ]
     return tasks.submit(side_by_side, *blocks) if blocks else None

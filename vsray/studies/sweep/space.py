@@ -14,9 +14,9 @@ from vsray.engine.tuning import Dimension, Point, Range
 from vsray.errors import UserError, unknown
 from vsray.methods.generators import GENERATORS
 from vsray.modelling.windowed import READERS
+from vsray.specs import Sweep
 from vsray.studies.settings import checked, converted, settings_of
-from vsray.studies.sources import PHYSICAL
-from vsray.studies.specs import Sweep
+from vsray.studies.virtual_training_data import PHYSICAL
 
 NONE = "none"
 MOST_TRIALS = 10_000

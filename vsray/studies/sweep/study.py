@@ -7,28 +7,29 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from vsray.data.blocks import DistributedPanel
+from vsray.data.context import Context
+from vsray.data.places import places_of
+from vsray.data.scope import Scope
 from vsray.engine import memo, parallel, progress, tasks, tuning
 from vsray.errors import UserError
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.contest import simplest_best
 from vsray.modelling.models import PERSISTENCE, tunable
 from vsray.network.clock import SECOND, parse_duration
+from vsray.results.findings import Findings
+from vsray.specs import Sweep
 from vsray.store.trials import Folder
-from vsray.studies.blocks import Network
-from vsray.studies.execution import Context, Findings
-from vsray.studies.places import places_of
-from vsray.studies.scope import Scope
-from vsray.studies.specs import Sweep
 from vsray.studies.sweep import final, layout, trial
 from vsray.studies.sweep.case import EVERYTHING, Case
 from vsray.studies.sweep.findings import findings
-from vsray.studies.sweep.ledger import FAILED, FINISHED, Ledger, config_of
 from vsray.studies.sweep.space import NONE, Config, Space
+from vsray.studies.sweep.trial_log import FAILED, FINISHED, TrialLog, config_of
 
 _TRIALS = 12
 
 
-def conduct(spec: Sweep, context: Context) -> Findings:
+def run(spec: Sweep, context: Context) -> Findings:
     tuned = layout.Tuned.open(spec, context)
     plan = tuned.own if tuned else None
     scope = Scope.of(context.dataset, spec.variable, spec, spec.step)
@@ -46,14 +47,14 @@ def conduct(spec: Sweep, context: Context) -> Findings:
     parallel.check_workers(spec.workers or 0)
 
     with context.stage("reading"):
-        network = Network.load(scope)
+        network = DistributedPanel.load(scope)
         groups, sampled = layout.groups_of(spec, network, plan)
     folder = Folder.of(context.store, context.name, context.fingerprint)
-    ledger = Ledger(
+    log = TrialLog(
         folder, {"run": context.name, "dataset": spec.dataset, "variable": scope.variable}
     )
-    if ledger.rows:
-        progress.say(f"Resuming, with {len(ledger.rows)} trials done.")
+    if log.rows:
+        progress.say(f"Resuming, with {len(log.rows)} trials done.")
     places = places_of(scope.stations, None)
     case = Case(
         groups,
@@ -66,7 +67,7 @@ def conduct(spec: Sweep, context: Context) -> Findings:
         memo.start(),
         folder.scratch,
     )
-    sweep = _Sweep(spec, case, space, sampled, ledger)
+    sweep = _Sweep(spec, case, space, sampled, log)
     baselines = [
         Config(
             name,
@@ -94,7 +95,7 @@ def conduct(spec: Sweep, context: Context) -> Findings:
         results = final.fit(case, config_of(winner), states if winner["kind"] == "parallel" else {})
     with context.stage("report"):
         folder.scratch.delete()
-        return findings(spec, network, case, ledger, winner, results, tuned)
+        return findings(spec, network, case, log, winner, results, tuned)
 
 
 @dataclass(frozen=True)
@@ -104,10 +105,10 @@ class _Sweep:
     space: Space
     sampled: int
     """How many of the groups a trial trains on."""
-    ledger: Ledger
+    log: TrialLog
 
     def search(self, resources: tuning.Resources, attempt: str) -> None:
-        spec, space, ledger = self.spec, self.space, self.ledger
+        spec, space, log = self.spec, self.space, self.log
         count = spec.trials or (
             None
             if spec.search == "grid"
@@ -119,11 +120,11 @@ class _Sweep:
         further = (
             len(points) - min(len(points), space.combinations) if spec.search == "optuna" else 0
         )
-        done = ledger.frame().query("kind == 'search'")
+        done = log.frame().query("kind == 'search'")
         todo = [
             point
             for point in points[: len(points) - further]
-            if ledger.key("search", space.config(point), spec.seed, point) not in ledger.rows
+            if log.key("search", space.config(point), spec.seed, point) not in log.rows
         ]
         further = max(len(points) - len(done) - len(todo), 0)
         scored = done.dropna(subset="validation_mae")
@@ -139,32 +140,32 @@ class _Sweep:
         )
 
         def ended(point: tuning.Point, reports: list[tuning.Report], error: str) -> None:
-            ledger.record("search", space.config(point), spec.seed, reports, error, point)
+            log.record("search", space.config(point), spec.seed, reports, error, point)
 
         if todo or further:
             work = partial(trial.at_point, self.case, space, self.sampled)
-            tuning.run(work, search, resources, ended, ledger.folder.logs / attempt, spec.mlflow)
-        found = ledger.frame().query("kind == 'search'")
+            tuning.run(work, search, resources, ended, log.folder.logs / attempt, spec.mlflow)
+        found = log.frame().query("kind == 'search'")
         if len(found) and (found["status"] == FAILED).all():
-            ledger.folder.location.delete()
+            log.folder.location.delete()
             raise UserError(
                 f"All {len(found)} trials failed. The first said: {found['error'].iloc[0]}"
             )
 
     def plain_trials(self, kind: str, wanted: list[tuple[Config, int]]) -> None:
         """Those that need no scheduler."""
-        todo = [each for each in wanted if self.ledger.key(kind, *each) not in self.ledger.rows]
+        todo = [each for each in wanted if self.log.key(kind, *each) not in self.log.rows]
         gpu = self.spec.gpus_per_trial > 0
         refs = [
             tasks.submit(trial.finished, self.case, c, self.sampled, seed, gpu=gpu)
             for c, seed in todo
         ]
         for number, reports in tasks.finished(refs, f"Trials, as {kind}s"):
-            self.ledger.record(kind, *todo[number], reports, reports[-1].get("error", ""))
+            self.log.record(kind, *todo[number], reports, reports[-1].get("error", ""))
 
     def _searched(self) -> pd.DataFrame:
         """The best first. Of those that were stopped, the one that got furthest."""
-        rows = self.ledger.frame().query(f"kind == 'search' and status != '{FAILED}'")
+        rows = self.log.frame().query(f"kind == 'search' and status != '{FAILED}'")
         return rows.sort_values("progress", ascending=False, kind="stable")
 
     def finalists(self) -> list[Config]:
@@ -183,15 +184,15 @@ class _Sweep:
                 "No network got through its first epoch, so --workers has none to train."
             )
         config = config_of(rows.iloc[0])
-        state = final.trained(case, config, fold, self.spec.workers or 1, self.ledger.folder)
+        state = final.trained(case, config, fold, self.spec.workers or 1, self.log.folder)
         report = tasks.get(tasks.submit(final.scored, case, config, self.sampled, state))
-        self.ledger.record("parallel", config, case.seed, [report])
+        self.log.record("parallel", config, case.seed, [report])
         return {fold: state}
 
     def winner(self, baselines: list[Config]) -> pd.Series:
         """On validation. A trial must clearly beat the baselines."""
-        rows = self.ledger.frame().query(f"status == '{FINISHED}'").set_index("trial", drop=False)
-        plain = [self.ledger.key("baseline", config, self.spec.seed) for config in baselines]
+        rows = self.log.frame().query(f"status == '{FINISHED}'").set_index("trial", drop=False)
+        plain = [self.log.key("baseline", config, self.spec.seed) for config in baselines]
         best = rows.index[rows["kind"] == ("parallel" if self.spec.workers else "search")][:1]
         errors = rows["validation_mae"].reindex([*plain, *best]).dropna()
         return rows.loc[simplest_best(errors.to_dict())]

@@ -13,9 +13,9 @@ import psutil
 from vsray.engine.tuning import Point, Report
 from vsray.evaluation import metrics
 from vsray.evaluation.splits import Role
-from vsray.modelling.fusion import FittedSingle, Single
-from vsray.modelling.insight import insight
+from vsray.modelling.explanation import explain_tft
 from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Fitted, SingleModel
 from vsray.modelling.windowed import FittedWindowed, Windowed
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
@@ -46,13 +46,13 @@ def _reports(case: Case, config: Config, groups: int, seed: int) -> Iterator[Rep
     """One for each epoch. The models of the first `groups`, in every fold, train side by side."""
     model, places = case.model(config), list(product(range(groups), range(case.folds)))
     problems = [case.problem(*place) for place in places]
-    lessons = zip(
+    fit_epochs = zip(
         *[_lessons(model, case.training(*place, config), seed) for place in places], strict=True
     )
     seconds, memory, epoch, epochs = 0.0, 0, 0, 0
     while epoch < epochs or not epoch:
         began = time.perf_counter()
-        fitted, costs = zip(*next(lessons), strict=True)
+        fitted, costs = zip(*next(fit_epochs), strict=True)
         seconds, epoch = seconds + time.perf_counter() - began, epoch + 1
         epochs = epochs or getattr(fitted[0], "epochs", 1)
         memory = max(memory, psutil.Process().memory_info().rss)
@@ -72,9 +72,9 @@ def _reports(case: Case, config: Config, groups: int, seed: int) -> Iterator[Rep
         yield report
 
 
-def _lessons(model: Single, known: Problem, seed: int) -> Iterator[tuple[FittedSingle, float]]:
+def _lessons(model: SingleModel, known: Problem, seed: int) -> Iterator[tuple[Fitted, float]]:
     if isinstance(model, Windowed):
-        yield from model.lessons(known, seed)
+        yield from model.fit_epochs(known, seed)
     else:
         yield model.fit(known, seed), np.nan
 
@@ -134,7 +134,9 @@ def scores(fitted: Sequence[Any], problems: Sequence[Problem], folds: Sequence[i
         )
     return report | {
         "cost": report["validation_mae"],
-        "insight": insight(fitted[0], problems[0].inputs, problems[0].readings(Role.VALIDATION)),
+        "insight": explain_tft(
+            fitted[0], problems[0].inputs, problems[0].readings(Role.VALIDATION)
+        ),
         "days": cells.groupby(["fold", "day"])["error"].mean().tolist(),
         "inference_ms": 1e3 * sum(own.seconds for own in found) / max(len(cells), 1),
     }

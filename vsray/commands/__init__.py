@@ -1,0 +1,1 @@
+"""The commands that are no study, and the execution of every request."""

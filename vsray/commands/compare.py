@@ -1,0 +1,52 @@
+"""Compare: runs' overall scores side by side, with a word where they cannot fairly be."""
+
+import pandas as pd
+import pyarrow as pa
+
+from vsray.data import output
+from vsray.errors import UserError, listing
+from vsray.report.words import figure
+from vsray.results.outcome import Outcome, jsonable
+from vsray.results.scores import CHOSEN
+from vsray.specs import Compare
+from vsray.store.root import Store
+from vsray.store.runs import Run
+
+_SHARED = ("study", "dataset", "variable", "step", "first", "last", "horizon")
+
+
+def compare(spec: Compare, store: Store) -> Outcome:
+    runs = [Run.open(store, name) for name in dict.fromkeys(spec.runs)]
+    if bare := [run.manifest for run in runs if "scores.parquet" not in run.manifest.files]:
+        raise UserError(f"{bare[0].name} is a {bare[0].study} run, which has no scores.")
+    frame, about = (
+        pd.concat(map(_overall, runs), ignore_index=True),
+        pd.DataFrame(map(_about, runs)),
+    )
+    lines = frame.to_string(index=False, na_rep="", float_format=figure).splitlines()
+    differ = [name for name in about if about[name].astype(str).nunique(dropna=False) > 1]
+    if differ:
+        lines.append(
+            f"These runs differ in {listing(differ)}, so their errors are not of the same readings."
+        )
+    if spec.output:
+        output.deliver([pa.Table.from_pandas(frame)], spec.output)
+    return Outcome(lines, jsonable({"rows": frame.to_dict("records"), "differ_in": differ}), frame)
+
+
+def _overall(run: Run) -> pd.DataFrame:
+    """A row for each variable and method: what the run chose, and then the others from the best."""
+    scores = run.table("scores").query("station.isna() and period == 'test'")
+    table = scores.pivot_table("value", ["run", "variable", "method"], "metric").reset_index()
+    metrics = [name for name in ("mae", "rmse", "coverage", "ks", "frechet") if name in table]
+    table = table.assign(
+        method=table["method"].replace(CHOSEN, "(chosen)"), other=table["method"] != CHOSEN
+    )
+    table = table.sort_values(["variable", "other", *metrics[:1]]).rename_axis(columns=None)
+    return table[["run", "variable", "method", *metrics]]
+
+
+def _about(run: Run) -> dict[str, object]:
+    known = run.manifest.model_dump() | run.manifest.summary
+    stations = run.table("scores")["station"].dropna()
+    return {name: known.get(name) for name in _SHARED} | {"stations": sorted(set(stations))}

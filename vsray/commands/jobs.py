@@ -1,0 +1,254 @@
+"""Job files: a list of steps, all validated before the first one runs."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import Field
+
+from vsray import names, specs
+from vsray.commands.execution import execute, request_of
+from vsray.engine import cluster, progress, session
+from vsray.errors import UserError, unknown
+from vsray.locations import Location, is_url
+from vsray.results.outcome import Outcome
+from vsray.sources import files
+from vsray.specs import STEPS, RunJob, Spec
+from vsray.store.datasets import Dataset
+from vsray.store.log import Log
+from vsray.store.root import Store
+from vsray.store.runs import Run
+
+
+class _Document(Spec):
+    command = "a job file"
+
+    steps: list[Any] = Field(min_length=1)
+    code: specs.Paths = ()
+    """Modules and packages with the user's own classes, other than those beside the file."""
+    requirements: specs.Path | list[str] = Field(default_factory=list)
+    """For a cluster: pip requirements, or a file of them."""
+    cpus: int = Field(1, ge=1)
+    gpus: int = Field(0, ge=0)
+    """What a cluster must have before the job starts."""
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves scalars as text for the specs to convert. YAML would read `no` (nitric oxide) as
+    false and the station `001001` as an octal number. A repeated key is an error."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [each for each in resolvers if each[0].endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        keys = [key.value for key, _ in node.value]
+        for number, (key, _) in enumerate(node.value):
+            if key.value in keys[:number]:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value} is given twice", problem_mark=key.start_mark
+                )
+        return node
+
+
+@dataclass(frozen=True)
+class Job:
+    """With every path absolute."""
+
+    folder: Path
+    steps: list[Spec]
+    code: list[str]
+    requirements: str | list[str]
+    cpus: int
+    gpus: int
+
+    @classmethod
+    def read(cls, path: str, quick: bool = False) -> Self:
+        file = Path(path).expanduser().resolve()
+        if not file.is_file():
+            raise UserError(f"The job file {path} does not exist. Check the path.")
+
+        def absolute(name: str) -> str:
+            return (
+                name if is_url(name) else Location.parse(file.parent / Path(name).expanduser()).uri
+            )
+
+        try:
+            content = yaml.load(file.read_bytes(), _Loader)
+            if not isinstance(content, dict):
+                raise UserError("A job file starts with `steps:`, and a list below it.")
+            document = _Document.of({str(key): value for key, value in content.items()})
+            sizes = [_sizes(number, step) for number, step in enumerate(document.steps, 1)]
+            chosen = (
+                _renamed([each for _, each in sizes if each])
+                if quick
+                else [each for each, _ in sizes]
+            )
+            steps = [with_paths(step, absolute) for step in chosen]
+        except (yaml.YAMLError, UserError, RecursionError) as error:
+            raise UserError(f"{path}: {' '.join(str(error).split())}") from error
+        taken = [step.name for step in steps if isinstance(step, specs.Stored) and step.name]
+        if twice := {name for name in taken if taken.count(name) > 1}:
+            raise UserError(f"{path}: two steps have the name {min(twice)}. Rename one.")
+        wanted = document.requirements
+        requirements = absolute(wanted) if isinstance(wanted, str) else wanted
+        return cls(
+            file.parent,
+            steps,
+            list(map(absolute, document.code)),
+            requirements,
+            document.cpus,
+            document.gpus,
+        )
+
+    def given_inputs(self) -> list[str]:
+        """The paths that steps read, other than URLs and what earlier steps write."""
+        paths: list[str] = []
+        written: list[str] = []
+        for step in self.steps:
+            paths += [
+                path
+                for path in step.input_paths()
+                if not files.is_web(path)
+                and not any(path == each or path.startswith(f"{each}/") for each in written)
+            ]
+            written += filter(None, [getattr(step, "output", None)])
+        return paths
+
+    def check(self, store: Store, load_code: bool = True) -> None:
+        """What can be known of the steps' files, code, datasets and runs before any of them
+        runs."""
+        inputs = {file for path in self.given_inputs() for file, _ in files.matches(path)}
+        named = {Location.parse(path) for path in self.given_inputs()} & inputs
+        for output in filter(None, (getattr(step, "output", None) for step in self.steps)):
+            if Location.parse(output) in named:
+                raise UserError(f"The output {output} is also an input, and would be lost.")
+        datasets, runs = set[Any](), set[Any]()
+        for step in self.steps:
+            for name in step.own_code() if load_code else ():
+                names.load("class", name, {})
+            if isinstance(step, specs.Ingest):
+                datasets.add(step.dataset)
+            others = step.other_datasets() if isinstance(step, specs.Stored) else []
+            for dataset in {getattr(step, "dataset", None), *others} - datasets - {None}:
+                Dataset.open(store, str(dataset))
+            for run in {getattr(step, key, None) for key in ("run", "plan")} - runs - {None}:
+                Run.open(store, str(run))
+            datasets.add(getattr(step, "save_as", None))
+            runs.add(getattr(step, "name", None))
+
+
+def _sizes(number: int, step: Any) -> tuple[Spec, Spec | None]:
+    """The step in full, and with its `quick` options, unless those say `skip`."""
+    if not (
+        isinstance(step, dict) and len(step) == 1 and isinstance(next(iter(step.values())), dict)
+    ):
+        raise UserError(
+            f"Step {number} should be one command with its options: `- select: {{keep: 5, ...}}`."
+        )
+    ((command, options),) = step.items()
+    if command not in STEPS:
+        raise unknown(f"command (step {number})", str(command), STEPS)
+    full = {key: value for key, value in options.items() if key != "quick"}
+    if (quick := options.get("quick", {})) != "skip" and not isinstance(quick, dict):
+        raise UserError(f"Step {number}: quick should be `skip`, or the options that differ.")
+
+    def spec(*layers: dict[Any, Any]) -> Spec:
+        made = STEPS[command].of(
+            {str(key).replace("-", "_"): value for each in layers for key, value in each.items()}
+        )
+        made.check_output()
+        return made
+
+    try:
+        return spec(full), None if quick == "skip" else spec(full, quick)
+    except UserError as error:
+        raise UserError(f"Step {number}: {error}") from error
+
+
+def _renamed(steps: list[Spec]) -> list[Spec]:
+    """So that a quick trial leaves the names free for the full job."""
+    own = {step.name for step in steps if isinstance(step, specs.Stored)} - {None}
+    return [
+        step.model_copy(
+            update={
+                key: f"{name}-quick"
+                for key in ("name", "run", "plan")
+                if (name := getattr(step, key, None)) in own
+            }
+        )
+        for step in steps
+    ]
+
+
+def with_paths(step: Spec, change: Callable[[str], str]) -> Spec:
+    """The step with `change` applied to every path in it."""
+    changed: dict[str, Any] = {}
+    for field in (*step.reads, "output"):
+        if value := getattr(step, field, None):
+            changed[field] = change(value) if isinstance(value, str) else tuple(map(change, value))
+    return step.model_copy(update=changed)
+
+
+def run(spec: RunJob, store: Store) -> Outcome:
+    job = Job.read(spec.job, spec.quick)
+    # Last, so that a stray file beside the job cannot stand in for a library.
+    sys.path += [str(job.folder), *(str(Path(path).parent) for path in job.code)]
+    if session.address():
+        cluster.wait_for(job.cpus, job.gpus, cluster.WAIT_SECONDS)
+    return run_steps(job, store)
+
+
+def _as_it_stood(store: Store, later: list[Spec], reached: dict[str, int]) -> Store:
+    """Return the store without the versions that a job's later steps made in an earlier run.
+
+    That is how a step finds its work done, although a later one has changed some of it. `reached`
+    has, by dataset, the version that the steps so far have left.
+    """
+    pinned = {}
+    for name in set(filter(None, map(_written_dataset, later))):
+        log = Log(store, name)
+        version = latest = log.latest() or 0
+        for step in reversed(later):
+            is_earlier_runs = version > reached.get(name, 0) and _written_dataset(step) == name
+            if is_earlier_runs and _was_made_by(log, version, step):
+                version -= 1
+        if version < latest:
+            pinned[name] = version
+    return replace(store, pinned=pinned)
+
+
+def _was_made_by(log: Log, version: int, step: Spec) -> bool:
+    note = log.note(version)
+    return note is not None and note.request == request_of(step)
+
+
+def _written_dataset(step: Spec) -> str | None:
+    if isinstance(step, specs.Ingest | specs.Flag):
+        return step.dataset
+    return getattr(step, "save_as", None)
+
+
+def run_steps(job: Job, store: Store) -> Outcome:
+    job.check(store)
+    lines: list[str] = []
+    results = []
+    reached: dict[str, int] = {}
+    status = 0
+    for number, step in enumerate(job.steps, 1):
+        progress.say(f"Step {number} of {len(job.steps)}: {step.command}")
+        try:
+            outcome = execute(step, _as_it_stood(store, job.steps[number:], reached), resume=True)
+        except UserError as error:
+            raise UserError(f"Step {number} ({step.command}): {error}") from error
+        if name := _written_dataset(step):
+            reached[name] = outcome.data.get("saved_version", outcome.data.get("version", 0))
+        lines += [f"{number}. {step.command}", *(f"   {line}" for line in outcome.lines)]
+        results.append({"step": step.command} | outcome.data)
+        status = max(status, outcome.status)  # a monitor's alert does not stop the later steps
+    return Outcome(lines, {"steps": results}, status=status)

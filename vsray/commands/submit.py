@@ -1,0 +1,243 @@
+"""A job on a cluster: what the client sends, and what the cluster does on receiving it."""
+
+import json
+import shutil
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pydantic import BaseModel
+
+from vsray.commands import jobs
+from vsray.commands.jobs import Job
+from vsray.engine import cluster, progress, session
+from vsray.engine.submission import Jobs, State
+from vsray.errors import UserError
+from vsray.locations import Location, is_url
+from vsray.network.clock import SECOND, parse_duration
+from vsray.results.outcome import Outcome
+from vsray.sources import files
+from vsray.specs import STEPS, Accept, JobControl, Submit
+from vsray.store.root import Store
+
+MOST_SHIPPED_BYTES = 80 * 2**20
+"""Ray's job server takes 100 MiB."""
+_LEAST_PENDING_SECONDS = 120  # installing a job's requirements takes a while
+_SHIPPED = "shipped/"
+_CLUTTER = shutil.ignore_patterns("__pycache__", ".*")
+
+
+class JobBundle(BaseModel):
+    """All that the cluster is told. It holds no credentials: each node uses its own."""
+
+    id: str
+    store: str
+    steps: list[tuple[str, dict[str, object]]]
+    sizes: dict[str, int]
+    """Of the inputs that are not shipped, which every node must see for itself."""
+    cpus: int
+    gpus: int
+    wait_seconds: float
+
+
+def _desk(store: Store, identifier: str) -> Location:
+    """Where a submitted job's outputs go: a local path on the cluster might die with its pod."""
+    return store.root / "submissions" / identifier
+
+
+def submit(spec: Submit, store: Store) -> Outcome:
+    job = Job.read(spec.job)
+    job.check(store, load_code=False)
+    server, identifier = Jobs(spec.address), f"vsray-{uuid.uuid4().hex[:12]}"
+    desk, wait = _desk(store, identifier), parse_duration(spec.timeout) / SECOND
+    local = [
+        path for step in job.steps if (path := getattr(step, "output", None)) and not is_url(path)
+    ]
+    outputs = {path: desk / str(number) / Path(path).name for number, path in enumerate(local)}
+    with TemporaryDirectory() as name:
+        folder = Path(name) / "job"
+        moved, sizes = _stage_inputs(job, folder)
+        steps = [
+            jobs.with_paths(step, lambda path: _moved(path, moved, outputs)) for step in job.steps
+        ]
+        parcel = JobBundle(
+            id=identifier,
+            store=store.root.uri,
+            steps=[
+                (step.command, step.model_dump(mode="json", exclude_unset=True)) for step in steps
+            ],
+            sizes=sizes,
+            cpus=spec.cpus or job.cpus,
+            gpus=job.gpus if spec.gpus is None else spec.gpus,
+            wait_seconds=wait,
+        )
+        (folder / "parcel.json").write_text(parcel.model_dump_json())
+        _stage_code(job, folder)
+        package = Path(
+            shutil.copytree(session.package_folder(), Path(name) / "vsray", ignore=_CLUTTER)
+        )
+        (desk / "probe").write(identifier.encode())
+        try:
+            server.submit(
+                identifier,
+                "python -m vsray accept parcel.json",
+                folder,
+                [package],
+                _requirements(job),
+            )
+        except BaseException:
+            _clear(store, desk)
+            raise
+    about = f"vsray job status|logs|stop {identifier} --address {spec.address}"
+    progress.say(f"Submitted. To follow or end it from anywhere: {about}")
+    if spec.no_wait:
+        lines = [
+            f"Submitted {identifier}.",
+            *(f"{path} will be at {place}" for path, place in outputs.items()),
+        ]
+        return Outcome(
+            lines,
+            {
+                "job": identifier,
+                "status": "PENDING",
+                "outputs": {k: v.uri for k, v in outputs.items()},
+            },
+        )
+    state = server.follow(identifier, max(wait, _LEAST_PENDING_SECONDS))
+    return _collect(store, identifier, state, outputs)
+
+
+def _stage_inputs(job: Job, folder: Path) -> tuple[dict[str, str], dict[str, int]]:
+    """Copy the local inputs, the smallest first, while they fit. Returns their new paths, and the
+    sizes of the files that stay."""
+    found = {path: [file for file, _ in files.matches(path)] for path in job.given_inputs()}
+    size = {file: file.info().size for own in found.values() for file in own}
+    moved, room = {}, MOST_SHIPPED_BYTES
+    stay: dict[str, int] = {}
+    folder.mkdir()
+    for number, path in enumerate(
+        sorted(found, key=lambda path: sum(map(size.__getitem__, found[path])))
+    ):
+        total = sum(size[file] for file in found[path])
+        if is_url(path) or total > room:
+            stay |= {file.uri: size[file] for file in found[path]}
+            continue
+        room -= total
+        # The same folders below the first wildcard, so that the path matches the same files.
+        base = next(parent for parent in Path(path).parents if parent.is_dir())
+        for file in found[path]:
+            copy = folder / _SHIPPED / str(number) / Path(file.uri).relative_to(base)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file.uri, copy)
+        moved[path] = f"{_SHIPPED}{number}/{Path(path).relative_to(base).as_posix()}"
+    return moved, stay
+
+
+def _moved(path: str, shipped: dict[str, str], outputs: dict[str, Location]) -> str:
+    for local, place in outputs.items():
+        if path == local or path.startswith(f"{local}/"):
+            return place.uri + path.removeprefix(local)
+    return shipped.get(path, path)
+
+
+def _stage_code(job: Job, folder: Path) -> None:
+    """What `code` lists, and the modules beside the job file that its steps name."""
+    named = {
+        name.partition(":")[0].partition(".")[0] for step in job.steps for name in step.own_code()
+    }
+    beside = [
+        path
+        for name in named
+        for path in (job.folder / name, job.folder / f"{name}.py")
+        if path.exists()
+    ]
+    for path in {*map(Path, job.code), *beside}:
+        if not path.exists():
+            raise UserError(f"The job's code {path} does not exist.")
+        if path.is_dir():
+            shutil.copytree(path, folder / path.name, ignore=_CLUTTER)
+        else:
+            shutil.copyfile(path, folder / path.name)
+
+
+def _requirements(job: Job) -> list[str]:
+    if isinstance(job.requirements, list):
+        return job.requirements
+    lines = (
+        line.split(" #")[0].strip()
+        for line in Path(job.requirements).read_text("utf-8-sig").splitlines()
+    )
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def _collect(store: Store, identifier: str, state: State, outputs: dict[str, Location]) -> Outcome:
+    """Fetch what the job wrote, even if a later step failed."""
+    desk, data = _desk(store, identifier), {"job": identifier, "status": state.status}
+    for path, place in outputs.items():
+        for file in place.files() if place.is_folder() else [place] * place.exists():
+            Location(path + file.uri.removeprefix(place.uri)).copy_from(file)
+    lines = [f"The job {identifier} has {state.status.lower()}."]
+    if (desk / "result.json").exists():
+        text = (desk / "result.json").read().decode()
+        for path, place in outputs.items():
+            text = text.replace(json.dumps(place.uri)[1:-1], json.dumps(path)[1:-1])
+        result = json.loads(text)
+        lines, data = result["lines"] + lines, result["data"] | data
+    elif state.exit_code is None:
+        lines.append(state.message)
+    _clear(store, desk)
+    return Outcome(lines, data, status=state.exit_status)
+
+
+def _clear(store: Store, desk: Location) -> None:
+    with suppress(OSError):
+        desk.delete()
+    (store.root / "submissions").prune()
+
+
+def control(spec: JobControl, store: Store) -> Outcome:
+    server = Jobs(spec.address)
+    if spec.action == "logs":
+        log = server.logs(spec.id)
+        return Outcome(log.splitlines(), {"job": spec.id, "logs": log})
+    state = server.stop(spec.id) if spec.action == "stop" else server.state(spec.id)
+    data = {
+        "job": spec.id,
+        "status": state.status,
+        "exit_status": state.exit_status if state.ended else None,
+    }
+    return Outcome([f"{spec.id}: {state.status}"], data | {"message": state.message})
+
+
+def accept(spec: Accept, _: Store) -> Outcome:
+    """On the cluster, in the folder that was shipped."""
+    parcel = JobBundle.model_validate_json(Path(spec.parcel).read_bytes())
+    store = Store.open(parcel.store)
+    desk, shipped = _desk(store, parcel.id), Location.parse(_SHIPPED)
+    probe = {desk / "probe": len(parcel.id)}
+    cluster.check_shared(
+        probe, "the client's store", wait=False
+    )  # before any wait, on the nodes there are
+    cluster.wait_for(parcel.cpus, parcel.gpus, parcel.wait_seconds)
+    cluster.check_shared(probe, "the client's store")
+    cluster.check_shared(
+        {Location(uri): size for uri, size in parcel.sizes.items()}, "the job's inputs"
+    )
+    (desk / "probe").delete()
+    with store.work() as work:
+        # The job's folder has another path on each node, and the store has the same one.
+        for file in shipped.files():
+            (work.scratch / (_SHIPPED + file.uri.removeprefix(f"{shipped.uri}/"))).copy_from(file)
+        steps = [
+            jobs.with_paths(
+                STEPS[command].of(values),
+                lambda path: (work.scratch / path).uri if path.startswith(_SHIPPED) else path,
+            )
+            for command, values in parcel.steps
+        ]
+        outcome = jobs.run_steps(Job(Path.cwd(), steps, [], [], parcel.cpus, parcel.gpus), store)
+    (desk / "result.json").write(
+        json.dumps({"lines": outcome.lines, "data": outcome.data}).encode()
+    )
+    return outcome

@@ -1,0 +1,38 @@
+"""How heavy each command is, from which the engine decides whether it is worth starting Ray."""
+
+import math
+
+from vsray.methods.sequence import NETWORKS
+from vsray.specs import Spec
+
+# Rough times on one core, in microseconds. They choose the engine, and never change a result.
+_PER_UNIT = {
+    "ingest": 0.1,  # for a byte of the files; all the others are for a reading
+    "simulate": 2,
+    "info": 1,
+    "density": 2,
+    "export": 2,
+    "select": 30,
+    "refit": 30,
+    "impute": 50,
+    "estimate": 100,
+    "infer": 100,
+    "calibrate": 500,
+}
+_HEAVY_MODELS = ("all", *NETWORKS)
+
+
+def seconds_per_unit(spec: Spec) -> float:
+    """Return the time that the command's tasks take for each byte or reading that it is given.
+
+    It is infinite, which means Ray, for a command that is not listed, for the user's own code,
+    and for sequence networks and generators, which take long on any readings and can use a GPU.
+    """
+    if spec.command not in _PER_UNIT:
+        return math.inf
+    models = [member for name in getattr(spec, "model", ()) for member in name.split("+")]
+    has_network = any(name in _HEAVY_MODELS or name.startswith("paper-") for name in models)
+    has_generator = any(name != "none" for name in getattr(spec, "augment", ()))
+    if has_network or has_generator or spec.own_code():
+        return math.inf
+    return _PER_UNIT[spec.command] / 1e6

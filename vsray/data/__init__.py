@@ -1,0 +1,1 @@
+"""A dataset as panels for a study: its scope, blocks, pair statistics and new readings."""

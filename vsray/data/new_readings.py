@@ -1,0 +1,215 @@
+"""New readings for a predictor, from files or from a dataset."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from vsray.data.inheritance import Inheritance
+from vsray.errors import UserError, listing
+from vsray.locations import Location
+from vsray.methods.quality import checks
+from vsray.methods.quality.stuck import LONGEST_CLOSURE
+from vsray.modelling.predictor import Predictor
+from vsray.modelling.stuck_inputs import stuck_inputs
+from vsray.network import Array, cadence, clock
+from vsray.network.clock import NO_TIME, Grid, Period, format_duration
+from vsray.network.panel import Panel
+from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
+from vsray.network.variables import folded, variable
+from vsray.sources import files, formats, reader
+from vsray.sources.account import Account
+from vsray.sources.vsray_export import VsrayExport
+from vsray.specs import Incoming
+from vsray.store import shards
+from vsray.store.datasets import Dataset
+from vsray.store.root import Store
+
+_ENOUGH_TO_TELL = 24  # readings per station, to tell a longer step from a few gaps
+
+
+@dataclass
+class NewReadings:
+    """New readings, gathered for a predictor."""
+
+    predictor: Predictor
+    parts: dict[str, list[Readings]] = field(default_factory=lambda: defaultdict(list))
+    unknown: set[str] = field(default_factory=set)
+    by_hand: dict[str, list[Stretch]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    first: int = Period.stop
+    last: int = Period.start
+    """The span of the input, blank rows included."""
+
+    def add(self, readings: Readings, name: str) -> None:
+        timed = readings.time[readings.time != NO_TIME]
+        self.first, self.last = (
+            int(timed.min(initial=self.first)),
+            int(timed.max(initial=self.last)),
+        )
+        readings = readings[(readings.reason < SET_ASIDE) & ~np.isnan(readings.value)]
+        self.unknown |= set(readings.reporting) - set(self.predictor.stations)
+        self.parts[name].append(readings.at(set(self.predictor.stations)))
+
+    def within(self, asked: Period) -> tuple[int, int]:
+        """The first and the last instant that is both asked for and in the input."""
+        first, last = max(self.first, asked.start), min(self.last, asked.stop - 1)
+        if first > last:
+            raise UserError(
+                "The input has no times" + " between --start and --end" * (asked != Period()) + "."
+            )
+        return first, last
+
+
+def trusted(predictor: Predictor, spec: Incoming) -> Predictor:
+    for name in {name for part in predictor.parts for name in part.fitted.own_code}:
+        if name not in spec.trust:
+            raise UserError(
+                f"The run {spec.run} uses the model {name}, and opening a run executes no code by "
+                f"itself. If you know that code, add --trust {name}."
+            )
+    return predictor
+
+
+def warm_up(predictor: Predictor) -> int:
+    return (predictor.memory + 1) * predictor.step + checks.MEMORY
+
+
+def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
+    variables = {folded(variable(name).name): name for name in predictor.habits}
+    arrivals = NewReadings(predictor)
+    total = Account()
+    with TemporaryDirectory() as folder:
+        sources = files.expand(spec.files, Location(folder))
+        for inherited, group in Inheritance.each(spec.reading(), predictor, sources):
+            layouts, notes = formats.layouts(group, inherited.options, in_use=predictor.habits)
+            arrivals.notes += notes
+            account = Account()
+            for layout in layouts:
+                is_export = isinstance(layout, VsrayExport)
+                for readings in reader.read(layout, Account() if is_export else account):
+                    if name := variables.get(folded(readings.variable)):
+                        arrivals.add(readings, name)
+            if account.rows:
+                inherited.check(layouts, account)
+                arrivals.notes += inherited.notes()
+            total.add(account)
+    if total.rows:
+        total.check_options(spec)
+    arrivals.notes = list(dict.fromkeys(arrivals.notes + total.unit_notes()))
+    if not arrivals.parts:
+        raise UserError(
+            f"There is no {listing(variables.values())} in "
+            f"{listing(map(files.public, spec.files))}."
+        )
+    return arrivals
+
+
+def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewReadings:
+    arrivals = NewReadings(predictor)
+    period = Period(max(asked.start - warm_up(predictor), Period.start), asked.stop)
+    present = [name for name in predictor.habits if folded(name) in map(folded, dataset.variables)]
+    for name in present or predictor.habits:
+        stored = dataset.variable(name)
+        arrivals.by_hand[name] = dataset.stretches(stored)
+        for shard in dataset.shard_files(stored, period).values():
+            arrivals.add(shards.read(shard, stored, period), name)
+        # The dataset's own span counts, even where the period begins or ends in an outage.
+        span = dataset.span(stored)
+        arrivals.first = min(arrivals.first, max(span.start, period.start))
+        arrivals.last = max(arrivals.last, min(span.stop, period.stop) - 1)
+    return arrivals
+
+
+def gathered(spec: Incoming, store: Store, predictor: Predictor, period: Period) -> NewReadings:
+    """What a request names. Of a dataset, only what `period` needs."""
+    if spec.files:
+        return from_files(spec, predictor)
+    return from_dataset(Dataset.open(store, spec.dataset or ""), predictor, period)
+
+
+def on_grid(arrivals: NewReadings, asked: Period) -> tuple[Panel, int, int]:
+    """The checked readings, the row at which `asked` begins after the warm-up, and how many
+    readings were invalid. The grid reaches as far as a forecast does."""
+    predictor, (first, last) = arrivals.predictor, arrivals.within(asked)
+    earliest, step = max(arrivals.first, first - warm_up(predictor)), predictor.step
+    grid = Grid.spanning(
+        earliest, last + predictor.horizon * step, step, predictor.zone, predictor.holidays
+    )
+    panel, masked = _checked_panel(arrivals, grid, Period(first, last + 1))
+    start = int(grid.rows(np.array(first)))
+    stuck = stuck_inputs(predictor, panel)
+    if stuck[start:].any():
+        arrivals.notes.append(_stuck_note(panel[start:], stuck[start:]))
+    return panel.where(~stuck), start, masked + int(stuck[start:].sum())
+
+
+def _stuck_note(panel: Panel, stuck: Array) -> str:
+    columns = np.flatnonzero(stuck.any(axis=0))
+    times = clock.iso(panel.grid.instants[stuck.argmax(axis=0)[columns]], panel.grid.zone)
+    named = listing(
+        f"{panel.channels[column].station} (first at {time})"
+        for column, time in zip(columns, times, strict=True)
+    )
+    return f"Set aside while stuck at a value that is far from the expected one: {named}."
+
+
+def _checked(arrivals: NewReadings, readings: Readings) -> Readings:
+    """Only inputs can confirm an input, so that no estimate depends on a retired sensor."""
+    predictor, name = arrivals.predictor, readings.variable
+    screen = checks.Screen(by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges))
+    inputs = {channel.station for channel in predictor.inputs if channel.variable == name}
+    events = screen.events(readings, predictor.habits[name])
+    of_inputs = [(epoch, each) for epoch, each in events if each.station in inputs]
+    found = [
+        *screen.confirming(of_inputs, live=True).found,
+        *(
+            real
+            for real in screen.confirming(events, live=True).found
+            if real.station not in inputs
+        ),
+    ]
+    if long := [real.start for real in found if real.stop - real.start > LONGEST_CLOSURE]:
+        date = clock.iso([min(long)], predictor.zone)[0][:10]
+        arrivals.notes.append(
+            f"Nearly all stations read zero for days from {date}, which is taken for a closure. "
+            "If the feed failed instead, leave those rows out."
+        )
+    return replace(screen, found=found).apply(readings, predictor.habits[name])[0]
+
+
+def _checked_panel(arrivals: NewReadings, grid: Grid, asked: Period) -> tuple[Panel, int]:
+    """The readings that pass the checks, and how many within `asked` do not."""
+    predictor, masked = arrivals.predictor, 0
+    needed = {channel.variable for channel in predictor.inputs}
+    if needed and needed.isdisjoint(arrivals.parts):
+        raise UserError(
+            "The input has none of the variables that the run estimates from: "
+            f"{listing(sorted(needed))}."
+        )
+    if predictor.ranges and (lacking := needed - set(arrivals.parts)):
+        raise UserError(
+            f"The input has no {listing(sorted(lacking))}, which the calibration needs."
+        )
+    panels = [Panel(grid, (), np.empty((len(grid), 0), np.float32))]
+    for name in list(arrivals.parts):
+        readings = Readings.joined(name, arrivals.parts.pop(name)).latest()
+        step = cadence.common_step(cadence.cadences(readings)) or 0
+        if step > predictor.step and len(readings) > _ENOUGH_TO_TELL * len(readings.reporting):
+            raise UserError(
+                f"The input has {name} every {format_duration(step)}, and the run needs it every "
+                f"{format_duration(predictor.step)}. Make a run with --step "
+                f"{format_duration(step)}."
+            )
+        readings = _checked(arrivals, readings)
+        masked += len(readings[readings.reason >= INVALID].within(asked))
+        panels.append(Panel.of(readings, grid, causal=True, averaging=predictor.averaging(name)))
+    panel = Panel.joined(panels)
+    if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):
+        raise UserError(
+            "The input has none of the stations that the run needs "
+            f"({listing(c.station for c in predictor.inputs)}). It has "
+            f"{listing(sorted(arrivals.unknown))}. Check the ids, and their leading zeros."
+        )
+    return panel, masked

@@ -1,0 +1,100 @@
+"""The pair matrices of a network, tile by tile on Ray.
+
+Each tile is cached in the store as soon as it is done, so a job that is run again skips it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, combinations_with_replacement
+
+import numpy as np
+import safetensors.numpy
+
+import vsray
+from vsray.data.blocks import Block
+from vsray.data.context import Context
+from vsray.data.scope import Scope
+from vsray.engine import tasks
+from vsray.errors import Damaged
+from vsray.evaluation.splits import training_only
+from vsray.hashes import hashed
+from vsray.locations import Location
+from vsray.methods.density.pairs import MEASURES, Signature, tile
+from vsray.network import Array
+from vsray.network.panel import Panel
+from vsray.store import cache
+
+
+@dataclass(frozen=True)
+class Pairs:
+    stations: list[str]
+    matrices: dict[str, Array]
+    """Each of `MEASURES`, symmetric, in the order of `stations`."""
+
+
+def pair_statistics(
+    context: Context, scope: Scope, areas: Sequence[list[Block]], training: bool, average: int = 0
+) -> list[Pairs]:
+    """Within each area. With `training`, no validation or test reading takes part."""
+    # All that a tile depends on, apart from its stations. A tile of the whole period can never be
+    # found by a study that holds part of it out.
+    settings = (
+        vsray.__version__,
+        scope.variable,
+        scope.period,
+        scope.step,
+        scope.holidays,
+        scope.screen.preset,
+        training,
+        average,
+    )
+    folder = context.store.cache / context.dataset.stamp / hashed(*settings)[:16]
+    results, places, refs, reused = [], [], [], 0
+    for blocks in areas:
+        stations = [station for block in blocks for station in block.stations]
+        empty = {name: np.empty((len(stations),) * 2, np.float32) for name in MEASURES}
+        results.append(Pairs(stations, empty))
+        ends = accumulate(len(block.stations) for block in blocks)
+        spans = [
+            slice(end - len(block.stations), end) for block, end in zip(blocks, ends, strict=True)
+        ]
+        signatures: dict[int, tasks.Ref[Signature]] = {}
+        for pair in combinations_with_replacement(range(len(blocks)), 2):
+            file = folder / f"{hashed([blocks[side].stations for side in pair])[:24]}.safetensors"
+            places.append((empty, spans[pair[0]], spans[pair[1]]))
+            if cache.recall(file) is not None:
+                refs.append(tasks.submit(cached_tile, file))
+                reused += 1
+                continue
+            for side in set(pair) - set(signatures):
+                signatures[side] = tasks.submit(signature, blocks[side].panel, training, average)
+            left, right = (signatures[side] for side in pair)
+            refs.append(tasks.submit(new_tile, left, right, file, gpu=True))
+    context.counts |= {"tiles": len(refs), "tiles_reused": reused}
+    tiles = tasks.finished(refs, "Pair statistics")
+    del refs  # so that each tile is freed once it is in the matrices
+    for number, measures in tiles:
+        matrices, rows, columns = places[number]
+        for name, values in measures.items():
+            # Rounding can differ across a diagonal tile, and a symmetric matrix must not.
+            values = np.triu(values) + np.triu(values, 1).T if rows == columns else values
+            matrices[name][rows, columns], matrices[name][columns, rows] = values, values.T
+    return results
+
+
+def signature(panel: Panel, training: bool, average: int) -> Signature:
+    if training:
+        panel = training_only(panel)
+    return Signature.of(panel, average)
+
+
+def new_tile(left: Signature, right: Signature, file: Location) -> dict[str, Array]:
+    measures = tile(left, right)
+    cache.remember(file, safetensors.numpy.save(measures))
+    return measures
+
+
+def cached_tile(file: Location) -> dict[str, Array]:
+    if (content := cache.recall(file)) is None:
+        raise Damaged(f"{file} was changed while this job was at work. Run it again.")
+    return safetensors.numpy.load(content)

@@ -1,0 +1,32 @@
+"""Whether a sensor has enough readings for a purpose. Every study asks here."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vsray.network import Array
+from vsray.network.clock import DAY
+from vsray.network.panel import Panel
+
+
+@dataclass(frozen=True)
+class Requirement:
+    readings: int
+    duration: int = 0
+    """The least time from the first reading to the end of the last, in microseconds."""
+
+    def met_by(self, panel: Panel) -> Array:
+        """Return a mask of the channels that have enough readings, shape (channels,)."""
+        present = panel.mask
+        first = present.argmax(axis=0)
+        stop = len(present) - present[::-1].argmax(axis=0)
+        duration = panel.grid.edges[stop] - panel.grid.edges[first]
+        return np.asarray((present.sum(axis=0) >= self.readings) & (duration >= self.duration))
+
+
+TO_LEARN = Requirement(24)
+"""With fewer readings, neither a model nor an error says anything about a sensor."""
+TO_REFIT = Requirement(48)
+"""New measurements must be enough both to learn from and to test on."""
+TO_JUDGE = Requirement(100, 3 * DAY)
+"""Enough to train, validate and test on, with every hour of the day seen in training."""

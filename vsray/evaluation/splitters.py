@@ -1,0 +1,151 @@
+"""Splitters, which decide the readings that train a model, that choose it and that test it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+
+from vsray.evaluation.eligibility import TO_LEARN
+from vsray.evaluation.splits import cohorts, time_cuts
+from vsray.network import Array
+from vsray.network.panel import Panel
+
+_MOST_BUFFER = 0.05  # of the readings, on each side of a block
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The readings of some targets that a model may learn from, and those that then judge it.
+
+    Both panels have the same grid and channels. Folds of the same name are the same fold.
+    """
+
+    name: str
+    training: Panel
+    held_out: Panel
+
+    def __post_init__(self) -> None:
+        # Targets share their weather. So one that trained at the time of another's test would
+        # teach their common model the answers.
+        if (self.training.mask.any(axis=1) & self.held_out.mask.any(axis=1)).any():
+            raise ValueError(f"The fold {self.name} trains at steps that it holds out.")
+
+
+class Splitter(Protocol):
+    """A way to hold readings out.
+
+    A fold may be both a validation fold and a test fold. It is then tested with the choice and the
+    intervals of the other validation folds, as in nested cross-validation.
+    """
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        """Return the folds that choose the model and calibrate its intervals."""
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        """Return the folds whose errors are reported."""
+
+
+class NothingHeldOut:
+    """For sensors that cannot be judged: every reading trains."""
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        return []
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        return []
+
+
+class LaterInTime:
+    """Train on the start of the record, validate on what follows, and test on the end.
+
+    `splits.time_cuts` says where. Targets whose records differ much get folds of their own.
+    """
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        folds = []
+        for number, (cohort, cuts) in enumerate(_cohorts(targets)):
+            row = _rows(cohort)
+            training = cohort.where(row < cuts[:, 0].min())
+            held_out = cohort.where((row >= cuts[:, 0]) & (row < cuts[:, 1].min()))
+            folds.append(Fold(f"validation {number}", training, held_out))
+        return folds
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        folds = []
+        for number, (cohort, cuts) in enumerate(_cohorts(targets)):
+            row = _rows(cohort)
+            training = cohort.where(row < cuts[:, 1].min())
+            folds.append(Fold(f"test {number}", training, cohort.where(row >= cuts[:, 1])))
+        return folds
+
+
+@dataclass(frozen=True)
+class BlockedFolds(LaterInTime):
+    """Test on the end of the record, and validate on each block of the time before it in turn.
+
+    The choice and the intervals then rest on all the seasons that there are, rather than on one
+    stretch of weather.
+    """
+
+    count: int
+    buffer: int
+    """The steps on each side of a block that do not train either, since they err alike."""
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        folds: list[Fold] = []
+        for number, (cohort, cuts) in enumerate(_cohorts(targets)):
+            before_test = cohort.where(_rows(cohort) < cuts[:, 1].min())
+            folds += _blocked(f"validation {number}", before_test, self.count, self.buffer)
+        return folds
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """Hold out each block of the whole record in turn, so that every reading is tested once."""
+
+    count: int
+    buffer: int
+    """The steps on each side of a block that do not train either, since they err alike."""
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        return list(_blocked("record", targets, self.count, self.buffer))
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        return self.validation(targets)
+
+
+def blocks(rows: Array, count: int, steps: int) -> Array:
+    """Number each of a grid's steps by its block of time. The blocks share `rows` equally."""
+    starts = rows[len(rows) * np.arange(1, count) // count]
+    return np.searchsorted(starts, np.arange(steps), "right")
+
+
+def near(held_out: Array, buffer: int) -> Array:
+    """Mark the rows that are held out, or lie within `buffer` rows of one that is."""
+    return np.asarray(maximum_filter1d(held_out, 2 * buffer + 1))
+
+
+def _blocked(name: str, targets: Panel, count: int, buffer: int) -> Iterator[Fold]:
+    rows = np.flatnonzero(targets.mask.any(axis=1))
+    block = blocks(rows, count, len(targets.grid))
+    buffer = min(buffer, int(_MOST_BUFFER * len(rows)))
+    for number in range(count):
+        training = targets.where(~near(block == number, buffer)[:, None])
+        # A sensor with nearly all its readings in this block has nothing to learn from.
+        held_out = targets.where((block == number)[:, None] & TO_LEARN.met_by(training))
+        if held_out.mask.any():
+            yield Fold(f"{name}, block {number}", training, held_out)
+
+
+def _cohorts(targets: Panel) -> Iterator[tuple[Panel, Array]]:
+    """Yield the targets that can share a split, with their cuts, shape (channels, 2)."""
+    cuts = time_cuts(targets)
+    for columns in cohorts(targets.mask.argmax(axis=0), cuts, len(targets.grid)):
+        yield targets.take([targets.channels[column] for column in columns]), cuts[columns]
+
+
+def _rows(panel: Panel) -> Array:
+    """Return the numbers of a panel's rows, shape (steps, 1)."""
+    return np.arange(len(panel.grid))[:, None]

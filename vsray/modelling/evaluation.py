@@ -1,0 +1,206 @@
+"""The one evaluation: choose a model, calibrate its intervals, test it, and fit it on everything.
+
+Readings that test a model take no part in fitting it, in choosing it, in a fusion's weights or in
+its intervals. Each step runs when its result is first asked for, so a study that needs only the
+validation errors never fits for the test.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from vsray.evaluation.choice import Losses, Rule, SimplestBest
+from vsray.evaluation.metrics import Estimates
+from vsray.evaluation.splitters import Fold, Splitter
+from vsray.modelling.conformal import Conformal, IntervalMethod
+from vsray.modelling.folds import FoldFit, HeldOut, Preparation
+from vsray.modelling.fusion import fused
+from vsray.modelling.predictor import CalibratedModel
+from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Model
+from vsray.network import Array
+from vsray.network.panel import Channel, Panel
+
+_MOST_POOLED = 100_000  # readings; more would not move a weight or a quantile
+
+
+def evaluate(
+    problem: Problem,
+    models: Sequence[Model],
+    splitter: Splitter,
+    rule: Rule | None = None,
+    intervals: IntervalMethod | None = None,
+    seed: int = 0,
+    prepare: Preparation | None = None,
+) -> "Evaluation":
+    """Evaluate some models, the simplest first, on a problem.
+
+    By default the rule is `SimplestBest()` and the intervals are `Conformal()`.
+    """
+    targets = problem.targets
+    validation = splitter.validation(targets)
+    test = splitter.test(targets)
+    fits = {fold.name: FoldFit.of(problem, fold, seed, prepare) for fold in (*validation, *test)}
+    everything = Fold("everything", targets, targets.where(np.array(False)))
+    return Evaluation(
+        problem=problem,
+        models=models,
+        validation=[fits[fold.name] for fold in validation],
+        test=[fits[fold.name] for fold in test],
+        everything=FoldFit.of(problem, everything, seed, prepare),
+        rule=rule or SimplestBest(),
+        intervals=intervals or Conformal(),
+    )
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What some validation folds say: the fusions' weights, the models' errors and the winner."""
+
+    winner: Model
+    losses: Mapping[str, Losses]
+    weights: Mapping[str, Array]
+    """By model, shape (members, channels). A last column has the weights for any other target."""
+    channels: Sequence[Channel]
+
+    def weights_for(self, model: Model, targets: Sequence[Channel]) -> Array:
+        """Return the weights of a model's members, shape (members, targets)."""
+        return _columns(self.weights.get(model.name), self.channels, targets)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    problem: Problem
+    models: Sequence[Model]
+    validation: Sequence[FoldFit]
+    test: Sequence[FoldFit]
+    everything: FoldFit
+    rule: Rule
+    intervals: IntervalMethod
+
+    @cached_property
+    def decision(self) -> Decision:
+        """What all the validation folds decide."""
+        return self._decide(self.validation)
+
+    @property
+    def winner(self) -> Model:
+        return self.decision.winner
+
+    @cached_property
+    def truth(self) -> Panel:
+        """The test readings, from the first to the last."""
+        return self._joined([fold.truth for fold in self.test])
+
+    @cached_property
+    def tested(self) -> Estimates:
+        """The winner's estimates and intervals at the steps of `truth`, made without it."""
+        parts = [self.held_back(fold).predict(fold.inputs, fold.start) for fold in self.test]
+        lower = self._joined([replace(part.value, values=part.lower) for part in parts])
+        upper = self._joined([replace(part.value, values=part.upper) for part in parts])
+        return Estimates(self._joined([part.value for part in parts]), lower.values, upper.values)
+
+    def test_estimate(self, model: Model) -> Panel:
+        """Return any model's estimates at the steps of `truth`, made without it."""
+        parts = []
+        for fold in self.test:
+            weights = self._decisions[fold.name].weights_for(model, fold.truth.channels)
+            parts.append(fold.estimate(model, weights))
+        return self._joined(parts)
+
+    def validation_estimate(self, model: Model) -> tuple[Panel, Panel]:
+        """Return a model's estimates of the validation readings, and those readings."""
+        parts = [
+            fold.estimate(model, self.decision.weights_for(model, fold.truth.channels))
+            for fold in self.validation
+        ]
+        return self._joined(parts), self._joined([fold.truth for fold in self.validation])
+
+    def held_back(self, fold: FoldFit, model: Model | None = None) -> CalibratedModel:
+        """Return the winner, or another model, as it is fitted and calibrated for a test fold."""
+        decision = self._decisions[fold.name]
+        evidence = [other for other in self.validation if other.name != fold.name]
+        return self._calibrated(model or decision.winner, decision, fold, evidence)
+
+    @cached_property
+    def final(self) -> CalibratedModel:
+        """The winner fitted on every reading, with intervals from all its held-out errors."""
+        return self.refitted(self.winner)
+
+    def refitted(self, model: Model) -> CalibratedModel:
+        """Return any of the models as `final` has the winner."""
+        folds = {fold.name: fold for fold in (*self.validation, *self.test)}
+        return self._calibrated(model, self.decision, self.everything, list(folds.values()))
+
+    def held_out(self, model: Model, folds: Sequence[FoldFit], decision: Decision) -> list[HeldOut]:
+        return [
+            fold.held_out(model, decision.weights_for(model, fold.truth.channels)) for fold in folds
+        ]
+
+    def _calibrated(
+        self, model: Model, decision: Decision, fold: FoldFit, evidence: Sequence[FoldFit]
+    ) -> CalibratedModel:
+        fitted = fold.fitted(model, decision.weights_for(model, fold.truth.channels))
+        return self.intervals.calibrate(
+            fitted, fold.known, self.held_out(model, evidence, decision)
+        )
+
+    @cached_property
+    def _decisions(self) -> dict[str, Decision]:
+        """By test fold, what the validation folds other than itself decide."""
+        decisions = {}
+        for fold in self.test:
+            others = [other for other in self.validation if other.name != fold.name]
+            is_apart = len(others) == len(self.validation)
+            decisions[fold.name] = self.decision if is_apart else self._decide(others)
+        return decisions
+
+    def _decide(self, folds: Sequence[FoldFit]) -> Decision:
+        truth = self._joined([fold.truth for fold in folds])
+        validated = np.flatnonzero(truth.mask.any(axis=0))
+        channels = [truth.channels[column] for column in validated]
+        weights, losses = {}, {}
+        for model in self.models:
+            members = [
+                self._joined([fold.member_estimate(member) for fold in folds])
+                for member in model.members
+            ]
+            own = model.weights(members, truth)[:, validated]
+            shared = model.weights([pooled(each) for each in members], pooled(truth))
+            weights[model.name] = np.hstack([own, shared])
+            estimate = fused(members, _columns(weights[model.name], channels, truth.channels))
+            losses[model.name] = Losses.of(estimate, truth)
+        name = self.rule.choose(losses)
+        winner = next(model for model in self.models if model.name == name)
+        return Decision(winner, losses, weights, channels)
+
+    def _joined(self, parts: Sequence[Panel]) -> Panel:
+        """Lay the folds' panels into one of all the targets, over the steps that they span."""
+        targets = self.problem.targets
+        starts = [int(targets.grid.rows(part.grid.edges[0])) for part in parts]
+        stops = [start + len(part.grid) for start, part in zip(starts, parts, strict=True)]
+        first = min(starts, default=0)
+        joined = targets[first : max(stops, default=1)].where(np.array(False))
+        column = {channel: number for number, channel in enumerate(targets.channels)}
+        for part, start, stop in zip(parts, starts, stops, strict=True):
+            columns = [column[channel] for channel in part.channels]
+            joined.values[start - first : stop - first, columns] = part.values
+        return joined
+
+
+def pooled(panel: Panel) -> Panel:
+    """Return an even sample of all the channels' cells, as one channel without a real grid."""
+    every = -(-panel.values.size // _MOST_POOLED)
+    return replace(
+        panel, channels=panel.channels[:1], values=panel.values.T.reshape(-1, 1)[::every]
+    )
+
+
+def _columns(weights: Array | None, known: Sequence[Channel], targets: Sequence[Channel]) -> Array:
+    """Pick the targets' weights. A model that was no candidate is taken to be a single one."""
+    if weights is None:
+        return np.ones((1, len(targets)))
+    column = {channel: number for number, channel in enumerate(known)}
+    return weights[:, [column.get(target, -1) for target in targets]]

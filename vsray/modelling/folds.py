@@ -1,0 +1,112 @@
+"""Models fitted on one fold, and applied to the readings that it holds out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from vsray.errors import UserError
+from vsray.evaluation.splitters import Fold
+from vsray.modelling.fusion import fused
+from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Fitted, Model, SingleModel
+from vsray.network import Array
+from vsray.network.panel import Panel
+
+Preparation = Callable[[Problem], Problem]
+"""A change to what a fold trains on, such as added synthetic windows. It sees nothing held out."""
+
+
+class HeldOut(NamedTuple):
+    """Readings that a fitted model has not seen, and its estimates of them, on one grid."""
+
+    fitted: Fitted
+    truth: Panel
+    estimate: Panel
+    without_inputs: Panel
+    """The estimates, had every input been silent."""
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """Each model is fitted when it is first needed, and once, however many fusions it is in."""
+
+    name: str
+    known: Problem
+    """With only the targets' readings that may be learned from."""
+    truth: Panel
+    """The held-out readings, from the first to the last."""
+    seed: int
+    prepare: Preparation | None = None
+    fits: dict[str, Fitted] = field(default_factory=dict)
+    """By name. A model that was fitted elsewhere on the same readings can be put here."""
+    _estimates: dict[str, Panel] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, problem: Problem, fold: Fold, seed: int, prepare: Preparation | None = None
+    ) -> Self:
+        inputs = problem.inputs
+        if not problem.horizon:  # only a forecast may read its own target, and then its past
+            inputs = inputs.take([c for c in inputs.channels if c not in fold.held_out.channels])
+        known = replace(problem, inputs=inputs, targets=fold.training, synthetic={})
+        rows = np.flatnonzero(fold.held_out.mask.any(axis=1))
+        span = slice(rows[0], rows[-1] + 1) if len(rows) else slice(1)
+        return cls(fold.name, known, fold.held_out[span], seed, prepare)
+
+    @property
+    def start(self) -> int:
+        """The row of the first held-out reading."""
+        return int(self.known.inputs.grid.rows(self.truth.grid.edges[0]))
+
+    @property
+    def inputs(self) -> Panel:
+        """The inputs up to the last held-out reading."""
+        return self.known.inputs[: self.start + len(self.truth.grid)]
+
+    @cached_property
+    def training(self) -> Problem:
+        return self.prepare(self.known) if self.prepare else self.known
+
+    def fitted(self, model: Model, weights: Array) -> Fitted:
+        """Return a candidate as it is fitted here, given its members' weights."""
+        return model.combine([self._fit(member) for member in model.members], weights)
+
+    def estimate(self, model: Model, weights: Array) -> Panel:
+        """Return a candidate's estimates at the steps of `truth`."""
+        return fused([self.member_estimate(member) for member in model.members], weights)
+
+    def member_estimate(self, model: SingleModel) -> Panel:
+        if model.name not in self._estimates:
+            estimate = self._fit(model).predict(self.inputs, self.start)
+            self._estimates[model.name] = _complete(estimate, model)
+        return self._estimates[model.name]
+
+    def held_out(self, model: Model, weights: Array) -> HeldOut:
+        fitted = self.fitted(model, weights)
+        silent = fitted.predict(self.inputs.where(np.array(False)), self.start)
+        return HeldOut(fitted, self.truth, self.estimate(model, weights), _complete(silent, model))
+
+    def completed(self, models: Iterable[Model]) -> Self:
+        """Fit and apply these models now. As a task, this spreads an evaluation's folds."""
+        for model in models:
+            for member in model.members:
+                self.member_estimate(member)
+        return self
+
+    def _fit(self, model: SingleModel) -> Fitted:
+        if model.name not in self.fits:
+            self.fits[model.name] = model.fit(self.training, self.seed)
+        return self.fits[model.name]
+
+
+def _complete(estimate: Panel, model: Model) -> Panel:
+    """Refuse estimates with gaps, or a model could win by skipping the readings that are hard."""
+    if gaps := int(np.isnan(estimate.values).sum()):
+        raise UserError(
+            f"The model {model.name} gives NaN for {gaps:,} of {estimate.values.size:,} estimates. "
+            "A model must estimate every target at every step. Mend it, or leave it out."
+        )
+    return estimate

@@ -1,0 +1,105 @@
+"""What every model can do, before it is fitted and after."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Protocol, Self
+
+import numpy as np
+
+from vsray.modelling.problem import Problem
+from vsray.network import Array
+from vsray.network.panel import Channel, Panel
+
+STORED_AS = "stored_as"
+"""In a field's metadata, the name that it has in the store, where that is not its own."""
+
+
+class Model(Protocol):
+    """A candidate in an evaluation: one model, or a weighted mean of several."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def neural(self) -> bool:
+        """Whether it trains faster on a GPU."""
+
+    @property
+    def members(self) -> "Sequence[SingleModel]":
+        """The models that are fitted for it. Candidates that share a member share its fit."""
+
+    def suits(self, problem: Problem) -> bool:
+        """Tell whether it can be fitted to this problem."""
+
+    def weights(self, estimates: Sequence[Panel], truth: Panel) -> Array:
+        """Weigh the members by their estimates of held-out readings, shape (members, targets)."""
+
+    def combine(self, members: "Sequence[Fitted]", weights: Array) -> "Fitted":
+        """Make one fitted model of the fitted members."""
+
+
+class Fitted(Protocol):
+    """A model that has learned. It is a dataclass of plain values and arrays, so it can be stored.
+
+    `modelling/serial.py` lists those that a store may hold.
+    """
+
+    tag: ClassVar[str]
+    """Its name in the store, which never changes."""
+
+    @property
+    def model(self) -> Model: ...
+
+    @property
+    def inputs(self) -> tuple[Channel, ...]: ...
+
+    @property
+    def targets(self) -> tuple[Channel, ...]: ...
+
+    @property
+    def horizon(self) -> int:
+        """How many steps a target lies after the latest input that is used for it."""
+
+    @property
+    def reliance(self) -> Array:
+        """How much each target leans on each input, shape (inputs, targets)."""
+
+    @property
+    def own_code(self) -> list[str]:
+        """The user's own classes that it would load, each as `module:Class`."""
+
+    def memory(self, step: int) -> int:
+        """Return how many earlier steps of that length an estimate depends on."""
+
+    def predict(self, inputs: Panel, start: int = 0) -> Panel:
+        """Estimate every target at every step from row `start`. Earlier rows only warm up."""
+
+    def lost(self, inputs: Panel, start: int = 0) -> Array:
+        """Return the missing share of what the inputs tell, shape (steps, targets)."""
+
+
+class SingleModel(ABC):
+    """The base of every model that is not a fusion. It is its own one member."""
+
+    name: str
+
+    @property
+    def neural(self) -> bool:
+        return False
+
+    @property
+    def members(self) -> tuple[Self]:
+        return (self,)
+
+    @abstractmethod
+    def suits(self, problem: Problem) -> bool: ...
+
+    @abstractmethod
+    def fit(self, problem: Problem, seed: int) -> Fitted:
+        """Learn from every reading of the targets. Those that are held out are masked already."""
+
+    def weights(self, estimates: Sequence[Panel], truth: Panel) -> Array:
+        return np.ones((1, len(truth.channels)))
+
+    def combine(self, members: Sequence[Fitted], weights: Array) -> Fitted:
+        return members[0]

@@ -1,0 +1,1 @@
+"""A stored plan: its verdicts, its monitoring and its refit."""

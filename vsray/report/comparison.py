@@ -1,0 +1,119 @@
+"""The sections that set an evaluation's models side by side."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from vsray.network.variables import variable
+from vsray.report import plots
+from vsray.report.page import Columns, Section, Table, percent, whole
+from vsray.results.comparison import MEASURED, ModelComparison
+from vsray.results.scores import CHOSEN
+
+BLOCKED_FOLDS = (
+    "The models were chosen over blocks of the record, each held out in turn. These errors are on "
+    "the test period after those, which took no part."
+)
+_SECTORS = 16
+_METHODS: Columns = {
+    "method": "Method",
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "validation_mae": "MAE on validation",
+    "kl": "KL (nats)",
+    "ks": "KS",
+    "histogram_correlation": "Histogram correlation",
+    "stations": ("Stations", whole),
+}
+_WEIGHTS: Columns = {"fusion": "Fusion", "member": "Member", "weight": ("Mean weight", percent)}
+_SENSORS: Columns = {
+    "station": "Station",
+    "model": "Model",
+    "mae": "MAE",
+    "bias": "Bias",
+    "profile_mae": "Weekly profile",
+    "calendar_mae": "Calendar alone",
+    "inputs_help": "Inputs help",
+    "p_value": ("p, adjusted", "{:.2g}".format),
+    "r2": ("R²", "{:.2f}".format),
+    "coverage": ("In interval", percent),
+    "nearest_km": "Nearest station (km)",
+    "predictors": "Main predictors",
+}
+
+
+def sensors(title: str, scores: pd.DataFrame, unit: str, maps: Sequence[go.Figure] = ()) -> Section:
+    """Return the table of the targets' scores, the worst first."""
+    text = f"Errors on held-out readings, in {unit}." if unit else "Errors on held-out readings."
+    return Section(
+        title, text, maps, Table.of(scores.sort_values("mae", ascending=False), _SENSORS)
+    )
+
+
+def sections(comparison: ModelComparison, unit: str, held_out: str) -> list[Section]:
+    """Return the sections on one variable. `held_out` says how its readings were split."""
+    name = comparison.targets["variable"].iloc[0]
+    ranking = comparison.ranking()
+    axis = f"MAE ({unit})" if unit else "MAE"
+    bars = plots.canvas(90 + 22 * len(ranking), x=axis, yaxis={"autorange": "reversed"})
+    bars.add_bar(x=ranking["mae"], y=plots.texts(ranking["method"]), orientation="h", name="")
+    caveat = "KL, KS and the histogram correlation compare distributions, and cannot see timing."
+    table = Table.of(ranking, _METHODS)
+    shown = [Section(f"{name}: the methods ranked", f"{held_out} {caveat}", [bars], table)]
+
+    if len(comparison.weights):
+        by_member = comparison.weights.groupby(["fusion", "member"], sort=False, as_index=False)
+        table = Table.of(by_member["weight"].mean(), _WEIGHTS)
+        shown.append(Section(f"{name}: fusion weights", table=table))
+
+    sample = comparison.sample
+    if variable(name).circular:
+        views = [_rose(sample[MEASURED], "Measured"), _rose(sample[CHOSEN], "Virtual")]
+    else:
+        views = [_density(sample, ranking, unit)]
+    text = "Of a sample of the held-out readings, and of their estimates."
+    shown.append(Section(f"{name}: distributions", text, views, columns=len(views)))
+
+    errors = comparison.targets.set_index("station")["mae"]
+    examples = comparison.examples().items()
+    excerpts = [plots.excerpt(label, rows, errors, unit) for label, rows in examples]
+    return [*shown, Section(f"{name}: measured against virtual", plots=excerpts)]
+
+
+def _density(sample: pd.DataFrame, ranking: pd.DataFrame, unit: str) -> go.Figure:
+    """The other methods are there to be clicked on in the legend."""
+    plot = plots.canvas(340, x=unit, y="Density")
+    edges = np.histogram_bin_edges(sample[MEASURED].astype(float), 40)
+    for name in (MEASURED, CHOSEN, *ranking["method"]):
+        values = sample[name].dropna()
+        heights = np.histogram(values, edges)[0] / max(len(values), 1) / np.diff(edges)
+        style = {
+            MEASURED: {"color": "#1f2933", "width": 3},
+            CHOSEN: {"color": plots.BLUE, "width": 2},
+        }.get(name)
+        plot.add_scatter(
+            x=(edges[:-1] + edges[1:]) / 2,
+            y=heights,
+            name=plots.text(name),
+            mode="lines",
+            line=style,
+            visible=True if style else "legendonly",
+        )
+    return plot
+
+
+def _rose(directions: pd.Series, title: str) -> go.Figure:
+    width = 360 / _SECTORS
+    counts = np.bincount((directions / width).round().astype(int) % _SECTORS, minlength=_SECTORS)
+    polar = {
+        "angularaxis": {"direction": "clockwise", "rotation": 90},
+        "radialaxis": {"ticksuffix": "%"},
+    }
+    plot = plots.canvas(
+        360, f"{title}: where the wind comes from", polar=polar, margin={"t": 60, "b": 30}
+    )
+    return plot.add_barpolar(
+        r=100 * counts / counts.sum(), theta=np.arange(_SECTORS) * width, name=""
+    )

@@ -1,0 +1,76 @@
+"""The report of `infer`."""
+
+import numpy as np
+
+from vsray.errors import listing
+from vsray.evaluation import significance
+from vsray.report import comparison
+from vsray.report.page import Page, Section, Table, about, percent
+from vsray.report.words import with_unit
+from vsray.results.inference import Gain, Inference
+
+_MODALITIES = {
+    "input": "Input",
+    "mutual_information": "Mutual information (nats)",
+    "phase": "Phase (°)",
+    "similarity": "Similarity",
+}
+
+
+def page(result: Inference) -> Page:
+    subject = result.subject
+    density = Section(
+        "Information density",
+        f"What each input's network mean shares with that of {subject.variable} in the training "
+        "period. A shared daily or yearly cycle counts too, so only the test against the calendar "
+        "shows a real gain.",
+        table=Table.of(result.modalities, _MODALITIES),
+    )
+    sensors = result.sensors
+    sensors["inputs_help"] = np.where(sensors["inputs_help"], "yes", "no")
+    sections = [
+        density,
+        *comparison.sections(result.comparison, subject.unit, comparison.BLOCKED_FOLDS),
+        comparison.sensors("Every station", sensors, subject.unit),
+    ]
+    figures = {
+        "Mean absolute error": with_unit(result.overall("mae"), subject.unit),
+        "Inside the 90% intervals": percent(result.overall("coverage")),
+        "With the calendar alone": with_unit(result.overall("calendar_mae"), subject.unit),
+    }
+    lines = [_overall(result), _by_station(result)]
+    return Page("Inference from other variables", lines, about(subject), figures, sections)
+
+
+def _overall(result: Inference) -> str:
+    variable = result.subject.variable
+    inputs = listing(result.inputs, 5)
+    mae = with_unit(result.overall("mae"), result.subject.unit)
+    calendar = with_unit(result.overall("calendar_mae"), result.subject.unit)
+    if result.gain is Gain.CLEAR:
+        return (
+            f"{variable} is inferred from {inputs} with a mean absolute error of {mae} on the test "
+            f"period, against {calendar} from the calendar alone."
+        )
+    errors = (
+        f"the mean absolute error on the test period is {mae} with them, and {calendar} without"
+    )
+    if result.gain is Gain.UNCERTAIN:
+        return (
+            f"The inputs ({inputs}) may help with {variable}, but {result.test_days} test days "
+            f"cannot tell that from chance: {errors}."
+        )
+    return f"The inputs ({inputs}) add nothing to the calendar for {variable}: {errors}."
+
+
+def _by_station(result: Inference) -> str:
+    gains = result.gains
+    coverage = f"The 90% intervals held {result.overall('coverage'):.0%} of the test readings."
+    if significance.can_tell(result.test_days, len(gains)):
+        clear = gains.count(Gain.CLEAR)
+        return f"They clearly help at {clear:,} of {len(gains):,} stations. {coverage}"
+    lower = len(gains) - gains.count(Gain.NONE)
+    return (
+        f"The error is lower at {lower:,} of {len(gains):,} stations; the test is too short to be "
+        f"sure of any one. {coverage}"
+    )

@@ -1,0 +1,91 @@
+"""The result of `infer`."""
+
+from dataclasses import asdict, dataclass
+from enum import Enum, auto
+from typing import Any
+
+import pandas as pd
+
+from vsray.evaluation import significance
+from vsray.evaluation.choice import CLEAR_WIN
+from vsray.modelling.predictor import Predictor
+from vsray.results.base import Result, Subject
+from vsray.results.comparison import ModelComparison
+from vsray.results.geojson import geojson
+from vsray.store.runs import model_name
+
+
+class Gain(Enum):
+    """What the inputs add to the calendar."""
+
+    CLEAR = auto()
+    UNCERTAIN = auto()
+    NONE = auto()
+
+    @classmethod
+    def of(cls, mae: float, calendar_mae: float, p_value: float) -> "Gain":
+        if not mae < (1 - CLEAR_WIN) * calendar_mae:
+            return cls.NONE
+        return cls.CLEAR if p_value < significance.LEVEL else cls.UNCERTAIN
+
+
+@dataclass(frozen=True)
+class Inference(Result):
+    subject: Subject
+    inputs: list[str]
+    source: str
+    source_version: int
+    """The dataset that has the inputs."""
+    modalities: pd.DataFrame
+    """A row for each input, with what it shares with the target."""
+    comparison: ModelComparison
+    """Its targets also have the `calendar_mae`, and a `p_value` adjusted for their number."""
+    p_value: float
+    """Of the test that the inputs lower the error over all stations."""
+    test_days: int
+    positions: pd.DataFrame
+    predictor: Predictor
+
+    def overall(self, score: str) -> float:
+        return float(self.comparison.targets[score].mean())
+
+    @property
+    def gain(self) -> Gain:
+        return Gain.of(self.overall("mae"), self.overall("calendar_mae"), self.p_value)
+
+    @property
+    def gains(self) -> list[Gain]:
+        """The gain at each station."""
+        scores = self.comparison.targets[["mae", "calendar_mae", "p_value"]]
+        return [Gain.of(*row) for row in scores.to_numpy()]
+
+    @property
+    def sensors(self) -> pd.DataFrame:
+        return self.comparison.targets.assign(
+            inputs_help=[each is Gain.CLEAR for each in self.gains]
+        )
+
+    def summary(self) -> dict[str, Any]:
+        scores = ("mae", "calendar_mae", "relative_mae", "coverage")
+        return {
+            **asdict(self.subject),
+            **{score: self.overall(score) for score in scores},
+            "p_value": self.p_value,
+            "inputs_help": self.gain is Gain.CLEAR,
+            "inputs": self.inputs,
+            "stations": len(self.sensors),
+            "test_days": self.test_days,
+            "models": self.sensors["model"].value_counts().to_dict(),
+            "source": self.source,
+            "source_version": self.source_version,
+            "density": self.modalities.to_dict("records"),
+        }
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self.comparison.tables() | {"sensors": self.sensors, "modalities": self.modalities}
+
+    def files(self) -> dict[str, bytes]:
+        return geojson(self.sensors.set_index("station").join(self.positions))
+
+    def predictors(self) -> dict[str, Predictor]:
+        return {model_name(): self.predictor}

@@ -1,0 +1,152 @@
+"""Requests that make a plan, watch over it and keep it up to date."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    field_serializer,
+    model_validator,
+)
+
+from vsray import names
+from vsray.errors import UserError, unknown
+from vsray.methods.selectors import SELECTORS
+from vsray.sources.options import Names, Renames, pairs
+from vsray.specs.base import Stored
+from vsray.specs.fields import Amount, Duration, Path
+from vsray.specs.sensing import Incoming, Modelled
+
+Limits = Annotated[
+    dict[str, PositiveFloat], BeforeValidator(lambda v: pairs(v if isinstance(v, dict) else str(v)))
+]
+
+
+def _page(path: str) -> str:
+    if not path.lower().endswith(".html"):
+        raise ValueError("should end in .html")
+    return path
+
+
+class Select(Modelled):
+    """Choose the sensors to keep, and replace the others with virtual ones.
+
+    Example: vsray select traffic --variable traffic_flow --keep 5 --name plan
+    """
+
+    command, runner, reads = "select", "vsray.studies.select.study:run", ("candidates",)
+
+    variable: Names = Field(min_length=1)
+    """The variable. With several, as A,B, or `all`, a station stays or goes with all of them."""
+    keep: int | None = Field(default=None, ge=1)
+    """Keep exactly this many sensors."""
+    retire: Amount | None = None
+    """Retire this many sensors, or this share of them: 30%."""
+    max_error: Amount | None = None
+    """Keep as few as hold every retired sensor's MAE to this: in units, or 15% of its mean."""
+    budget: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    """Keep the best stations whose costs add up to at most this. It can limit the other three."""
+    cost: str | None = None
+    """The station column with each one's cost, if it is not `cost`."""
+    weight: str | None = None
+    """The station column with how much each one's accuracy matters. A blank is 1."""
+    at_least: Renames = Field(default_factory=dict)
+    """The fewest to keep for each value of a column, or for one: district=1,type:traffic=2."""
+    at_most: Renames = Field(default_factory=dict)
+    """The most to keep, written the same way."""
+    survive_failure: bool = False
+    """Hold --max-error even after any one kept station has failed."""
+    hour_limit: Limits = Field(default_factory=dict)
+    """The limit on hourly means, instead of the EU's: 180, or no2=180,so2=300."""
+    year_limit: Limits = Field(default_factory=dict)
+    """The same for the annual mean."""
+    resamples: int | None = Field(default=None, ge=0, le=1000)
+    """How often to choose again from resampled weeks. By default 20, or 0 beyond 300 sensors."""
+    average: Duration | None = None
+    """Judge errors on means over this duration, such as 1h, instead of step by step."""
+    objective: Literal["absolute", "relative"] = "absolute"
+    """Minimise errors in the variable's unit, or relative to each sensor's own mean."""
+    selector: str = "conditional-variance"
+    """Also mutual-information, phase, variance, correlation, qr, random, or module:Class."""
+    must_keep: Names = ()
+    """Stations that stay in any case, as A,B."""
+    must_retire: Names = ()
+    """Stations that go in any case."""
+    candidates: Path | None = None
+    """A file that lists the only stations that may be kept."""
+    by: str | None = None
+    """Select within each value of this station column. --keep is shared out by their sizes."""
+
+    @model_validator(mode="after")
+    def _is_sound(self) -> Self:
+        sizes = sum(size is not None for size in (self.keep, self.retire, self.max_error))
+        if sizes > 1 or not (sizes or self.budget):
+            raise UserError(
+                "select needs exactly one of --keep, --retire and --max-error, or --budget."
+            )
+        if self.survive_failure and not self.max_error:
+            raise UserError(
+                "--survive-failure needs --max-error, the limit to hold after a failure."
+            )
+        if self.by and (self.budget or self.at_least or self.at_most):
+            raise UserError(
+                "--by selects each area by itself, so it cannot hold --budget, --at-least or "
+                f"--at-most. Leave it out, and ask for --at-least {self.by}=1."
+            )
+        if self.several and self.max_error and not self.max_error.endswith("%"):
+            raise UserError(
+                "The variables' units differ, so --max-error must be a share, such as 15%."
+            )
+        if self.retire and not self.retire.endswith("%") and float(self.retire) % 1:
+            raise UserError(f"--retire {self.retire} is neither a count nor a share such as 30%.")
+        if both := set(self.must_keep) & set(self.must_retire):
+            raise UserError(f"{min(both)} is in both --must-keep and --must-retire.")
+        if not names.is_users_own(self.selector) and self.selector not in SELECTORS:
+            raise unknown("selector", self.selector, SELECTORS)
+        return self
+
+    def own_code(self) -> list[str]:
+        return super().own_code() + [self.selector] * names.is_users_own(self.selector)
+
+    @property
+    def several(self) -> bool:
+        return len(self.variable) > 1 or self.variable == ("all",)
+
+    @property
+    def spends_budget(self) -> bool:
+        """Whether the budget alone decides how many are kept."""
+        return not (self.keep or self.retire or self.max_error)
+
+    @field_serializer("variable")
+    def _as_typed(self, variable: tuple[str, ...]) -> str:
+        """A run's fingerprint and its stored spec have one variable as plain text."""
+        return ",".join(variable)
+
+
+class Monitor(Incoming):
+    """Test a plan's kept sensors against each other. With an alert, the exit status is 3.
+
+    Example: vsray monitor plan 2020/*.csv --start 2020-03
+    """
+
+    command, runner = "monitor", "vsray.plans.monitor.study:monitor"
+
+    output: Annotated[Path, AfterValidator(_page)] | None = None
+    """Write a report here: .html."""
+
+
+class Refit(Incoming, Stored):
+    """Keep a plan's sensors, and retrain the virtual ones that have new measurements.
+
+    Example: vsray refit plan spot-campaign.csv --name plan-2021
+    """
+
+    command, runner = "refit", "vsray.plans.refit.study:run"
+
+    def other_datasets(self) -> list[str]:
+        return [self.dataset] if self.dataset else []
+
+    def other_runs(self) -> list[str]:
+        return [self.run]

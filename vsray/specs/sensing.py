@@ -1,0 +1,155 @@
+"""Requests that make virtual sensors, and run them."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from vsray.errors import UserError
+from vsray.sources.options import Names, ReadOptions
+from vsray.specs.base import Spec, Study, Window, own_among
+from vsray.specs.fields import Name, Path, Paths, Spacing, TableFile
+
+
+class Density(Study):
+    """Measure how much each pair of sensors has in common.
+
+    Example: vsray density traffic --variable traffic_flow
+    """
+
+    command, runner = "density", "vsray.studies.density:run"
+
+    variable: str
+    """The variable."""
+    by: str | None = None
+    """Only pairs that share their value in this station column, such as district."""
+
+
+class Modelled(Study):
+    """A study that fits virtual sensors."""
+
+    model: Names = Field(default=("auto",), min_length=1)
+    """The models to choose among, as A,B: auto, a name from the docs, a+b for a fusion, or
+    module:Class."""
+    fusion: Literal["error", "kl"] = "error"
+    """How a+b is weighted: for the least validation error, or by 1/KL."""
+    covariates: Names | None = None
+    """The columns of the station list that kriging and sequence networks use, instead of
+    altitude."""
+
+    @model_validator(mode="after")
+    def _names_models(self) -> Self:
+        from vsray.modelling.models import candidates
+
+        candidates(self.model)
+        return self
+
+    def own_code(self) -> list[str]:
+        return own_among(*self.model)
+
+
+class Estimate(Modelled):
+    """Estimate places that never had a sensor, or build a standing backup for a station.
+
+    Example: vsray estimate weather --variable temperature --sites schools.csv -o estimates.csv
+    """
+
+    command, runner, reads = "estimate", "vsray.studies.estimate.study:run", ("sites",)
+    writer = "vsray.studies.estimate.series:write_series"
+
+    variable: str | None = None
+    """The variable. A backup without one is for all that the station measures."""
+    sites: Path | None = None
+    """A file of sites, with station, latitude and longitude columns."""
+    grid: Spacing | None = None
+    """A map over the network: its spacing, as 500m or 2km, or the cells along its longer side."""
+    station: Names = ()
+    """Back up these stations, as A,B, or `all`."""
+    crs: str | None = None
+    """The projection of the sites' x and y, such as EPSG:25830."""
+    output: TableFile | None = None
+    """Write the estimates for the study's period: .csv or .parquet."""
+
+    @model_validator(mode="after")
+    def _has_one_aim(self) -> Self:
+        if sum(map(bool, (self.sites, self.grid, self.station))) != 1:
+            raise UserError("estimate needs exactly one of --sites, --grid and --station.")
+        if not self.station and not self.variable:
+            raise UserError("estimate needs --variable for --sites and --grid.")
+        return self
+
+
+class Infer(Modelled):
+    """Estimate one variable from others, and say whether they beat the calendar.
+
+    Example: vsray infer weather --variable temperature --inputs no2,o3 --source air
+    """
+
+    command, runner = "infer", "vsray.studies.infer:run"
+    reporter = "vsray.report.inference:page"
+
+    variable: str
+    """The variable to estimate, at each station that has it."""
+    inputs: Names = Field(min_length=1)
+    """The variables to estimate it from, as A,B."""
+    source: Name | None = None
+    """The dataset that has the inputs, if it is another. --where does not apply to it."""
+
+    @model_validator(mode="after")
+    def _has_no_covariates(self) -> Self:
+        if self.covariates:
+            raise UserError(
+                "--covariates names columns of the station list, which infer does not use. Give "
+                "the variables to estimate from with --inputs."
+            )
+        return self
+
+    def other_datasets(self) -> list[str]:
+        return [self.source] if self.source else []
+
+
+class Incoming(Window, ReadOptions, Spec):
+    """A request that brings new readings to a run."""
+
+    positional, reads = ("run", "files"), ("files",)
+
+    run: Name
+    """The run's name."""
+    files: Paths = ()
+    """New readings, in any form that ingest reads."""
+    dataset: Name | None = None
+    """Take the readings from this dataset instead."""
+    trust: Names = ()
+    """The module:Class of a run's own model, which is loaded only if it is named here."""
+
+    @model_validator(mode="after")
+    def _has_one_input(self) -> Self:
+        if bool(self.files) == bool(self.dataset):
+            raise UserError(f"{self.command} needs either files or --dataset.")
+        return self
+
+    def own_code(self) -> list[str]:
+        return list(self.trust)
+
+
+class Predict(Incoming):
+    """Run a selection, a forecaster or a calibration on new readings, with 90% intervals.
+
+    Example: vsray predict plan later-readings.csv -o estimates.csv
+    """
+
+    command, runner = "predict", "vsray.commands.predict:predict"
+    gives_table = True
+
+    output: TableFile | None = None
+    """The file to write: .csv or .parquet."""
+    model: str | None = None
+    """Of a calibration that named its models: this one, instead of the winner."""
+
+
+class Demo(Spec):
+    """Select 8 of Auckland's 21 pedestrian counters, from seven years of real readings.
+
+    Example: vsray demo
+    """
+
+    command, runner = "demo", "vsray.commands.demo:demo"
