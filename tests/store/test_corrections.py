@@ -332,6 +332,15 @@ def test_an_output_never_overwrites_an_input_or_the_store(cli, store):
     assert "store's own files" in cli("sql", "SELECT 1", "-o", shard).err
 
 
+def test_an_output_never_overwrites_a_file_that_the_run_was_made_from():
+    frame = streets(3, days=14)
+    frame.to_csv("town.csv")
+    vsray.ingest("town", "town.csv", **FLOW)
+    vsray.select("town", keep=2, name="plan", **FLOW)
+    with pytest.raises(UserError, match="is also an input"):
+        vsray.predict("plan", frame[-24:], output="town.csv")
+
+
 def test_an_output_that_cannot_be_written_costs_neither_the_work_nor_the_name(cli, monkeypatch):
     streets(3, days=5).to_csv("raw.csv")
     vsray.ingest("town", "raw.csv", **FLOW)

@@ -1,5 +1,6 @@
 """A damaged file is named with its remedy, the remedy works, and nothing else is lost."""
 
+import errno
 import json
 import os
 import re
@@ -170,6 +171,31 @@ def test_ingesting_again_mends_readings_and_keeps_later_corrections(store, tmp_p
             read()
     assert vsray.ingest("town", tmp_path / "a.csv", **FLOW).repaired == ["a.csv"]
     pd.testing.assert_frame_equal(vsray.export("town", **FLOW), whole)
+
+
+def test_merged_files_are_mended_from_their_parts_in_every_version(store, cli):
+    frame = streets(1, days=10)
+    for day in range(10):  # no one ingest could read these again
+        vsray.ingest("town", frame[24 * day : 24 * day + 24], missing=f"999{day}", **FLOW)
+    versions = [vsray.export("town", dataset_version=number, **FLOW) for number in range(10)]
+    merged = [file for file in readings_on_disk(store) if len(pd.read_parquet(file)) > 24]
+    assert len(merged) == 2
+    newest = max(merged, key=lambda file: len(pd.read_parquet(file)))
+    halved(newest)
+    remedy = cli("info", "town").err
+    min(merged, key=lambda file: file == newest).unlink()
+    assert "Mended 2 damaged files" in follow_remedy(cli, remedy).out
+    for number, expected in enumerate(versions):
+        assert vsray.export("town", dataset_version=number, **FLOW).equals(expected)
+
+
+def test_a_store_that_is_only_readable_can_be_exported(store, monkeypatch):
+    def refuse(location):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    vsray.ingest("town", streets(3, days=3), **FLOW)
+    monkeypatch.setattr(Location, "_draft", refuse)
+    assert len(vsray.export("town", **FLOW)) == 3 * 72
 
 
 @pytest.mark.parametrize("damage", [halved, Path.unlink])

@@ -2,16 +2,19 @@
 
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from vsray.errors import UserError
+from vsray.errors import Damaged, UserError
 from vsray.locations import Location
 from vsray.sources import files
 from vsray.sources.layout import table_identity
 from vsray.sources.vsray_export import VsrayExport
 from vsray.specs import Spec
+from vsray.store.contents import Contents
 from vsray.store.datasets import Dataset
 from vsray.store.root import Store
+from vsray.store.runs import Run
 
 
 def check(spec: Spec, store: Store) -> None:
@@ -42,12 +45,18 @@ def _same_file(first: Location, second: Location) -> bool:
 
 
 def _was_ingested(place: Location, spec: Spec, store: Store) -> bool:
-    """Tell whether a file is the original of readings in the dataset that the command reads."""
-    name = getattr(spec, "dataset", None)
-    dataset = Dataset.find(store, name) if name else None
-    if dataset is None:
-        return False
-    contents = dataset.contents
+    """Tell whether a file is the original of readings in the command's dataset or its run's."""
+    names = [getattr(spec, "dataset", None)]
+    if (name := getattr(spec, "run", None)) and (run := Run.find(store, name)):
+        names += run.citations
+    for name in filter(None, names):
+        with suppress(Damaged):  # a command that needs the dataset will say so itself
+            if (dataset := Dataset.find(store, name)) and _is_original(place, dataset.contents):
+                return True
+    return False
+
+
+def _is_original(place: Location, contents: Contents) -> bool:
     originals = [source for source in contents.sources if source.format != VsrayExport.format]
     tables = {
         each.table for each in (*originals, *contents.station_lists) if each.label == place.name

@@ -56,7 +56,7 @@ def restore(spec: Restore, store: Store) -> Outcome:
             description=f"back to version {spec.version}",
         )
         dataset, mended = commits.restore(store, spec.dataset, spec.version, change)
-    lines = [f"Mended {mended:,} commits of the log."] if mended else []
+    lines = [f"Mended {mended:,} damaged files."] if mended else []
     if dataset.version == spec.version:
         lines.append(f"{dataset.name} is at version {dataset.version} already.")
     else:

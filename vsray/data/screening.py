@@ -38,9 +38,8 @@ def full_screen(store: Store, scope: Scope) -> Screen:
     if (cached := cache.recall(file)) is not None:
         found = [Stretch(*each) for each in json.loads(cached)]
     else:
-        with store.work():
-            found = _derive(replace(whole, step=max(whole.step, HOUR)))
-            cache.remember(file, json.dumps(found).encode())
+        found = _derive(replace(whole, step=max(whole.step, HOUR)))
+        cache.remember(file, json.dumps(found).encode())
     return replace(scope.screen, found=found)
 
 

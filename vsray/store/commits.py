@@ -67,7 +67,7 @@ def commit(
 def restore(store: Store, name: str, version: int, change: Change) -> tuple[Dataset, int]:
     """Make a new version that equals an earlier one, unless that is the latest.
 
-    A damaged log is mended first. This returns the latest version, and how many commits were.
+    What can be mended is mended first. This returns the latest version, and how many files were.
     """
     log = Log(store, name)
     if (latest := log.latest()) is None:
@@ -75,7 +75,7 @@ def restore(store: Store, name: str, version: int, change: Change) -> tuple[Data
     mended = log.mend(latest)
     earlier = Dataset.open(store, name, version)
     if version == latest:
-        return earlier, mended
+        return earlier, mended + _mend_merged_files(log, latest)
     for file in earlier.files:
         shards.check(file)
     note = _note(change, earlier.stamp, earlier.contents, whole=True)
@@ -83,6 +83,16 @@ def restore(store: Store, name: str, version: int, change: Change) -> tuple[Data
     if not log.append(restored, log.give_up(latest)):
         raise _crowded(name)
     return Dataset(name, *restored), mended
+
+
+def _mend_merged_files(log: Log, latest: int) -> int:
+    """Write damaged files again from those that were merged into them, and return how many."""
+    mended = 0
+    for file, parts in log.merges(latest).items():
+        if not shards.is_whole(file) and (content := shards.merged_again(file, parts)):
+            file.location.write(content)
+            mended += 1
+    return mended
 
 
 def _built_on(latest: Dataset | None, update: Update) -> tuple[Contents, Sequence[ShardFile]]:

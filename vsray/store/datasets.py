@@ -21,7 +21,7 @@ from vsray.store.contents import Contents, HandFlag, Source
 from vsray.store.log import Log
 from vsray.store.notes import Note
 from vsray.store.root import Store, is_name
-from vsray.store.shards import DamagedShard, ShardFile, shard_of
+from vsray.store.shards import DamagedShard, ShardFile, merged_again, shard_of
 
 _BY_HAND = {"invalid": Reason.MANUAL, "suspect": Reason.MANUAL_DOUBT, "ok": Reason.NONE}
 
@@ -172,13 +172,20 @@ def with_remedy(store: Store, damage: DamagedShard) -> str:
     """Return the message on a damaged file of readings, with the tables that would replace it."""
     name = damage.file.location.uri.removeprefix(f"{store.datasets.uri}/").partition("/")[0]
     latest = Dataset.open(store.unpinned(), name)
+    for file, parts in Log(store, name).merges(latest.version).items():
+        if file.location == damage.file.location and merged_again(file, parts):
+            return (
+                f"{damage} Nothing is lost: `vsray restore {name} --version {latest.version}` "
+                "mends it from the files that were merged into it."
+            )
     if damage.file.location not in {file.location for file in latest.files}:
         return (
             f"{damage} Only earlier versions of the dataset {name} need it. Put it back from a "
             "backup, or use the latest version."
         )
-    labels = listing(source.label for source in latest.sources_in(damage.file))
+    labels = list(dict.fromkeys(source.label for source in latest.sources_in(damage.file)))
     return (
         f"{damage} It holds {damage.file.variable} of the dataset {name}. Put it back from a "
-        f"backup, or ingest these files again, together and with the same options: {labels}."
+        f"backup, or ingest these files again, together and with the same options: "
+        f"{listing(labels, len(labels))}."
     )

@@ -5,6 +5,7 @@ The latest version is also kept summed up, so that opening it does not replay th
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -111,6 +112,22 @@ class Log:
                 delta.commit_file(self.table, number).write(copy.read())
                 mended += 1
         return mended
+
+    def merges(self, latest: int) -> dict[ShardFile, list[ShardFile]]:
+        """Return each file that took the place of several, with those, the earliest first."""
+        known: dict[Location, ShardFile] = {}
+        merges: dict[ShardFile, list[ShardFile]] = {}
+        for number in filter(self._is_sound, range(latest + 1)):
+            commit = self._commit(number)[1]
+            removed = defaultdict(list)
+            for file in filter(None, map(known.get, commit.removed)):
+                removed[file.variable, file.shard].append(file)
+            for file in commit.added:
+                parts = removed[file.variable, file.shard]
+                if len(parts) > 1 and sum(part.rows for part in parts) == file.rows:
+                    merges.setdefault(file, parts)
+                known[file.location] = file
+        return merges
 
     def give_up(self, latest: int) -> list[ShardFile]:
         """Mark as lost the commits that cannot be read, and return the files that the log lists."""

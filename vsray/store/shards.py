@@ -169,8 +169,7 @@ def _as_table(part: Readings, names: pa.Array, position: Array, ingest: int) -> 
     )
 
 
-def _write_file(table: pa.Table, variable: str, shard: int, folder: Location) -> ShardFile:
-    """Write the rows under a new name, which ends with the checksum of the file's bytes."""
+def _encoded(table: pa.Table) -> bytes:
     stream = pa.BufferOutputStream()
     pq.write_table(
         table,
@@ -183,7 +182,12 @@ def _write_file(table: pa.Table, variable: str, shard: int, folder: Location) ->
         write_page_checksum=True,  # for readers that take only part of a file, as `sql` does
         store_schema=False,  # other readers should see plain text, not Arrow's dictionaries
     )
-    content = stream.getvalue()
+    return bytes(stream.getvalue())
+
+
+def _write_file(table: pa.Table, variable: str, shard: int, folder: Location) -> ShardFile:
+    """Write the rows under a new name, which ends with the checksum of the file's bytes."""
+    content = _encoded(table)
     location = folder / f"{uuid.uuid4().hex[:16]}-{checksum(content)}.parquet"
     location.write(content)
     time = table["time"].cast(pa.int64()).to_numpy()
@@ -203,9 +207,21 @@ def _write_file(table: pa.Table, variable: str, shard: int, folder: Location) ->
 
 def merge(files: Sequence[ShardFile], folder: Location) -> ShardFile:
     """Write all the rows of one variable's and shard's files as one file, sorted by station."""
+    return _write_file(_merged(files), files[0].variable, files[0].shard, folder)
+
+
+def merged_again(file: ShardFile, parts: Sequence[ShardFile]) -> bytes | None:
+    """Return a merged file's very bytes from its parts, or None if they do not give those."""
+    try:
+        content = _encoded(_merged(parts))
+    except DamagedShard:
+        return None
+    return content if checksum(content) == _checksum_of(file) else None
+
+
+def _merged(files: Sequence[ShardFile]) -> pa.Table:
     table = pa.concat_tables([_read_file(file, _STORED) for file in sorted(files)])
-    order = pc.sort_indices(table["station"].cast(pa.string()))
-    return _write_file(table.take(order), files[0].variable, files[0].shard, folder)
+    return table.take(pc.sort_indices(table["station"].cast(pa.string())))
 
 
 def without(file: ShardFile, origins: Collection[Origin], folder: Location) -> list[ShardFile]:

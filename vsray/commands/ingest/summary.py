@@ -91,7 +91,7 @@ class IngestSummary:
             "unlisted_stations": unlisted,
         }
         if correction:
-            replaced = (source.label for source in correction.replaced)
+            replaced = dict.fromkeys(source.label for source in correction.replaced)
             data["corrected"] = [label for label in replaced if label not in data["repaired"]]
             data["on_former_clock"] = correction.on_former_clock()
         lines = [
