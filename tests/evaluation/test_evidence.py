@@ -45,9 +45,9 @@ def test_intervals_hold_their_share_at_low_and_at_high_levels():
     random = np.random.default_rng(0)
     level = random.uniform(10, 1000, (2, 20_000, 1))
     error = random.laplace(size=level.shape) * level / 10
-    below, above = ConformalInterval.calibrated(level[0], error[0], level[0] + error[0]).reach(
-        level[1]
-    )
+    below, above = ConformalInterval.calibrated(
+        level[0], error[0], level[0] + error[0]
+    ).half_widths(level[1])
     inside = (-below <= error[1]) & (error[1] <= above)
     assert inside.mean() == pytest.approx(0.9, abs=0.01)
     assert inside[level[1] > 800].mean() == pytest.approx(0.9, abs=0.03)

@@ -76,5 +76,5 @@ def test_a_clue_that_hardly_varies_does_not_overflow():
     clues = np.column_stack([random.random(600), 3 + channel / 1000]).astype(np.float32)
     error = random.normal(0, 1 + channel)
     band = PooledInterval.calibrated(clues, channel, error, random.normal(100, 20, (200, 3)))
-    reach = band.reach(clues.reshape(200, 3, 2)).mean(axis=(0, 1))
+    reach = band.half_widths(clues.reshape(200, 3, 2)).mean(axis=(0, 1))
     assert reach == pytest.approx(1.645 * np.array([1, 2, 3]), rel=0.2)

@@ -63,13 +63,13 @@ class ConformalInterval:
 
     @classmethod
     def calibrated(
-        cls, estimate: Array, error: Array, readings: Array, unknown_reach: float = 0
+        cls, estimate: Array, error: Array, readings: Array, untested_half_width: float = 0
     ) -> Self:
         """Calibrate on estimates and their errors (truth - estimate), of shape (steps, channels).
 
         `readings` are all that is known of those channels, at any steps. A channel with too few
-        errors reaches twice their standard deviation either way, or `unknown_reach` if that is
-        more.
+        errors reaches twice their standard deviation either way, or `untested_half_width` if that
+        is more.
         """
         rounding = rounding_error(readings)
         estimate = np.where(np.isnan(error), np.nan, estimate)
@@ -89,11 +89,11 @@ class ConformalInterval:
             tails[:, column] = np.maximum(overall, _tails(series[active[:, column]]))
         known = (~np.isnan(error)).sum(axis=0) >= _FEWEST_ERRORS
         floor = np.where(known, floor, 1)
-        tails = np.where(known, tails, np.fmax(2 * gaps.spread(readings), unknown_reach))
+        tails = np.where(known, tails, np.fmax(2 * gaps.spread(readings), untested_half_width))
         below, above = np.maximum(tails, rounding / floor)
         return cls(floor, np.where(known, intercept, 1), np.where(known, slope, 0), below, above)
 
-    def reach(self, estimate: Array) -> Array:
+    def half_widths(self, estimate: Array) -> Array:
         """Below and above, shape (2, steps, channels)."""
         return np.stack([self.below * self.size(estimate), self.above * self.size(estimate)])
 
@@ -159,7 +159,7 @@ class PooledInterval:
         tails = np.outer(np.maximum([-low.min(), high.max()], 0), factor)
         return cls(weights, seen, tails, rounding)
 
-    def reach(self, clues: Array) -> Array:
+    def half_widths(self, clues: Array) -> Array:
         """Shape (2, steps, channels), from `clues` of shape (steps, channels, clues).
 
         Further from a reading than calibration went, it grows as the distance's fourth root.
@@ -177,7 +177,7 @@ def _centred(clues: Array, seen: Array) -> Array:
     return clues.clip(*seen) - seen.mean(axis=0)
 
 
-def reach(
+def blended_half_widths(
     with_inputs: ConformalInterval, without_inputs: ConformalInterval, estimate: Array, lost: Array
 ) -> Array:
     """An interval's reach below and above, shape (2, steps, channels).
@@ -185,7 +185,7 @@ def reach(
     `lost` is the share of what the inputs explain that is missing at each step. The variance moves
     with it from that of the interval with the inputs to that of the one without any.
     """
-    narrow = with_inputs.reach(estimate)
+    narrow = with_inputs.half_widths(estimate)
     # Without inputs a model is never surer, whatever a short calibration period suggests.
-    wide = np.maximum(without_inputs.reach(estimate), 1.05 * narrow)
+    wide = np.maximum(without_inputs.half_widths(estimate), 1.05 * narrow)
     return np.sqrt((1 - lost) * narrow**2 + lost * wide**2)

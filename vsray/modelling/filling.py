@@ -16,7 +16,7 @@ from vsray.evaluation.outages import OUTAGES, Runs
 from vsray.methods.imputers import IMPUTERS, Filler, Table
 from vsray.methods.profile import week_slots
 from vsray.modelling.features import Scaler
-from vsray.modelling.predictor import with_reach
+from vsray.modelling.predictor import with_half_widths
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY
 from vsray.network.panel import Panel
@@ -137,7 +137,7 @@ class Filling:
         """For the targets at `rows`, of which only the gaps mean anything."""
         assert self.band
         estimate, clues = self.estimate(panel.take(self.scaler.channels), rows)
-        return with_reach(estimate, self.band.reach(clues))
+        return with_half_widths(estimate, self.band.half_widths(clues))
 
 
 def contest(panel: Panel, targets: int, rules: Rules) -> tuple[dict[str, Filling], str]:
@@ -188,4 +188,4 @@ def network_level(own: Panel, others: Panel, causal: bool) -> Estimates:
     first = joined[~np.isnan(joined)][:1, None]
     half_width = np.maximum(2 * spread, rounding_error(first))
     reach = np.broadcast_to(np.inf if kind.circular else half_width[:, None], (2, *value.shape))
-    return with_reach(replace(own, values=kind.bounded(value)), reach)
+    return with_half_widths(replace(own, values=kind.bounded(value)), reach)

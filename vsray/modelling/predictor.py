@@ -28,13 +28,15 @@ def with_interval(
     *,
     lost: Array,
 ) -> Estimates:
-    return with_reach(estimate, intervals.reach(with_inputs, without_inputs, estimate.values, lost))
+    return with_half_widths(
+        estimate, intervals.blended_half_widths(with_inputs, without_inputs, estimate.values, lost)
+    )
 
 
-def with_reach(estimate: Panel, reach: Array) -> Estimates:
+def with_half_widths(estimate: Panel, half_widths: Array) -> Estimates:
     """Within physical bounds, and for a direction short of the whole circle."""
     most = [HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
-    below, above = np.minimum(reach, most)
+    below, above = np.minimum(half_widths, most)
     lower, upper = estimate.values - below, estimate.values + above
     return Estimates(estimate, bounded(lower, estimate.channels), bounded(upper, estimate.channels))
 
