@@ -16,7 +16,7 @@ import numpy as np
 
 import vsray
 from vsray.plans.monitor.alerts import check
-from vsray.plans.stored_plan import StoredPlan
+from vsray.plans.readings import PlanReadings
 from vsray.specs import Monitor
 from vsray.store.root import Store
 
@@ -25,7 +25,7 @@ data = Path(sys.argv[1])
 
 
 def injected(run: str, files: list[Path], store: Store) -> None:
-    plan = StoredPlan.open(Monitor.of({"run": run, "files": files}), store)
+    plan = PlanReadings.open(Monitor.of({"run": run, "files": files}), store)
     record = plan.record(store, plan.kept)
     new = record.new
     named = {gain: [] for gain in GAINS}

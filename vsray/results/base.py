@@ -1,13 +1,14 @@
 """What every study's result has."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from vsray.data.scope import Scope
 from vsray.network import clock
+from vsray.store.runs import Run
 
 if TYPE_CHECKING:  # the models are slow to import, and most commands need none
     from vsray.modelling.predictor import Predictor
@@ -32,6 +33,10 @@ class Subject:
         return cls(
             scope.variable, scope.unit, clock.format_duration(grid.step), first, last, grid.zone
         )
+
+    @classmethod
+    def stored(cls, run: Run) -> Self:
+        return cls(*(run.manifest.summary[field.name] for field in fields(cls)))
 
 
 class Result(ABC):

@@ -13,7 +13,7 @@ from vsray.methods.drift import FEWEST_STATIONS, PeerDriftDetector, day_numbers,
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, stamps
 from vsray.network.panel import Panel
-from vsray.plans.stored_plan import Record
+from vsray.plans.readings import Record
 from vsray.report.words import with_unit
 
 _DEAD_AFTER = 2 * DAY

@@ -7,14 +7,14 @@ from vsray.evaluation import metrics
 from vsray.evaluation.fitness import PASSES
 from vsray.network.panel import Channel
 from vsray.plans.monitor.alerts import Alert
-from vsray.plans.stored_plan import StoredPlan
+from vsray.plans.readings import PlanReadings
 
 FEWEST_READINGS = 24
 _WORSE = 1.5  # times the plan's error
 _RECOMMENDED = 5
 
 
-def scored(plan: StoredPlan) -> pd.DataFrame:
+def scored(plan: PlanReadings) -> pd.DataFrame:
     """A row for each retired sensor with new readings, which no model has used."""
     measurements = plan.spot_measurements()
     tables = []
@@ -39,7 +39,7 @@ def scored(plan: StoredPlan) -> pd.DataFrame:
 
 
 def recommended(
-    plan: StoredPlan, alerts: list[Alert], measured: pd.DataFrame
+    plan: PlanReadings, alerts: list[Alert], measured: pd.DataFrame
 ) -> list[dict[str, str]]:
     """The sites whose error is largest, unchecked for longest, or most in doubt."""
     planned = plan.sensors.reindex(columns=["relative_mae", "fitness"])

@@ -11,7 +11,7 @@ from vsray.methods.changes import FEWEST_DAYS, MEMORY
 from vsray.methods.drift import FEWEST_STATIONS
 from vsray.plans.monitor import spots
 from vsray.plans.monitor.alerts import Alert, check
-from vsray.plans.stored_plan import StoredPlan
+from vsray.plans.readings import PlanReadings
 from vsray.report import monitoring as page
 from vsray.report.words import drift
 from vsray.results.outcome import Outcome, jsonable
@@ -28,7 +28,7 @@ _UNTESTED = (
 
 
 def monitor(spec: Monitor, store: Store) -> Outcome:
-    plan = StoredPlan.open(spec, store)
+    plan = PlanReadings.open(spec, store)
     record = plan.record(store, plan.kept)
     edges = record.new.grid.edges
     if record.start >= record.stop:

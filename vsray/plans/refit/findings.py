@@ -10,9 +10,9 @@ from vsray.errors import listing
 from vsray.network import clock
 from vsray.network.panel import Channel, Panel
 from vsray.network.variables import variable
+from vsray.plans.readings import LEARNED, PlanReadings
 from vsray.plans.refit.criteria import Criteria
 from vsray.plans.refit.retraining import FEWEST_READINGS, TRAINING_SHARE, Retrained
-from vsray.plans.stored_plan import LEARNED, StoredPlan
 from vsray.report.page import Page, Section, Table, about_summary, whole
 from vsray.report.words import with_unit
 from vsray.results.evidence import with_overall
@@ -26,7 +26,7 @@ _JUDGED = ["last_reading", "mae", "relative_mae", "r2", "coverage", "fitness", "
 
 def findings(
     spec: Refit,
-    plan: StoredPlan,
+    plan: PlanReadings,
     results: list[Retrained],
     inputs: Panel,
     counts: dict,

@@ -11,17 +11,17 @@ from vsray.errors import UserError, listing
 from vsray.network.clock import Period
 from vsray.network.panel import Channel, Panel
 from vsray.plans.monitor.alerts import check
+from vsray.plans.readings import PlanReadings, Record
 from vsray.plans.refit.criteria import Criteria
 from vsray.plans.refit.findings import findings
 from vsray.plans.refit.retraining import FEWEST_READINGS, retrain
-from vsray.plans.stored_plan import Record, StoredPlan
 from vsray.results.findings import Findings
 from vsray.specs import Refit
 
 
 def run(spec: Refit, context: Context) -> Findings:
     with context.stage("reading"):
-        plan = StoredPlan.open(spec, context.store)
+        plan = PlanReadings.open(spec, context.store)
         fresh = plan.spot_measurements()
         counts = dict(zip(fresh.channels, fresh.mask.sum(axis=0), strict=True))
         parts = [
