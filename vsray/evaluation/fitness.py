@@ -1,24 +1,33 @@
 """Whether a virtual sensor serves the purpose that the real one did."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.standards import GEH_LIMIT, GEH_SHARE, geh
-from vsray.network import gaps
+from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, stamps
 from vsray.network.panel import Panel
 
-PASSES, UNTESTED, FAILS_GEH = "passes", "untested", "fails GEH"
-MISSES, MISJUDGES = "misses exceedances", "misjudges the annual mean"
 _MOST_OF_A_YEAR = 274 * DAY
+
+
+class Fitness(StrEnum):
+    """The values are stored in the column `fitness`, so they never change."""
+
+    PASSES = "passes"
+    UNTESTED = "untested"
+    FAILS_GEH = "fails GEH"
+    MISSES = "misses exceedances"
+    MISJUDGES = "misjudges the annual mean"
 
 
 @dataclass(frozen=True)
 class Limits:
-    """In the variable's unit. NaN is none."""
+    """Limits on hourly and annual means, in the variable's unit. NaN stands for no limit."""
 
     hour: float = np.nan
     year: float = np.nan
@@ -39,67 +48,56 @@ EU_LIMITS = {
 
 
 def for_traffic(estimate: Panel, truth: Panel) -> pd.DataFrame:
-    """A row per channel: the share of its hourly flows with a GEH under 5."""
-    values = geh(*(each.averaged(HOUR).values for each in (estimate.where(truth.mask), truth)))
+    """Return for each channel the share of its hourly flows with a GEH under 5, and its fitness."""
+    values = geh(estimate.where(truth.mask).averaged(HOUR).values, truth.averaged(HOUR).values)
     hours = (~np.isnan(values)).sum(axis=0) * (truth.grid.step <= HOUR)
     share = gaps.ratio((values < GEH_LIMIT).sum(axis=0), hours)
-    verdict = np.select([share >= GEH_SHARE, share < GEH_SHARE], [PASSES, FAILS_GEH], UNTESTED)
-    return pd.DataFrame({"geh_share": share, "fitness": verdict}, truth.stations)
+    fitness = np.where(share >= GEH_SHARE, Fitness.PASSES, Fitness.FAILS_GEH)
+    fitness = np.where(np.isnan(share), Fitness.UNTESTED, fitness)
+    return pd.DataFrame({"geh_share": share, "fitness": fitness}, truth.stations)
 
 
 def for_limits(estimates: Estimates, truth: Panel, limits: Limits) -> pd.DataFrame:
-    """A row per channel: its annual mean, and its hours above the limit.
+    """Return for each channel its annual mean, its hours above the limit, and its fitness.
 
     One that never exceeded the hourly limit has not shown that it would notice, and is untested.
     """
     value = estimates.value.where(truth.mask)
-    table, upper = (
-        pd.DataFrame(index=truth.stations),
-        Panel(truth.grid, truth.channels, estimates.upper).where(truth.mask),
-    )
-    wrong_side, verdict = np.zeros(len(table), bool), np.full(len(table), UNTESTED)
+    table = pd.DataFrame(index=truth.stations)
+    tested = misjudges = misses = pd.Series(False, table.index)
     if limits.year > 0:
-        table[["annual_mean", "annual_estimate"]] = _worst_year(value, truth, limits.year)
-        wrong_side = (
-            (table["annual_mean"] > limits.year) != (table["annual_estimate"] > limits.year)
-        ).to_numpy()
-        verdict = np.where(table["annual_mean"].isna(), UNTESTED, PASSES)
+        table["annual_mean"], table["annual_estimate"] = _worst_year(value, truth, limits.year)
+        misjudges = (table["annual_mean"] > limits.year) != (table["annual_estimate"] > limits.year)
+        tested = table["annual_mean"].notna() & (not limits.hour > 0)
     if limits.hour > 0 and truth.grid.step <= HOUR:
-        over, said, feared = (
-            each.averaged(HOUR).values > limits.hour for each in (truth, value, upper)
-        )
-        counts = {
-            "exceedances": over,
-            "caught": over & said,
-            "missed": over & ~said,
-            "invented": ~over & said,
-        }
-        counts |= {
-            "upper_caught": over & feared,
-            "upper_missed": over & ~feared,
-            "upper_invented": ~over & feared,
-        }
-        table = table.assign(**{name: mask.sum(axis=0) for name, mask in counts.items()})
-        verdict = np.select(
-            [table["missed"] > 0, table["exceedances"] > 0], [MISSES, PASSES], UNTESTED
-        )
-    elif limits.hour > 0:
-        verdict = np.full(len(table), UNTESTED)
-    return table.assign(fitness=np.where(wrong_side & (verdict != MISSES), MISJUDGES, verdict))
+        upper = replace(truth, values=estimates.upper).where(truth.mask)
+        exceeded = truth.averaged(HOUR).values > limits.hour
+        table["exceedances"] = exceeded.sum(axis=0)
+        for prefix, panel in {"": value, "upper_": upper}.items():
+            above = panel.averaged(HOUR).values > limits.hour
+            table[f"{prefix}caught"] = (exceeded & above).sum(axis=0)
+            table[f"{prefix}missed"] = (exceeded & ~above).sum(axis=0)
+            table[f"{prefix}invented"] = (~exceeded & above).sum(axis=0)
+        misses = table["missed"] > 0
+        tested = table["exceedances"] > 0
+    outcomes = [Fitness.MISSES, Fitness.MISJUDGES, Fitness.PASSES]
+    return table.assign(fitness=np.select([misses, misjudges, tested], outcomes, Fitness.UNTESTED))
 
 
-def _worst_year(estimate: Panel, truth: Panel, limit: float) -> np.ndarray:
-    """The true and the estimated mean of one year for each channel: one that is put on the wrong
-    side of the limit, or else the highest. Years begin with the record's first month, and one needs
-    three quarters of its readings."""
+def _worst_year(estimate: Panel, truth: Panel, limit: float) -> tuple[Array, Array]:
+    """Return the true and the estimated mean of one year for each channel.
+
+    It is a year that is put on the wrong side of the limit, or else the highest. Years begin with
+    the record's first month, and one needs three quarters of its readings.
+    """
     time = stamps(truth.grid.instants, truth.grid.zone)
     year = time.year - (time.month < time.month[0])
     full = pd.DataFrame(truth.mask).groupby(year).sum() * truth.grid.step >= _MOST_OF_A_YEAR
-    real, ours = (
-        np.where(full, [panel.long_term_means(year == each) for each in full.index], np.nan)
+    measured, estimated = (
+        np.where(full, [panel.long_term_means(year == number) for number in full.index], np.nan)
         for panel in (truth, estimate)
     )
-    rank = np.where(full, real + 1e9 * ((real > limit) != (ours > limit)), -np.inf)
-    return np.column_stack(
-        [each[rank.argmax(axis=0), np.arange(len(rank.T))] for each in (real, ours)]
-    )
+    wrong_side = (measured > limit) != (estimated > limit)
+    worst = np.where(full, measured + 1e9 * wrong_side, -np.inf).argmax(axis=0)
+    columns = np.arange(len(worst))
+    return measured[worst, columns], estimated[worst, columns]

@@ -1,4 +1,4 @@
-"""From scores to verdicts: one for each sensor, and one for each station."""
+"""The tables of a selection. The verdicts themselves are in `evaluation/verdicts.py`."""
 
 from typing import Any
 
@@ -6,34 +6,15 @@ import numpy as np
 import pandas as pd
 
 from vsray.data.scope import Scope
-from vsray.evaluation.fitness import MISJUDGES, MISSES
+from vsray.evaluation.verdicts import graded
 from vsray.network import clock
 from vsray.network.clock import Grid
 from vsray.results.evidence import with_overall
 from vsray.results.scores import CHOSEN
 from vsray.specs import Select
 
-CANNOT_JUDGE = "cannot judge"
-BREAKS = "breaks the bound"
-# The most relative error and the least R² of each grade. R² keeps a sensor whose level is high and
-# steady, such as a barometer, from passing on its level alone.
-GRADES = {"replaceable": (0.15, 0.7), "rough": (0.30, 0.4)}
-_DEGREES = {"replaceable": 22.5, "rough": 45.0}
 SCORES = ("mae", "relative_mae", "mae_hour", "mae_day", "rmse", "bias", "r2", "coverage")
 _ALSO = ("mean", "judged_mae", "profile_mae", "peak", "model", "fitness")
-_ORDER = [
-    "kept",
-    "replaceable",
-    "within the bound",
-    "rough",
-    CANNOT_JUDGE,
-    MISJUDGES,
-    MISSES,
-    "poor",
-    BREAKS,
-]
-DIRECTION_LEVEL = 150.0
-"""What a share of a direction is a share of, among several variables: 15% is then 22.5°."""
 
 
 def sensor_table(
@@ -63,44 +44,6 @@ def sensor_table(
     ).where(sensors["readings"] > 0)
     table = table.join(sensors[["readings", "dead", "spike", "silent", "twin"]])
     return table.sort_values(["role", ranked_by(spec)], ascending=[True, False], kind="stable")
-
-
-def bounds_of(text: str, level: pd.Series) -> pd.Series:
-    """Each sensor's bound in the variable's unit: `15%` is of its own mean level."""
-    if text.endswith("%"):
-        return level.fillna(DIRECTION_LEVEL) * float(text[:-1]) / 100
-    return pd.Series(float(text), level.index)
-
-
-def graded(scores: pd.DataFrame, circular: bool, max_error: str | None) -> pd.DataFrame:
-    """Add each sensor's `verdict` to its test scores, and its `bound` if there is a `max_error`."""
-    table = scores.astype({"fitness": "str"})
-    if circular:
-        grades = [table["judged_mae"] <= most for most in _DEGREES.values()]
-    else:
-        relative = table["judged_mae"] / table["mean"]
-        grades = [(relative <= most) & (table["r2"] >= least) for most, least in GRADES.values()]
-    verdict = pd.Series(np.select(grades, list(GRADES), "poor"), table.index)
-    if max_error:
-        table["bound"] = bounds_of(max_error, table["mean"]).where(table["mae"].notna())
-        verdict = pd.Series(
-            np.where(table["judged_mae"] <= table["bound"], "within the bound", BREAKS), table.index
-        )
-    unfit = table["fitness"].isin([MISSES, MISJUDGES]) & ~verdict.isin(["poor", BREAKS])
-    verdict = verdict.mask(unfit, table["fitness"])
-    return table.assign(verdict=verdict.where(table["mae"].notna(), CANNOT_JUDGE))
-
-
-def station_verdicts(sensors: pd.DataFrame) -> pd.DataFrame:
-    """A station is only as replaceable as its worst instrument, which is its `limiting` one."""
-    rank = sensors["verdict"].map(_ORDER.index)
-    worst = sensors.assign(rank=rank).sort_values(
-        ["rank", "relative_mae"], ascending=False, kind="stable"
-    )
-    worst = worst[~worst.index.duplicated()]
-    return worst[["verdict", "mae", "relative_mae", "fitness"]].assign(
-        limiting=worst["variable"].where(worst["role"] == "retired")
-    )
 
 
 def ranked_by(spec: Select) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.evaluation import metrics
-from vsray.evaluation.fitness import PASSES
+from vsray.evaluation.fitness import Fitness
 from vsray.network.panel import Channel
 from vsray.plans.monitor.alerts import Alert
 from vsray.plans.readings import PlanReadings
@@ -67,7 +67,10 @@ def recommended(
                 for each, weight in zip(part.inputs, reliance, strict=True)
                 if each in doubted and weight > 0.2 * reliance.sum()
             ]
-            unfit = pd.notna(own["fitness"]) and own["fitness"] not in (PASSES, "untested")
+            unfit = pd.notna(own["fitness"]) and own["fitness"] not in (
+                Fitness.PASSES,
+                Fitness.UNTESTED,
+            )
             reasons = [f"leans on {each.station}, which has an alert" for each in shaky] + [
                 own["fitness"]
             ] * unfit

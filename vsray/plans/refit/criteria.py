@@ -9,10 +9,10 @@ import pandas as pd
 from vsray.evaluation import fitness, metrics, splits
 from vsray.evaluation.fitness import EU_LIMITS, Limits
 from vsray.evaluation.metrics import Estimates
+from vsray.evaluation.verdicts import Verdict, graded
 from vsray.network import gaps
 from vsray.network.clock import parse_duration
 from vsray.network.panel import Panel
-from vsray.plans.verdicts import CANNOT_JUDGE, graded
 from vsray.store.runs import Manifest
 
 
@@ -54,7 +54,7 @@ class Criteria:
         table = graded(table, kind.circular, self.max_error)
         too_short = splits.time_cuts(measured)[:, 0] == len(measured.grid)
         constant = gaps.spread(measured.values) == 0
-        table["verdict"] = table["verdict"].mask(too_short | constant, CANNOT_JUDGE)
+        table["verdict"] = table["verdict"].mask(too_short | constant, Verdict.CANNOT_JUDGE)
         return table[["mae", "relative_mae", "r2", "coverage", "fitness", "verdict"]]
 
     def _limits(self, name: str) -> Limits:

@@ -6,8 +6,8 @@ import pandas as pd
 from vsray.data.blocks import DistributedPanel
 from vsray.errors import UserError, listing
 from vsray.evaluation.splits import FEWEST_READINGS, SHORTEST_RECORD, shared_cuts
+from vsray.evaluation.verdicts import DIRECTION_LEVEL
 from vsray.network.clock import DAY, format_duration
-from vsray.plans.verdicts import DIRECTION_LEVEL
 from vsray.specs import Select
 from vsray.studies.select.constraints import PlanConstraints, too_many
 

@@ -10,11 +10,12 @@ from vsray.data.output import csv_bytes
 from vsray.data.predictors import predictor_of
 from vsray.data.scope import Scope
 from vsray.engine import tasks
-from vsray.evaluation.fitness import UNTESTED, Limits
+from vsray.evaluation.fitness import Fitness, Limits
 from vsray.evaluation.splits import shared_cuts
+from vsray.evaluation.verdicts import Verdict, station_verdicts
 from vsray.network import clock
 from vsray.plans import verdicts
-from vsray.plans.verdicts import BREAKS, CANNOT_JUDGE, SCORES
+from vsray.plans.verdicts import SCORES
 from vsray.report import selection as page
 from vsray.results import evidence
 from vsray.results.findings import Findings
@@ -146,7 +147,7 @@ def _plan(
     outlook: Outlook,
 ) -> pd.DataFrame:
     """A row per station, the kept first and then the retired from the worst."""
-    judged = verdicts.station_verdicts(sensors)
+    judged = station_verdicts(sensors)
     plan = scope.stations.loc[stations.index].filter(["name", "latitude", "longitude"])
     plan["decision"] = np.where(plan.index.isin(kept), "keep", "retire")
     plan = (
@@ -225,9 +226,9 @@ def _summary(
             else None,
             "verdicts": plan["verdict"].value_counts().to_dict(),
             "fitness": sensors["fitness"].value_counts().to_dict(),
-            "untested": ids(sensors["fitness"] == UNTESTED),
-            "cannot_judge": ids(sensors["verdict"] == CANNOT_JUDGE),
-            "breaks_bound": ids(sensors["verdict"] == BREAKS),
+            "untested": ids(sensors["fitness"] == Fitness.UNTESTED),
+            "cannot_judge": ids(sensors["verdict"] == Verdict.CANNOT_JUDGE),
+            "breaks_bound": ids(sensors["verdict"] == Verdict.BREAKS_BOUND),
             "silent": ids(plan["silent"]),
             "worth_repairing": ids(plan["worth_repairing"]),
             "other_instruments": {

@@ -7,10 +7,10 @@ import pandas as pd
 
 from vsray.engine import tasks
 from vsray.errors import UserError
+from vsray.evaluation.verdicts import bounds_of
 from vsray.methods.selectors import Constraints, SensorStatistics
 from vsray.methods.selectors.constrained import fewest_within, variance_given
 from vsray.network import Array
-from vsray.plans.verdicts import bounds_of
 from vsray.specs import Select
 from vsray.studies.select import virtual
 from vsray.studies.select.constraints import PlanConstraints

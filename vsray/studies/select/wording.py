@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.errors import listing
-from vsray.evaluation.fitness import FAILS_GEH, MISJUDGES, MISSES, UNTESTED
+from vsray.evaluation.fitness import Fitness
 from vsray.report.words import amount, with_unit
 from vsray.specs import Select
 
@@ -84,7 +84,7 @@ def risks(
         found.append(
             f"Of {counts.iloc[0]:,} hours above the limit at the retired stations, the estimates "
             f"catch {counts.iloc[1]:,} and their upper bounds {counts.iloc[2]:,}."
-            + f" Some are missed at {listing(named(sensors['fitness'] == MISSES))}."
+            + f" Some are missed at {listing(named(sensors['fitness'] == Fitness.MISSES))}."
             * bool(counts.iloc[0] > counts.iloc[1])
         )
     if plan["failure_mean_rise"].max() > 0:
@@ -103,13 +103,13 @@ def risks(
         ],
         "Breaks the bound on the test period": summary["breaks_bound"],
         "An annual mean falls on the wrong side of its limit at": named(
-            sensors["fitness"] == MISJUDGES
+            sensors["fitness"] == Fitness.MISJUDGES
         ),
         "Under 85% of the hourly flows have a GEH below 5 at": named(
-            sensors["fitness"] == FAILS_GEH
+            sensors["fitness"] == Fitness.FAILS_GEH
         ),
         "Untested, for want of hourly readings above the limit or of a full year": named(
-            sensors["fitness"] == UNTESTED
+            sensors["fitness"] == Fitness.UNTESTED
         )
         * bool(summary["limits"]),
         "Kept, but in under half of the plans from resampled weeks": sorted(
