@@ -15,6 +15,11 @@ def is_users_own(name: str) -> bool:
     return ":" in name
 
 
+def users_own(*methods: str) -> list[str]:
+    """Return those of the names that are `module:Class`, also as members of a fusion `a+b`."""
+    return [member for name in methods for member in name.split("+") if is_users_own(member)]
+
+
 def load(kind: str, name: str, table: Mapping[str, str]) -> Any:
     """The class that `table` lists under `name`, or the user's own `module:Class`."""
     if not is_users_own(name):

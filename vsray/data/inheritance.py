@@ -94,7 +94,11 @@ class Inheritance:
             if len(came) == 1 and came[0] in supplied
         }
         given = typed.model_dump(exclude_defaults=True)
-        only = {"variable": min(predictor.habits)} if len(predictor.habits) == 1 else {}
+        only = (
+            {"variable": min(predictor.quality_baselines)}
+            if len(predictor.quality_baselines) == 1
+            else {}
+        )
         self.options = InheritedOptions.model_validate(
             inherited | only | given | {"typed": typed, "units": usual}
         )

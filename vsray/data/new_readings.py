@@ -77,13 +77,15 @@ def warm_up(predictor: Predictor) -> int:
 
 
 def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
-    variables = {folded(variable(name).name): name for name in predictor.habits}
+    variables = {folded(variable(name).name): name for name in predictor.quality_baselines}
     arrivals = NewReadings(predictor)
     total = Account()
     with TemporaryDirectory() as folder:
         sources = files.expand(spec.files, Location(folder))
         for inherited, group in Inheritance.each(spec.reading(), predictor, sources):
-            layouts, notes = formats.layouts(group, inherited.options, in_use=predictor.habits)
+            layouts, notes = formats.layouts(
+                group, inherited.options, in_use=predictor.quality_baselines
+            )
             arrivals.notes += notes
             account = Account()
             for layout in layouts:
@@ -109,8 +111,12 @@ def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
 def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewReadings:
     arrivals = NewReadings(predictor)
     period = Period(max(asked.start - warm_up(predictor), Period.start), asked.stop)
-    present = [name for name in predictor.habits if folded(name) in map(folded, dataset.variables)]
-    for name in present or predictor.habits:
+    present = [
+        name
+        for name in predictor.quality_baselines
+        if folded(name) in map(folded, dataset.variables)
+    ]
+    for name in present or predictor.quality_baselines:
         stored = dataset.variable(name)
         arrivals.by_hand[name] = dataset.stretches(stored)
         for shard in dataset.shard_files(stored, period).values():
@@ -160,7 +166,7 @@ def _checked(arrivals: NewReadings, readings: Readings) -> Readings:
     predictor, name = arrivals.predictor, readings.variable
     screen = checks.Screen(by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges))
     inputs = {channel.station for channel in predictor.inputs if channel.variable == name}
-    events = screen.events(readings, predictor.habits[name])
+    events = screen.events(readings, predictor.quality_baselines[name])
     of_inputs = [(epoch, each) for epoch, each in events if each.station in inputs]
     found = [
         *screen.confirming(of_inputs, live=True).found,
@@ -176,7 +182,7 @@ def _checked(arrivals: NewReadings, readings: Readings) -> Readings:
             f"Nearly all stations read zero for days from {date}, which is taken for a closure. "
             "If the feed failed instead, leave those rows out."
         )
-    return replace(screen, found=found).apply(readings, predictor.habits[name])[0]
+    return replace(screen, found=found).apply(readings, predictor.quality_baselines[name])[0]
 
 
 def _checked_panel(arrivals: NewReadings, grid: Grid, asked: Period) -> tuple[Panel, int]:

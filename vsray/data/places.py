@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from vsray.errors import UserError, listing, unknown
+from vsray.methods.sequence import NETWORKS
 from vsray.modelling.protocols import Model
-from vsray.modelling.spatial import Spatial
-from vsray.modelling.windowed import Windowed
 from vsray.network.stations import POSITION
 from vsray.network.variables import folded
 
@@ -15,7 +14,7 @@ _MOST_KINDS = 12
 
 
 def traits_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> list[str]:
-    """The columns that `--covariates` names; by default altitude, if there is one."""
+    """Return the columns that `--covariates` names. By default that is altitude, if listed."""
     columns = {folded(name): name for name in stations if name not in POSITION}
     for name in covariates or ():
         if folded(name) not in columns:
@@ -28,8 +27,7 @@ def traits_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> list[
 
 
 def places_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> pd.DataFrame:
-    """The position and the traits as numbers. A column of text becomes an indicator for each
-    value."""
+    """Return the position and the traits as numbers, with an indicator for each value of a text."""
     table = stations[[*POSITION, *traits_of(stations, covariates)]]
     kinds = table.select_dtypes(exclude="number").nunique()
     if (kinds > _MOST_KINDS).any():
@@ -50,7 +48,7 @@ def check_covariates(
         if stations[name].nunique(dropna=False) < 2:
             raise UserError(f"--covariates: {name} is the same at every station. Leave it out.")
     singles = [each for model in models for each in model.members]
-    if any(isinstance(each, Windowed) for each in singles):
+    if any(each.name in NETWORKS for each in singles):
         return
     if all(each.name != "kriging" for each in singles):
         raise UserError(
@@ -66,7 +64,7 @@ def check_covariates(
 
 
 def require_positions(models: Sequence[Model], places: pd.DataFrame) -> None:
-    spatial = [each.name for model in models for each in model.members if isinstance(each, Spatial)]
+    spatial = [each.name for model in models for each in model.members if each.needs_positions]
     if spatial and (unplaced := places.index[places["latitude"].isna()]).size:
         raise UserError(
             f"The model {spatial[0]} needs positions, and these stations have none: "

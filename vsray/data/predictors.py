@@ -28,7 +28,7 @@ def predictor_of(
             for each in networks
         },
         stations=tuple(sorted(stations)),
-        habits={
+        quality_baselines={
             each.scope.variable: each.station_stats["habits"].dropna().to_dict()
             for each in networks
         },

@@ -169,8 +169,12 @@ class Windowing(Piece):
 
     def __init__(self, fitted: FittedWindowed) -> None:
         super().__init__()
-        model, each = fitted.model, fitted.units
-        self.frame, self.units, profile = model.frame, len(each), model.frame.anchor != "mean"
+        model, each = fitted.model, fitted.groups
+        self.frame, self.units, profile = (
+            model.window_spec,
+            len(each),
+            model.window_spec.anchor != "mean",
+        )
         self.given = Scaling([unit.features.inputs for unit in each], profile)
         self.wanted = (
             self.given

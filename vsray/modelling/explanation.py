@@ -12,31 +12,30 @@ _MOST_ROWS = 1000
 
 
 def explain_tft(fitted: Any, inputs: Panel, truth: Panel) -> str | None:
-    """As JSON: its variables' mean weights, its mean attention, and its own quantiles' coverage of
-    `truth`. None for any other model."""
-    if (
-        not isinstance(fitted, FittedWindowed)
-        or fitted.model.estimator != "tft"
-        or not truth.mask.any()
-    ):
+    """Return as JSON a TFT's mean weights and attention, and its quantiles' coverage of `truth`.
+
+    For any other model this returns None.
+    """
+    is_tft = isinstance(fitted, FittedWindowed) and fitted.model.estimator == "tft"
+    if not (is_tft and truth.mask.any()):
         return None
     import torch
 
-    model, rows = fitted.model, np.flatnonzero(truth.mask.any(axis=1))
-    rows = np.sort(
-        np.random.default_rng(0).permutation(rows)[: max(_MOST_ROWS // len(fitted.units), 10)]
-    )
-    features, wanted = [], []
-    for unit in fitted.units:
-        cut = unit.cut(model.frame, inputs, truth, rows)
-        own, anchor = model.framed(unit, cut, inputs.grid)
-        features.append(own)
-        wanted.append((cut.targets - anchor) / unit.target_scale)
+    model = fitted.model
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(truth.mask.any(axis=1)))
+    rows = np.sort(rows[: max(_MOST_ROWS // len(fitted.groups), 10)])
+    features, corrections = [], []
+    for group in fitted.groups:
+        batch = group.batch(model.window_spec, inputs, truth, rows)
+        matrix, anchor = model.framed(group, batch, inputs.grid)
+        features.append(matrix)
+        corrections.append((batch.targets - anchor) / group.target_scale)
     with torch.no_grad():
-        reading = model.load(unit).module(fitted.state).read(torch.tensor(np.vstack(features)))
-    (_, low, high), real = reading.quantiles.numpy().transpose(2, 0, 1), np.vstack(wanted)
+        reading = model.load(group).module(fitted.state).read(torch.tensor(np.vstack(features)))
+    _, low, high = reading.quantiles.numpy().transpose(2, 0, 1)
+    real = np.vstack(corrections)
 
-    channels = unit.features.inputs.channels
+    channels = group.features.inputs.channels
     alone = len({each.station for each in channels}) == 1
     labels = [each.variable if alone else f"{each.variable} at {each.station}" for each in channels]
     labels += [
@@ -46,7 +45,7 @@ def explain_tft(fitted: Any, inputs: Panel, truth: Panel) -> str | None:
     ]
     weights = reading.variables.mean((0, 1)).tolist()
     attention = reading.attention.mean(0).tolist()
-    steps = [*range(1 - model.frame.window, 1), fitted.horizon][: len(attention)]
+    steps = [*range(1 - model.window_spec.window, 1), fitted.horizon][: len(attention)]
     return json.dumps(
         {
             "variables": dict(

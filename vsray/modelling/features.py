@@ -6,11 +6,14 @@ from typing import Self
 import numpy as np
 
 from vsray.methods import gaussian
+from vsray.methods.harmonics import harmonics
 from vsray.methods.profile import week_slots, weekly_profile
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Channel, Panel
 from vsray.network.variables import variable
+
+DAYS_PER_YEAR = 365.2425
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,17 @@ class Recipe:
         return bool(self.lags or self.windows)
 
     def window_steps(self, step: int) -> list[int]:
-        """The windows, less those that the lags already span."""
+        """Return the windows in steps, less those that the lags already span."""
         return sorted({n for window in self.windows if (n := window // step) > len(self.lags)})
 
     def memory(self, step: int) -> int:
-        """How many earlier steps a row's features depend on."""
+        """Return how many earlier steps a row's features depend on."""
         return max([0, *self.lags, *(window - 1 for window in self.window_steps(step))])
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """Turns channels into unit-sized columns, and back.
+    """A scaler turns channels into columns of about unit size, and back.
 
     A direction is two columns: its sine in its own place, and its cosine after all the channels.
     """
@@ -74,22 +77,26 @@ class Scaler:
 
     @classmethod
     def smoothest(cls, panel: Panel, root: bool) -> Self:
-        """Traffic follows the week, but the weekdays' means of weather are chance, and only put a
-        step into every midnight. The profile that leaves the smaller changes tells which holds."""
-        daily, weekly = (cls.fitted(panel, root, weekdays) for weekdays in (False, True))
-        left = (
-            each.anomalies(panel) * gaps.ratio(each.anomaly_scale, each.level_scale)
-            for each in (daily, weekly)
-        )
-        without, with_weekdays = (np.nansum(np.diff(each, axis=0) ** 2) for each in left)
-        return weekly if with_weekdays < 0.97 * without else daily
+        """Fit a weekly profile or a daily one, whichever leaves the smaller changes.
+
+        Traffic follows the week. But the weekdays' means of weather are chance, and would only put
+        a step into every midnight.
+        """
+
+        def roughness(scaler: Scaler) -> float:
+            left = scaler.anomalies(panel) * gaps.ratio(scaler.anomaly_scale, scaler.level_scale)
+            return float(np.nansum(np.diff(left, axis=0) ** 2))
+
+        daily = cls.fitted(panel, root, weekdays=False)
+        weekly = cls.fitted(panel, root, weekdays=True)
+        return weekly if roughness(weekly) < 0.97 * roughness(daily) else daily
 
     @property
     def standard_profile(self) -> Array:
         return gaps.ratio(self.usual - self.mean, self.level_scale, 0)
 
     def standardised(self, values: Array) -> Array:
-        """Readings (steps, channels) as departures from their mean, with NaN in the gaps."""
+        """Turn readings (steps, channels) into standard deviations from their mean."""
         columns = _columns(values, self.channels, self.rooted)
         return gaps.ratio(columns - self.mean, self.level_scale, 0) + 0 * columns
 
@@ -97,7 +104,7 @@ class Scaler:
         return self.unscaled(standardised * self.level_scale + self.mean)
 
     def anomalies(self, panel: Panel) -> Array:
-        """Departures from the profile, shape (steps, columns), with NaN in the gaps.
+        """Return the departures from the profile, shape (steps, columns), with NaN in the gaps.
 
         A channel that never varied in training tells nothing, and is all gaps.
         """
@@ -107,12 +114,12 @@ class Scaler:
         return gaps.ratio(departures, self.anomaly_scale)
 
     def levels(self, anomalies: Array, grid: Grid) -> Array:
-        """The same readings as departures from their mean."""
+        """Turn departures from the profile into departures from the mean."""
         columns = anomalies * self.anomaly_scale + self.usual[week_slots(grid)]
         return gaps.ratio(columns - self.mean, self.level_scale, 0)
 
     def decode(self, scaled: Array, grid: Grid, levels: bool) -> Panel:
-        """From anomalies or levels to values in the variables' units, within physical bounds."""
+        """Turn anomalies or levels into values in the variables' units, within physical bounds."""
         if levels:
             return Panel(grid, self.channels, self.physical(scaled))
         columns = scaled * self.anomaly_scale + self.usual[week_slots(grid)]
@@ -131,7 +138,8 @@ def _circular(channels: tuple[Channel, ...]) -> Array:
 
 
 def _columns(values: Array, channels: tuple[Channel, ...], rooted: Array) -> Array:
-    values, circular = values.copy(), _circular(channels)
+    values = values.copy()
+    circular = _circular(channels)
     np.sqrt(np.maximum(values, 0), out=values, where=rooted)
     angles = np.radians(values[:, circular])
     values[:, circular] = np.sin(angles)
@@ -139,7 +147,7 @@ def _columns(values: Array, channels: tuple[Channel, ...], rooted: Array) -> Arr
 
 
 def bounded(values: Array, channels: tuple[Channel, ...]) -> Array:
-    """`values` (steps, channels) brought within each variable's physical range, as float32."""
+    """Bring `values` (steps, channels) within each variable's physical range, as float32."""
     names = np.array([channel.variable for channel in channels])
     result = np.empty(values.shape, np.float32)
     for name in set(names):
@@ -162,37 +170,43 @@ class Features:
 
     @classmethod
     def fitted(cls, recipe: Recipe, inputs: Panel, targets: Panel, horizon: int) -> Self:
-        """From the readings in `targets`, and from the inputs at the steps that have any."""
+        """Learn from the readings in `targets`, and from the inputs at the steps that have any."""
         rows = _shifted(np.asarray(targets.mask.any(axis=1, keepdims=True)), -horizon, False)
         inputs = inputs.where(rows)
-        given, wanted = Scaler.fitted(inputs, recipe.root), Scaler.fitted(targets, recipe.root)
-        columns = np.hstack([_shifted(given.anomalies(inputs), horizon), wanted.anomalies(targets)])
+        input_scaler = Scaler.fitted(inputs, recipe.root)
+        target_scaler = Scaler.fitted(targets, recipe.root)
+        earlier = _shifted(input_scaler.anomalies(inputs), horizon)
+        columns = np.hstack([earlier, target_scaler.anomalies(targets)])
         correlation, overlap = gaussian.anomaly_correlation(columns, columns)
-        count = len(given.mean)
+        count = len(input_scaler.mean)
         among = gaussian.valid_correlation(correlation[:count, :count], overlap[:count, :count])
         precision = np.linalg.inv(among)
         reliance = precision @ gaps.filled(correlation[:count, count:])
-        return cls(recipe, horizon, given, wanted, precision, reliance)
+        return cls(recipe, horizon, input_scaler, target_scaler, precision, reliance)
 
     def matrix(self, inputs: Panel) -> Array:
-        """Shape (steps, features), float32, without gaps.
+        """Return the features, shape (steps, features), as float32 without gaps.
 
         Row t depends on no reading later than t - horizon. The first reading stands in for those
         before it.
         """
-        rows, grid = np.arange(len(inputs.grid)), inputs.grid
+        grid = inputs.grid
         # Gaps are filled as anomalies, so that with every input silent the profile remains.
         known = gaussian.conditional_fill(self.inputs.anomalies(inputs), self.precision)
-        known = self.inputs.levels(known, grid) if self.recipe.levels else known
+        if self.recipe.levels:
+            known = self.inputs.levels(known, grid)
         known = _shifted(known, self.horizon, 0)
-        parts = [known[np.maximum(rows - lag, 0)] for lag in self.recipe.lags]
-        parts += [gaps.trailing_mean(known, n) for n in self.recipe.window_steps(grid.step)]
-        parts += [clock_features(grid)] if self.recipe.clock else []
-        parts += [season_features(grid)] if self.recipe.season else []
+        parts = [known[np.maximum(np.arange(len(grid)) - lag, 0)] for lag in self.recipe.lags]
+        parts += [gaps.trailing_mean(known, steps) for steps in self.recipe.window_steps(grid.step)]
+        day, time_of_day = grid.calendar
+        if self.recipe.clock:
+            parts += [harmonics(time_of_day / DAY, 3), np.eye(7)[grid.weekday]]
+        if self.recipe.season:  # more harmonics would not carry over to months unseen in training
+            parts.append(harmonics(day / DAYS_PER_YEAR, 1))
         return np.hstack([np.empty((len(grid), 0)), *parts], dtype=np.float32)
 
     def encode(self, targets: Panel) -> Array:
-        """What an estimator learns: shape (steps, columns), with NaN in the gaps."""
+        """Return what an estimator learns, shape (steps, columns), with NaN in the gaps."""
         anomalies = self.targets.anomalies(targets)
         return self.targets.levels(anomalies, targets.grid) if self.recipe.levels else anomalies
 
@@ -200,26 +214,14 @@ class Features:
         return self.targets.decode(scaled, grid, self.recipe.levels)
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
-        """The missing share of what the inputs tell about each target, from row `start` on."""
+        """Return the missing share of what the inputs tell of a target, from row `start` on."""
         missing = _shifted(np.isnan(self.inputs.anomalies(inputs)), self.horizon, True)[start:]
         lost = gaussian.lost_share(missing, self.precision, self.reliance)
         return lost[:, : len(self.targets.channels)]
 
 
-def clock_features(grid: Grid) -> Array:
-    """Three harmonics of the local day, and an indicator for each day of the week."""
-    angles = 2 * np.pi * np.outer(grid.calendar[1] / DAY, [1, 2, 3])
-    return np.hstack([np.sin(angles), np.cos(angles), np.eye(7)[grid.weekday]])
-
-
-def season_features(grid: Grid) -> Array:
-    """One harmonic of the year: more would not carry over to months that training has not seen."""
-    angle = 2 * np.pi * grid.calendar[0] / 365.2425
-    return np.column_stack([np.sin(angle), np.cos(angle)])
-
-
 def _shifted(values: Array, steps: int, fill: float = np.nan) -> Array:
-    """Rows moved `steps` later."""
+    """Return the rows moved `steps` later."""
     if not steps:
         return values
     moved = np.roll(values, steps, axis=0)

@@ -1,17 +1,20 @@
-"""From a window of scaled readings to a row of features. It is written in torch, so that the same
-lines serve training, `predict` and the graph that goes to a device."""
+"""From a window of scaled readings to a row of features.
+
+It is written in torch, so that the same lines serve training, `predict` and a device's graph.
+"""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from vsray.methods.harmonics import harmonics
 from vsray.methods.sequence import Shape
-from vsray.modelling.windows import CLOCK_FEATURES, WindowSpec
+from vsray.modelling.windows import CLOCK_FEATURES, SeriesGroup, WindowSpec
 
 
 class Windows(NamedTuple):
-    """Standardised. The steps of a window end at the latest reading that may be used."""
+    """A batch of standardised windows, each ending at the latest reading that may be used."""
 
     values: Tensor
     """Shape (rows, steps, inputs), with NaN in the gaps."""
@@ -20,69 +23,74 @@ class Windows(NamedTuple):
     usual_then: Tensor
     """The targets' profile at their own step, shape (rows, targets)."""
     clock: Tensor
-    """Each step's weekday and time of day from 0 to 1, and then the target's: (rows, steps + 1,
-    2)."""
+    """The weekday and the share of the day of each step and the target: (rows, steps + 1, 2)."""
     target_scale: Tensor
     """How much the targets typically change over the horizon, shape (rows, targets)."""
     static: Tensor
 
 
-def shape_of(frame: WindowSpec, inputs: int, targets: int, static: int, ahead: bool) -> Shape:
-    known = (CLOCK_FEATURES, targets) if frame.anchor == "last" else (CLOCK_FEATURES,)
-    return Shape(frame.window, (4,) * inputs, known, static, targets, ahead)
+def shape_of(spec: WindowSpec, group: SeriesGroup) -> Shape:
+    """Return the shape of the features that `framed` makes of a group's windows."""
+    targets = len(group.target_scale)
+    observed = (4,) * len(group.features.inputs.mean)
+    known = (CLOCK_FEATURES, targets) if spec.forecasts else (CLOCK_FEATURES,)
+    return Shape(
+        spec.window, observed, known, len(group.static), targets, group.features.horizon > 0
+    )
 
 
-def framed(frame: WindowSpec, given: Windows) -> tuple[Tensor, Tensor]:
-    """The features, and the anchor: a target is `anchor + pace * output`."""
-    present = given.values == given.values  # LiteRT has no isnan
-    usual = given.usual if frame.anchor != "mean" else torch.zeros_like(given.usual)
-    anomalies = _carried(torch.where(present, given.values - usual, 0), present)
-    levels, forecast = anomalies + usual, frame.anchor == "last"
-    target_scale = given.target_scale[:, None] if forecast else 0.3
-    changes = torch.asinh(_differences(levels) / target_scale)
+def framed(spec: WindowSpec, windows: Windows) -> tuple[Tensor, Tensor]:
+    """Return the features and the anchor. A target is `anchor + target_scale * output`."""
+    present = windows.values == windows.values  # LiteRT has no isnan
+    usual = torch.zeros_like(windows.usual) if spec.anchor == "mean" else windows.usual
+    anomalies = _carried(torch.where(present, windows.values - usual, 0), present)
+    levels = anomalies + usual
+    scale = windows.target_scale[:, None] if spec.forecasts else 0.3
+    changes = _differences(levels) / scale
+    latest = levels[:, -1]
 
-    weekday, angle = given.clock[..., :1], 2 * torch.pi * given.clock[..., 1:]
-    waves = torch.cat([angle, 2 * angle], 2)
-    known = torch.cat([waves.sin(), waves.cos(), (weekday > 4.5).to(angle.dtype)], 2)
-    anchor = given.usual_then if frame.anchor == "profile" else torch.zeros_like(given.usual_then)
-    if forecast:
-        anchor, expected = levels[:, -1], torch.cat([usual, given.usual_then[:, None]], 1)
-        known = torch.cat([known, _differences(expected) / target_scale], 2)
+    is_weekend = (windows.clock[..., :1] > 4.5).to(levels.dtype)
+    known = torch.cat([harmonics(windows.clock[..., 1], 2), is_weekend], 2)
+    anchor = (
+        windows.usual_then if spec.anchor == "profile" else torch.zeros_like(windows.usual_then)
+    )
+    if spec.forecasts:
+        anchor = latest
+        profile = torch.cat([usual, windows.usual_then[:, None]], 1)
+        known = torch.cat([known, _differences(profile) / scale], 2)
+    at_target = known[:, -1]
 
-    now, then = levels[:, -1], known[:, -1]
-    if frame.layout == "present":
-        parts = [now]
-    elif frame.layout == "sequence":
-        observed = torch.stack([levels, anomalies, changes, present.to(levels.dtype)], 3).flatten(2)
-        parts = [torch.cat([observed, known[:, :-1]], 2).flatten(1), then, given.static]
-    elif forecast:
-        linear = _differences(levels) / target_scale
-        parts = [
-            linear.flatten(1),
-            now,
-            anomalies[:, -1],
-            then,
-            _products(linear[:, -1], then),
-            known[:, -2],
-        ]
+    if spec.layout == "present":
+        parts = [latest]
+    elif spec.layout == "sequence":
+        observed = torch.stack([levels, anomalies, changes.asinh(), present.to(levels.dtype)], 3)
+        steps = torch.cat([observed.flatten(2), known[:, :-1]], 2)
+        parts = [steps.flatten(1), at_target, windows.static]
+    elif spec.forecasts:
+        by_clock = _products(changes[:, -1], at_target)
+        parts = [changes.flatten(1), latest, anomalies[:, -1], at_target, by_clock, known[:, -2]]
     else:
-        steps = levels.shape[1]
-        earlier = [levels[:, max(steps - 1 - lag, 0)] for lag in (1, 2)]
-        parts = [now, *earlier, levels.mean(1), then]
-        parts += [_products(now, now) / 2] * (frame.layout == "interactions")
+        earlier = [levels[:, max(levels.shape[1] - 1 - lag, 0)] for lag in (1, 2)]
+        parts = [latest, *earlier, levels.mean(1), at_target]
+        if spec.layout == "interactions":
+            parts.append(_products(latest, latest) / 2)
     return torch.cat(parts, 1), anchor
 
 
 def _carried(values: Tensor, present: Tensor) -> Tensor:
-    """Each gap takes the last reading before it in its window. Steps of doubling length do this
-    with operations that every runtime has."""
+    """Fill each gap with the last reading before it in its window.
+
+    Shifts of doubling length do this with operations that every runtime has.
+    """
+
+    def shifted(steps: Tensor, shift: int) -> Tensor:
+        return torch.cat([steps[:, :1].expand(-1, shift, -1), steps[:, :-shift]], 1)
+
     shift = 1
     while shift < values.shape[1]:
-        earlier, was = (
-            torch.cat([each[:, :1].expand(-1, shift, -1), each[:, :-shift]], 1)
-            for each in (values, present)
-        )
-        values, present, shift = torch.where(present, values, earlier), present | was, 2 * shift
+        values = torch.where(present, values, shifted(values, shift))
+        present = present | shifted(present, shift)
+        shift *= 2
     return values
 
 

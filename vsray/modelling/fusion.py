@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize
 
 from vsray.evaluation import distributions, metrics
-from vsray.modelling.features import bounded
+from vsray.modelling.features import Features, bounded
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Fitted, SingleModel
 from vsray.network import Array
@@ -32,7 +32,7 @@ class Fusion:
         return all(member.suits(problem) for member in self.members)
 
     def weights(self, estimates: Sequence[Panel], truth: Panel) -> Array:
-        """Shape (members, targets), from the members' estimates of readings that they never saw.
+        """Weigh the members by their estimates of held-out readings, shape (members, targets).
 
         A target without any such reading gets equal weights.
         """
@@ -41,7 +41,7 @@ class Fusion:
             weights = 1 / np.maximum(np.nan_to_num(divergences, nan=1), 1e-9)
         else:
             errors = np.stack([metrics.errors(each, truth) for each in estimates])
-            weights = np.column_stack([least_error(own.T) for own in errors.transpose(2, 0, 1)])
+            weights = np.column_stack([least_error(target) for target in errors.T])
         return weights / weights.sum(axis=0)
 
     def combine(self, members: Sequence[Fitted], weights: Array) -> "FittedFusion":
@@ -49,8 +49,10 @@ class Fusion:
 
 
 def least_error(errors: Array) -> Array:
-    """Weights, none negative and summing to 1, with about the least absolute error when `errors`
-    (readings, members) are combined by them. Reweighted least squares finds them."""
+    """Return the weights that combine `errors` (readings, members) to the least absolute error.
+
+    None is negative, and they sum to 1. Reweighted least squares finds them approximately.
+    """
     errors = errors[~np.isnan(errors).any(axis=1)].astype(float)
     weights = np.full(errors.shape[1], 1 / errors.shape[1])
     if not errors.any():
@@ -68,7 +70,7 @@ def least_error(errors: Array) -> Array:
 
 
 def fused(estimates: Sequence[Panel], weights: Array) -> Panel:
-    """Eq. 18 of the KL-fusion paper. Directions are averaged as vectors."""
+    """Return the weighted mean (Eq. 18 of the KL-fusion paper). Directions average as vectors."""
     first = estimates[0]
     if len(estimates) == 1:
         return first
@@ -87,6 +89,10 @@ class FittedFusion:
     model: Fusion
     members: tuple[Fitted, ...]
     weights: Array
+
+    @property
+    def feature_sets(self) -> list[Features]:
+        return [features for member in self.members for features in member.feature_sets]
 
     @property
     def inputs(self) -> tuple[Channel, ...]:

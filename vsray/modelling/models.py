@@ -1,7 +1,9 @@
-"""The models, by name."""
+"""The catalogue of models: what each name means, for each task that it can do."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum, auto
+from typing import Any
 
 from vsray import names
 from vsray.errors import UserError, unknown
@@ -16,32 +18,51 @@ from vsray.modelling.spatial import Spatial
 from vsray.modelling.windowed import Windowed
 from vsray.modelling.windows import WindowSpec
 
-_ANOMALIES, _LEVELS = Recipe(root=True), Recipe(root=True, levels=True)
+
+class Task(Enum):
+    """What a model reads. An estimator such as `ridge` has other features in each task."""
+
+    VIRTUAL_SENSOR = auto()
+    """Other sensors, up to the present."""
+    FORECAST = auto()
+    """Each station's own past."""
+    CALIBRATION = auto()
+    """One device's raw signals."""
+
+
+_ANOMALIES = Recipe(root=True)
+_LEVELS = Recipe(root=True, levels=True)
 _SEASONAL = replace(_LEVELS, season=True)
+_NO_INPUTS = Recipe(lags=(), windows=(), clock=False)
 _PRESENT = Recipe(
     levels=True, lags=(0,), windows=(), clock=False
 )  # all that the papers' models see
-_CROSS_MODAL = (20, 50, 100, 300, 300, 100, 50, 20)
+_CROSS_MODAL_LAYERS = (20, 50, 100, 300, 300, 100, 50, 20)
+_CROSS_MODAL_SIZES = {"-tiny": 0.2, "-small": 0.5, "": 1, "-large": 1.5}
+_WINDOW = 12
+_PAST = WindowSpec(_WINDOW, "lags", "last")
+_SIGNALS = WindowSpec(_WINDOW, "lags", "mean")
+_PRODUCTS = WindowSpec(_WINDOW, "interactions", "mean")
+_LEAST_SQUARES: dict[str, Any] = {"centre": "mean"}
 
-PROFILE = Regression("profile", Recipe(lags=(), windows=(), clock=False), "median")
+PERSISTENCE = "persistence"
+PROFILE = Regression("profile", _NO_INPUTS, "median")
 """The trivial answer, which needs no sensor."""
-_SINGLE: dict[str, SingleModel] = {name: Spatial(name) for name in INTERPOLATORS}
-_SINGLE |= {
-    model.name: model
-    for model in (
+
+CATALOGUE: dict[Task, list[SingleModel]] = {
+    Task.VIRTUAL_SENSOR: [
+        *map(Spatial, INTERPOLATORS),
         PROFILE,
-        Regression(
-            "calendar", Recipe(root=True, lags=(), windows=(), clock=False, season=True), "ridge"
-        ),
+        Regression("calendar", replace(_NO_INPUTS, root=True, season=True), "ridge"),
         Regression("ridge", _ANOMALIES, "ridge"),
         Regression("ridge-levels", _LEVELS, "ridge"),
         Regression("ridge-season", _SEASONAL, "ridge"),
         Regression("ridge-mlp", _LEVELS, "ridge-mlp", neural=True),
         Regression("ridge-mlp-season", _SEASONAL, "ridge-mlp", neural=True),
-        *(
-            Regression(name, _PRESENT, name)
-            for name in ("bayesian-ridge", "sparse-gp", "kde", "copula")
-        ),
+        Regression("bayesian-ridge", _PRESENT, "bayesian-ridge"),
+        Regression("sparse-gp", _PRESENT, "sparse-gp"),
+        Regression("kde", _PRESENT, "kde"),
+        Regression("copula", _PRESENT, "copula"),
         Regression("forest", _LEVELS, "forest"),
         Regression("paper-mlp", _PRESENT, "paper-mlp", neural=True),
         *(
@@ -49,27 +70,47 @@ _SINGLE |= {
                 f"paper-cross{size}",
                 _PRESENT,
                 "paper-mlp",
-                {"hidden": [round(n * scale) for n in _CROSS_MODAL]},
-                True,
+                {"hidden": [round(width * scale) for width in _CROSS_MODAL_LAYERS]},
+                neural=True,
             )
-            for size, scale in {"-tiny": 0.2, "-small": 0.5, "": 1, "-large": 1.5}.items()
+            for size, scale in _CROSS_MODAL_SIZES.items()
         ),
-    )
+        *(Windowed(name, WindowSpec(_WINDOW, "sequence", "profile"), name) for name in NETWORKS),
+    ],
+    Task.FORECAST: [
+        Windowed(PERSISTENCE, _PAST, "anchor"),
+        *(Windowed(name, _PAST, name) for name in ESTIMATORS),
+        *(Windowed(name, replace(_PAST, layout="sequence"), name) for name in NETWORKS),
+    ],
+    Task.CALIBRATION: [
+        Windowed(
+            "linear",
+            WindowSpec(1, "present", "mean"),
+            "ridge",
+            _LEAST_SQUARES | {"penalties": [1e-7]},
+        ),
+        Windowed("ridge-lags", _SIGNALS, "ridge", _LEAST_SQUARES),
+        Windowed("ridge", _PRODUCTS, "ridge", _LEAST_SQUARES),
+        Windowed("forest", _SIGNALS, "forest"),
+        Windowed("ridge-forest", _PRODUCTS, "forest", {"on_ridge": True}),
+        *(
+            Windowed(name, replace(_SIGNALS, layout="sequence"), name, {"epochs": 20})
+            for name in NETWORKS
+        ),
+    ],
 }
-_SINGLE |= {name: Windowed(name, WindowSpec(12, "sequence", "profile"), name) for name in NETWORKS}
-_PRESETS = {
-    "kl-idw-ridge": ("idw", "ridge-levels"),
-    "kl-idw-kde": ("idw", "kde"),
-    "kl-copula-kde": ("copula", "kde"),
-    "fusion": (
-        "ridge",
-        "ridge-levels",
-        "bayesian-ridge",
-        "sparse-gp",
-        "kde",
-        "copula",
-        "ridge-mlp",
-    ),
+"""Each task's models, the simplest first."""
+_USERS_OWN: dict[Task, Regression | Windowed] = {
+    Task.VIRTUAL_SENSOR: Regression("", _ANOMALIES, ""),
+    Task.FORECAST: Windowed("", _PAST, ""),
+    Task.CALIBRATION: Windowed("", _SIGNALS, ""),
+}
+"""What a user's own estimator is given to read."""
+_FUSIONS = {
+    "kl-idw-ridge": "idw+ridge-levels",
+    "kl-idw-kde": "idw+kde",
+    "kl-copula-kde": "copula+kde",
+    "fusion": "ridge+ridge-levels+bayesian-ridge+sparse-gp+kde+copula+ridge-mlp",
 }
 
 # What `auto` stands for in each kind of study, the simplest first.
@@ -77,85 +118,61 @@ FOR_SELECTION = ("profile", "ridge", "ridge-levels", "ridge-mlp")
 FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging")
 FOR_BACKUPS = (
     *("profile", "network-median", "idw", "kriging", "bayesian-ridge", "ridge", "ridge-levels"),
-    *("copula", "kde", "sparse-gp", "ridge-mlp", *_PRESETS),
+    *("copula", "kde", "sparse-gp", "ridge-mlp", *_FUSIONS),
 )
 FOR_INFERENCE = ("ridge", "ridge-levels", "ridge-season", "ridge-mlp", "ridge-mlp-season")
-PERSISTENCE = "persistence"
+FOR_CALIBRATION = ("linear", "ridge-lags", "ridge", "forest", "ridge-forest")
 CALENDAR_ALONE = ("profile", "calendar")
 
 
-def named(name: str, weighting: str = "error") -> Model:
-    """`a+b` is a fusion of those two, with that weighting."""
-    if name in _PRESETS:
-        members = tuple(map(_single, _PRESETS[name]))
-        return Fusion(name, members, "kl" if name.startswith("kl-") else weighting)
-    if "+" in name:
-        return Fusion(name, tuple(map(_single, name.split("+"))), weighting)
-    return _single(name)
+def single(name: str, task: Task = Task.VIRTUAL_SENSOR, window: int = _WINDOW) -> SingleModel:
+    """Return the catalogue's model of a name, or the user's own `module:Class`.
 
-
-def _single(name: str) -> SingleModel:
+    A model that reads windows reads them `window` steps long.
+    """
+    listed = {model.name: model for model in CATALOGUE[task]}
     if names.is_users_own(name):
-        return Regression(name, _ANOMALIES, name)
-    if name not in _SINGLE:
-        raise unknown("model", name, ["auto", *_SINGLE, *_PRESETS])
-    return _SINGLE[name]
+        listed[name] = replace(_USERS_OWN[task], name=name, estimator=name)
+    if name not in listed:
+        sets = ["auto", *_FUSIONS] if task is Task.VIRTUAL_SENSOR else []
+        raise unknown("model", name, [*listed, *sets])
+    model = listed[name]
+    if isinstance(model, Windowed) and model.window_spec.layout != "present":
+        return replace(model, window_spec=replace(model.window_spec, window=window))
+    return model
+
+
+def named(name: str, weighting: str = "error") -> Model:
+    """Return a virtual sensor's model. `a+b` is a fusion of those two, with that weighting."""
+    members = _FUSIONS.get(name, name).split("+")
+    if len(members) == 1:
+        return single(name)
+    weighting = "kl" if name in _FUSIONS and name.startswith("kl-") else weighting
+    return Fusion(name, tuple(map(single, members)), weighting)
 
 
 def candidates(
     asked: Sequence[str], auto: Sequence[str] = FOR_SELECTION, weighting: str = "error"
 ) -> list[Model]:
-    """The models that `--model` names, in its order."""
+    """Return the virtual sensors' models that `--model` names, in its order."""
     listed = [each for name in asked for each in (auto if name == "auto" else [name])]
     return [named(name, weighting) for name in dict.fromkeys(listed)]
 
 
 def tunable(name: str, forecast: bool, window: int = 1) -> Regression | Windowed:
-    """A model for a sweep, as a forecaster or as a virtual sensor."""
-    if not forecast:
-        if not isinstance(model := named(name), Regression | Windowed):
-            raise UserError(f"{name} has no settings to tune. Use it with `vsray select --model`.")
-        return (
-            replace(model, frame=replace(model.frame, window=window))
-            if isinstance(model, Windowed)
-            else model
-        )
-    if name not in (PERSISTENCE, *ESTIMATORS, *NETWORKS) and not names.is_users_own(name):
-        raise unknown("model", name, [PERSISTENCE, *ESTIMATORS, *NETWORKS])
-    frame = WindowSpec(window, "sequence" if name in NETWORKS else "lags", "last")
-    return Windowed(name, frame, "anchor" if name == PERSISTENCE else name)
+    """Return a model whose settings a sweep can search, as a forecaster or as a virtual sensor."""
+    if name not in _FUSIONS and "+" not in name:
+        model = single(name, Task.FORECAST if forecast else Task.VIRTUAL_SENSOR, window)
+        if isinstance(model, Regression | Windowed):
+            return model
+    raise UserError(f"{name} has no settings to tune. Use it with `vsray select --model`.")
 
 
 def calibrations(asked: Sequence[str], window: int) -> list[Windowed]:
-    """The models that `calibrate --model` names, the simplest first. Linear regression is always
-    among them."""
-    squared = {"centre": "mean"}
-    known = [
-        Windowed(
-            "linear", WindowSpec(1, "present", "mean"), "ridge", squared | {"penalties": [1e-7]}
-        ),
-        Windowed("ridge-lags", WindowSpec(window, "lags", "mean"), "ridge", squared),
-        Windowed("ridge", WindowSpec(window, "interactions", "mean"), "ridge", squared),
-        Windowed("forest", WindowSpec(window, "lags", "mean"), "forest"),
-        Windowed(
-            "ridge-forest", WindowSpec(window, "interactions", "mean"), "forest", {"on_ridge": True}
-        ),
-        *(
-            Windowed(name, WindowSpec(window, "sequence", "mean"), name, {"epochs": 20})
-            for name in NETWORKS
-        ),
-    ]
-    sets = {
-        "auto": [each.name for each in known if not each.neural],
-        "all": [each.name for each in known],
-    }
+    """Return linear regression and the models that `--model` names, the simplest first."""
+    listed = [model.name for model in CATALOGUE[Task.CALIBRATION]]
+    sets = {"auto": FOR_CALIBRATION, "all": listed}
     wanted = ["linear", *(each for name in asked for each in sets.get(name, [name]))]
-    for name in wanted:
-        if name not in sets["all"] and not names.is_users_own(name):
-            raise unknown("model", name, [*sets, *sets["all"]])
-    own = [
-        Windowed(name, WindowSpec(window, "lags", "mean"), name)
-        for name in dict.fromkeys(wanted)
-        if names.is_users_own(name)
-    ]
-    return [each for each in known if each.name in wanted] + own
+    ordered = dict.fromkeys([*(name for name in listed if name in wanted), *wanted])
+    models = [single(name, Task.CALIBRATION, window) for name in ordered]
+    return [model for model in models if isinstance(model, Windowed)]

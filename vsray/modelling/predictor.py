@@ -102,7 +102,7 @@ class Predictor:
     """By variable, those that the run's own files came in. An empty one stands for none."""
     stations: tuple[str, ...]
     """Every station that the run knew, whether or not it is an input or a target."""
-    habits: dict[str, dict[str, QualityBaseline]]
+    quality_baselines: dict[str, dict[str, QualityBaseline]] = field(metadata={STORED_AS: "habits"})
     """By variable and station: what the quality checks hold new readings against."""
     parts: tuple[CalibratedModel, ...]
     """Each answers for its own targets, from a few of the inputs."""

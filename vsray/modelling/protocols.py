@@ -1,11 +1,12 @@
 """What every model can do, before it is fitted and after."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
+from vsray.modelling.features import Features
 from vsray.modelling.problem import Problem
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
@@ -65,6 +66,10 @@ class Fitted(Protocol):
         """How much each target leans on each input, shape (inputs, targets)."""
 
     @property
+    def feature_sets(self) -> Sequence[Features]:
+        """What it has learned of its inputs' profiles and correlations, if anything."""
+
+    @property
     def own_code(self) -> list[str]:
         """The user's own classes that it would load, each as `module:Class`."""
 
@@ -88,6 +93,11 @@ class SingleModel(ABC):
         return False
 
     @property
+    def needs_positions(self) -> bool:
+        """Whether it interpolates between stations, rather than learn from its target's history."""
+        return False
+
+    @property
     def members(self) -> tuple[Self]:
         return (self,)
 
@@ -97,6 +107,10 @@ class SingleModel(ABC):
     @abstractmethod
     def fit(self, problem: Problem, seed: int) -> Fitted:
         """Learn from every reading of the targets. Those that are held out are masked already."""
+
+    def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple[Fitted, float]]:
+        """Yield the model after each epoch, with its training cost. Most have only one epoch."""
+        yield self.fit(problem, seed), np.nan
 
     def weights(self, estimates: Sequence[Panel], truth: Panel) -> Array:
         return np.ones((1, len(truth.channels)))

@@ -34,14 +34,13 @@ class Regression(SingleModel):
         return bool(problem.inputs.channels) or not self.recipe.uses_inputs
 
     def fit(self, problem: Problem, seed: int) -> "FittedRegression":
-        """Learn from every reading of the targets: the caller has masked those that are held
-        out."""
-        span = slice(np.flatnonzero(problem.targets.mask.any(axis=1)).max(initial=0) + 1)
-        inputs, targets = problem.inputs[span], problem.targets[span]
+        stop = np.flatnonzero(problem.targets.mask.any(axis=1)).max(initial=0) + 1
+        inputs = problem.inputs[:stop]
+        targets = problem.targets[:stop]
         features = Features.fitted(self.recipe, inputs, targets, problem.horizon)
         rows = targets.mask.any(axis=1)
-        matrix, wanted = features.matrix(inputs)[rows], features.encode(targets)[rows]
-        return FittedRegression(self, features, self.load().fit(matrix, wanted, seed))
+        state = self.load().fit(features.matrix(inputs)[rows], features.encode(targets)[rows], seed)
+        return FittedRegression(self, features, state)
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,10 @@ class FittedRegression:
     model: Regression
     features: Features
     state: State
+
+    @property
+    def feature_sets(self) -> list[Features]:
+        return [self.features]
 
     @property
     def inputs(self) -> tuple[Channel, ...]:
@@ -66,24 +69,21 @@ class FittedRegression:
 
     @property
     def reliance(self) -> Array:
-        """How much each target leans on each input, shape (inputs, targets)."""
         weights = self.features.reliance[: len(self.inputs), : len(self.targets)]
         return np.abs(weights) * self.model.recipe.uses_inputs
 
     @property
     def own_code(self) -> list[str]:
-        return [self.model.estimator] * names.is_users_own(self.model.estimator)
+        return names.users_own(self.model.estimator)
 
     def memory(self, step: int) -> int:
         return self.model.recipe.memory(step) + self.horizon
 
     def predict(self, inputs: Panel, start: int = 0) -> Panel:
-        """Every target at every step from row `start`; the rows before it only warm up."""
         first = max(start - self.memory(inputs.grid.step), 0)
         matrix = self.features.matrix(inputs[first:])[start - first :]
-        return self.features.decode(
-            self.model.load().predict(self.state, matrix), inputs.grid[start:]
-        )
+        scaled = self.model.load().predict(self.state, matrix)
+        return self.features.decode(scaled, inputs.grid[start:])
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
         return self.features.lost(inputs, start) * self.model.recipe.uses_inputs

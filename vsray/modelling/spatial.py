@@ -13,7 +13,7 @@ from vsray.methods.estimators import State
 from vsray.methods.interpolators import INTERPOLATORS, Interpolator, Places
 from vsray.methods.interpolators.idw import idw_weights
 from vsray.methods.profile import week_slots, weekly_profile
-from vsray.modelling.features import bounded
+from vsray.modelling.features import Features, bounded
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import SingleModel
 from vsray.network import Array, gaps, geography
@@ -27,6 +27,10 @@ class Spatial(SingleModel):
 
     name: str
     """A name in `INTERPOLATORS`."""
+
+    @property
+    def needs_positions(self) -> bool:
+        return True
 
     def load(self) -> Interpolator:
         interpolator: Interpolator = names.load("model", self.name, INTERPOLATORS)()
@@ -97,6 +101,10 @@ class FittedSpatial:
     state: State
     usual: Array
     """The weekly profile of each field's network mean, for steps at which no station reports."""
+
+    @property
+    def feature_sets(self) -> list[Features]:
+        return []
 
     @property
     def horizon(self) -> int:

@@ -10,11 +10,7 @@ import numpy as np
 from vsray.methods.profile import week_slots
 from vsray.methods.quality import contradiction, stuck
 from vsray.modelling.features import Features
-from vsray.modelling.fusion import FittedFusion
 from vsray.modelling.predictor import Predictor
-from vsray.modelling.protocols import Fitted
-from vsray.modelling.regression import FittedRegression
-from vsray.modelling.windowed import FittedWindowed
 from vsray.network import Array, gaps
 from vsray.network.panel import Channel, Panel
 
@@ -47,7 +43,7 @@ def _standing_still(predictor: Predictor, inputs: Panel) -> Array:
     """The cells that repeat a value or read zero, unless their variable can rest there."""
     still = np.zeros(inputs.values.shape, bool)
     for column, (channel, kind) in enumerate(zip(inputs.channels, inputs.variables, strict=True)):
-        habits = predictor.habits.get(channel.variable, {}).get(channel.station)
+        habits = predictor.quality_baselines.get(channel.variable, {}).get(channel.station)
         values = inputs.values[:, column]
         if habits is None or kind.circular:
             continue
@@ -70,7 +66,7 @@ def _closed(inputs: Panel) -> Array:
 
 def _judges(predictor: Predictor) -> Iterator[tuple[Features, Array]]:
     """Sets of inputs, each with the places of those that no other set pins down better."""
-    every = [each for part in predictor.parts for each in _features(part.fitted)]
+    every = [each for part in predictor.parts for each in part.fitted.feature_sets]
     best: dict[Channel, tuple[float, int]] = {}
     for number, features in enumerate(every):
         for channel, precision in zip(
@@ -81,15 +77,6 @@ def _judges(predictor: Predictor) -> Iterator[tuple[Features, Array]]:
         judged = np.flatnonzero([best[each][1] == number for each in features.inputs.channels])
         if len(judged):
             yield features, judged
-
-
-def _features(fitted: Fitted) -> list[Features]:
-    """An interpolator has learned nothing about single stations, and has none."""
-    if isinstance(fitted, FittedFusion):
-        return [each for member in fitted.members for each in _features(member)]
-    if isinstance(fitted, FittedWindowed):
-        return [unit.features for unit in fitted.units]
-    return [fitted.features] if isinstance(fitted, FittedRegression) else []
 
 
 def _surprise(features: Features, inputs: Panel, still: Array) -> Array:

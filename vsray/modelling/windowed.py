@@ -10,15 +10,18 @@ from vsray import names
 from vsray.errors import UserError
 from vsray.methods.estimators import ESTIMATORS, Estimator, State
 from vsray.methods.sequence import NETWORKS
+from vsray.modelling.features import Features
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import SingleModel
+from vsray.modelling.protocols import STORED_AS, SingleModel
 from vsray.modelling.windows import SeriesGroup, WindowBatch, WindowSpec
 from vsray.network import Array
 from vsray.network.clock import Grid
 from vsray.network.panel import Channel, Panel
 
 READERS = ESTIMATORS | NETWORKS | {"anchor": "vsray.methods.estimators.median:Zero"}
-MOST_EXAMPLES, EPOCH_ROWS = 60_000, 6400
+"""All that can read a window's features. `anchor` leaves the first guess as it is."""
+MOST_EXAMPLES = 60_000
+EPOCH_ROWS = 6400
 _MOST_FEATURES = 40_000_000  # numbers in a training matrix
 _ROWS_AT_ONCE = 4096
 _SILENCED = 0.03
@@ -30,14 +33,14 @@ class Windowed(SingleModel):
     tag: ClassVar[str] = "Windowed"
 
     name: str
-    frame: WindowSpec
+    window_spec: WindowSpec = field(metadata={STORED_AS: "frame"})
     estimator: str
     """A name in `READERS`, or a user's `module:Class`."""
     settings: dict[str, Any] = field(default_factory=dict)
     generator: str = ""
     """Whose windows it also trains on: a key of the problem's `synthetic`."""
     share: float = 0.5
-    """Of the examples, how many are synthetic."""
+    """The share of the examples that are synthetic."""
 
     @property
     def neural(self) -> bool:
@@ -46,90 +49,87 @@ class Windowed(SingleModel):
     def suits(self, problem: Problem) -> bool:
         return bool(problem.inputs.channels)
 
-    def load(self, unit: SeriesGroup, **further: Any) -> Any:
+    def load(self, group: SeriesGroup, **defaults: Any) -> Any:
+        """Return its estimator, or its network with the shape for this group's windows."""
         kind = names.load("model", self.estimator, READERS)
         if not self.neural:
             return kind(**self.settings)
         from vsray.modelling.framing import shape_of
 
-        sizes = len(unit.features.inputs.mean), len(unit.target_scale), len(unit.static)
-        return kind(
-            shape_of(self.frame, *sizes, unit.features.horizon > 0), **further | self.settings
-        )
+        return kind(shape_of(self.window_spec, group), **defaults | self.settings)
 
-    def framed(self, unit: SeriesGroup, cut: WindowBatch, grid: Grid) -> tuple[Array, Array]:
-        """Features and anchors."""
+    def framed(self, group: SeriesGroup, batch: WindowBatch, grid: Grid) -> tuple[Array, Array]:
+        """Return the features and the anchors of a batch, each with a row for each window."""
         import torch
 
         from vsray.modelling import framing
 
-        arrays = (
-            torch.tensor(each, dtype=torch.float32) for each in unit.arrays(self.frame, cut, grid)
-        )
-        features, anchor = framing.framed(self.frame, framing.Windows(*arrays))
+        arrays = group.arrays(self.window_spec, batch, grid)
+        windows = framing.Windows(*(torch.tensor(array, dtype=torch.float32) for array in arrays))
+        features, anchor = framing.framed(self.window_spec, windows)
         return features.numpy(), anchor.numpy()
 
     def examples(
-        self, problem: Problem, units: Sequence[SeriesGroup], seed: int
+        self, problem: Problem, groups: Sequence[SeriesGroup], seed: int
     ) -> tuple[Array, Array, int]:
-        """Features and what the estimator is to learn, in time order; and how many are real.
+        """Return features and what the estimator is to learn, in time order, and how many are real.
 
-        A large problem gives an even sample.
+        A problem with over `MOST_EXAMPLES` windows gives an even sample.
         """
-        forecast, random = self.frame.anchor == "last", np.random.default_rng(seed)
-        source = (
-            problem.targets if forecast else problem.inputs
-        )  # which lacks the held-out readings
-        width = 4 * self.frame.window * len(units[0].features.inputs.mean)
-        most = max(min(MOST_EXAMPLES, _MOST_FEATURES // width) // len(units), 1)
-        cuts = []
-        for unit in units:
-            rows = np.flatnonzero(
-                problem.targets.take(unit.features.targets.channels).mask.any(axis=1)
-            )
-            rows = np.sort(random.permutation(rows)[:most])
-            cut = unit.cut(self.frame, source, problem.targets, rows)
-            # An example with its inputs missing teaches a linear model only to distrust them.
-            there = ~np.isnan(cut.inputs[:, -1])
-            usable = (
-                there.any(axis=1)
-                if self.neural or self.frame.anchor == "profile"
-                else there.all(axis=1)
-            )
-            cuts.append((unit, WindowBatch(*(each[usable] for each in cut))))
-        if not (real := sum(len(cut.rows) for _, cut in cuts)):
+        random = np.random.default_rng(seed)
+        width = 4 * self.window_spec.window * len(groups[0].features.inputs.mean)
+        most = max(min(MOST_EXAMPLES, _MOST_FEATURES // width) // len(groups), 1)
+        batches = [(group, self._real_batch(problem, group, most, random)) for group in groups]
+        real = sum(len(batch.rows) for _, batch in batches)
+        if not real:
             raise UserError("No step has both a reading to learn from and the inputs for it.")
         if self.generator:
-            made = problem.synthetic[self.generator]
-            drawn = np.arange(round(real * self.share / (1 - self.share))) % len(made.place)
-            for number, unit in enumerate(units):
-                mine = drawn[made.place[drawn] == number]
-                cuts.append(
-                    (unit, unit.cut_synthetic(self.frame, made.values[mine], made.last_row[mine]))
-                )
-        if self.neural:
-            cuts = [
-                (unit, cut._replace(inputs=_silenced(cut.inputs, random))) for unit, cut in cuts
-            ]
-        features, wanted = [], []
-        for unit, cut in (cuts := [each for each in cuts if len(each[1].rows)]):
-            own, anchor = self.framed(unit, cut, problem.targets.grid)
-            features.append(own)
-            wanted.append((cut.targets - anchor) / unit.target_scale)
-        order = np.argsort(np.concatenate([cut.rows for _, cut in cuts]), kind="stable")
-        return np.vstack(features)[order], np.vstack(wanted)[order], real
+            batches += self._synthetic_batches(problem, groups, real)
+        features, corrections, rows = [], [], []
+        for group, batch in batches:
+            if self.neural:
+                batch = batch._replace(inputs=_silenced(batch.inputs, random))
+            if len(batch.rows):
+                matrix, anchor = self.framed(group, batch, problem.targets.grid)
+                features.append(matrix)
+                corrections.append((batch.targets - anchor) / group.target_scale)
+                rows.append(batch.rows)
+        order = np.argsort(np.concatenate(rows), kind="stable")
+        return np.vstack(features)[order], np.vstack(corrections)[order], real
+
+    def _real_batch(
+        self, problem: Problem, group: SeriesGroup, most: int, random: np.random.Generator
+    ) -> WindowBatch:
+        targets = problem.targets.take(group.features.targets.channels)
+        rows = np.sort(random.permutation(np.flatnonzero(targets.mask.any(axis=1)))[:most])
+        # A forecaster's inputs are its targets, of which only these lack the held-out readings.
+        inputs = targets if self.window_spec.forecasts else problem.inputs
+        batch = group.batch(self.window_spec, inputs, targets, rows)
+        present = ~np.isnan(batch.inputs[:, -1])
+        # An example with its inputs missing teaches a linear model only to distrust them.
+        copes_with_gaps = self.neural or self.window_spec.anchor == "profile"
+        usable = present.any(axis=1) if copes_with_gaps else present.all(axis=1)
+        return WindowBatch(*(array[usable] for array in batch))
+
+    def _synthetic_batches(
+        self, problem: Problem, groups: Sequence[SeriesGroup], real: int
+    ) -> Iterator[tuple[SeriesGroup, WindowBatch]]:
+        values, place, last_row = problem.synthetic[self.generator]
+        drawn = np.arange(round(real * self.share / (1 - self.share))) % len(place)
+        for number, group in enumerate(groups):
+            here = drawn[place[drawn] == number]
+            yield group, group.synthetic_batch(self.window_spec, values[here], last_row[here])
 
     def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple["FittedWindowed", float]]:
-        """The model after each epoch, with its training cost. Most estimators have only one."""
-        units = tuple(SeriesGroup.each(problem, self.frame))
-        features, wanted, real = self.examples(problem, units, seed)
+        groups = tuple(SeriesGroup.of(problem, self.window_spec))
+        features, corrections, real = self.examples(problem, groups, seed)
         if not self.neural:
-            estimator: Estimator = self.load(units[0])
-            yield FittedWindowed(self, units, estimator.fit(features, wanted, seed)), np.nan
+            estimator: Estimator = self.load(groups[0])
+            yield FittedWindowed(self, groups, estimator.fit(features, corrections, seed)), np.nan
             return
-        network = self.load(units[0], epoch_rows=int(np.clip(real, 1024, EPOCH_ROWS)))
-        for state, cost in network.fit_epochs(features, wanted, seed):
-            yield FittedWindowed(self, units, state), cost
+        network = self.load(groups[0], epoch_rows=int(np.clip(real, 1024, EPOCH_ROWS)))
+        for state, cost in network.fit_epochs(features, corrections, seed):
+            yield FittedWindowed(self, groups, state), cost
 
     def fit(self, problem: Problem, seed: int) -> "FittedWindowed":
         *_, (fitted, _) = self.fit_epochs(problem, seed)
@@ -137,12 +137,10 @@ class Windowed(SingleModel):
 
 
 def _silenced(inputs: Array, random: np.random.Generator) -> Array:
+    """Return windows (count, steps, columns) in some of which an input falls silent."""
     count, steps, columns = inputs.shape
-    since = np.where(
-        random.random((count, 1, columns)) < _SILENCED,
-        random.integers(-steps, steps, (count, 1, columns)),
-        steps,
-    )
+    falls_silent = random.random((count, 1, columns)) < _SILENCED
+    since = np.where(falls_silent, random.integers(-steps, steps, (count, 1, columns)), steps)
     return np.where(np.arange(steps)[:, None] >= since, np.float32(np.nan), inputs)
 
 
@@ -151,64 +149,75 @@ class FittedWindowed:
     tag: ClassVar[str] = "FittedWindowed"
 
     model: Windowed
-    units: tuple[SeriesGroup, ...]
+    groups: tuple[SeriesGroup, ...] = field(metadata={STORED_AS: "units"})
     state: State
 
     @property
+    def feature_sets(self) -> list[Features]:
+        return [group.features for group in self.groups]
+
+    @property
     def inputs(self) -> tuple[Channel, ...]:
-        return tuple(channel for unit in self.units for channel in unit.features.inputs.channels)
+        return tuple(channel for each in self.feature_sets for channel in each.inputs.channels)
 
     @property
     def targets(self) -> tuple[Channel, ...]:
-        return tuple(channel for unit in self.units for channel in unit.features.targets.channels)
+        return tuple(channel for each in self.feature_sets for channel in each.targets.channels)
 
     @property
     def horizon(self) -> int:
-        return self.units[0].features.horizon
+        return self.groups[0].features.horizon
 
     @property
     def reliance(self) -> Array:
-        if len(self.units) > 1:
-            return np.eye(len(self.units))
-        return np.abs(self.units[0].features.reliance[: len(self.inputs), : len(self.targets)])
+        if len(self.groups) > 1:
+            return np.eye(len(self.groups))
+        return np.abs(self.groups[0].features.reliance[: len(self.inputs), : len(self.targets)])
 
     @property
     def own_code(self) -> list[str]:
-        return [self.model.estimator] * names.is_users_own(self.model.estimator)
+        return names.users_own(self.model.estimator)
 
     @property
     def epochs(self) -> int:
-        return self.model.load(self.units[0]).epochs if self.model.neural else 1
+        return self.model.load(self.groups[0]).epochs if self.model.neural else 1
 
     def memory(self, step: int) -> int:
-        return self.model.frame.window - 1 + self.horizon
+        return self.model.window_spec.window - 1 + self.horizon
 
     def at(self, inputs: Panel, rows: Array) -> Array:
-        """Every target at these rows, in its unit."""
-        model, estimator = self.model, self.model.load(self.units[0])
+        """Estimate every target at these sorted rows, in its unit, shape (rows, targets)."""
+        estimator = self.model.load(self.groups[0])
+        size = max(_ROWS_AT_ONCE // len(self.groups), 256)
         values = np.empty((len(rows), len(self.targets)), np.float32)
-        size = max(_ROWS_AT_ONCE // len(self.units), 256)
         for first in range(0, len(rows), size):
-            own = rows[first : first + size]
-            offset = max(own[0] - self.memory(inputs.grid.step), 0)
-            near = inputs[offset : own[-1] + 1]
-            cuts = (unit.cut(model.frame, near, None, own - offset) for unit in self.units)
-            features, anchors = zip(
-                *map(model.framed, self.units, cuts, [near.grid] * len(self.units)), strict=True
-            )
-            outputs = np.split(estimator.predict(self.state, np.vstack(features)), len(self.units))
-            values[first : first + size] = np.hstack(
-                [
-                    unit.features.targets.physical(anchor + unit.target_scale * output)
-                    for unit, anchor, output in zip(self.units, anchors, outputs, strict=True)
-                ]
-            )
+            chunk = rows[first : first + size]
+            offset = max(chunk[0] - self.memory(inputs.grid.step), 0)
+            nearby = inputs[offset : chunk[-1] + 1]
+            values[first : first + size] = self._estimate(estimator, nearby, chunk - offset)
         return values
 
-    def predict(self, inputs: Panel, start: int = 0) -> Panel:
-        return Panel(
-            inputs.grid[start:], self.targets, self.at(inputs, np.arange(start, len(inputs.grid)))
+    def _estimate(self, estimator: Estimator, inputs: Panel, rows: Array) -> Array:
+        framed = [
+            self.model.framed(
+                group, group.batch(self.model.window_spec, inputs, None, rows), inputs.grid
+            )
+            for group in self.groups
+        ]
+        outputs = estimator.predict(self.state, np.vstack([features for features, _ in framed]))
+        parts = zip(self.groups, framed, np.split(outputs, len(self.groups)), strict=True)
+        return np.hstack(
+            [
+                group.features.targets.physical(anchor + group.target_scale * correction)
+                for group, (_, anchor), correction in parts
+            ]
         )
 
+    def predict(self, inputs: Panel, start: int = 0) -> Panel:
+        values = self.at(inputs, np.arange(start, len(inputs.grid)))
+        return Panel(inputs.grid[start:], self.targets, values)
+
     def lost(self, inputs: Panel, start: int = 0) -> Array:
-        return np.hstack([unit.lost(self.model.frame, inputs, start) for unit in self.units])
+        return np.hstack(
+            [group.lost(self.model.window_spec, inputs, start) for group in self.groups]
+        )

@@ -14,19 +14,25 @@ from vsray.network.clock import DAY, Grid
 from vsray.network.panel import Panel
 
 CLOCK_FEATURES = 5
+_LEVELS = Recipe(levels=True)
 
 
 @dataclass(frozen=True)
 class WindowSpec:
     window: int
-    """In steps."""
+    """Its length in steps."""
     layout: Literal["present", "lags", "interactions", "sequence"]
     anchor: Literal["last", "profile", "mean"]
-    """What the model corrects. `last` makes it a forecaster, of each station from its own past."""
+    """The first guess that the model corrects."""
+
+    @property
+    def forecasts(self) -> bool:
+        """Whether the model reads each station's own past, and corrects its last reading."""
+        return self.anchor == "last"
 
 
 class WindowBatch(NamedTuple):
-    """Windows of one unit, standardised, for the targets at `rows`."""
+    """One group's windows, standardised, for its targets at `rows`."""
 
     rows: Array
     inputs: Array
@@ -40,94 +46,89 @@ class SeriesGroup:
 
     features: Features
     target_scale: Array = field(metadata={STORED_AS: "pace"})
+    """How much the targets typically change over the horizon, in their standard deviations."""
     static: Array
-    """How changeable the targets are, their level in their own spreads, and the station's place."""
+    """A forecaster's traits of a station: how changeable it is, its level and its place."""
 
     @classmethod
-    def each(cls, problem: Problem, frame: WindowSpec) -> list[Self]:
-        recipe, horizon = Recipe(levels=True), problem.horizon
-        if frame.anchor != "last":
-            features = Features.fitted(recipe, problem.inputs, problem.targets, horizon)
+    def of(cls, problem: Problem, spec: WindowSpec) -> list[Self]:
+        if not spec.forecasts:
+            features = Features.fitted(_LEVELS, problem.inputs, problem.targets, problem.horizon)
             return [cls(features, np.ones_like(features.targets.mean), np.zeros(1, np.float32))]
-        places, units = _standard_places(problem), []
-        for channel, place in zip(problem.targets.channels, places, strict=True):
-            own = problem.targets.take([channel])
-            scaler, features = (
-                Scaler.smoothest(own, root=False),
-                Features.fitted(recipe, own, own, horizon),
-            )
-            levels = scaler.standardised(own.values)
-            target_scale = np.maximum(
-                gaps.mean(np.abs(levels[horizon:] - levels[:-horizon]), 1), 0.01
-            )
-            level = np.arcsinh(gaps.ratio(scaler.mean, scaler.level_scale, 0))
-            static = np.array([np.log(target_scale.mean()) + 1, level[0], *place], np.float32)
-            units.append(
-                cls(
-                    replace(features, inputs=scaler, targets=scaler),
-                    target_scale.astype(np.float32),
-                    static,
-                )
-            )
-        return units
-
-    def cut(
-        self, frame: WindowSpec, inputs: Panel, targets: Panel | None, rows: Array
-    ) -> WindowBatch:
-        given, wanted = self.features.inputs, self.features.targets
-        steps = self.steps(frame, rows)
-        values = given.standardised(inputs.take(given.channels).values)[steps.clip(0)]
-        values[steps < 0] = np.nan
-        known = (
-            targets.take(wanted.channels).values[rows]
-            if targets
-            else np.empty((0, len(wanted.channels)))
-        )
-        return WindowBatch(rows, values, wanted.standardised(known))
-
-    def cut_synthetic(self, frame: WindowSpec, values: Array, last_row: Array) -> WindowBatch:
-        """From the ends of windows that may be longer than the frame's."""
-        given, wanted = self.features.inputs, self.features.targets
-        stop = values.shape[1] - self.features.horizon
-        inputs = values[:, stop - frame.window : stop, : len(given.channels)]
-        inputs = given.standardised(inputs.reshape(-1, len(given.channels)))
-        targets = wanted.standardised(values[:, -1, -len(wanted.channels) :])
-        return WindowBatch(
-            last_row, inputs.reshape(len(values), frame.window, len(given.mean)), targets
-        )
-
-    def steps(self, frame: WindowSpec, rows: Array) -> Array:
-        """The rows of each window, which are negative before the record's first."""
-        return rows[:, None] - self.features.horizon + np.arange(1 - frame.window, 1)
-
-    def arrays(self, frame: WindowSpec, cut: WindowBatch, grid: Grid) -> list[Array]:
-        """The fields of `framing.Windows`. The first step's clock stands in for those before it."""
-        steps = np.column_stack([self.steps(frame, cut.rows).clip(0), cut.rows])
-        slots, clock = (
-            week_slots(grid)[steps],
-            np.column_stack([grid.weekday, grid.calendar[1] / DAY]),
-        )
+        places = zip(problem.targets.channels, _standard_places(problem), strict=True)
         return [
-            cut.inputs,
+            cls._of_station(problem.targets.take([channel]), place, problem.horizon)
+            for channel, place in places
+        ]
+
+    @classmethod
+    def _of_station(cls, series: Panel, place: Array, horizon: int) -> Self:
+        scaler = Scaler.smoothest(series, root=False)
+        features = Features.fitted(_LEVELS, series, series, horizon)
+        levels = scaler.standardised(series.values)
+        change = np.maximum(gaps.mean(np.abs(levels[horizon:] - levels[:-horizon]), 1), 0.01)
+        level = np.arcsinh(gaps.ratio(scaler.mean, scaler.level_scale, 0))
+        static = np.array([np.log(change.mean()) + 1, level[0], *place], np.float32)
+        return cls(
+            replace(features, inputs=scaler, targets=scaler), change.astype(np.float32), static
+        )
+
+    def batch(
+        self, spec: WindowSpec, inputs: Panel, targets: Panel | None, rows: Array
+    ) -> WindowBatch:
+        """Cut the windows for some rows. Steps before the record's first are gaps."""
+        input_scaler = self.features.inputs
+        target_scaler = self.features.targets
+        steps = self._steps(spec, rows)
+        windows = input_scaler.standardised(inputs.take(input_scaler.channels).values)[
+            steps.clip(0)
+        ]
+        windows[steps < 0] = np.nan
+        readings = np.empty((0, len(target_scaler.channels)))
+        if targets:
+            readings = targets.take(target_scaler.channels).values[rows]
+        return WindowBatch(rows, windows, target_scaler.standardised(readings))
+
+    def synthetic_batch(self, spec: WindowSpec, values: Array, last_row: Array) -> WindowBatch:
+        """Cut windows from the ends of synthetic ones, which may be longer."""
+        input_scaler = self.features.inputs
+        target_scaler = self.features.targets
+        channels = len(input_scaler.channels)
+        stop = values.shape[1] - self.features.horizon
+        inputs = values[:, stop - spec.window : stop, :channels].reshape(-1, channels)
+        shape = (len(values), spec.window, len(input_scaler.mean))
+        targets = target_scaler.standardised(values[:, -1, -len(target_scaler.channels) :])
+        return WindowBatch(last_row, input_scaler.standardised(inputs).reshape(shape), targets)
+
+    def arrays(self, spec: WindowSpec, batch: WindowBatch, grid: Grid) -> list[Array]:
+        """Return the fields of `framing.Windows`. The first step's clock serves those before it."""
+        steps = np.column_stack([self._steps(spec, batch.rows).clip(0), batch.rows])
+        slots = week_slots(grid)[steps]
+        clock = np.column_stack([grid.weekday, grid.calendar[1] / DAY])
+        return [
+            batch.inputs,
             self.features.inputs.standard_profile[slots[:, :-1]],
             self.features.targets.standard_profile[slots[:, -1]],
             clock[steps],
-            *(np.tile(each, (len(steps), 1)) for each in (self.target_scale, self.static)),
+            np.tile(self.target_scale, (len(steps), 1)),
+            np.tile(self.static, (len(steps), 1)),
         ]
 
-    def lost(self, frame: WindowSpec, inputs: Panel, start: int) -> Array:
-        """As `Features.lost`. A forecaster loses its footing only as its last reading ages."""
-        own = inputs.take(self.features.inputs.channels)
-        lost = self.features.lost(own, start)
-        if frame.anchor != "last":
-            return lost
-        rows = np.arange(len(own.grid))
-        last = np.maximum.accumulate(
-            np.where(own.mask[:, 0], rows, -frame.window - self.features.horizon)
-        )
-        now = rows[start:] - self.features.horizon
-        age = np.where(now < 0, frame.window, now - last[now.clip(0)])
-        return np.where(age < frame.window, (age / max(frame.window, 24)) ** 1.5, 1)[:, None]
+    def lost(self, spec: WindowSpec, inputs: Panel, start: int) -> Array:
+        """Return what `Features.lost` does. A forecaster loses only as its last reading ages."""
+        inputs = inputs.take(self.features.inputs.channels)
+        if not spec.forecasts:
+            return self.features.lost(inputs, start)
+        horizon = self.features.horizon
+        rows = np.arange(len(inputs.grid))
+        last = np.maximum.accumulate(np.where(inputs.mask[:, 0], rows, -spec.window - horizon))
+        now = rows[start:] - horizon
+        age = np.where(now < 0, spec.window, now - last[now.clip(0)])
+        return np.where(age < spec.window, (age / max(spec.window, 24)) ** 1.5, 1)[:, None]
+
+    def _steps(self, spec: WindowSpec, rows: Array) -> Array:
+        """Return the rows of each window, which are negative before the record's first."""
+        return rows[:, None] - self.features.horizon + np.arange(1 - spec.window, 1)
 
 
 def _standard_places(problem: Problem) -> Array:

@@ -85,7 +85,7 @@ class PlanReadings:
 
     @property
     def kept(self) -> list[Channel]:
-        habits, stations = self.predictor.habits, self.run.manifest.summary["kept"]
+        habits, stations = self.predictor.quality_baselines, self.run.manifest.summary["kept"]
         return [
             Channel(station, name)
             for name in habits

@@ -61,7 +61,7 @@ class StoredPlan:
     def kept_channels(self) -> list[Channel]:
         return [
             Channel(station, variable)
-            for variable, stations in self.predictor.habits.items()
+            for variable, stations in self.predictor.quality_baselines.items()
             for station in self.kept
             if station in stations
         ]

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
 
-from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.sources.options import Options
 from vsray.specs.fields import Duration, Name, Region, Time
@@ -110,7 +109,3 @@ class Study(View, Stored):
 
     step: Duration | None = None
     """Work on means over this step, such as 1h, instead of the readings' own."""
-
-
-def own_among(*asked: str) -> list[str]:
-    return [each for name in asked for each in name.split("+") if names.is_users_own(each)]

@@ -4,9 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from vsray import names
 from vsray.network.clock import parse_duration
 from vsray.sources.options import Names, Renames
-from vsray.specs.base import Spec, Study, own_among
+from vsray.specs.base import Spec, Study
 from vsray.specs.fields import Length, Name, Path
 from vsray.specs.learning import check_generators
 
@@ -66,7 +67,7 @@ class Calibrate(Study):
         return [self.reference_dataset] if self.reference_dataset else []
 
     def own_code(self) -> list[str]:
-        return own_among(*self.model, *self.augment)
+        return names.users_own(*self.model, *self.augment)
 
 
 class Edge(Spec):

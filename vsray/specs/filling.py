@@ -50,4 +50,4 @@ class Impute(Study):
         return self
 
     def own_code(self) -> list[str]:
-        return list(filter(names.is_users_own, self.method))
+        return names.users_own(*self.method)

@@ -8,7 +8,7 @@ from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.generators import GENERATORS
 from vsray.sources.options import Names, Renames, pairs
-from vsray.specs.base import Study, own_among
+from vsray.specs.base import Study
 from vsray.specs.fields import Duration, Length, Name, TableFile
 
 
@@ -71,7 +71,7 @@ class Augment(Study):
         return self
 
     def own_code(self) -> list[str]:
-        return own_among(self.generator, self.train_from)
+        return names.users_own(self.generator, self.train_from)
 
 
 class Sweep(Study):
@@ -165,7 +165,7 @@ class Sweep(Study):
         return self
 
     def own_code(self) -> list[str]:
-        return own_among(*self.models, *self.augment, *self.train_from)
+        return names.users_own(*self.models, *self.augment, *self.train_from)
 
     def other_runs(self) -> list[str]:
         return [self.plan] if self.plan else []

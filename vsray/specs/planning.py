@@ -108,7 +108,7 @@ class Select(Modelled):
         return self
 
     def own_code(self) -> list[str]:
-        return super().own_code() + [self.selector] * names.is_users_own(self.selector)
+        return super().own_code() + names.users_own(self.selector)
 
     @property
     def several(self) -> bool:

@@ -4,9 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from vsray import names
 from vsray.errors import UserError
 from vsray.sources.options import Names, ReadOptions
-from vsray.specs.base import Spec, Study, Window, own_among
+from vsray.specs.base import Spec, Study, Window
 from vsray.specs.fields import Name, Path, Paths, Spacing, TableFile
 
 
@@ -44,7 +45,7 @@ class Modelled(Study):
         return self
 
     def own_code(self) -> list[str]:
-        return own_among(*self.model)
+        return names.users_own(*self.model)
 
 
 class Estimate(Modelled):

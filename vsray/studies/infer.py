@@ -24,7 +24,6 @@ from vsray.modelling.models import CALENDAR_ALONE, FOR_INFERENCE, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Model
-from vsray.modelling.spatial import Spatial
 from vsray.network.clock import DAY
 from vsray.network.panel import Panel
 from vsray.network.stations import POSITION
@@ -96,7 +95,7 @@ def run(spec: Infer, context: Context) -> Inference:
 def _models(spec: Infer) -> list[Model]:
     models = candidates(spec.model, FOR_INFERENCE, spec.fusion)
     for member in (member for model in models for member in model.members):
-        if isinstance(member, Spatial):
+        if member.needs_positions:
             raise UserError(
                 f"The model {member.name} interpolates a variable, and cannot infer it from others."
             )

@@ -36,7 +36,7 @@ def attempt(
     """Each generator is fitted once, on this split's training readings. `settings` has its own."""
     known, frame = (
         problem.known(Role.TRAINING),
-        max((m.frame for m in models), key=lambda each: each.window),
+        max((m.window_spec for m in models), key=lambda each: each.window),
     )
     count = int(known.targets.mask.sum())
     made = {

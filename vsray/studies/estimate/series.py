@@ -32,7 +32,7 @@ def write_series(spec: Estimate, outcome: Outcome, store: Store) -> Outcome:
 
 
 def _pieces(spec: Estimate, dataset: Dataset, predictor: Predictor) -> Iterator[pa.Table]:
-    for name in predictor.habits:
+    for name in predictor.quality_baselines:
         network = DistributedPanel.load(replace(Scope.of(dataset, name, spec), step=predictor.step))
         parts = [part for part in predictor.parts if part.targets[0].variable == name]
         blocks = network.regrouped([[channel.station for channel in part.inputs] for part in parts])

@@ -47,7 +47,7 @@ def fit(case: Case, config: Config, states: dict[int, State]) -> list[Result]:
 def fitted(case: Case, config: Config, group: int, fold: int, state: State | None) -> Fitted:
     model, known = case.model(config), case.training(group, fold, config)
     if state and isinstance(model, Windowed):
-        return FittedWindowed(model, tuple(SeriesGroup.each(known, model.frame)), state)
+        return FittedWindowed(model, tuple(SeriesGroup.of(known, model.window_spec)), state)
     return model.fit(
         known if known.targets.mask.any() else case.training(group, EVERYTHING, config), case.seed
     )
@@ -89,7 +89,7 @@ def trained(case: Case, config: Config, fold: int, workers: int, folder: Folder)
 def examples(case: Case, config: Config, group: int, fold: int) -> tuple[pa.Table, SeriesGroup]:
     model, known = case.model(config), case.training(group, fold, config)
     assert isinstance(model, Windowed)
-    units = SeriesGroup.each(known, model.frame)
+    units = SeriesGroup.of(known, model.window_spec)
     return parallel.block(*model.examples(known, units, case.seed)[:2]), units[0]
 
 

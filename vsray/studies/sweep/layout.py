@@ -69,7 +69,7 @@ class Tuned:
             tuned,
             parts=(*tuned.parts, *others),
             units=whole.units | tuned.units,
-            habits=whole.habits | tuned.habits,
+            quality_baselines=whole.quality_baselines | tuned.quality_baselines,
             stations=tuple(sorted({*whole.stations, *tuned.stations})),
         )
 

@@ -83,7 +83,7 @@ def _glance(fitted: FittedWindowed, problem: Problem) -> Array:
     """Absolute errors at a fixed sample of the validation steps."""
     truth = problem.readings(Role.VALIDATION)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(truth.mask.any(axis=1)))
-    rows = np.sort(rows[: max(_GLANCE // len(fitted.units), 50)])
+    rows = np.sort(rows[: max(_GLANCE // len(fitted.groups), 50)])
     truth = replace(truth, values=truth.values[rows])
     return np.abs(
         metrics.errors(replace(truth, values=fitted.at(problem.inputs, rows)), truth)
