@@ -30,4 +30,4 @@ class Estimator(Protocol):
         """
 
     def predict(self, state: State, features: Array) -> Array:
-        """Shape (rows, targets). Each row depends on its own features alone."""
+        """Return estimates, shape (rows, targets). Each row depends on its own features alone."""

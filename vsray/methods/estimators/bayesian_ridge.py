@@ -15,9 +15,9 @@ class BayesianRidge(Ridge):
 
         weights = np.zeros((features.shape[1] + 1, targets.shape[1]))
         for column, target in enumerate(targets.T):
-            if (known := ~np.isnan(target)).sum() > 1:
-                model = linear_model.BayesianRidge().fit(
-                    features[known].astype(float), target[known]
-                )
+            known = ~np.isnan(target)
+            if known.sum() > 1:
+                model = linear_model.BayesianRidge()
+                model.fit(features[known].astype(float), target[known])
                 weights[:, column] = [*model.coef_, model.intercept_]
         return {"weights": weights}

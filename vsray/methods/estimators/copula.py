@@ -22,23 +22,20 @@ class ConditionalCopula:
             "features": gaps.quantiles(features, _LEVELS, 0),
             "targets": gaps.quantiles(targets, _LEVELS, 0),
         }
-        scores = _scores(features, state["features"]), _scores(targets, state["targets"])
-        return state | Ridge().fit(*scores, seed)
+        feature_scores = _normal_scores(features, state["features"])
+        return state | Ridge().fit(feature_scores, _normal_scores(targets, state["targets"]), seed)
 
     def predict(self, state: State, features: Array) -> Array:
-        scores = Ridge().predict(state, _scores(features, state["features"]))
+        scores = Ridge().predict(state, _normal_scores(features, state["features"]))
         columns = zip(scores.T, state["targets"].T, strict=True)
-        return np.column_stack(
-            [np.interp(score, _SCORES, quantiles) for score, quantiles in columns]
-        )
+        return np.column_stack([np.interp(score, _SCORES, values) for score, values in columns])
 
 
-def _scores(values: Array, quantiles: Array) -> Array:
-    """Normal scores. A value that repeats, such as no rain, gets the mean of those that it
-    spans."""
+def _normal_scores(values: Array, quantiles: Array) -> Array:
+    """Return normal scores. Ties, such as no rain, get the mean of the scores that they span."""
     scores = np.empty(values.shape, np.float32)
-    for column, own in enumerate(quantiles.T):
-        knots, which = np.unique(own, return_inverse=True)
-        tied = np.bincount(which, _SCORES) / np.bincount(which)
+    for column in range(values.shape[1]):
+        knots, knot_of_level = np.unique(quantiles[:, column], return_inverse=True)
+        tied = np.bincount(knot_of_level, _SCORES) / np.bincount(knot_of_level)
         scores[:, column] = np.interp(values[:, column], knots, tied)
     return np.where(np.isnan(values), np.float32(np.nan), scores)

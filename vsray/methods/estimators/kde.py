@@ -30,32 +30,36 @@ class ConditionalKDE:
 
     def fit(self, features: Array, targets: Array, seed: int) -> State:
         rows = np.sort(np.random.default_rng(seed).permutation(len(features))[: self.most_rows])
-        features, targets = features[rows], targets[rows]
-        _, strengths, axes = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
-        axes = axes[: self.components].T * np.sqrt(len(rows)) / max(strengths[0], 1e-9)
-        points, held = features @ axes, np.arange(len(rows)) * 16 // len(rows) % 4 == 1
+        features = features[rows]
+        targets = targets[rows]
+        _, singular, axes = np.linalg.svd(features - features.mean(axis=0), full_matrices=False)
+        axes = axes[: self.components].T * np.sqrt(len(rows)) / max(singular[0], 1e-9)
+        points = features @ axes
+        held_out = np.arange(len(rows)) * 16 // len(rows) % 4 == 1  # four of 16 blocks
 
         def error(bandwidth: float) -> float:
-            estimate = _smoothed(
-                points[held] / bandwidth, points[~held] / bandwidth, targets[~held]
-            )
-            return float(np.nansum(np.abs(estimate - targets[held])))
+            scaled = points / bandwidth
+            estimate = _kernel_mean(scaled[held_out], scaled[~held_out], targets[~held_out])
+            return float(np.nansum(np.abs(estimate - targets[held_out])))
 
         bandwidth = min(self.bandwidths, key=error)
         return {"axes": axes / bandwidth, "points": points / bandwidth, "targets": targets}
 
     def predict(self, state: State, features: Array) -> Array:
-        return _smoothed(features @ state["axes"], state["points"], state["targets"])
+        return _kernel_mean(features @ state["axes"], state["points"], state["targets"])
 
 
-def _smoothed(queries: Array, points: Array, targets: Array) -> Array:
-    values, known = gaps.filled(targets), (~np.isnan(targets)).astype(np.float32)
+def _kernel_mean(queries: Array, points: Array, targets: Array) -> Array:
+    """Return for each query the mean of the points' targets, weighted by a unit Gaussian."""
     result = np.zeros((len(queries), targets.shape[1]))
-    for start in range(0, len(queries) * bool(len(points)), _ROWS_AT_ONCE):
+    if not len(points):
+        return result
+    known = (~np.isnan(targets)).astype(np.float32)
+    for start in range(0, len(queries), _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
         distance = cdist(queries[rows], points, "sqeuclidean")
-        # Relative to the nearest point and floored, so that a far query still has weights.
+        # Relative to the nearest point and capped, so that a far query still has weights.
         distance = np.minimum(distance - distance.min(axis=1, keepdims=True), 80)
         weights = np.exp(-distance.astype(np.float32) / 2)
-        result[rows] = gaps.ratio(weights @ values, weights @ known, 0)
+        result[rows] = gaps.ratio(weights @ gaps.filled(targets), weights @ known, 0)
     return result

@@ -1,5 +1,6 @@
 """The network of the information-density paper."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,12 +27,9 @@ class PaperMLP:
         from vsray.methods import training
 
         network = training.perceptron([features.shape[1], *self.hidden, targets.shape[1]], seed)
-        rates = np.full(self.epochs * -(-len(features) // self.batch), self.rate)
-        training.train(
-            network, features, targets, lambda error: error**2,
-            rates=rates, batch=self.batch, decay=0, seed=seed,
-        )  # fmt: skip
-        return training.layers_of(network)
+        steps = self.epochs * math.ceil(len(features) / self.batch)
+        schedule = training.Schedule(np.full(steps, self.rate), self.batch)
+        return training.fit_perceptron(network, features, targets, lambda e: e**2, schedule, seed)
 
     def predict(self, state: State, features: Array) -> Array:
         return forward(state, features)

@@ -11,5 +11,7 @@ def forward(state: State, features: Array) -> Array:
     depth = sum(name.startswith("layer") for name in state)
     for number in range(depth):
         layer = state[f"layer{number}"]
-        features = (np.maximum(features, 0) if number else features) @ layer[:-1] + layer[-1]
+        if number > 0:
+            features = np.maximum(features, 0)
+        features = features @ layer[:-1] + layer[-1]
     return features

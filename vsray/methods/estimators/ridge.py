@@ -29,41 +29,40 @@ class Ridge:
         design = np.column_stack([features, np.ones(len(features), features.dtype)])
         bounds = np.linspace(0, len(design), _FOLDS + 1).astype(int)
         folds = [slice(*pair) for pair in pairwise(bounds)]
-        whole = [_gram(design[fold]) for fold in folds]
+        full_grams = [_gram(design[fold]) for fold in folds]
         moments = np.stack([design[fold].T @ gaps.filled(targets[fold]) for fold in folds])
         weights = np.zeros((design.shape[1], targets.shape[1]))
         # Targets with the same gaps share their factorisations.
-        alike: dict[bytes, list[int]] = {}
+        by_gaps: dict[bytes, list[int]] = {}
         for column, absent in enumerate(np.isnan(targets).T):
-            alike.setdefault(np.packbits(absent).tobytes(), []).append(column)
-        for columns in alike.values():
+            by_gaps.setdefault(np.packbits(absent).tobytes(), []).append(column)
+        for columns in by_gaps.values():
             absent = np.isnan(targets[:, columns[0]])
-            grams = np.stack(
-                [_without(g, design[f], absent[f]) for g, f in zip(whole, folds, strict=True)]
-            )
+            pairs = zip(full_grams, folds, strict=True)
+            grams = np.stack([_without(gram, design[fold], absent[fold]) for gram, fold in pairs])
             weights[:, columns] = self._cross_validated(grams, moments[:, :, columns].astype(float))
         if self.centre == "median":
-            left = targets - design @ weights.astype(design.dtype)
-            weights[-1] += gaps.quantiles(left, [0.5], 0)[0]
+            residuals = targets - design @ weights.astype(design.dtype)
+            weights[-1] += gaps.quantiles(residuals, [0.5], 0)[0]
         return {"weights": weights}
 
     def predict(self, state: State, features: Array) -> Array:
         return features @ state["weights"][:-1] + state["weights"][-1]
 
     def _cross_validated(self, grams: Array, moments: Array) -> Array:
-        """Weights from each fold's X'X (folds, features, features) and X'Y."""
-        gram, moment = grams.sum(axis=0), moments.sum(axis=0)
+        """Return the weights, from each fold's X'X (folds, features, features) and X'Y."""
+        gram = grams.sum(axis=0)
+        moment = moments.sum(axis=0)
         cost = np.zeros((len(self.penalties), moment.shape[1]))
         for held_gram, held_moment in zip(grams, moments, strict=True):
             for row, penalty in zip(cost, self.penalties, strict=True):
                 weights = _solve(gram - held_gram, moment - held_moment, penalty)
                 # The held-out squared error, less y'y, which no penalty changes.
                 row += (weights * (held_gram @ weights - 2 * held_moment)).sum(axis=0)
-        best, weights = cost.argmin(axis=0), np.empty_like(moment)
-        for choice in np.unique(best):
-            weights[:, best == choice] = _solve(
-                gram, moment[:, best == choice], self.penalties[choice]
-            )
+        best = np.take(self.penalties, cost.argmin(axis=0))
+        weights = np.empty_like(moment)
+        for penalty in np.unique(best):
+            weights[:, best == penalty] = _solve(gram, moment[:, best == penalty], penalty)
         return weights
 
 
@@ -72,7 +71,7 @@ def _gram(design: Array) -> Array:
 
 
 def _without(gram: Array, design: Array, absent: Array) -> Array:
-    """X'X over the rows that are not absent, by the shorter way."""
+    """Return X'X over the rows that are not absent, by the shorter way."""
     return gram - _gram(design[absent]) if absent.mean() < 0.5 else _gram(design[~absent])
 
 

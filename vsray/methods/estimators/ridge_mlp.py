@@ -1,5 +1,6 @@
 """Ridge regression, corrected by a small network."""
 
+import math
 from dataclasses import dataclass
 
 from vsray.methods.estimators import State
@@ -30,13 +31,9 @@ class RidgeMLP:
         network = training.perceptron([features.shape[1], *self.hidden, targets.shape[1]], seed)
         for parameter in network[-1].parameters():
             parameter.data.zero_()
-        steps = min(self.steps, self.epochs * -(-len(features) // self.batch))
-        rates = training.one_cycle(self.rate, steps)
-        training.train(
-            network, features, residuals, abs,
-            rates=rates, batch=self.batch, decay=self.decay, seed=seed,
-        )  # fmt: skip
-        return linear | training.layers_of(network)
+        steps = min(self.steps, self.epochs * math.ceil(len(features) / self.batch))
+        schedule = training.Schedule(training.one_cycle(self.rate, steps), self.batch, self.decay)
+        return linear | training.fit_perceptron(network, features, residuals, abs, schedule, seed)
 
     def predict(self, state: State, features: Array) -> Array:
         return Ridge().predict(state, features) + forward(state, features)

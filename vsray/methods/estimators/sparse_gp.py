@@ -12,8 +12,7 @@ from vsray.network import Array, gaps
 
 @dataclass(frozen=True)
 class SparseGP:
-    """An RBF kernel on `inducing` points. Only matrices of that size are ever factorised, so the
-    cost is linear in the rows.
+    """A Gaussian process with an RBF kernel on `inducing` points, at a cost linear in the rows.
 
     GPyTorch learns the points and the kernel from `sample` rows of the fullest target. Each
     target's posterior is then solved on all the rows that it has.
@@ -28,21 +27,20 @@ class SparseGP:
 
         known = ~np.isnan(targets)
         fullest = known.sum(axis=0).argmax()
-        rows = np.random.default_rng(seed).permutation(np.flatnonzero(known[:, fullest]))[
-            : self.sample
-        ]
+        rows = np.flatnonzero(known[:, fullest])
+        rows = np.random.default_rng(seed).permutation(rows)[: self.sample]
         points, length, noise = learn_kernel(
             features[rows], targets[rows, fullest], self.inducing, self.steps
         )
         state = {"points": points / length, "length": length, "mean": gaps.mean(targets, 0)}
         # With the points' own kernel whitened, the posterior mean is a ridge regression.
-        own = _kernel(state, points) + 1e-8 * np.eye(len(points))
-        whitening = linalg.solve_triangular(linalg.cholesky(own), np.eye(len(points)))
+        prior = _kernel(state, points) + 1e-8 * np.eye(len(points))
+        whitening = linalg.solve_triangular(linalg.cholesky(prior), np.eye(len(points)))
         basis = _kernel(state, features) @ whitening
         weights = np.empty((len(points), targets.shape[1]))
-        for column, there in enumerate(known.T):
-            gram = basis[there].T @ basis[there] + noise * np.eye(len(points))
-            moment = basis[there].T @ (targets[there, column] - state["mean"][column])
+        for column, rows in enumerate(known.T):
+            gram = basis[rows].T @ basis[rows] + noise * np.eye(len(points))
+            moment = basis[rows].T @ (targets[rows, column] - state["mean"][column])
             weights[:, column] = whitening @ linalg.cho_solve(linalg.cho_factor(gram), moment)
         return state | {"weights": weights}
 

@@ -18,24 +18,25 @@ class _Process(gpytorch.models.ExactGP):
         self.sparse = kernels.InducingPointKernel(self.scaled, features[:inducing].clone(), noise)
 
     def forward(self, features: torch.Tensor) -> gpytorch.distributions.MultivariateNormal:
-        return gpytorch.distributions.MultivariateNormal(
-            features.new_zeros(len(features)), self.sparse(features)
-        )
+        mean = features.new_zeros(len(features))
+        return gpytorch.distributions.MultivariateNormal(mean, self.sparse(features))
 
 
 def learn_kernel(
     features: Array, target: Array, inducing: int, steps: int
 ) -> tuple[Array, Array, float]:
-    """The inducing points, each feature's length scale, and the noise as a share of the signal.
+    """Return the inducing points, each feature's length scale, and the ratio of noise to signal.
 
     They maximise Titsias' bound on the marginal likelihood. The rows must be shuffled.
     """
     if len(features) < 2:
         return np.zeros((1, features.shape[1])), np.ones(features.shape[1]), 1.0
-    inputs, wanted = torch.tensor(features).double(), torch.tensor(target - target.mean()).double()
+    inputs = torch.tensor(features).double()
+    wanted = torch.tensor(target - target.mean()).double()
     process = _Process(inputs, wanted, inducing).double()
     process.scaled.base_kernel.lengthscale = 2 * np.sqrt(features.shape[1])
-    process.scaled.outputscale, process.likelihood.noise = 3.0, 0.05
+    process.scaled.outputscale = 3.0
+    process.likelihood.noise = 0.05
     bound = gpytorch.mlls.ExactMarginalLogLikelihood(process.likelihood, process)
     optimiser = torch.optim.Adam(process.parameters(), lr=0.15)
     with warnings.catch_warnings(action="ignore"):  # of the jitter that repeated rows need
@@ -43,6 +44,7 @@ def learn_kernel(
             optimiser.zero_grad()
             (-bound(process(inputs), wanted)).backward()
             optimiser.step()
-    points, length = process.sparse.inducing_points, process.scaled.base_kernel.lengthscale[0]
-    share = process.likelihood.noise / process.scaled.outputscale
-    return points.detach().numpy(), length.detach().numpy(), share.item()
+    points = process.sparse.inducing_points
+    length = process.scaled.base_kernel.lengthscale[0]
+    noise = process.likelihood.noise / process.scaled.outputscale
+    return points.detach().numpy(), length.detach().numpy(), noise.item()

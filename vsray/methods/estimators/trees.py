@@ -1,6 +1,7 @@
 """Ensembles of trees: scikit-learn grows them, and they are kept and run as arrays of nodes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestRegressor
@@ -27,44 +28,38 @@ class Forest:
 
     def fit(self, features: Array, targets: Array, seed: int) -> State:
         linear = Ridge(centre="mean").fit(features, targets, seed)
-        linear["weights"] *= self.on_ridge
-        roots, nodes, count = [], [], 0
-        for left in (targets - Ridge().predict(linear, features)).T:
-            there = ~np.isnan(left) | np.isnan(left).all()
-            sizes = {"max_depth": self.depth, "min_samples_leaf": self.leaf, "max_features": 0.5}
-            forest = RandomForestRegressor(
-                self.trees, max_samples=min(there.sum(), _MOST_ROWS), random_state=seed, **sizes
-            )
-            for tree in (
-                each.tree_ for each in forest.fit(features[there], np.nan_to_num(left[there]))
-            ):
-                # A leaf is its own child, so that every path can take `depth` steps.
-                own, children = (
-                    np.arange(tree.node_count),
-                    np.array([tree.children_left, tree.children_right]),
-                )
-                nodes.append(
-                    [
-                        *np.where(children < 0, own, children) + count,
-                        tree.feature.clip(0),
-                        tree.threshold,
-                        tree.value.ravel(),
-                    ]
-                )
-                roots.append(count)
-                count += tree.node_count
-        table = np.hstack(nodes)
+        if not self.on_ridge:
+            linear["weights"][:] = 0
+        residuals = targets - Ridge().predict(linear, features)
+        trees = [tree for target in residuals.T for tree in self._grown(features, target, seed)]
+        roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+        children = [root + _children(tree) for root, tree in zip(roots, trees, strict=True)]
         return linear | {
-            "roots": np.array(roots, np.int32).reshape(-1, self.trees),
-            "children": table[:2].T.astype(np.int32),
-            "feature": table[2].astype(np.int32),
-            "threshold": table[3].astype(np.float32),
-            "value": table[4].astype(np.float32),
+            "roots": roots.astype(np.int32).reshape(-1, self.trees),
+            "children": np.vstack(children).astype(np.int32),
+            "feature": np.hstack([tree.feature.clip(0) for tree in trees]).astype(np.int32),
+            "threshold": np.hstack([tree.threshold for tree in trees]).astype(np.float32),
+            "value": np.hstack([tree.value.ravel() for tree in trees]).astype(np.float32),
         }
 
     def predict(self, state: State, features: Array) -> Array:
-        node, rows = state["roots"][None], np.arange(len(features))[:, None, None]
+        node = state["roots"][None]  # of each row, target and tree
+        rows = np.arange(len(features))[:, None, None]
         for _ in range(self.depth):
             right = features[rows, state["feature"][node]] > state["threshold"][node]
             node = state["children"][node, right.astype(int)]
         return Ridge().predict(state, features) + state["value"][node].mean(axis=2)
+
+    def _grown(self, features: Array, target: Array, seed: int) -> list[Any]:
+        """Return one target's trees. A target without readings is taken to be zero."""
+        rows = ~np.isnan(target) | np.isnan(target).all()
+        sizes = {"max_depth": self.depth, "min_samples_leaf": self.leaf, "max_features": 0.5}
+        samples = min(rows.sum(), _MOST_ROWS)
+        forest = RandomForestRegressor(self.trees, max_samples=samples, random_state=seed, **sizes)
+        return [member.tree_ for member in forest.fit(features[rows], np.nan_to_num(target[rows]))]
+
+
+def _children(tree: Any) -> Array:
+    """Return each node's two children. A leaf is its own, so every path can take `depth` steps."""
+    children = np.column_stack([tree.children_left, tree.children_right])
+    return np.where(children < 0, np.arange(tree.node_count)[:, None], children)

@@ -18,5 +18,7 @@ class Generator(Protocol):
     """The constructor takes settings and nothing else."""
 
     def generate(self, windows: Array, count: int, seed: int) -> Array:
-        """Learn from `windows` (windows, steps, variables), which have no gaps and are of about
-        unit size, and return `count` new ones."""
+        """Return `count` new windows like these, which have no gaps and are of about unit size.
+
+        The shape of both is (windows, steps, variables).
+        """

@@ -13,7 +13,7 @@ class Copula:
         flat = windows.reshape(len(windows), -1)
         normal = stats.norm.ppf(stats.rankdata(flat, axis=0) / (len(flat) + 1))
         normal = (normal - normal.mean(axis=0)) / (np.linalg.norm(normal, axis=0) + 1e-12)
-        _, sizes, directions = np.linalg.svd(normal, full_matrices=False)
-        drawn = (np.random.default_rng(seed).normal(size=(count, len(sizes))) * sizes) @ directions
+        _, singular, axes = np.linalg.svd(normal, full_matrices=False)
+        drawn = (np.random.default_rng(seed).normal(size=(count, len(singular))) * singular) @ axes
         columns = list(map(np.quantile, flat.T, stats.norm.cdf(drawn.T)))
         return np.column_stack(columns).reshape(count, *windows.shape[1:])

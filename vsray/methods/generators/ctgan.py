@@ -20,7 +20,7 @@ _MOST_ROWS = 2000  # it first fits a mixture to each column, at a cost that grow
 
 @dataclass(frozen=True)
 class CTGAN(OnComponents):
-    """It is conditioned on which quarter of the first component, the level, a window lies in.
+    """A GAN for tables, conditioned on the quartile of the first component, which is the level.
 
     Its shares of each column's modes swing from epoch to epoch and never settle, which moves the
     level by half a deviation. So each column is set back to the real mean and spread.
@@ -31,15 +31,14 @@ class CTGAN(OnComponents):
     batch: Annotated[int, Field(ge=_PAC, multiple_of=_PAC)] = 128
     most_components: ClassVar[int] = 12
 
-    def rows(self, scores: Array, count: int, seed: int) -> Array:
-        table = pd.DataFrame(np.random.default_rng(seed).permutation(scores)[:_MOST_ROWS]).rename(
-            columns=str
-        )
+    def sample(self, scores: Array, count: int, seed: int) -> Array:
+        rows = np.random.default_rng(seed).permutation(scores)[:_MOST_ROWS]
+        table = pd.DataFrame(rows).rename(columns=str)
         table["quarter"] = pd.qcut(table["0"].rank(method="first"), 4, labels=False)
         sizes = {"generator_dim": (self.hidden,) * 2, "batch_size": self.batch, "pac": _PAC}
         model = ctgan.CTGAN(**sizes, epochs=self.epochs, enable_gpu=gpu_granted())
         model.set_random_state(seed)
         with warnings.catch_warnings(action="ignore"), joblib.parallel_config("sequential"):
             model.fit(table, ["quarter"])
-            made = np.asarray(model.sample(max(count, _MOST_ROWS)).drop(columns="quarter"))
-        return ((made - made.mean(axis=0)) / (made.std(axis=0) + 1e-12))[:count]
+            drawn = np.asarray(model.sample(max(count, _MOST_ROWS)).drop(columns="quarter"))
+        return ((drawn - drawn.mean(axis=0)) / (drawn.std(axis=0) + 1e-12))[:count]

@@ -1,5 +1,6 @@
 """A denoising diffusion model (Ho et al., 2020), with the cosine schedule and a perceptron."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -24,7 +25,7 @@ class Diffusion(OnComponents):
     batch: PositiveInt = 256
     rate: PositiveFloat = 2e-3
 
-    def rows(self, scores: Array, count: int, seed: int) -> Array:
+    def sample(self, scores: Array, count: int, seed: int) -> Array:
         width = scores.shape[1]
         network = training.perceptron([width + 8, *[self.hidden] * 3, width], seed)
 
@@ -33,28 +34,24 @@ class Diffusion(OnComponents):
             return network(torch.cat([noisy, waves.sin(), waves.cos()], 1))
 
         def cost(batch: list[Tensor]) -> Tensor:
-            noise, angle = (
-                torch.randn_like(batch[0]),
-                torch.rand_like(batch[0][:, :1]) * torch.pi / 2,
-            )
-            guess = velocity(angle.cos() * batch[0] + angle.sin() * noise, angle)
-            return (guess - (angle.cos() * noise - angle.sin() * batch[0])).square().mean()
+            (clean,) = batch
+            noise = torch.randn_like(clean)
+            angle = torch.rand_like(clean[:, :1]) * torch.pi / 2
+            estimate = velocity(angle.cos() * clean + angle.sin() * noise, angle)
+            return (estimate - (angle.cos() * noise - angle.sin() * clean)).square().mean()
 
-        rates = training.one_cycle(self.rate, self.epochs * -(-len(scores) // self.batch))
+        batches = training.shuffled([scores], self.batch, seed)
+        rates = training.one_cycle(self.rate, self.epochs * math.ceil(len(scores) / self.batch))
         with training.seeded(seed):
-            training.run_steps(
-                training.adam(network), cost, training.shuffled([scores], self.batch, seed), rates
-            )
+            training.run_steps(training.adam(network), cost, batches, rates)
             rows = torch.randn(count, width, device=device())
             angles = torch.linspace(torch.pi / 2, 0, self.levels + 1, device=device())
             with torch.no_grad():
                 for now, then in pairwise(angles):
                     clean = now.cos() * rows - now.sin() * velocity(rows, now.expand(count, 1))
-                    # One step of the reverse chain, with the variance that is exact for normal
-                    # data.
-                    kept = (now.cos() / then.cos()).clamp(min=0)
-                    rows = (
-                        kept * then.sin() ** 2 * rows + (1 - kept**2) * then.cos() * clean
-                    ) / now.sin() ** 2
-                    rows += (1 - kept**2).sqrt() * torch.randn_like(rows)
+                    # A step of the reverse chain, with the variance that is exact for normal data.
+                    signal = (now.cos() / then.cos()).clamp(min=0)
+                    variance = 1 - signal**2
+                    blend = signal * then.sin() ** 2 * rows + variance * then.cos() * clean
+                    rows = blend / now.sin() ** 2 + variance.sqrt() * torch.randn_like(rows)
         return rows.cpu().numpy()

@@ -16,7 +16,7 @@ class KDE(OnComponents):
     smoothing: PositiveFloat = 1.0
     """The bandwidth, in multiples of that of Scott's rule."""
 
-    def rows(self, scores: Array, count: int, seed: int) -> Array:
+    def sample(self, scores: Array, count: int, seed: int) -> Array:
         random = np.random.default_rng(seed)
         width = self.smoothing * len(scores) ** (-1 / (scores.shape[1] + 4))
         return random.normal(random.choice(scores, count), width) / np.hypot(1, width)

@@ -45,11 +45,9 @@ class SmootherMLP:
         features += self.noise * random.standard_normal(features.shape, np.float32)
         network = training.perceptron([features.shape[1], 128, 128, 1], seed)
         steps = min(self.steps, 3 * -(-len(features) // 512))
-        training.train(
-            network, features, errors[:, None], abs,
-            rates=training.one_cycle(3e-3, steps), batch=512, decay=0.1, seed=seed,
-        )  # fmt: skip
-        state = training.layers_of(network) | {"centre": centre, "scale": scale}
+        schedule = training.Schedule(training.one_cycle(3e-3, steps), batch=512, decay=0.1)
+        layers = training.fit_perceptron(network, features, errors[:, None], abs, schedule, seed)
+        state = layers | {"centre": centre, "scale": scale}
         return Corrected(smoother, partners, state)
 
     def _practice(

@@ -2,15 +2,15 @@
 
 from torch import Tensor, nn
 
-from vsray.methods.sequence.network import Attention, Network, Reader, Summarising
+from vsray.methods.sequence.network import Attention, Network, SummaryModule, WindowModule
 
 
-class Convolving(Summarising):
+class Convolutional(SummaryModule):
     def __init__(self, settings: Network) -> None:
-        shape, hidden = settings.shape, settings.hidden
-        super().__init__(shape, 2 * hidden, hidden, settings.dropout)
+        hidden = settings.hidden
+        super().__init__(settings.shape, 2 * hidden, hidden, settings.dropout)
         self.filters = nn.Sequential(
-            nn.Conv1d(shape.step, hidden, 3, padding=1),
+            nn.Conv1d(self.shape.step, hidden, 3, padding=1),
             nn.ReLU(),
             nn.Conv1d(hidden, hidden, 3, padding=1),
             nn.ReLU(),
@@ -22,5 +22,5 @@ class Convolving(Summarising):
 
 
 class CNNAttention(Network):
-    def build(self) -> Reader:
-        return Convolving(self)
+    def build(self) -> WindowModule:
+        return Convolutional(self)

@@ -1,8 +1,9 @@
 """What the sequence models share: their settings, their training and their state."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -12,30 +13,33 @@ from torch import Tensor, nn
 from vsray.methods import training
 from vsray.methods.estimators import State
 from vsray.methods.sequence import Shape
+from vsray.methods.training import Loss
 from vsray.network import Array
 
 _ROWS_AT_ONCE = 1024
 
 
-class Reader(nn.Module):
-    """Its output is (rows, outputs, heads), of which head 0 is the estimate. Others are for
-    `cost`."""
+class WindowModule(nn.Module):
+    """A module from rows of features to (rows, outputs, heads). Head 0 is the estimate.
+
+    The attributes that hold parameters give them their names in stored runs, so none is renamed.
+    """
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
 
-    def parts(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """The window (rows, steps, features), and the context: the target's step, the station."""
+    def unpack(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the window (rows, steps, features), and the target's step with the station."""
         past, context = features.split([self.shape.window * self.shape.step, self.shape.context], 1)
         return past.reshape(-1, self.shape.window, self.shape.step), context
 
-    def cost(self, output: Tensor, wanted: Tensor, loss: Callable[[Tensor], Tensor]) -> Tensor:
-        """For each row and output."""
+    def cost(self, output: Tensor, wanted: Tensor, loss: Loss) -> Tensor:
+        """Return the cost of each row and output, which may use the other heads."""
         return loss(output[..., 0] - wanted)
 
 
-class Summarising(Reader):
+class SummaryModule(WindowModule):
     """A network that sums its window up in `width` features, before a dense layer of `dense`."""
 
     def __init__(self, shape: Shape, width: int, dense: int, dropout: float) -> None:
@@ -49,7 +53,7 @@ class Summarising(Reader):
         raise NotImplementedError
 
     def forward(self, features: Tensor) -> Tensor:
-        past, context = self.parts(features)
+        past, context = self.unpack(features)
         return self.head(torch.cat([self.dropout(self.summary(past)), context], 1))[..., None]
 
 
@@ -66,6 +70,8 @@ class Attention(nn.Module):
 
 @dataclass(frozen=True)
 class Network:
+    """The settings of a sequence model. A subclass says which module it builds."""
+
     shape: Shape
     hidden: Annotated[int, Field(ge=4, le=1024)] = 32
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.05
@@ -78,10 +84,11 @@ class Network:
     epoch_rows: PositiveInt = 6400
     """An epoch's length. It does not grow with the record, nor with synthetic data."""
 
-    def build(self) -> Reader:
+    def build(self) -> WindowModule:
         raise NotImplementedError
 
-    def module(self, state: State) -> Reader:
+    def module(self, state: State) -> WindowModule:
+        """Return the module with these trained parameters, ready to predict."""
         with training.seeded(0):
             network = self.build()
         network.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
@@ -95,29 +102,26 @@ class Network:
         epoch: int,
         seed: int,
     ) -> float:
-        """On batches of features and targets. `network` may be wrapped for parallel training."""
-        reader = network if isinstance(network, Reader) else network.get_submodule("module")
-        assert isinstance(reader, Reader)
-        steps, loss = (
-            -(-self.epoch_rows // self.batch),
-            torch.abs if self.loss == "mae" else torch.square,
-        )
-        rates = training.one_cycle(self.rate, steps * self.epochs)[epoch * steps :][:steps]
+        """Train on batches of features and targets, and return the mean cost."""
+        module: Any = getattr(network, "module", network)  # parallel training wraps it
+        loss = torch.abs if self.loss == "mae" else torch.square
+        steps = math.ceil(self.epoch_rows / self.batch)
+        rates = np.full(steps, self.rate)
+        if self.schedule == "one-cycle":
+            rates = training.one_cycle(self.rate, self.epochs * steps).reshape(-1, steps)[epoch]
 
         def cost(batch: list[Tensor]) -> Tensor:
             features, wanted = batch
-            return (
-                reader.cost(network(features), wanted.nan_to_num(), loss) * ~wanted.isnan()
-            ).mean()
+            costs = module.cost(network(features), wanted.nan_to_num(), loss)
+            return (costs * ~wanted.isnan()).mean()
 
         with training.seeded(seed * 10_007 + epoch):
-            rates = rates if self.schedule == "one-cycle" else np.full(steps, self.rate)
             return training.run_steps(optimiser, cost, batches, rates, clip=1)
 
     def fit_epochs(
         self, features: Array, targets: Array, seed: int
     ) -> Iterator[tuple[State, float]]:
-        """The state and the mean cost after each epoch."""
+        """Yield the state and the mean cost after each epoch."""
         with training.seeded(seed):
             network = self.build()
         optimiser = training.adam(network, decay=self.decay)
@@ -133,9 +137,9 @@ class Network:
     def predict(self, state: State, features: Array) -> Array:
         network = self.module(state)
         with torch.no_grad():
-            rows = torch.tensor(features, dtype=torch.float32).split(_ROWS_AT_ONCE)
-            return torch.cat([network(each)[..., 0] for each in rows]).numpy()
+            batches = torch.tensor(features, dtype=torch.float32).split(_ROWS_AT_ONCE)
+            return torch.cat([network(batch)[..., 0] for batch in batches]).numpy()
 
 
 def state_of(network: nn.Module) -> State:
-    return {name: each.cpu().numpy().copy() for name, each in network.state_dict().items()}
+    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}

@@ -3,7 +3,7 @@
 There is one target step, so attention and what follows it are computed for that step alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Annotated, NamedTuple
@@ -13,7 +13,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsray.methods.sequence.network import Network, Reader
+from vsray.methods.sequence.network import Network, WindowModule
+from vsray.methods.training import Loss
 
 QUANTILES = (0.5, 0.05, 0.95)
 
@@ -21,11 +22,11 @@ QUANTILES = (0.5, 0.05, 0.95)
 class Dense(nn.Module):
     """A linear layer or, with `groups`, that many side by side on (groups, rows, features)."""
 
-    def __init__(self, before: int, after: int, groups: int = 0) -> None:
+    def __init__(self, inputs: int, outputs: int, groups: int = 0) -> None:
         super().__init__()
-        lead = (groups,) * bool(groups)
-        self.weight = nn.Parameter((2 * torch.rand(*lead, before, after) - 1) / before**0.5)
-        self.bias = nn.Parameter(torch.zeros(*lead, 1, after))
+        lead = (groups,) if groups else ()
+        self.weight = nn.Parameter((2 * torch.rand(*lead, inputs, outputs) - 1) / inputs**0.5)
+        self.bias = nn.Parameter(torch.zeros(*lead, 1, outputs))
 
     def forward(self, values: Tensor) -> Tensor:
         return values @ self.weight + self.bias
@@ -34,33 +35,35 @@ class Dense(nn.Module):
 class Gate(nn.Module):
     """A gated linear unit (Eq. 5), added to what bypasses it, and normalised."""
 
-    def __init__(self, before: int, after: int, dropout: float, groups: int = 0) -> None:
+    def __init__(self, inputs: int, outputs: int, dropout: float, groups: int = 0) -> None:
         super().__init__()
-        self.dropout, self.dense = nn.Dropout(dropout), Dense(before, 2 * after, groups)
+        self.dropout = nn.Dropout(dropout)
+        self.dense = Dense(inputs, 2 * outputs, groups)
         # Normalising one or two numbers would leave nothing of their size.
-        self.norm = nn.LayerNorm(after) if after > 2 else nn.Identity()
+        self.norm = nn.LayerNorm(outputs) if outputs > 2 else nn.Identity()
 
     def forward(self, values: Tensor, bypass: Tensor) -> Tensor:
         return self.norm(bypass + functional.glu(self.dense(self.dropout(values))))
 
 
 class GatedResidual(nn.Module):
-    """Eq. 2 to 4."""
+    """A gated residual network (Eq. 2 to 4)."""
 
     def __init__(
         self,
-        before: int,
+        inputs: int,
         hidden: int,
-        after: int,
+        outputs: int,
         dropout: float,
         context: bool = False,
         groups: int = 0,
     ) -> None:
         super().__init__()
-        self.first, self.second = Dense(before, hidden, groups), Dense(hidden, hidden, groups)
+        self.first = Dense(inputs, hidden, groups)
+        self.second = Dense(hidden, hidden, groups)
         self.context = nn.Linear(hidden, hidden, bias=False) if context else None
-        self.bypass = Dense(before, after, groups) if before != after else nn.Identity()
-        self.gate = Gate(hidden, after, dropout, groups)
+        self.bypass = Dense(inputs, outputs, groups) if inputs != outputs else nn.Identity()
+        self.gate = Gate(hidden, outputs, dropout, groups)
 
     def forward(self, values: Tensor, context: Tensor | None = None) -> Tensor:
         inner = self.first(values) + self.context(context) if self.context else self.first(values)
@@ -72,36 +75,40 @@ class Selection(nn.Module):
 
     def __init__(self, widths: Sequence[int], hidden: int, dropout: float, context: bool) -> None:
         super().__init__()
-        self.spans, count = list(pairwise(accumulate(widths, initial=0))), len(widths)
+        count = len(widths)
+        self.spans = list(pairwise(accumulate(widths, initial=0)))
         self.embeddings = nn.ModuleList(nn.Linear(width, hidden) for width in widths)
         self.weigh = GatedResidual(count * hidden, hidden, count, dropout, context)
         self.each = GatedResidual(hidden, hidden, hidden, 0, groups=count)
 
     def forward(self, values: Tensor, context: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """From (rows, steps, features): the blend, and the weights (rows, steps, variables)."""
+        """Return the variables' weighted sum, and their weights, shape (rows, steps, variables)."""
         # Slices, since LiteRT's converter fails on a split into one piece.
         pieces = zip(self.embeddings, self.spans, strict=True)
         embedded = [embed(values[..., start:stop]) for embed, (start, stop) in pieces]
         weights = self.weigh(torch.cat(embedded, 2), context).softmax(2)
-        each = self.each(torch.stack(embedded).flatten(1, 2))
-        blend = (each * weights.flatten(0, 1).T[..., None]).sum(0)
+        processed = self.each(torch.stack(embedded).flatten(1, 2))
+        blend = (processed * weights.flatten(0, 1).T[..., None]).sum(0)
         return blend.reshape(embedded[0].shape), weights
 
 
-class Reading(NamedTuple):
+class TFTOutput(NamedTuple):
     quantiles: Tensor
     """Shape (rows, outputs, `QUANTILES`)."""
     variables: Tensor
     """The weight of each observed and then each known variable, shape (rows, steps, variables)."""
     attention: Tensor
-    """On each step of the window, and then on the target's if that is later."""
+    """The weight of each step of the window, and then of the target's if that is later."""
 
 
-class Fusing(Reader):
+class TFTModule(WindowModule):
     def __init__(self, settings: "TFT") -> None:
-        super().__init__(shape := settings.shape)
-        size, dropout, self.heads = settings.hidden, settings.dropout, settings.heads
-        narrow = max(size // self.heads, 1)
+        shape = settings.shape
+        super().__init__(shape)
+        size = settings.hidden
+        dropout = settings.dropout
+        self.heads = settings.heads
+        head_size = max(size // self.heads, 1)
         self.static = Selection([1] * shape.static, size, dropout, context=False)
         self.contexts = GatedResidual(size, size, size, dropout, groups=4)
         self.past = Selection(shape.observed + shape.known, size, dropout, context=True)
@@ -111,17 +118,20 @@ class Fusing(Reader):
             self.decoder = nn.LSTM(size, size, batch_first=True)
         self.local = Gate(size, size, dropout)
         self.enrich = GatedResidual(size, size, size, dropout, context=True)
-        self.query, self.key = Dense(size, narrow * self.heads), Dense(size, narrow * self.heads)
-        self.value, self.attended = Dense(size, narrow), Gate(narrow, size, dropout)
+        self.query = Dense(size, head_size * self.heads)
+        self.key = Dense(size, head_size * self.heads)
+        self.value = Dense(size, head_size)
+        self.attended = Gate(head_size, size, dropout)
         self.positionwise = GatedResidual(size, size, size, dropout)
         self.last = Gate(size, size, 0)
         self.output = Dense(size, shape.outputs * len(QUANTILES))
 
-    def read(self, features: Tensor) -> Reading:
-        past, context = self.parts(features)
+    def read(self, features: Tensor) -> TFTOutput:
+        past, context = self.unpack(features)
         future, static = context[:, None].split([sum(self.shape.known), self.shape.static], 2)
         contexts = self.contexts(self.static(static)[0].transpose(0, 1).expand(4, -1, -1))
-        selecting, enriching = contexts[0, :, None], contexts[1, :, None]
+        selecting = contexts[0, :, None]
+        enriching = contexts[1, :, None]
 
         selected, variables = self.past(past, selecting)
         steps, memory = self.encoder(selected, (contexts[2:3], contexts[3:]))
@@ -136,19 +146,20 @@ class Fusing(Reader):
         query = self.query(enriched[:, -1:]).unflatten(2, (self.heads, -1))
         keys = self.key(enriched).unflatten(2, (self.heads, -1))
         attention = ((query * keys).sum(3) / keys.shape[3] ** 0.5).softmax(1).mean(2)
-        attended = self.attended(
-            (attention[..., None] * self.value(enriched)).sum(1), enriched[:, -1]
-        )
+        values = (attention[..., None] * self.value(enriched)).sum(1)
+        attended = self.attended(values, enriched[:, -1])
         fused = self.last(self.positionwise(attended), local[:, -1])  # Eq. 21 and 22
-        return Reading(self.output(fused).unflatten(1, (-1, len(QUANTILES))), variables, attention)
+        quantiles = self.output(fused).unflatten(1, (-1, len(QUANTILES)))
+        return TFTOutput(quantiles, variables, attention)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.read(features).quantiles
 
-    def cost(self, output: Tensor, wanted: Tensor, loss: Callable[[Tensor], Tensor]) -> Tensor:
-        """Eq. 25. With absolute error as `loss`, head 0 is the median."""
-        short, levels = wanted[..., None] - output[..., 1:], output.new_tensor(QUANTILES[1:])
-        tails = torch.maximum(levels * short, (levels - 1) * short).sum(2)
+    def cost(self, output: Tensor, wanted: Tensor, loss: Loss) -> Tensor:
+        """Return the quantile loss (Eq. 25). With an absolute `loss`, head 0 is the median."""
+        errors = wanted[..., None] - output[..., 1:]
+        levels = output.new_tensor(QUANTILES[1:])
+        tails = torch.maximum(levels * errors, (levels - 1) * errors).sum(2)
         return super().cost(output, wanted, loss) / 2 + tails
 
 
@@ -156,5 +167,5 @@ class Fusing(Reader):
 class TFT(Network):
     heads: Annotated[int, Field(ge=1, le=64)] = 4
 
-    def build(self) -> Reader:
-        return Fusing(self)
+    def build(self) -> WindowModule:
+        return TFTModule(self)

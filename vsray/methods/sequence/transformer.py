@@ -1,19 +1,21 @@
 """One layer of a Transformer's encoder (Vaswani et al., 2017), with learned positions."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
-from vsray.methods.sequence.network import Network, Reader, Summarising
+from vsray.methods.sequence.network import Network, SummaryModule, WindowModule
 
 _HEADS = 4
 
 
-class Encoder(Summarising):
+class Encoder(SummaryModule):
     def __init__(self, settings: Network) -> None:
-        shape, width = settings.shape, -(-settings.hidden // _HEADS) * _HEADS
-        super().__init__(shape, width, width, settings.dropout)
-        self.embedding = nn.Linear(shape.step, width)
-        self.position = nn.Parameter(0.1 * torch.randn(shape.window, width))
+        width = math.ceil(settings.hidden / _HEADS) * _HEADS
+        super().__init__(settings.shape, width, width, settings.dropout)
+        self.embedding = nn.Linear(self.shape.step, width)
+        self.position = nn.Parameter(0.1 * torch.randn(self.shape.window, width))
         self.layer = nn.TransformerEncoderLayer(
             width, _HEADS, 2 * width, settings.dropout, batch_first=True, norm_first=True
         )
@@ -23,5 +25,5 @@ class Encoder(Summarising):
 
 
 class Transformer(Network):
-    def build(self) -> Reader:
+    def build(self) -> WindowModule:
         return Encoder(self)
