@@ -116,6 +116,18 @@ class CrossValidation:
         return self.validation(targets)
 
 
+@dataclass(frozen=True)
+class EveryFourthStretch(NothingHeldOut):
+    """Test on every fourth stretch of the record, so that both sides have all the seasons."""
+
+    steps: int
+    """The length of a stretch."""
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        held_out = _rows(targets) // self.steps % 4 == 3
+        return [Fold("stretches", targets.where(~held_out), targets.where(held_out))]
+
+
 def blocks(rows: Array, count: int, steps: int) -> Array:
     """Number each of a grid's steps by its block of time. The blocks share `rows` equally."""
     starts = rows[len(rows) * np.arange(1, count) // count]

@@ -49,7 +49,8 @@ class FoldFit:
         cls, problem: Problem, fold: Fold, seed: int, prepare: Preparation | None = None
     ) -> Self:
         inputs = problem.inputs
-        if not problem.horizon:  # only a forecast may read its own target, and then its past
+        # Only a forecast may read its own target, and then its past.
+        if not (problem.horizon or problem.separate_instruments):
             inputs = inputs.take([c for c in inputs.channels if c not in fold.held_out.channels])
         known = replace(problem, inputs=inputs, targets=fold.training, synthetic={})
         rows = np.flatnonzero(fold.held_out.mask.any(axis=1))

@@ -35,6 +35,8 @@ class Problem:
     """By station: `latitude`, `longitude`, and numeric traits such as altitude."""
     synthetic: Mapping[str, Synthetic] = field(default_factory=dict)
     """By generator. They must be made from these targets' readings, and no held-out ones."""
+    separate_instruments: bool = False
+    """Whether an input with a target's name is another instrument, as in a calibration."""
 
     def readings(self, *roles: Role) -> Panel:
         """The targets' readings that have one of these roles."""
