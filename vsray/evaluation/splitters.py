@@ -1,8 +1,8 @@
 """Splitters, which decide the readings that train a model, that choose it and that test it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -10,6 +10,7 @@ from scipy.ndimage import maximum_filter1d
 from vsray.evaluation.eligibility import TO_LEARN
 from vsray.evaluation.splits import cohorts, time_cuts
 from vsray.network import Array
+from vsray.network.clock import DAY, Grid
 from vsray.network.panel import Panel
 
 _MOST_BUFFER = 0.05  # of the readings, on each side of a block
@@ -93,6 +94,11 @@ class BlockedFolds(LaterInTime):
     buffer: int
     """The steps on each side of a block that do not train either, since they err alike."""
 
+    @classmethod
+    def usual(cls, grid: Grid) -> Self:
+        """Return four blocks, with a day's buffer."""
+        return cls(4, grid.steps_in(DAY))
+
     def validation(self, targets: Panel) -> Sequence[Fold]:
         folds: list[Fold] = []
         for number, (cohort, cuts) in enumerate(_cohorts(targets)):
@@ -126,6 +132,26 @@ class EveryFourthStretch(NothingHeldOut):
     def test(self, targets: Panel) -> Sequence[Fold]:
         held_out = _rows(targets) // self.steps % 4 == 3
         return [Fold("stretches", targets.where(~held_out), targets.where(held_out))]
+
+
+@dataclass(frozen=True)
+class LeaveStationsOut:
+    """Hold out each position's whole record in turn, as if it had never had a sensor."""
+
+    positions: Mapping[str, int]
+    """By station, a number that the stations at one position share."""
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        stations = np.array(targets.stations)
+        positions = np.array([self.positions[station] for station in stations])
+        folds = []
+        for position in np.unique(positions):
+            held_out = targets.at(stations[positions == position].tolist())
+            folds.append(Fold(f"position {position}", held_out.where(np.array(False)), held_out))
+        return folds
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        return self.validation(targets)
 
 
 def blocks(rows: Array, count: int, steps: int) -> Array:

@@ -17,7 +17,7 @@ from vsray.evaluation.splitters import Fold, Splitter
 from vsray.modelling.conformal import Conformal, IntervalMethod
 from vsray.modelling.folds import FoldFit, HeldOut, Preparation
 from vsray.modelling.fusion import fused
-from vsray.modelling.predictor import CalibratedModel
+from vsray.modelling.predictor import CalibratedModel, with_interval
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Model
 from vsray.network import Array
@@ -97,7 +97,7 @@ class Evaluation:
     @cached_property
     def tested(self) -> Estimates:
         """The winner's estimates and intervals at the steps of `truth`, made without it."""
-        parts = [self.held_back(fold).predict(fold.inputs, fold.start) for fold in self.test]
+        parts = [self._tested(fold) for fold in self.test]
         lower = self._joined([replace(part.value, values=part.lower) for part in parts])
         upper = self._joined([replace(part.value, values=part.upper) for part in parts])
         return Estimates(self._joined([part.value for part in parts]), lower.values, upper.values)
@@ -139,6 +139,18 @@ class Evaluation:
             fold.held_out(model, decision.weights_for(model, fold.truth.channels)) for fold in folds
         ]
 
+    def _tested(self, fold: FoldFit) -> Estimates:
+        """Put intervals around the winner's estimates, which a task may have made already."""
+        decision = self._decisions[fold.name]
+        weights = decision.weights_for(decision.winner, fold.truth.channels)
+        model = self.held_back(fold)
+        return with_interval(
+            fold.estimate(decision.winner, weights),
+            model.with_inputs,
+            model.without_inputs,
+            lost=model.fitted.lost(fold.inputs, fold.start),
+        )
+
     def _calibrated(
         self, model: Model, decision: Decision, fold: FoldFit, evidence: Sequence[FoldFit]
     ) -> CalibratedModel:
@@ -159,17 +171,16 @@ class Evaluation:
 
     def _decide(self, folds: Sequence[FoldFit]) -> Decision:
         truth = self._joined([fold.truth for fold in folds])
-        validated = np.flatnonzero(truth.mask.any(axis=0))
-        channels = [truth.channels[column] for column in validated]
+        # A target without a history stands for new sites, which cannot have weights of their own.
+        with_history = {channel for fold in folds for channel in _reporting(fold.known.targets)}
+        channels = [channel for channel in _reporting(truth) if channel in with_history]
         weights, losses = {}, {}
         for model in self.models:
             members = [
                 self._joined([fold.member_estimate(member) for fold in folds])
                 for member in model.members
             ]
-            own = model.weights(members, truth)[:, validated]
-            shared = model.weights([pooled(each) for each in members], pooled(truth))
-            weights[model.name] = np.hstack([own, shared])
+            weights[model.name] = _weights(model, members, truth, channels)
             estimate = fused(members, _columns(weights[model.name], channels, truth.channels))
             losses[model.name] = Losses.of(estimate, truth)
         name = self.rule.choose(losses)
@@ -196,6 +207,19 @@ def pooled(panel: Panel) -> Panel:
     return replace(
         panel, channels=panel.channels[:1], values=panel.values.T.reshape(-1, 1)[::every]
     )
+
+
+def _reporting(panel: Panel) -> list[Channel]:
+    return [panel.channels[column] for column in np.flatnonzero(panel.mask.any(axis=0))]
+
+
+def _weights(model: Model, members: list[Panel], truth: Panel, channels: list[Channel]) -> Array:
+    """Weigh a model's members for each of `channels`, and lastly for all the targets together."""
+    shared = model.weights([pooled(member) for member in members], pooled(truth))
+    if not channels:
+        return shared
+    separate = model.weights([member.take(channels) for member in members], truth.take(channels))
+    return np.hstack([separate, shared])
 
 
 def _columns(weights: Array | None, known: Sequence[Channel], targets: Sequence[Channel]) -> Array:

@@ -43,6 +43,7 @@ class FoldFit:
     fits: dict[str, Fitted] = field(default_factory=dict)
     """By name. A model that was fitted elsewhere on the same readings can be put here."""
     _estimates: dict[str, Panel] = field(default_factory=dict)
+    _silent_estimates: dict[str, Panel] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -87,8 +88,8 @@ class FoldFit:
 
     def held_out(self, model: Model, weights: Array) -> HeldOut:
         fitted = self.fitted(model, weights)
-        silent = fitted.predict(self.inputs.where(np.array(False)), self.start)
-        return HeldOut(fitted, self.truth, self.estimate(model, weights), _complete(silent, model))
+        silent = fused([self._silent_estimate(member) for member in model.members], weights)
+        return HeldOut(fitted, self.truth, self.estimate(model, weights), silent)
 
     def completed(self, models: Iterable[Model]) -> Self:
         """Fit and apply these models now. As a task, this spreads an evaluation's folds."""
@@ -96,6 +97,12 @@ class FoldFit:
             for member in model.members:
                 self.member_estimate(member)
         return self
+
+    def _silent_estimate(self, model: SingleModel) -> Panel:
+        if model.name not in self._silent_estimates:
+            estimate = self._fit(model).predict(self.inputs.where(np.array(False)), self.start)
+            self._silent_estimates[model.name] = _complete(estimate, model)
+        return self._silent_estimates[model.name]
 
     def _fit(self, model: SingleModel) -> Fitted:
         if model.name not in self.fits:
