@@ -4,9 +4,10 @@ import pytest
 from scipy import linalg
 
 import vsray
-from tests.networks import streets
+from tests.networks import panel_of, streets
 from vsray import UserError
 from vsray.evaluation import fidelity
+from vsray.evaluation.splitters import EveryFourthStretch
 
 
 def test_windows_are_bounded_marked_and_compared(cli, tmp_path):
@@ -85,3 +86,10 @@ def test_the_measures_agree_with_their_formulas():
     assert fidelity.dtw(late, early) == 0
     assert fidelity.dtw(late, early + np.c_[[0, 0, 0, 3]]) == 3
     np.testing.assert_allclose(fidelity.closeness(first[:5] + 0.01, first), 0.01, rtol=1e-4)
+
+
+def test_a_quarter_of_every_season_is_held_out():
+    panel = panel_of(streets(stations=2, days=32))
+    (fold,) = EveryFourthStretch(48).test(panel)
+    assert (fold.training.mask != fold.held_out.mask).all()
+    assert fold.held_out.mask.reshape(4, -1).mean(axis=1).tolist() == [0.25] * 4

@@ -7,6 +7,8 @@ import vsray
 from tests.networks import node, panel_of
 from vsray import UserError
 from vsray.evaluation.standards import SENSOR_TARGETS, geh
+from vsray.network.panel import Panel
+from vsray.studies.calibrate.collocation import collocate
 
 INPUTS = ["raw", "temperature", "humidity"]
 FIT = {"reference": "o3", "inputs": INPUTS}
@@ -81,15 +83,33 @@ def test_a_reference_is_no_node_and_is_judged_in_its_own_unit(store):
 
 
 def test_named_models_are_all_kept_with_and_without_a_generator(store):
-    run = vsray.calibrate(
-        node(), model="gru", augment="none,kde", settings="epochs=4", folds=2, **FIT
+    frame = node()
+    options = {"model": "gru", "settings": "epochs=4", "folds": 2, **FIT}
+    run = vsray.calibrate(frame, augment="none,kde", **options)
+    generators = {"linear": "", "gru": "", "gru with kde": "kde"}
+    assert run.alternatives == list(run.methods) == list(generators)
+    assert max(run.methods.values()) < frame["o3"].std() / 2
+
+    inputs = Panel.joined(
+        [panel_of(frame[[name]].set_axis(list(run.offset_hours), axis=1), name) for name in INPUTS]
     )
-    assert list(run.methods) == ["linear", "gru", "gru with kde"]
-    assert max(run.methods.values()) < node()["o3"].std() / 2
-    first, second = (
-        vsray.predict(run, node()[:48], model=name)["value"] for name in ("gru", "gru with kde")
-    )
-    assert 0 < (first - second).abs().mean() < 8
+    estimates = {}
+    for name, generator in generators.items():
+        (final,) = run.stored.predictor(name).parts
+        (held_back,) = run.stored.held_back(name).parts
+        assert (final.fitted.model.name, final.fitted.model.generator) == (name, generator)
+        # The twin is the very model that was scored, and the kept one has learned more since.
+        tested = held_back.predict(inputs, 576).value.values[:, 0]
+        rmse = np.sqrt(np.mean((tested - frame["o3"][576:]) ** 2))
+        assert rmse == pytest.approx(run.methods[name], rel=1e-4)
+        estimates[name] = vsray.predict(run, frame[INPUTS], model=name)["value"].to_numpy()
+        assert np.abs(estimates[name][576:] - tested).mean() > 0.01
+
+    line = LinearRegression().fit(frame[INPUTS], frame["o3"])
+    np.testing.assert_allclose(estimates["linear"], line.predict(frame[INPUTS]).clip(0), atol=0.05)
+    # Synthetic windows change the model that asks for them, and no other.
+    assert 0.01 < np.abs(estimates["gru"] - estimates["gru with kde"]).mean() < 8
+    assert vsray.calibrate(frame, **options).methods["gru"] == run.methods["gru"]
 
 
 @pytest.mark.parametrize(
@@ -108,10 +128,43 @@ def test_mistakes_are_named(store, frame, options, message):
         vsray.calibrate(frame, **FIT | options)
 
 
+def test_the_test_period_decides_nothing(store):
+    honest = node()
+    corrupted = honest.copy()
+    corrupted.iloc[576:, 0] = np.roll(honest["o3"].iloc[576:], 3) + 20
+    first, second = (
+        vsray.calibrate(frame, model="ridge", folds=2, **FIT) for frame in (honest, corrupted)
+    )
+    assert second.rmse > 5 * first.rmse
+    choices = ["model", "offset_hours", "validation_rmse"]
+    assert first.table("sensors")[choices].equals(second.table("sensors")[choices])
+    estimates = [
+        run.table("held_out").drop(columns=["station", "measured"]) for run in (first, second)
+    ]
+    pd.testing.assert_frame_equal(*estimates)
+
+
+@pytest.mark.parametrize("ahead", [0, 2, -3])
+def test_the_reference_is_put_on_the_nodes_clock(ahead):
+    frame = node(days=10)
+    signal = panel_of(frame[["raw"]].shift(ahead), "raw")
+    collocation = collocate(None, panel_of(frame[["o3"]], "o3"), signal)
+    assert collocation.offset == ahead
+    expected = frame["o3"].shift(ahead).dropna()
+    np.testing.assert_allclose(collocation.problem.targets.values[:, 0], expected, rtol=1e-6)
+
+
+def test_a_node_that_never_meets_its_reference_gets_a_reason():
+    frame = node(days=10)
+    reference = panel_of(frame[["o3"]].shift(120), "o3")
+    assert "too short: 0 steps" in collocate(None, reference, panel_of(frame[["raw"]].shift(-120)))
+
+
 def test_the_standards_agree_with_hand_calculations():
     np.testing.assert_allclose(geh(np.array([120.0, 0]), np.array([80.0, 0])), [4, 0])
     truth = node()[["o3"]]
-    found = SENSOR_TARGETS["o3"].judge("o3", panel_of(1.3 * truth + 4, "o3"), panel_of(truth, "o3"))
-    assert (found["slope"], found["intercept"]) == pytest.approx((1.3, 4 / 1.995), rel=1e-3)
-    assert found["verdict"] == "misses slope, RMSE"
-    assert SENSOR_TARGETS["pm25"].judge("pm25", *[panel_of(truth, "pm25")] * 2)["averages"] == 30
+    check = SENSOR_TARGETS["o3"].judge("o3", panel_of(1.3 * truth + 4, "o3"), panel_of(truth, "o3"))
+    assert (check.slope, check.intercept) == pytest.approx((1.3, 4 / 1.995), rel=1e-3)
+    assert check.missed == ("slope", "RMSE")
+    assert check.row()["verdict"] == "misses slope, RMSE"
+    assert SENSOR_TARGETS["pm25"].judge("pm25", *[panel_of(truth, "pm25")] * 2).averages == 30

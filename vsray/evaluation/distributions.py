@@ -11,39 +11,28 @@ from vsray.network.variables import Variable
 BINS = 30
 
 
-def histograms(estimate: Array, truth: Array, kind: Variable) -> tuple[Array, Array]:
-    """The share of `estimate` and of `truth` in each bin over the truth's range.
+def measures(estimate: Array, truth: Array, kind: Variable) -> tuple[float, float, float]:
+    """Return the divergence, the Kolmogorov-Smirnov statistic and Pearson's r of the histograms.
 
-    Every bin is given half a reading, so that a divergence stays finite.
+    The divergence is the estimates' from the readings, in nats (Eq. 16 of the KL-fusion paper).
     """
-    edges = np.histogram_bin_edges(truth, BINS, (0, 360) if kind.circular else None)
-    ours, theirs = (
-        np.histogram(side.clip(edges[0], edges[-1]), edges)[0] + 0.5 for side in (estimate, truth)
-    )
-    return ours / ours.sum(), theirs / theirs.sum()
+    samples = [np.sort(values.astype(float)) for values in (estimate, truth)]
+    edges = np.histogram_bin_edges(samples[1], BINS, (0, 360) if kind.circular else None)
+    counts = np.array([np.histogram(values.clip(*edges[[0, -1]]), edges)[0] for values in samples])
+    smoothed = counts + 0.5  # half a reading in every bin keeps the divergence finite
+    shares = smoothed / smoothed.sum(axis=1, keepdims=True)
+    correlation = np.corrcoef(shares)[0, 1] if np.ptp(shares, axis=1).all() else np.nan
+    both = np.concatenate(samples)
+    below = [np.searchsorted(values, both, side="right") / len(values) for values in samples]
+    return rel_entr(shares[1], shares[0]).sum(), np.abs(below[0] - below[1]).max(), correlation
 
 
 def compare(estimate: Panel, truth: Panel) -> pd.DataFrame:
-    """A row per channel, over the steps that have a reading.
-
-    `kl` is the divergence of the estimates from the readings in nats (Eq. 16 of the KL-fusion
-    paper), `ks` the Kolmogorov-Smirnov statistic, and `histogram_correlation` Pearson's r of the
-    bins.
-    """
+    """Return a row of `measures` for each channel, over the steps that have a reading."""
     rows = np.full((len(truth.channels), 3), np.nan)
     for column, kind in enumerate(truth.variables):
-        if (there := ~np.isnan(truth.values[:, column])).any():
-            ours, real = (panel.values[there, column].astype(float) for panel in (estimate, truth))
-            shares = histograms(ours, real, kind)
-            likeness = np.corrcoef(shares)[0, 1] if np.ptp(shares, axis=1).all() else np.nan
-            rows[column] = rel_entr(shares[1], shares[0]).sum(), _largest_gap(ours, real), likeness
-    return pd.DataFrame(
-        rows, pd.Index(truth.stations, name="station"), ["kl", "ks", "histogram_correlation"]
-    )
-
-
-def _largest_gap(first: Array, second: Array) -> float:
-    """Between two equally long samples' distribution functions."""
-    both = np.concatenate([first, second])
-    below = [np.searchsorted(np.sort(sample), both, side="right") for sample in (first, second)]
-    return float(np.abs(below[0] - below[1]).max() / len(first))
+        real = truth.values[:, column]
+        if (present := ~np.isnan(real)).any():
+            rows[column] = measures(estimate.values[present, column], real[present], kind)
+    stations = pd.Index(truth.stations, name="station")
+    return pd.DataFrame(rows, stations, ["kl", "ks", "histogram_correlation"])

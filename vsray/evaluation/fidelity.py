@@ -1,44 +1,85 @@
-"""How like real windows some others are. All arrays are (windows, steps, variables),
-standardised."""
+"""How like real windows some others are. Windows have the shape (windows, steps, variables)."""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numba
 import numpy as np
 import pandas as pd
-from scipy import stats
-from scipy.special import rel_entr
+from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
 from sklearn.metrics import pairwise_distances_argmin_min
 
-from vsray.evaluation.distributions import histograms
+from vsray.evaluation import distributions
 from vsray.network import Array, gaps
 from vsray.network.variables import Variable
 
-_WARPED = 100  # windows on each side, since each pair costs the square of their length
+COMPARED = 2000  # windows on each side
+_PLOTTED = 400
+_WARPED = 100  # fewer, since each pair costs the square of their length
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """Synthetic windows beside held-out real ones. Each field has a `synthetic` and a `real`."""
+
+    measures: pd.DataFrame
+    """A row for each measure of `compare`, against the training windows."""
+    autocorrelation: dict[str, Array]
+    pca: dict[str, Array]
+    tsne: dict[str, Array]
+    """These two have a point for each of some windows, shape (windows, 2)."""
+    examples: dict[str, Array]
+    """Some windows, in the variables' units."""
+
+    @classmethod
+    def of(
+        cls, sides: dict[str, Array], training: Array, in_units: dict[str, Array], seed: int
+    ) -> Self:
+        """Compare standardised windows, equally many on each of the two `sides`."""
+        count = min(COMPARED, *map(len, sides.values()))
+        sides = {name: windows[:count] for name, windows in sides.items()}
+        both = np.vstack([_flat(windows[:_PLOTTED]) for windows in sides.values()])
+        both += np.random.default_rng(seed).normal(0, 1e-6, both.shape[1])
+        pca = PCA(2, random_state=seed).fit(_flat(sides["real"][:_PLOTTED]))
+        tsne = TSNE(perplexity=min(30, len(both) / 4), max_iter=500, random_state=seed)
+        return cls(
+            pd.DataFrame({name: compare(windows, training) for name, windows in sides.items()}),
+            {name: autocorrelation(windows) for name, windows in sides.items()},
+            dict(zip(sides, np.split(pca.transform(both), 2), strict=True)),
+            dict(zip(sides, np.split(tsne.fit_transform(both), 2), strict=True)),
+            {name: windows[:_PLOTTED] for name, windows in in_units.items()},
+        )
+
+    @property
+    def has_copies(self) -> bool:
+        """Whether the synthetic windows nearest to training lie under half as far as real ones."""
+        nearest = self.measures.loc["closest_twentieth"]
+        return bool(nearest["synthetic"] < 0.5 * nearest["real"])
 
 
 def autocorrelation(windows: Array) -> Array:
-    """Shape (lags, variables), for lags from 1 up to half a window."""
+    """Return the autocorrelation at lags from 1 up to half a window, shape (lags, variables)."""
     centred = windows - windows.mean(axis=(0, 1))
-    lags = range(1, max(windows.shape[1] // 2, 1) + 1)
-    pairs = [(centred[:, lag:], centred[:, :-lag]) for lag in lags]
-    return np.array(
-        [
-            gaps.ratio((a * b).sum((0, 1)), np.sqrt((a**2).sum((0, 1)) * (b**2).sum((0, 1))), 0)
-            for a, b in pairs
-        ]
-    )
+    by_lag = []
+    for lag in range(1, max(windows.shape[1] // 2, 1) + 1):
+        later = centred[:, lag:]
+        earlier = centred[:, :-lag]
+        scale = np.sqrt((later**2).sum((0, 1)) * (earlier**2).sum((0, 1)))
+        by_lag.append(gaps.ratio((later * earlier).sum((0, 1)), scale, 0))
+    return np.array(by_lag)
 
 
 def cross_correlation(windows: Array) -> Array:
-    """Of each pair of variables at the same step."""
-    flat = windows.reshape(-1, windows.shape[2])
-    scaled = gaps.ratio(flat - flat.mean(axis=0), flat.std(axis=0), 0)
-    return (scaled.T @ scaled / len(flat))[np.triu_indices(flat.shape[1], 1)]
+    """Return the correlation of each pair of variables at the same step."""
+    steps = windows.reshape(-1, windows.shape[2])
+    scaled = gaps.ratio(steps - steps.mean(axis=0), steps.std(axis=0), 0)
+    return (scaled.T @ scaled / len(steps))[np.triu_indices(steps.shape[1], 1)]
 
 
 @numba.njit(cache=True)
 def dtw(first: Array, second: Array) -> float:
-    """The root of the least sum of squared distances along a warping path (Sakoe and Chiba,
-    1978)."""
+    """Return the Euclidean distance along the best warping path (Sakoe and Chiba, 1978)."""
     cost = np.full((len(first) + 1, len(second) + 1), np.inf)
     cost[0, 0] = 0
     for i in range(len(first)):
@@ -51,40 +92,40 @@ def dtw(first: Array, second: Array) -> float:
 
 
 def frechet(first: Array, second: Array) -> float:
-    """The squared Fréchet distance between normal fits to the flattened windows, per number in a
-    window (Dowson and Landau, 1982)."""
-    rows = [each.reshape(len(each), -1) for each in (first, second)]
-    left, right = ((each - each.mean(axis=0)) / len(each) ** 0.5 for each in rows)
+    """Return the squared Fréchet distance of normal fits, per cell (Dowson and Landau, 1982)."""
+    left, right = (_flat(side - side.mean(axis=0)) / len(side) ** 0.5 for side in (first, second))
     # The trace of the root of the covariances' product is the nuclear norm of this one.
-    first_root, second_root = (np.asarray(np.linalg.qr(each, "r")) for each in (left, right))
+    first_root, second_root = (np.asarray(np.linalg.qr(side, "r")) for side in (left, right))
     shared = np.linalg.svdvals(first_root @ second_root.T).sum()
-    apart = np.sum((rows[0].mean(axis=0) - rows[1].mean(axis=0)) ** 2)
-    return float((apart + np.sum(left**2) + np.sum(right**2) - 2 * shared) / rows[0].shape[1])
+    apart = np.sum((first.mean(axis=0) - second.mean(axis=0)) ** 2)
+    return float((apart + np.sum(left**2) + np.sum(right**2) - 2 * shared) / first[0].size)
 
 
 def closeness(windows: Array, training: Array) -> Array:
-    """Each window's root mean square distance to the nearest training one. Zero is a copy."""
-    flat = [each.reshape(len(each), -1) for each in (windows, training)]
-    return pairwise_distances_argmin_min(*flat)[1] / flat[0].shape[1] ** 0.5
+    """Return each window's RMS distance to the nearest training one. Zero is a copy."""
+    _, distances = pairwise_distances_argmin_min(_flat(windows), _flat(training))
+    return distances / windows[0].size ** 0.5
 
 
-def compare(windows: Array, real: Array, training: Array) -> pd.Series:
-    """Each figure is the mean over the variables, and smaller is more alike."""
+def compare(windows: Array, training: Array) -> pd.Series:
+    """Return each measure as its mean over the variables. Smaller is more alike."""
+    real = training[:COMPARED]
     columns = [(windows[..., n].ravel(), real[..., n].ravel()) for n in range(real.shape[2])]
-    shares = [histograms(*pair, Variable("")) for pair in columns]
-    near = closeness(windows, training)
-    figures = {
-        "ks": np.mean([stats.ks_2samp(*pair, method="asymp").statistic for pair in columns]),
-        "kl": np.mean([rel_entr(theirs, ours).sum() for ours, theirs in shares]),
+    kl, ks, _ = np.mean([distributions.measures(*pair, Variable("")) for pair in columns], axis=0)
+    warped = [min(dtw(window, other) for other in real[:_WARPED]) for window in windows[:_WARPED]]
+    nearest = closeness(windows, training)
+    measures = {
+        "ks": ks,
+        "kl": kl,
         "autocorrelation": np.abs(autocorrelation(windows) - autocorrelation(real)).mean(),
-        "cross_correlation": gaps.mean(
-            np.abs(cross_correlation(windows) - cross_correlation(real))
-        ),
-        "dtw": np.mean(
-            [min(dtw(each, other) for other in real[:_WARPED]) for each in windows[:_WARPED]]
-        ),
+        "cross_correlation": gaps.mean(abs(cross_correlation(windows) - cross_correlation(real))),
+        "dtw": np.mean(warped),
         "frechet": frechet(windows, real),
-        "closeness": np.median(near),
-        "closest_twentieth": np.quantile(near, 0.05),
+        "closeness": np.median(nearest),
+        "closest_twentieth": np.quantile(nearest, 0.05),
     }
-    return pd.Series(figures, dtype=float)
+    return pd.Series(measures, dtype=float)
+
+
+def _flat(windows: Array) -> Array:
+    return windows.reshape(len(windows), -1)

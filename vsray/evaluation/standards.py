@@ -1,6 +1,7 @@
 """Published yardsticks. Meeting one here is evidence, and never a certificate."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -10,13 +11,33 @@ from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
 from vsray.network.variables import variable
 
-GEH_LIMIT, GEH_SHARE = 5, 0.85
+GEH_LIMIT = 5
+GEH_SHARE = 0.85
 """The usual test of modelled traffic: hourly flows with a GEH under 5 in 85% of cases."""
 
 
 def geh(modelled: Array, counted: Array) -> Array:
-    """Of flows in vehicles per hour."""
+    """Return the GEH statistic of flows in vehicles per hour, and NaN where none was counted."""
     return np.sqrt(gaps.ratio(2 * (modelled - counted) ** 2, modelled + counted, 0)) + 0 * counted
+
+
+@dataclass(frozen=True)
+class TargetCheck:
+    unit: str
+    averages: int
+    slope: float = np.nan
+    intercept: float = np.nan
+    r2: float = np.nan
+    rmse: float = np.nan
+    missed: tuple[str, ...] | None = None
+    """The targets that the sensor misses, or None if there are too few averages to tell."""
+
+    def row(self) -> dict[str, Any]:
+        """Return it as a run's JSON and table have it."""
+        row = vars(self).copy()
+        if (missed := row.pop("missed")) is None:
+            return row | {"verdict": "too few averages"}
+        return row | {"verdict": f"misses {', '.join(missed)}" if missed else "meets all four"}
 
 
 @dataclass(frozen=True)
@@ -32,42 +53,24 @@ class SensorTarget:
     """An alternative to `most_rmse`."""
     intercept_within: float = 5
 
-    def judge(self, name: str, sensor: Panel, reference: Panel) -> dict[str, float | bool | str]:
-        """From one channel each, in the catalogue's unit. The sensor is on the y axis, R² is the
-        squared Pearson r, and an average needs 75% of its readings."""
+    def judge(self, name: str, sensor: Panel, reference: Panel) -> TargetCheck:
+        """Regress a sensor's averages on its reference's. Both are in the catalogue's unit."""
         factor = units.convert(np.ones(1), self.unit, variable(name))[0]
-        both = sensor.mask & reference.mask
-        x, y = (
-            each.where(both).averaged(self.average).values[:, 0] / factor
-            for each in (reference, sensor)
-        )
-        x, y = x[~np.isnan(x)], y[~np.isnan(x)]
-        about: dict[str, float | bool | str] = {"unit": self.unit, "averages": len(x)}
+        pairs = Panel.joined([reference, sensor]).where(sensor.mask & reference.mask)
+        averages = pairs.averaged(self.average).values / factor
+        x, y = averages[~np.isnan(averages[:, 0])].T
         if len(x) < 3 or not np.ptp(x) or not np.ptp(y) or sensor.grid.step > self.average:
-            return about | {"verdict": "too few averages"}
-        line, rmse = stats.linregress(x, y), float(np.sqrt(np.mean((y - x) ** 2)))
+            return TargetCheck(self.unit, len(x))
+        slope, intercept, r, *_ = stats.linregress(x, y)
+        rmse = float(np.sqrt(np.mean((y - x) ** 2)))
         met = {
-            "slope": abs(line.slope - 1) <= self.slope_within,
-            "intercept": abs(line.intercept) <= self.intercept_within,
-            "R²": line.rvalue**2 >= self.least_r2,
+            "slope": abs(slope - 1) <= self.slope_within,
+            "intercept": abs(intercept) <= self.intercept_within,
+            "R²": r**2 >= self.least_r2,
             "RMSE": rmse <= max(self.most_rmse, self.most_relative_rmse * x.mean()),
         }
-        missed = ", ".join(what for what, holds in met.items() if not holds)
-        figures = {
-            "slope": line.slope,
-            "intercept": line.intercept,
-            "r2": line.rvalue**2,
-            "rmse": rmse,
-        }
-        return about | figures | {"verdict": f"misses {missed}" if missed else "meets all four"}
-
-    def __str__(self) -> str:
-        relative = f" or {self.most_relative_rmse:.0%}" * bool(self.most_relative_rmse)
-        return (
-            f"on {'hourly' if self.average == HOUR else 'daily'} means in {self.unit}: slope 1 ± "
-            f"{self.slope_within}, intercept ± {self.intercept_within}, R² of {self.least_r2} or "
-            f"more, and RMSE up to {self.most_rmse}{relative}"
-        )
+        missed = tuple(target for target in met if not met[target])
+        return TargetCheck(self.unit, len(x), slope, intercept, r**2, rmse, missed)
 
 
 SENSOR_TARGETS = {

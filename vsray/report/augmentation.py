@@ -1,15 +1,13 @@
 """The report of `augment`."""
 
-from typing import Any
-
-import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
+from vsray.evaluation.fidelity import Fidelity
 from vsray.network import Array
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about_summary, whole
+from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.report.plots import BLUE, ORANGE
+from vsray.results.augmentation import Augmentation
 
 _COLOURS = {"real": BLUE, "synthetic": ORANGE}
 _MEANINGS = {
@@ -22,87 +20,72 @@ _MEANINGS = {
     "closeness": "Distance to the nearest training window: the median",
     "closest_twentieth": "The same: the nearest 5%. Far below the real figure means copies",
 }
-Views = dict[str, dict[str, Array]]
+_MEASURES: Columns = {"meaning": "Measure", "synthetic": "Synthetic", "real": "Real, held out"}
 
 
-def render(
-    lines: list[str],
-    summary: dict[str, Any],
-    dataset: str,
-    figures: pd.DataFrame,
-    views: Views,
-    units: dict[str, str],
-) -> str:
-    rows = figures.dropna().assign(meaning=lambda table: table.index.map(_MEANINGS))
+def page(result: Augmentation) -> Page:
+    fidelity = result.fidelity
+    measures = fidelity.measures.dropna().rename(_MEANINGS).reset_index(names="meaning")
+    text = (
+        "Both columns compare with the windows that the generator's source had for training. The "
+        "real ones are from stretches that it never saw, so they show what a perfect generator "
+        "would score. Each station's readings are standardised."
+    )
+    planes = [_plane("Principal components", fidelity.pca), _plane("t-SNE", fidelity.tsne)]
     sections = [
-        Section(
-            "Synthetic against real",
-            "Both columns compare with the windows that the generator's source had for training. "
-            "The real ones are from stretches that it never saw, so they show what a perfect "
-            "generator would score. Each station's readings are standardised.",
-            table=Table.of(
-                rows, {"meaning": "Measure", "synthetic": "Synthetic", "real": "Real, held out"}
-            ),
-        ),
-        Section(
-            "Whole windows",
-            "A point for each window.",
-            [_plane(views, "pca", "Principal components"), _plane(views, "tsne", "t-SNE")],
-            columns=2,
-        ),
-        *(
-            Section(name, plots=_variable(views, column, unit), columns=3)
-            for column, (name, unit) in enumerate(units.items())
-        ),
+        Section("Synthetic against real", text, table=Table.of(measures, _MEASURES)),
+        Section("Whole windows", "A point for each window.", planes, columns=2),
     ]
-    shown = {
-        "Generator": summary["generator"],
-        "Windows": whole(summary["windows"]),
-        "Stations learned from": whole(summary["stations"]),
+    for column, (name, unit) in enumerate(result.units.items()):
+        sections.append(Section(name, plots=_variable(fidelity, column, unit), columns=3))
+    figures = {
+        "Generator": result.spec.generator,
+        "Windows": whole(result.spec.count),
+        "Stations learned from": whole(result.stations),
     }
-    return Page(
-        f"Synthetic data from {dataset}", lines, about_summary(summary), shown, sections
-    ).html()
+    title = f"Synthetic data from {result.spec.dataset}"
+    return Page(title, _finding(result), about(result.subject), figures, sections)
 
 
-def _plane(views: Views, view: str, title: str) -> go.Figure:
+def _finding(result: Augmentation) -> list[str]:
+    synthetic = result.fidelity.measures["synthetic"]
+    real = result.fidelity.measures["real"]
+    lines = [
+        f"{result.spec.generator} made {result.spec.count:,} synthetic windows of {result.window} "
+        f"steps of {result.subject.variable}. Against the training windows their KS statistic is "
+        f"{synthetic.ks:.3f} and their Fréchet score {synthetic.frechet:.3g}; real held-out "
+        f"windows have {real.ks:.3f} and {real.frechet:.3g}.",
+        f"Their autocorrelation is off by {synthetic.autocorrelation:.3f}, and that of real ones "
+        f"by {real.autocorrelation:.3f}. Likeness is not usefulness: `vsray sweep --augment` "
+        "tells whether they help a model.",
+    ]
+    if result.fidelity.has_copies:
+        lines.append(
+            "Some lie much nearer to a training window than real ones do, and are close to copies."
+        )
+    return lines
+
+
+def _plane(title: str, points: dict[str, Array]) -> go.Figure:
     plot = plots.canvas(380, title)
     for name, colour in _COLOURS.items():
-        across, up = views[name][view].T
-        plot.add_scatter(
-            x=across,
-            y=up,
-            name=name,
-            mode="markers",
-            marker={"color": colour, "size": 5, "opacity": 0.6},
-        )
+        x, y = points[name].T
+        marker = {"color": colour, "size": 5, "opacity": 0.6}
+        plot.add_scatter(x=x, y=y, name=name, mode="markers", marker=marker)
     return plot
 
 
-def _variable(views: Views, column: int, unit: str) -> list[go.Figure]:
+def _variable(fidelity: Fidelity, column: int, unit: str) -> list[go.Figure]:
     density = plots.canvas(280, "Values", x=unit, y="Density", barmode="overlay", showlegend=False)
     lags = plots.canvas(280, "Autocorrelation", x="Lag, steps", showlegend=False)
     samples = plots.canvas(280, "Some windows", x="Step", y=unit)
     for name, colour in _COLOURS.items():
-        windows, line = views[name]["windows"][..., column], {"color": colour, "width": 1.3}
+        windows = fidelity.examples[name][..., column]
         values = windows.ravel()[:: windows.size // 10_000 + 1]
-        density.add_histogram(
-            x=values,
-            name=name,
-            histnorm="probability density",
-            marker={"color": colour},
-            opacity=0.55,
-            nbinsx=40,
-            bingroup="one",
-        )
-        lags.add_scatter(x0=1, y=views[name]["autocorrelation"][:, column], name=name, line=line)
-        for number, window in enumerate(np.asarray(windows[:5])):
-            samples.add_scatter(
-                y=window,
-                name=name,
-                legendgroup=name,
-                showlegend=not number,
-                mode="lines",
-                line=line,
-            )
+        density.add_histogram(x=values, name=name, marker={"color": colour}, opacity=0.55)
+        style = {"name": name, "legendgroup": name, "line": {"color": colour, "width": 1.3}}
+        lags.add_scatter(x0=1, y=fidelity.autocorrelation[name][:, column], **style)
+        for number, window in enumerate(windows[:5]):
+            samples.add_scatter(y=window, showlegend=number == 0, mode="lines", **style)
+    density.update_traces(histnorm="probability density", nbinsx=40, bingroup="one")
     return [density, lags, samples]

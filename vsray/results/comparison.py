@@ -118,9 +118,11 @@ def examples(targets: pd.DataFrame) -> dict[str, str]:
     return {"Best": ranked[0], "Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
 
 
-def excerpts(tested: Estimates, truth: Panel, stations: Sequence[str]) -> pd.DataFrame:
-    """Return some stations' last week of test readings, or last hundred, with their estimates."""
-    length = int(np.clip(truth.grid.steps_in(WEEK), 100, 2016))
+def excerpts(
+    tested: Estimates, truth: Panel, stations: Sequence[str], length: int = 0
+) -> pd.DataFrame:
+    """Return some stations' last test readings with their estimates: by default a week, or 100."""
+    length = length or int(np.clip(truth.grid.steps_in(WEEK), 100, 2016))
     times = stamps(truth.grid.instants, truth.grid.zone)
     tables = [pd.DataFrame(columns=KEYS, dtype="str")]
     for column in map(truth.stations.index, stations):

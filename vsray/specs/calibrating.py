@@ -31,6 +31,7 @@ class Calibrate(Study):
     """
 
     command, runner = "calibrate", "vsray.studies.calibrate.study:run"
+    reporter = "vsray.report.calibration:page"
 
     reference: str
     """The reference's variable."""

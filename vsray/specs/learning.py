@@ -47,6 +47,7 @@ class Augment(Study):
     """
 
     command, runner = "augment", "vsray.studies.augment:run"
+    reporter = "vsray.report.augmentation:page"
     writer = "vsray.studies.augment:write"
 
     variable: Names = Field(min_length=1)

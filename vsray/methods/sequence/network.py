@@ -45,9 +45,7 @@ class SummaryModule(WindowModule):
     def __init__(self, shape: Shape, width: int, dense: int, dropout: float) -> None:
         super().__init__(shape)
         self.dropout = nn.Dropout(dropout)
-        self.head = nn.Sequential(
-            nn.Linear(width + shape.context, dense), nn.ReLU(), nn.Linear(dense, shape.outputs)
-        )
+        self.head = two_layers(width + shape.context, dense, shape.outputs)
 
     def summary(self, past: Tensor) -> Tensor:
         raise NotImplementedError
@@ -139,6 +137,10 @@ class Network:
         with torch.no_grad():
             batches = torch.tensor(features, dtype=torch.float32).split(_ROWS_AT_ONCE)
             return torch.cat([network(batch)[..., 0] for batch in batches]).numpy()
+
+
+def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
 def state_of(network: nn.Module) -> State:

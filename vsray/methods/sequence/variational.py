@@ -1,9 +1,9 @@
 """A variational autoencoder of the window, with a regression on its code."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from vsray.methods.sequence.network import Network, WindowModule
+from vsray.methods.sequence.network import Network, WindowModule, two_layers
 from vsray.methods.training import Loss
 
 _RECONSTRUCTION_WEIGHT = 0.1
@@ -18,9 +18,9 @@ class Variational(WindowModule):
         size = self.shape.window * self.shape.step
         hidden = settings.hidden
         code = hidden // 2
-        self.encoder = _dense(size, 2 * hidden, 2 * code)
-        self.decoder = _dense(code, 2 * hidden, size)
-        self.head = _dense(code + self.shape.context, hidden, self.shape.outputs)
+        self.encoder = two_layers(size, 2 * hidden, 2 * code)
+        self.decoder = two_layers(code, 2 * hidden, size)
+        self.head = two_layers(code + self.shape.context, hidden, self.shape.outputs)
 
     def forward(self, features: Tensor) -> Tensor:
         past, context = self.unpack(features)
@@ -37,10 +37,6 @@ class Variational(WindowModule):
 
     def cost(self, output: Tensor, wanted: Tensor, loss: Loss) -> Tensor:
         return super().cost(output, wanted, loss) + output[..., 1]
-
-
-def _dense(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
 
 
 class VAERegressor(Network):

@@ -1,141 +1,123 @@
-"""The tasks of a calibration: every model on one split of one node, and the choice among them."""
+"""One node's evaluation: its candidates, its folds as tasks, and its learning curve."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
-from vsray.evaluation import metrics, significance
-from vsray.evaluation.metrics import Estimates
-from vsray.evaluation.splits import Role
+from vsray import names
+from vsray.engine import tasks
+from vsray.errors import unknown
+from vsray.evaluation.choice import Losses, SimplestBest
+from vsray.evaluation.eligibility import TO_LEARN
+from vsray.evaluation.splitters import BlockedFolds
+from vsray.methods.generators import GENERATORS
 from vsray.modelling import synthesis
-from vsray.modelling.contest import HeldOut, Stage, calibrated
-from vsray.modelling.explanation import explain_tft
-from vsray.modelling.predictor import CalibratedModel
+from vsray.modelling.evaluation import Evaluation, evaluate
+from vsray.modelling.folds import FoldFit
+from vsray.modelling.models import calibrations
 from vsray.modelling.problem import Problem
-from vsray.modelling.windowed import FittedWindowed, Windowed
-from vsray.network.clock import DAY
-from vsray.studies.calibrate.collocation import Collocation
+from vsray.modelling.windowed import READERS, Windowed
+from vsray.network.clock import DAY, HOUR
+from vsray.results.calibration import CURVE_DAYS, LINEAR, NodeCalibration
+from vsray.specs import Calibrate
+from vsray.studies.settings import checked, converted, settings_of
 
-CLEAR_WIN = 0.05
-"""A more complex model must lower the folds' RMSE by this share, and do so day after day."""
-_DAYS = (1, 2, 4, 7, 14, 28, 56, 112, 224)
-_FEWEST_TO_FIT = 20
+_RULE = SimplestBest(margin=0.05, metric="rmse", significant=True)
+_MOST_SYNTHETIC = 20_000  # windows
 
 
 @dataclass(frozen=True)
-class Attempt:
-    fitted: FittedWindowed
-    held: HeldOut
+class Candidates:
+    spec: Calibrate
+    window: int
+    models: list[Windowed]
+    """The simplest first, and each before its versions with synthetic windows."""
+    generators: dict[str, dict[str, Any]]
+    """Each generator's settings."""
+
+    @classmethod
+    def of(cls, spec: Calibrate, window: int) -> Self:
+        given = {key: converted(value) for key, value in spec.settings.items()}
+        accepted: set[str] = set()
+
+        def settings(kind: Any, *prefixes: str) -> dict[str, Any]:
+            keys = {prefix + name: name for prefix in prefixes for name in settings_of(kind)}
+            accepted.update(keys)
+            return checked(kind, {name: given[key] for key, name in keys.items() if key in given})
+
+        generators = {
+            name: settings(names.load("generator", name, GENERATORS), f"{name}.")
+            for name in spec.augment
+            if name != "none"
+        }
+        models = []
+        for model in calibrations(spec.model, window):
+            kind = names.load("model", model.estimator, READERS)
+            model = replace(model, settings=model.settings | settings(kind, "", f"{model.name}."))
+            if model.name == LINEAR or "none" in spec.augment:
+                models.append(model)
+            if model.name != LINEAR or LINEAR in spec.model:
+                for name in generators:
+                    models.append(replace(model, name=f"{model.name} with {name}", generator=name))
+        if unused := set(given) - accepted:
+            raise unknown("setting of these models and generators named", min(unused), accepted)
+        return cls(spec, window, models, generators)
+
+    @property
+    def alternatives(self) -> list[str]:
+        """The models that the run keeps beside its winner, which are all if any was named."""
+        return [] if self.spec.model == ("auto",) else [model.name for model in self.models]
+
+    def with_synthetic(self, problem: Problem) -> Problem:
+        """Fit each generator that a model needs to a fold's readings, and add its windows."""
+        longest = max((model.window_spec for model in self.models), key=lambda spec: spec.window)
+        count = min(int(problem.targets.mask.sum()), _MOST_SYNTHETIC)
+        synthetic = {
+            name: synthesis.for_problem(problem, longest, name, settings, count, self.spec.seed)
+            for name, settings in self.generators.items()
+            if any(model.generator == name for model in self.models)
+        }
+        return replace(problem, synthetic=synthetic)
 
 
-def attempt(
-    problem: Problem, models: Sequence[Windowed], settings: dict[str, Any], seed: int
-) -> dict[str, Attempt]:
-    """Each generator is fitted once, on this split's training readings. `settings` has its own."""
-    known, frame = (
-        problem.known(Role.TRAINING),
-        max((m.window_spec for m in models), key=lambda each: each.window),
+def submit(candidates: Candidates, problem: Problem) -> tasks.Ref[NodeCalibration]:
+    """Start a task for each fold of a node, and one that concludes from them."""
+    spec = candidates.spec
+    models = candidates.models
+    splitter = BlockedFolds(spec.folds, candidates.window + problem.inputs.grid.steps_in(3 * HOUR))
+    evaluation = evaluate(
+        problem, models, splitter, _RULE, seed=spec.seed, prepare=candidates.with_synthetic
     )
-    count = int(known.targets.mask.sum())
-    made = {
-        name: synthesis.for_problem(known, frame, name, settings[name], min(count, 20_000), seed)
-        for name in {model.generator for model in models} - {""}
-    }
-    stage, found = Stage(replace(known, synthetic=made), problem.readings(Role.TEST), seed), {}
-    for model in models:
-        stage.adopt(fitted := model.fit(stage.known, seed))
-        found[model.name] = Attempt(fitted, stage.held_out(model, {}))
-    return found
-
-
-def _errors(held: HeldOut) -> pd.Series:
-    """By local day."""
-    return pd.Series(
-        metrics.errors(held.estimate, held.truth)[:, 0], held.truth.grid.calendar[0], float
-    ).dropna()
-
-
-def _rmse(errors: pd.Series) -> float:
-    return float((errors**2).mean() ** 0.5)
-
-
-def choose(*folds: dict[str, Attempt]) -> str:
-    """The simplest model that no later one clearly beats."""
-    errors = {name: pd.concat(_errors(fold[name].held) for fold in folds) for name in folds[0]}
-    days = {name: own.abs().groupby(level=0).mean().to_numpy() for name, own in errors.items()}
-    winner = next(iter(errors))
-    for name, own in errors.items():
-        lower = _rmse(own) < (1 - CLEAR_WIN) * _rmse(errors[winner])
-        if lower and significance.smaller_on_days(days[name], days[winner]) < significance.LEVEL:
-            winner = name
-    return winner
-
-
-def learning_curve(node: Collocation, model: Windowed, seed: int) -> pd.DataFrame:
-    """The test RMSE after training on only the last days before it, without synthetic data."""
-    grid, rows = node.problem.targets.grid, []
-    available = (node.problem.roles == Role.TRAINING).sum() * grid.step / DAY
-    for days in [*(each for each in _DAYS if each < 0.9 * available), available]:
-        problem = node.shortened(grid.steps_in(round(days * DAY)))
-        if problem.readings(Role.TRAINING).mask.sum() >= _FEWEST_TO_FIT:
-            (found,) = attempt(problem, [replace(model, generator="")], {}, seed).values()
-            rows.append({"days": days, "rmse": _rmse(_errors(found.held))})
-    return pd.DataFrame(rows)
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """Of one node."""
-
-    winner: str
-    models: dict[str, CalibratedModel]
-    """Those that were fitted again on the whole collocation."""
-    held_back: dict[str, CalibratedModel]
-    """The same, without the test period."""
-    methods: pd.DataFrame
-    tested: Estimates
-    explanation: str | None
+    neural = any(model.neural for model in models)
+    folds = [
+        tasks.submit(FoldFit.completed, fold, models, gpu=neural)
+        for fold in (*evaluation.test, *evaluation.validation)
+    ]
+    return tasks.submit(conclude, candidates, evaluation, *folds, gpu=neural)
 
 
 def conclude(
-    node: Collocation,
-    winner: str,
-    final: dict[str, Attempt],
-    test: dict[str, Attempt],
-    *folds: dict[str, Attempt],
-) -> Calibration:
-    problem, rows = node.problem, []
-    for name, own in test.items():
-        errors, validation = (
-            _errors(own.held),
-            pd.concat(_errors(fold[name].held) for fold in folds),
-        )
-        scores = metrics.score(own.held.estimate, own.held.truth).iloc[0][["mae", "bias", "r2"]]
-        rows.append(
-            {"method": name, "validation_rmse": _rmse(validation), "rmse": _rmse(errors), **scores}
-        )
-    models = {
-        name: calibrated(own.fitted, problem.targets, [each[name].held for each in (*folds, test)])
-        for name, own in final.items()
-    }
-    held_back = {
-        name: calibrated(
-            test[name].fitted, problem.readings(Role.TRAINING), [fold[name].held for fold in folds]
-        )
-        for name in final
-    }
-    start = int((problem.roles == Role.TRAINING).sum())
-    insights = (
-        explain_tft(own.fitted, problem.inputs, problem.readings(Role.TEST))
-        for own in test.values()
-    )
-    return Calibration(
-        winner,
-        models,
-        held_back,
-        pd.DataFrame(rows),
-        held_back[winner].predict(problem.inputs, start),
-        next(filter(None, insights), None),
-    )
+    candidates: Candidates, evaluation: Evaluation, test: FoldFit, *validation: FoldFit
+) -> NodeCalibration:
+    evaluation = replace(evaluation, test=[test], validation=validation)
+    winner = next(model for model in candidates.models if model.name == evaluation.winner.name)
+    kept: Sequence[Windowed] = candidates.models if candidates.alternatives else [winner]
+    return NodeCalibration.of(evaluation, kept, learning_curve(test, winner))
+
+
+def learning_curve(test: FoldFit, model: Windowed) -> pd.Series:
+    """Return the test RMSE by the days before the test that trained, without synthetic windows."""
+    targets = test.known.targets
+    available = test.start * targets.grid.step / DAY
+    row = np.arange(len(targets.grid))[:, None]
+    curve = {}
+    for days in [*(days for days in CURVE_DAYS if days < 0.9 * available), available]:
+        recent = targets.where(row >= test.start - targets.grid.steps_in(round(days * DAY)))
+        if TO_LEARN.met_by(recent).all():
+            fold = FoldFit(test.name, replace(test.known, targets=recent), test.truth, test.seed)
+            estimate = fold.member_estimate(replace(model, generator=""))
+            curve[float(days)] = Losses.of(estimate, test.truth).overall("rmse")
+    return pd.Series(curve, name="rmse").rename_axis("days")

@@ -1,213 +1,160 @@
 """The steps of a calibration."""
 
 from dataclasses import replace
-from typing import Any
 
-from vsray import names
-from vsray.data.alignment import aligned
-from vsray.data.blocks import DistributedPanel, side_by_side
+import numpy as np
+import pandas as pd
+
+from vsray.data import alignment
+from vsray.data.blocks import DistributedPanel
 from vsray.data.context import Context
-from vsray.data.scope import NothingThere, Scope
+from vsray.data.predictors import predictor_of
+from vsray.data.scope import Scope
 from vsray.engine import tasks
-from vsray.errors import UserError, listing, unknown
-from vsray.methods.generators import GENERATORS
-from vsray.modelling.models import calibrations
-from vsray.modelling.windowed import READERS, Windowed
-from vsray.network import clock
-from vsray.network.clock import HOUR, Period
-from vsray.network.panel import Panel
-from vsray.results.findings import Findings
+from vsray.errors import UserError, listing
+from vsray.evaluation.standards import SENSOR_TARGETS
+from vsray.modelling.predictor import Predictor
+from vsray.modelling.problem import Problem
+from vsray.network.clock import HOUR
+from vsray.network.stations import POSITION
+from vsray.network.variables import variable
+from vsray.results.base import Subject
+from vsray.results.calibration import Calibration
 from vsray.specs import Calibrate
 from vsray.studies.calibrate import fitting
-from vsray.studies.calibrate.collocation import Collocation, partners
-from vsray.studies.calibrate.findings import Node, findings
-from vsray.studies.settings import checked, converted, settings_of
+from vsray.studies.calibrate.collocation import Collocation, collocate, partners
 
 
-def run(spec: Calibrate, context: Context) -> Findings:
+def run(spec: Calibrate, context: Context) -> Calibration:
     *inputs, reference = _scopes(spec, context)
     window = reference.steps("--window", spec.window)
     if window > max(min(len(reference.grid) // 20, 500), 6):
         raise UserError(
             f"A window of {window} steps is too long for {len(reference.grid):,} steps of overlap."
         )
-    models, generators = _models(spec, window)
-    stations = inputs[0].stations
-    complete = stations[[all(s in each.stations.index for each in inputs) for s in stations.index]]
-    if complete.empty:
-        raise UserError(
-            f"No station has all the inputs: {listing(each.variable for each in inputs)}."
-        )
-    pairs = partners(spec, complete, reference.stations)
-    if any(_same_readings(each, reference) for each in inputs):
+    candidates = fitting.Candidates.of(spec, window)
+    pairs = _pairs(spec, inputs, reference)
+    with context.stage("reading"):
+        *signals, truth = map(_load, (*inputs, reference))
+        nodes, skipped = _collocations(spec, signals, truth, pairs)
+    with context.stage("fitting"):
+        refs = [fitting.submit(candidates, node.problem) for node in nodes.values()]
+        results = tasks.gather(refs, "Calibrating")
+
+    pollutant = variable(spec.pollutant or reference.variable)
+    unit = reference.unit or (pollutant.unit if spec.pollutant else "")
+    return Calibration(
+        spec=spec,
+        subject=replace(Subject.of(reference), unit=unit),
+        inputs=[scope.variable for scope in inputs],
+        pollutant=pollutant.name if pollutant.name in SENSOR_TARGETS else None,
+        nodes=dict(zip(nodes, results, strict=True)),
+        references=pd.Series(pairs),
+        offset_hours=pd.Series({name: nodes[name].offset for name in nodes})
+        * reference.step
+        / HOUR,
+        skipped=skipped,
+        positions=inputs[0].stations[POSITION],
+        alternatives=candidates.alternatives,
+        template=_template(spec, signals, truth, nodes),
+    )
+
+
+def _scopes(spec: Calibrate, context: Context) -> list[Scope]:
+    """Return the inputs' scopes and then the reference's, on one grid over their shared period."""
+    dataset = context.others[0] if spec.reference_dataset else context.dataset
+    everywhere = spec.model_copy(update={"where": None})
+    reference = Scope.of(dataset, spec.reference, everywhere, spec.step)
+    if reference.kind.circular:
+        raise UserError("calibrate cannot take a direction as its reference. See `vsray infer`.")
+    names = dict.fromkeys(map(context.dataset.variable, spec.inputs))
+    inputs = [Scope.of(context.dataset, name, spec, spec.step) for name in names]
+    raw = [replace(scope, screen=replace(scope.screen, raw=True)) for scope in inputs]
+    return alignment.aligned([*raw, reference], alignment.shared_period([*raw, reference]))
+
+
+def _pairs(spec: Calibrate, inputs: list[Scope], reference: Scope) -> dict[str, str]:
+    """Return the reference station of each station that has all the inputs."""
+    names = [scope.variable for scope in inputs]
+    nodes = inputs[0].stations
+    for scope in inputs:
+        nodes = nodes[nodes.index.isin(scope.stations.index)]
+    if nodes.empty:
+        raise UserError(f"No station has all the inputs: {listing(names)}.")
+    pairs = partners(spec, nodes, reference.stations)
+    if reference.dataset.name == inputs[0].dataset.name and reference.variable in names:
         pairs = {node: partner for node, partner in pairs.items() if node != partner}
     if not pairs:
         raise UserError(
             f"{reference.variable} is among its own --inputs. If the reference is elsewhere, say "
             "where, with --reference-dataset or --reference-station."
         )
-    with context.stage("reading"):
-        *networks, truth = map(_load, (*inputs, reference))
-        nodes, skipped = _collocations(spec, networks, truth, pairs)
-    everyone = {station for each in inputs for station in each.stations.index}
-    skipped |= {
-        s: f"{s} lacks an input or a reference."
-        for s in sorted(everyone - set(pairs) - set(pairs.values()))
-    }
-    with context.stage("fitting"):
-        results = _fitted(
-            spec, nodes, models, generators, buffer=window + reference.grid.steps_in(3 * HOUR)
-        )
-    with context.stage("report"):
-        return findings(spec, networks, truth, results, pairs, skipped)
-
-
-def _scopes(spec: Calibrate, context: Context) -> list[Scope]:
-    """The inputs' and then the reference's, on one grid over the period that they share."""
-    dataset, other = context.dataset, next(iter(context.others), context.dataset)
-    inputs = [
-        Scope.of(dataset, name, spec, spec.step)
-        for name in dict.fromkeys(map(dataset.variable, spec.inputs))
-    ]
-    inputs = [replace(each, screen=replace(each.screen, raw=True)) for each in inputs]
-    reference = Scope.of(other, spec.reference, spec.model_copy(update={"where": None}), spec.step)
-    if reference.kind.circular:
-        raise UserError("calibrate cannot take a direction as its reference. See `vsray infer`.")
-    scopes = [*inputs, reference]
-    period = Period(
-        max(each.period.start for each in scopes), min(each.period.stop for each in scopes)
-    )
-    if period.start >= period.stop:
-        spans = (
-            " to ".join(s[:10] for s in clock.iso([e.period.start, e.period.stop - 1], e.zone))
-            for e in scopes
-        )
-        raise UserError(
-            "These have no overlap: "
-            + listing(f"{e.variable} ({span})" for e, span in zip(scopes, spans, strict=True))
-            + "."
-        )
-    return aligned(scopes, period)
-
-
-def _same_readings(first: Scope, second: Scope) -> bool:
-    return (first.dataset.name, first.variable) == (second.dataset.name, second.variable)
+    return pairs
 
 
 def _load(scope: Scope) -> DistributedPanel:
-    try:
-        return DistributedPanel.load(scope)
-    except NothingThere:
-        raise UserError(
-            f"{scope.variable} has no usable reading in the overlap: it is missing, invalid or "
-            "constant. See `vsray info`."
-        ) from None
-
-
-def _models(spec: Calibrate, window: int) -> tuple[list[Windowed], dict[str, dict[str, Any]]]:
-    """The simplest first, each before its augmented self; and each generator's settings."""
-    given, used = {name: converted(value) for name, value in spec.settings.items()}, set[str]()
-
-    def own(kind: Any, name: str, shared: bool) -> dict[str, Any]:
-        keys = {
-            key: setting
-            for setting in settings_of(kind)
-            for key in (*[setting] * shared, f"{name}.{setting}")
-        }
-        used.update(keys)
-        return checked(kind, {setting: given[key] for key, setting in keys.items() if key in given})
-
-    generators = {
-        name: own(names.load("generator", name, GENERATORS), name, False)
-        for name in spec.augment
-        if name != "none"
-    }
-    models = []
-    for model in calibrations(spec.model, window):
-        model = replace(
-            model,
-            settings=model.settings
-            | own(names.load("model", model.estimator, READERS), model.name, True),
-        )
-        models += [model] * ("none" in spec.augment or model.name == "linear")
-        models += [
-            replace(model, name=f"{model.name} with {each}", generator=each)
-            for each in generators
-            if model.name != "linear" or "linear" in spec.model
-        ]
-    if strangers := set(given) - used:
-        raise unknown("setting of these models and generators named", min(strangers), used)
-    return models, generators
+    if panel := alignment.load_if_any(scope):
+        return panel
+    raise UserError(
+        f"{scope.variable} has no usable reading in the overlap: it is missing, invalid or "
+        "constant. See `vsray info`."
+    )
 
 
 def _collocations(
-    spec: Calibrate,
-    networks: list[DistributedPanel],
-    truth: DistributedPanel,
-    pairs: dict[str, str],
+    spec: Calibrate, signals: list[DistributedPanel], truth: DistributedPanel, pairs: dict[str, str]
 ) -> tuple[dict[str, Collocation], dict[str, str]]:
-    """Those that can be calibrated, and why the others cannot."""
+    """Return the nodes that can be calibrated, and the reasons why the other stations cannot."""
     offset = None
     if spec.offset is not None:
-        size = spec.offset.lstrip("+-")
-        offset = (
-            0
-            if size == "0"
-            else truth.scope.steps("--offset", size) * (-1 if spec.offset[0] == "-" else 1)
-        )
-    present = [
-        s
-        for s in pairs
-        if all(s in each.station_stats.index for each in networks)
-        and pairs[s] in truth.station_stats.index
-    ]
-    columns = [each.regrouped([[s] for s in present]) for each in networks]
-    columns.append(truth.regrouped([[pairs[s]] for s in present]))
+        steps = truth.scope.steps("--offset", spec.offset.lstrip("+-"))
+        offset = -steps if spec.offset.startswith("-") else steps
+    complete = set.intersection(*(set(signal.station_stats.index) for signal in signals))
+    present = [n for n in pairs if n in complete and pairs[n] in truth.station_stats.index]
+    references = truth.regrouped([[pairs[node]] for node in present])
+    inputs = [signal.regrouped([[node] for node in present]) for signal in signals]
     refs = [
-        tasks.submit(collocate, offset, *(block.panel for block in blocks))
-        for blocks in zip(*columns, strict=True)
+        tasks.submit(collocate, offset, reference.panel, *(block.panel for block in blocks))
+        for reference, *blocks in zip(references, *inputs, strict=True)
     ]
-    found = {s: f"{s} has no overlap with its reference." for s in pairs} | dict(
-        zip(present, tasks.gather(refs, "Aligning"), strict=True)
-    )
-    nodes = {s: each for s, each in found.items() if isinstance(each, Collocation)}
-    skipped = {s: each for s, each in found.items() if isinstance(each, str)}
+    results = dict(zip(present, tasks.gather(refs, "Aligning"), strict=True))
+    nodes, skipped = {}, {}
+    for node in pairs:
+        result = results.get(node, f"{node} has no overlap with its reference.")
+        if isinstance(result, Collocation):
+            nodes[node] = result
+        else:
+            skipped[node] = result
     if not nodes:
         raise UserError(" ".join(list(skipped.values())[:3]))
+    stations = {station for signal in signals for station in signal.scope.stations.index}
+    for station in sorted(stations - {*pairs, *pairs.values()}):
+        skipped[station] = f"{station} lacks an input or a reference."
     return nodes, skipped
 
 
-def collocate(offset: int | None, *panels: Panel) -> Collocation | str:
-    try:
-        return Collocation.of(side_by_side(*panels[:-1]), panels[-1], offset)
-    except UserError as error:
-        return str(error)
-
-
-def _fitted(
+def _template(
     spec: Calibrate,
+    signals: list[DistributedPanel],
+    truth: DistributedPanel,
     nodes: dict[str, Collocation],
-    models: list[Windowed],
-    generators: dict[str, Any],
-    buffer: int,
-) -> dict[str, Node]:
-    neural = any(model.neural for model in models)
-
-    def attempt(problem: Any, chosen: list[Windowed]) -> tasks.Ref[dict[str, fitting.Attempt]]:
-        return tasks.submit(fitting.attempt, problem, chosen, generators, spec.seed, gpu=neural)
-
-    tried = {
-        s: [attempt(each, models) for each in (node.problem, *node.folds(spec.folds, buffer))]
-        for s, node in nodes.items()
-    }
-    winners = tasks.gather(
-        [tasks.submit(fitting.choose, *refs[1:]) for refs in tried.values()], "Choosing over folds"
+) -> Predictor:
+    elsewhere = spec.reference_dataset or spec.reference_station
+    template = predictor_of(signals if elsewhere else [*signals, truth], truth.scope.grid, [])
+    if len(template.stations) == 1:  # a lone node's later files need not name it
+        template = replace(template, reading=template.reading | {"station": template.stations[0]})
+    return replace(
+        template,
+        namesakes=tuple(name for name, node in nodes.items() if elsewhere or node.offset),
+        ranges={name: _ranges(node.problem) for name, node in nodes.items()},
     )
-    refs = []
-    for (station, node), winner in zip(nodes.items(), winners, strict=True):
-        best = next(model for model in models if model.name == winner)
-        final = attempt(node.whole(), [best] if spec.model == ("auto",) else models)
-        refs.append(tasks.submit(fitting.conclude, node, winner, final, *tried[station]))
-        refs.append(tasks.submit(fitting.learning_curve, node, best, spec.seed))
-    results = tasks.gather(refs, "Calibrating")
-    return dict(zip(nodes, map(Node, nodes.values(), results[::2], results[1::2]), strict=True))
+
+
+def _ranges(problem: Problem) -> dict[str, list[float]]:
+    """Return the least and the most of each input beside the reference, except for directions."""
+    inputs = problem.inputs.where(problem.targets.mask)
+    return {
+        channel.variable: [float(np.nanmin(values)), float(np.nanmax(values))]
+        for channel, values in zip(inputs.channels, inputs.values.T, strict=True)
+        if not variable(channel.variable).circular
+    }
