@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -152,6 +152,51 @@ class LeaveStationsOut:
 
     def test(self, targets: Panel) -> Sequence[Fold]:
         return self.validation(targets)
+
+
+@dataclass(frozen=True)
+class CampaignBlocks:
+    """Hold out each of three blocks of some new measurements in turn. Older readings only train.
+
+    Sites that were measured at different times get folds of their own.
+    """
+
+    measured: Panel
+    """On the grid of the targets, and with their channels."""
+    CUTS: ClassVar = (0.35, 0.7)
+    """Where the second and the third block begin, as shares of a site's measurements."""
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        folds = []
+        for number, (columns, cuts) in enumerate(self._cohorts()):
+            channels = [targets.channels[column] for column in columns]
+            cohort = targets.take(channels)
+            block_of_row = np.searchsorted(cuts, _rows(cohort), "right")
+            for block in range(len(cuts) + 1):
+                held_out = self.measured.mask[:, columns] & (block_of_row == block)
+                training = cohort.where(~held_out.any(axis=1, keepdims=True))
+                name = f"campaign {number}, block {block}"
+                folds.append(Fold(name, training, cohort.where(held_out)))
+        return folds
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        return self.validation(targets)
+
+    def last_block(self) -> Panel:
+        """Return the measurements of every site's last block."""
+        starts = np.empty(len(self.measured.channels), int)
+        for columns, cuts in self._cohorts():
+            starts[columns] = cuts[-1]
+        return self.measured.where(_rows(self.measured) >= starts)
+
+    def _cohorts(self) -> Iterator[tuple[Array, Array]]:
+        """Yield the columns that can share their blocks, and the rows at which those are cut."""
+        so_far = np.cumsum(self.measured.mask, axis=0)
+        counts = so_far[-1]
+        cuts = np.column_stack([(so_far / counts > share).argmax(axis=0) for share in self.CUTS])
+        # The count limits how far cuts may differ, since one early reading would inflate a span.
+        for columns in cohorts(cuts[:, 0] - counts, cuts, len(so_far)):
+            yield columns, cuts[columns].min(axis=0)
 
 
 def blocks(rows: Array, count: int, steps: int) -> Array:

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import ConformalInterval
+from vsray.evaluation.intervals import COVERAGE, ConformalInterval
 from vsray.modelling.folds import HeldOut
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Fitted
 from vsray.network import gaps
 from vsray.network.panel import Panel
+
+_DAYS_PER_SAMPLE = 3  # (1 + r) / (1 - r), where daily errors have a lag-1 correlation r of 0.5
+_ADDED_SAMPLES = 3  # so that Student's t has a finite variance
 
 
 class IntervalMethod(Protocol):
@@ -57,3 +62,25 @@ class Conformal:
         circular = [kind.circular for kind in known.variables]
         levels = np.where(circular, 0, np.vstack([each.values for each in estimates]))
         return ConformalInterval.calibrated(levels, errors, known.values, self.untested_half_width)
+
+
+class SmallSample:
+    """`Conformal` intervals that allow for how few days their errors come from.
+
+    Errors are alike from day to day, so a campaign is a small sample, of size n. The intervals
+    widen as the prediction interval of a normal sample does, by t(n - 1) √(1 + 1/n) / z.
+    """
+
+    def calibrate(
+        self, fitted: Fitted, known: Problem, held_out: Sequence[HeldOut]
+    ) -> CalibratedModel:
+        truths = [part.truth.take(known.targets.channels) for part in held_out]
+        present = pd.concat(pd.DataFrame(truth.mask, truth.grid.calendar[0]) for truth in truths)
+        days = present.groupby(level=0).any().sum().to_numpy()
+        samples = days / _DAYS_PER_SAMPLE + _ADDED_SAMPLES
+        level = (1 + COVERAGE) / 2
+        factor = stats.t.ppf(level, samples - 1) * np.sqrt(1 + 1 / samples) / stats.norm.ppf(level)
+        model = Conformal().calibrate(fitted, known, held_out)
+        return CalibratedModel(
+            fitted, model.with_inputs.widened(factor), model.without_inputs.widened(factor)
+        )

@@ -28,6 +28,10 @@ class Fusion:
     def neural(self) -> bool:
         return any(member.neural for member in self.members)
 
+    @property
+    def unaugmented(self) -> "Fusion":
+        return replace(self, members=tuple(member.unaugmented for member in self.members))
+
     def suits(self, problem: Problem) -> bool:
         return all(member.suits(problem) for member in self.members)
 

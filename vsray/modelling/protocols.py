@@ -29,6 +29,10 @@ class Model(Protocol):
     def members(self) -> "Sequence[SingleModel]":
         """The models that are fitted for it. Candidates that share a member share its fit."""
 
+    @property
+    def unaugmented(self) -> "Model":
+        """The same model, trained on real readings alone."""
+
     def suits(self, problem: Problem) -> bool:
         """Tell whether it can be fitted to this problem."""
 
@@ -100,6 +104,10 @@ class SingleModel(ABC):
     @property
     def members(self) -> tuple[Self]:
         return (self,)
+
+    @property
+    def unaugmented(self) -> Self:
+        return self
 
     @abstractmethod
     def suits(self, problem: Problem) -> bool: ...

@@ -1,7 +1,7 @@
 """Models that read a window of steps: forecasters, calibrations, and the sequence networks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,6 +45,10 @@ class Windowed(SingleModel):
     @property
     def neural(self) -> bool:
         return self.estimator in NETWORKS
+
+    @property
+    def unaugmented(self) -> "Windowed":
+        return replace(self, generator="")
 
     def suits(self, problem: Problem) -> bool:
         return bool(problem.inputs.channels)
