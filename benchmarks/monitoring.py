@@ -15,8 +15,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import vsray
-from vsray.plans.monitor.alerts import check
+from vsray.network.clock import stamps
+from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings
+from vsray.results.monitoring import Drift
 from vsray.specs import Monitor
 from vsray.store.root import Store
 
@@ -25,26 +27,24 @@ data = Path(sys.argv[1])
 
 
 def injected(run: str, files: list[Path], store: Store) -> None:
-    plan = PlanReadings.open(Monitor.of({"run": run, "files": files}), store)
-    record = plan.record(store, plan.kept)
-    new = record.new
+    readings = PlanReadings.load(Monitor.of({"run": run, "files": files}), store)
+    timeline = readings.timeline(store, readings.plan.kept_channels)
+    new = timeline.new
+    start = timeline.tested.start
+    dates = stamps(new.grid.instants, new.grid.zone).date
     named = {gain: [] for gain in GAINS}
     for column, (number, gain) in product(range(len(new.channels)), enumerate(GAINS)):
         # Each station and gain has days of its own, spread over the year.
         for day in range(5 + (column * 4 + number) * 17 % 29, 352, 29):
-            onset, values = record.start + 24 * day, new.values.copy()
+            onset = start + 24 * day
             if new.mask[onset : onset + TWO_WEEKS, column].mean() > 0.5:
-                values[onset:, column] *= gain
-                faulty = replace(new, values=values)
-                (found,) = check(replace(record, new=faulty, stop=onset + TWO_WEEKS)).values()
-                date = plan.date(new.grid.edges[onset])
-                named[gain].append(
-                    any(
-                        (each["kind"], each["station"]) == ("drift", new.stations[column])
-                        and each["detected"] >= date
-                        for each in found.alerts
-                    )
-                )
+                faulty = replace(new, values=new.values.copy())
+                faulty.values[onset:, column] *= gain
+                tested = slice(start, onset + TWO_WEEKS)
+                (result,) = check(replace(timeline, new=faulty, tested=tested))
+                drifts = [alert for alert in result.alerts if isinstance(alert, Drift)]
+                stations = [drift.station for drift in drifts if drift.detected >= dates[onset]]
+                named[gain].append(new.stations[column] in stations)
     for gain, hits in named.items():
         print(f"  A gain of {gain}: named in {np.mean(hits):.0%} of {len(hits)} trials", flush=True)
 

@@ -77,3 +77,15 @@ def test_each_refit_is_judged_by_the_plans_bound_and_limits(store):
     for last in ("2023-01-29", "2023-02-05"):
         run = vsray.refit(run, frame[:last])
         assert verdicts(run)["s03"] == ["breaks the bound", "untested"]
+
+
+def test_sites_that_were_measured_at_different_times_are_retrained_together(store):
+    frame = streets(5, days=49, groups=1)
+    frame.loc["2023-01-30":, ["s03", "s04"]] *= [2, 0.5]
+    campaign = frame["2023-01-30":"2023-02-09"].copy()
+    campaign.loc["2023-02-06":, "s03"] = np.nan
+    campaign.loc[:"2023-02-02", "s04"] = np.nan
+    run = vsray.refit(plan_of(frame[:"2023-01-29"]), campaign)
+    assert verdicts(run) == {station: ["replaceable", "passes"] for station in ("s03", "s04")}
+    assert run.table("sensors")["last_measured"].tolist() == ["2023-02-05", "2023-02-09"]
+    assert len(run.stored.predictor().parts) == 1

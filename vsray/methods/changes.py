@@ -1,6 +1,8 @@
 """Changes in daily series: a station's error against its peers, and the whole network's level.
 
-Every threshold is in multiples of how much the same statistic varied while the plan was trained.
+Series have the shape (days, stations), with NaN in the gaps, and a day is a row number. `missing`
+marks the days on which no station has a reading, shape (days,). Every threshold is in multiples of
+how much the same statistic varied in the training period.
 """
 
 from dataclasses import dataclass
@@ -9,64 +11,64 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from vsray.methods.harmonics import harmonics
 from vsray.network import Array, gaps
 
-COOLING = 14
-"""The days after a station's alert in which it gets no other."""
-FEWEST_DAYS = 14
-"""Of history, to know how much the errors vary."""
-_BASELINE = 21
-_YEAR, _MOST_OF_A_YEAR = 365.2425, 330
+QUIET_DAYS = 14  # after a station's alert, it gets no other
+FEWEST_DAYS = 14  # of history, to know how much the errors vary
+_BASELINE_DAYS = 21
+_MOST_OF_A_YEAR = 330  # days
 
 
-class Test(NamedTuple):
+class ShiftTest(NamedTuple):
+    """A test of the mean of the latest `days`."""
+
     days: int
-    """The latest days, whose mean is tested."""
     against_recent: bool
-    """Against the three weeks before them, or else against the training period."""
+    """Whether the baseline is the three weeks before those days, or else the training period."""
     threshold: float
 
 
-MAIN_TEST = Test(12, True, 4.2)
-_GROSS, _CREEPING = Test(3, True, 7.0), Test(28, False, 8.0)
-_TESTS = (_GROSS, MAIN_TEST, _CREEPING)
-_AFTER_A_PAUSE = (_CREEPING._replace(days=1), _CREEPING._replace(days=7))
-"""In place of the first two, for a station that has no recent weeks to be held against. They are
-quicker, so that it is named before the peers that it misleads."""
-MEMORY = MAIN_TEST.days + _BASELINE
+SUDDEN = ShiftTest(12, True, 4.2)
+_GROSS = ShiftTest(3, True, 7.0)
+_CREEPING = ShiftTest(28, False, 8.0)
+_AFTER_A_PAUSE = {_GROSS: _CREEPING._replace(days=1), SUDDEN: _CREEPING._replace(days=7)}
+"""What replaces a test for a station that has no recent weeks. These are quicker, so that it is
+named before the peers that it misleads."""
+MEMORY = SUDDEN.days + _BASELINE_DAYS
 """How many days the tests look back."""
-_NETWORK_DAYS, _NETWORK_THRESHOLD = 21, 3.0
+_NETWORK = ShiftTest(21, False, 3.0)
 
 
 class Change(NamedTuple):
-    """Its days are row numbers."""
-
     column: int
-    found: int
+    detected: int
     since: int
     until: int
     """The end of the days from which `shift` is estimated."""
     shift: float
+    ended: int | None = None
 
 
-def _mean(series: Array, days: int) -> pd.DataFrame:
-    return pd.DataFrame(series).rolling(days, min_periods=max(int(0.7 * days), 1)).mean()
+def _trailing_mean(series: Array, days: int) -> Array:
+    return pd.DataFrame(series).rolling(days, min_periods=max(int(0.7 * days), 1)).mean().to_numpy()
 
 
-def _statistic(series: Array, test: Test) -> Array:
-    earlier = (
-        pd.DataFrame(series).rolling(_BASELINE, min_periods=_BASELINE // 4).mean().shift(test.days)
-    )
-    return (_mean(series, test.days) - (earlier if test.against_recent else 0)).to_numpy()
+def _statistic(series: Array, test: ShiftTest) -> Array:
+    latest = _trailing_mean(series, test.days)
+    if not test.against_recent:
+        return latest
+    baseline = pd.DataFrame(series).rolling(_BASELINE_DAYS, min_periods=_BASELINE_DAYS // 4).mean()
+    return latest - baseline.shift(test.days).to_numpy()
 
 
-def _supplied(missing: Array, test: Test) -> Array:
+def _supplied(missing: Array, test: ShiftTest) -> Array:
     """Return the share of each day's baseline that is not `missing`, shape (days, 1)."""
-    supplied = pd.DataFrame(~missing).rolling(_BASELINE, min_periods=1).mean()
+    supplied = pd.DataFrame(~missing).rolling(_BASELINE_DAYS, min_periods=1).mean()
     return supplied.shift(test.days, fill_value=1).to_numpy()
 
 
-def _least_statistic(series: Array, test: Test, missing: Array) -> Array:
+def _least_statistic(series: Array, test: ShiftTest, missing: Array) -> Array:
     """Return the statistic with each `missing` day counted against a change.
 
     Such a day may have been as usual as the training period. Or, in a baseline, it may have been
@@ -77,148 +79,142 @@ def _least_statistic(series: Array, test: Test, missing: Array) -> Array:
     return _statistic(np.where(missing[:, None], 0, series), test)
 
 
-def _spread(history: Array, test: Test) -> Array:
-    """A short history shows too little of the slow variation. So the spread is never taken to be
-    much under that of days which each resemble the last as much as these do."""
-    seen = np.sqrt(gaps.mean(_statistic(history, test) ** 2, 0))
-    single, days = np.sqrt(gaps.mean(history**2, 0)), (~np.isnan(history)).sum(axis=0)
-    lasting = np.clip(gaps.ratio(gaps.mean(history[1:] * history[:-1], 0), single**2, 0), 0, 0.8)
-    share = (1 + lasting) / (1 - lasting) * (1 / test.days + test.against_recent / _BASELINE)
-    # The errors of a short history are those of a model that has all but learned it by heart.
-    doubt = np.sqrt(1 + (2 * _BASELINE / np.maximum(days, 1)) ** 2)
-    return np.where(
-        days >= FEWEST_DAYS,
-        np.maximum(seen, 0.85 * single * np.sqrt(np.minimum(share, 1))) * doubt,
-        np.nan,
-    )
+def _spread(history: Array, test: ShiftTest) -> Array:
+    """Return the root mean square of a test's statistic in training, shape (stations,).
+
+    A short history shows too little of the slow variation. So the spread is never taken to be much
+    under that of a first-order autoregression with the same variance and lag-1 correlation.
+    """
+    observed = np.sqrt(gaps.mean(_statistic(history, test) ** 2, 0))
+    variance = gaps.mean(history**2, 0)
+    correlation = np.clip(gaps.ratio(gaps.mean(history[1:] * history[:-1], 0), variance, 0), 0, 0.8)
+    share = 1 / test.days + (1 / _BASELINE_DAYS if test.against_recent else 0)
+    share_if_correlated = np.minimum(share * (1 + correlation) / (1 - correlation), 1)
+    spread = np.maximum(observed, 0.85 * np.sqrt(variance * share_if_correlated))
+    # The errors of a short history are those of a model that is overfitted to it.
+    days = (~np.isnan(history)).sum(axis=0)
+    inflation = np.sqrt(1 + (2 * _BASELINE_DAYS / np.maximum(days, 1)) ** 2)
+    return np.where(days >= FEWEST_DAYS, spread * inflation, np.nan)
 
 
 def is_tested(errors: Array) -> Array:
-    """For each station, whether the last days have enough errors for a moderate fault to show."""
-    latest = [_statistic(errors, each)[-3:] for each in (MAIN_TEST, _CREEPING)]
+    """Mark the stations whose last days have enough errors for a moderate fault to show."""
+    latest = [_statistic(errors, test)[-3:] for test in (SUDDEN, _CREEPING)]
     return ~np.isnan(np.vstack(latest)).all(axis=0)
 
 
 @dataclass(frozen=True)
 class DailyTests:
     history: Array
-    """The daily errors of the training period, shape (days, stations)."""
+    """The daily errors of the training period."""
+    negligible: Array
+    """For each station, the shift below which there is no alert, however clear it is."""
 
-    least: Array
-    """For each station, the smallest shift that is worth an alert, however clear a smaller one
-    is."""
+    def bound(self, test: ShiftTest) -> Array:
+        """Return the statistic beyond which each station has an alert.
 
-    def bound(self, test: Test) -> Array:
-        """A station that had a fault in training must not be deaf for good. So none is taken to
-        wander more, for its noise from day to day, than the median station does."""
-        spread, noise = (
-            _spread(self.history, test),
-            gaps.mean(np.abs(np.diff(self.history, axis=0))),
-        )
-        usual = noise * gaps.quantiles(gaps.ratio(spread, noise)[:, None], [0.5])[0]
-        return np.maximum(test.threshold * np.minimum(spread, usual), self.least)
-
-    def first(self, errors: Array, quiet_until: Array, missing: Array) -> Change | None:
-        """Find the clearest change on the first day that has one.
-
-        `missing` marks the days on which no station has a reading, shape (days,).
+        A fault in training inflates a station's spread, and would hide later ones. So the ratio of
+        its spread to its noise from day to day is capped at the network's median.
         """
-        tests = (*_TESTS, *_AFTER_A_PAUSE)
-        statistics = [_least_statistic(errors, each, missing) for each in _TESTS]
-        for number, stand_in in enumerate(_AFTER_A_PAUSE):
+        spread = _spread(self.history, test)
+        noise = gaps.mean(np.abs(np.diff(self.history, axis=0)))
+        cap = noise * gaps.quantiles(gaps.ratio(spread, noise)[:, None], [0.5])[0]
+        return np.maximum(test.threshold * np.minimum(spread, cap), self.negligible)
+
+    def first_change(self, errors: Array, quiet_until: Array, missing: Array) -> Change | None:
+        """Find the clearest change on the first day that has one, from `quiet_until` on."""
+        statistics = {
+            test: _least_statistic(errors, test, missing) for test in (_GROSS, SUDDEN, _CREEPING)
+        }
+        for test, substitute in _AFTER_A_PAUSE.items():
             # Weeks that were not supplied are no pause: they may show that the level is not new.
-            paused = np.isnan(statistics[number]) * _supplied(missing, _TESTS[number])
-            statistics.append(_least_statistic(errors, stand_in, missing) * paused)
-        bounds = np.array([self.bound(each) for each in tests])
-        may_speak = (np.arange(len(errors))[:, None] >= quiet_until) & ~np.isnan(errors)
-        excess = gaps.filled(gaps.ratio(np.abs(statistics), bounds[:, None])) * may_speak
-        if not (days := np.flatnonzero((excess > 1).any(axis=(0, 2)))).size:
+            paused = np.isnan(statistics[test]) * _supplied(missing, test)
+            statistics[substitute] = _least_statistic(errors, substitute, missing) * paused
+        ratios = [gaps.ratio(np.abs(statistics[test]), self.bound(test)) for test in statistics]
+        may_alert = (np.arange(len(errors))[:, None] >= quiet_until) & ~np.isnan(errors)
+        excess = gaps.filled(np.array(ratios)) * may_alert
+        days = np.flatnonzero((excess > 1).any(axis=(0, 2)))
+        if not days.size:
             return None
         day = int(days[0])
-        test, column = np.unravel_index(excess[:, day].argmax(), excess[:, day].shape)
+        number, column = divmod(int(excess[:, day].argmax()), errors.shape[1])
+        test = list(statistics)[number]
         sign = np.sign(statistics[test][day, column])
-        return _located(errors[:, column], int(column), day, tests[test], sign)
+        return _located(errors[:, column], column, day, test, sign)
 
 
-def _located(series: Array, column: int, found: int, test: Test, sign: float) -> Change:
-    """At the split that leaves the days before and after it most unlike."""
-    until, best = min(found + COOLING, len(series)), []
-    for since in range(max(found - max(2 * test.days, 14), 1), found + 1):
-        before, after = series[max(since - _BASELINE, 0) : since], series[since:until]
+def _located(series: Array, column: int, detected: int, test: ShiftTest, sign: float) -> Change:
+    """Date a change at the split that leaves the days before and after it most unlike."""
+    until = min(detected + QUIET_DAYS, len(series))
+    splits = []
+    for since in range(max(detected - max(2 * test.days, 14), 1), detected + 1):
+        before = series[max(since - _BASELINE_DAYS, 0) : since]
+        after = series[since:until]
         shift = gaps.mean(after, 0) - (gaps.mean(before, 0) if test.against_recent else 0)
         count = np.sum(~np.isnan(after))
-        best.append(
-            (
-                sign * shift * np.sqrt(count / (1 + count / _BASELINE)) * ~np.isnan(series[since]),
-                since,
-                shift,
-            )
-        )
-    _, since, shift = max(best)
-    return Change(column, found, since, until, float(shift))
+        clarity = sign * shift * np.sqrt(count / (1 + count / _BASELINE_DAYS))
+        splits.append((0 if np.isnan(series[since]) else clarity, since, shift))
+    _, since, shift = max(splits)
+    return Change(column, detected, since, until, float(shift))
 
 
-def end_of(series: Array, change: Change) -> int | None:
-    """The first day of the first week that is back within a third of the shift, if there is one."""
+def with_end(series: Array, change: Change) -> Change:
+    """End a change in the first week that is back within a third of its shift, if there is one."""
     level = gaps.mean(series[change.since : change.until], 0) - change.shift
     share = (series - level) / change.shift
-    weeks = np.flatnonzero(_mean(share[change.found :], 7).to_numpy()[:, 0] < 1 / 3)
-    if not len(weeks):
-        return None
-    last = change.found + int(weeks[0])
-    return next((day for day in range(max(last - 6, change.found), last) if share[day] < 0.5), last)
-
-
-def cut_short(series: Array, change: Change, ended: int | None) -> Change:
-    """Return the change with its shift estimated from the days before it `ended` alone.
-
-    The sound days after those would hide part of it, and its end would look like another fault.
-    """
-    if ended is None or not change.since < ended < change.until:
+    sound_weeks = np.flatnonzero(_trailing_mean(share[change.detected :], 7) < 1 / 3)
+    if not sound_weeks.size:
         return change
-    level = gaps.mean(series[change.since : change.until], 0) - change.shift
+    last = change.detected + int(sound_weeks[0])
+    week = range(max(last - 6, change.detected), last)
+    ended = next((day for day in week if share[day] < 0.5), last)
+    if not change.since < ended < change.until:
+        return change._replace(ended=ended)
+    # The sound days would hide part of the shift, and its end would look like another fault.
     shift = gaps.mean(series[change.since : ended], 0) - level
-    return change._replace(until=ended, shift=float(shift))
+    return change._replace(until=ended, shift=float(shift), ended=ended)
 
 
-def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Array, Test]:
-    """The network's daily level less what is usual, and the test that suits it.
+def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Array, ShiftTest]:
+    """Return the network's daily level less what is usual, and the test that suits it.
 
     `levels` is (days, hours of the day). What is usual goes by the weekday and, if the history has
     a whole year, by the season. The hours that the weather moves least count most.
     """
     seasonal = np.sum(~np.isnan(levels[:learned_days]).all(axis=1)) >= _MOST_OF_A_YEAR
-    angle = 2 * np.pi * np.outer(np.arange(len(levels)) / _YEAR, [1, 2] if seasonal else [])
-    design, left = np.hstack([np.eye(7)[weekday], np.sin(angle), np.cos(angle)]), levels.copy()
-    for own in left.T:
-        known = np.flatnonzero(~np.isnan(own[:learned_days]))
-        own -= design @ np.linalg.lstsq(design[known], own[known])[0] if len(known) else np.nan
-    variance = gaps.mean(
-        _mean(left[:learned_days], _NETWORK_DAYS if seasonal else 7).to_numpy() ** 2
-    )
-    weight = gaps.ratio(
-        np.ones(len(variance)), np.maximum(variance, 0.2 * gaps.mean(variance)) ** 2, 0
-    )
-    covered = ~np.isnan(left) @ weight
-    level = gaps.ratio(gaps.filled(left) @ weight, covered * (covered > weight.sum() / 2))
-    return level, Test(_NETWORK_DAYS, not seasonal, _NETWORK_THRESHOLD)
+    design = np.eye(7)[weekday]
+    if seasonal:
+        design = np.hstack([design, harmonics(np.arange(len(levels)) / 365.2425, 2)])
+    residuals = np.full_like(levels, np.nan)
+    for hour, level in enumerate(levels.T):
+        known = np.flatnonzero(~np.isnan(level[:learned_days]))
+        if known.size:
+            residuals[:, hour] = level - design @ np.linalg.lstsq(design[known], level[known])[0]
+    smoothed = _trailing_mean(residuals[:learned_days], _NETWORK.days if seasonal else 7)
+    variance = gaps.mean(smoothed**2)
+    floored = np.maximum(variance, 0.2 * gaps.mean(variance))
+    weight = gaps.ratio(np.ones(len(variance)), floored**2, 0)
+    covered = ~np.isnan(residuals) @ weight
+    mean = gaps.ratio(gaps.filled(residuals) @ weight, covered)
+    test = _NETWORK._replace(against_recent=not seasonal)
+    return np.where(covered > weight.sum() / 2, mean, np.nan), test
 
 
 def network_changes(
-    left: Array, test: Test, learned_days: int, first_day: int, missing: Array
-) -> list[tuple[Change, int | None]]:
-    """Each with the day on which it was over, if it is. It lasts until it has shrunk to half the
-    threshold, so that one event is one change."""
-    bound = test.threshold * _spread(left[:learned_days, None], test)
-    statistic = gaps.ratio(_least_statistic(left[:, None], test, missing), bound)[:, 0]
+    level: Array, test: ShiftTest, learned_days: int, first_day: int, missing: Array
+) -> list[Change]:
+    """Find the changes in an `unusual_level`. Each lasts until it is under half the threshold."""
+    bound = test.threshold * _spread(level[:learned_days, None], test)
+    statistic = gaps.ratio(_least_statistic(level[:, None], test, missing), bound)[:, 0]
     excess = np.where(missing, np.nan, np.abs(statistic))
-    found = []
+    changes = []
     day = first_day
     while (over := np.flatnonzero(excess[day:] > 1)).size:
         day += int(over[0])
-        change = _located(left, 0, day, test, np.sign(statistic[day]))
-        calm = np.flatnonzero(excess[change.found :] < 0.5)
-        day = change.found + int(calm[0]) if calm.size else len(left)
+        change = _located(level, 0, day, test, np.sign(statistic[day]))
+        calm = np.flatnonzero(excess[day:] < 0.5)
+        day = day + int(calm[0]) if calm.size else len(level)
         # Against the recent past, any lasting change soon becomes the new usual.
-        found.append((change, day if calm.size and not test.against_recent else None))
-    return found
+        has_ended = calm.size and not test.against_recent
+        changes.append(change._replace(ended=day) if has_ended else change)
+    return changes

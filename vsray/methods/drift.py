@@ -1,219 +1,255 @@
-"""Kept sensors that watch each other: each is estimated from the others, and the errors are
-followed from day to day."""
+"""Drift detection: each station is estimated from its peers, and its daily errors are followed.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+Panels hold one variable, at steps of an hour or more. Their days are numbered from the first.
+"""
+
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from vsray.methods import gaussian
-from vsray.methods.changes import COOLING, MAIN_TEST, MEMORY, Change, DailyTests, cut_short, end_of
+from vsray.methods import changes, gaussian, grouping
+from vsray.methods.changes import Change, DailyTests
+from vsray.methods.harmonics import harmonics
 from vsray.network import Array, gaps
-from vsray.network.clock import DAY, HOUR
+from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Panel
 
-FEWEST_STATIONS = 3
-"""Of two that disagree, either could be wrong."""
-_NEGLIGIBLE = 0.05  # a gain, or an offset in the readings' spreads
-_RELAPSE = 7  # days
-_PEERS, _PENALTY = 12, 0.002
-_SOFTENING = 0.3  # of the mean, added before the logarithm, so that the lowest readings do not rule
+FEWEST_STATIONS = 3  # of two that disagree, either could be wrong
+_NEGLIGIBLE = 0.05  # a share, or an offset in the readings' standard deviations
+_RELAPSE_DAYS = 7
+_PEERS = 12
+_RIDGE_PENALTY = 0.002
+_LOG_OFFSET = 0.3  # of the mean, added before the logarithm so that the lowest readings do not rule
 
 
 @dataclass(frozen=True)
-class Fault:
-    station: str
-    change: Change
-    size: float
-    """A gain, for a quantity that starts at zero; else an offset in its unit."""
-    ended: int | None = None
-    """The day from which it agreed with the others again."""
+class Scale:
+    """A standard scale for each station, on which a fault is a shift. Arrays are (stations,)."""
+
+    log_offset: Array | None
+    """The faults of a quantity that starts at zero are gains, so it is scaled as log(reading +
+    log_offset). For any other they are offsets, and this is None."""
+    mean: Array
+    spread: Array
+
+    @classmethod
+    def fitted(cls, history: Panel) -> Self:
+        log_offset = None
+        if history.variables[0].low == 0:
+            log_offset = _LOG_OFFSET * gaps.mean(np.abs(history.values), 0) + 1e-9
+        values = _transformed(history.values, log_offset)
+        return cls(log_offset, gaps.mean(values, 0), np.maximum(gaps.spread(values, 0), 1e-9))
+
+    @property
+    def relative(self) -> bool:
+        """Whether the size of a fault is a share of the sound reading, or else in its unit."""
+        return self.log_offset is not None
+
+    def scaled(self, panel: Panel) -> Array:
+        return (_transformed(panel.values, self.log_offset) - self.mean) / self.spread
+
+    def departure(self, shift: Array, spread: Array | np.floating) -> Array:
+        """Return about the size of a fault that gives this shift, at a station of that spread."""
+        return np.expm1(shift * spread) if self.relative else shift * spread
+
+    def size(self, panel: Panel, column: int, shift: float, emphasised: bool = True) -> float:
+        """Return the size of the fault that has raised a station's scaled readings by `shift`.
+
+        The shift is a mean in which high readings are `emphasised`, as in the daily errors, or not.
+        """
+        if self.log_offset is None:
+            return float(shift * self.spread[column])
+        log_offset = self.log_offset[column]
+        readings = np.maximum(panel.values[panel.mask[:, column], column, None], 0)
+        gains = np.geomspace(0.02, 50, 400)
+        sound = readings / gains + log_offset
+        weights = _emphasis(sound, log_offset) if emphasised else np.ones_like(sound)
+        shifts = np.log((readings + log_offset) / sound)
+        mean_shifts = gaps.ratio((shifts * weights).sum(axis=0), weights.sum(axis=0), 0)
+        return float(np.interp(shift * self.spread[column], mean_shifts, gains)) - 1
+
+
+@dataclass(frozen=True)
+class PeerRegression:
+    """A ridge regression of one station's scaled readings on those of its peers."""
+
+    peers: list[int]
+    precision: Array
+    """The inverse of the peers' correlations, by which their gaps are filled."""
+    coefficients: Array
+    hour_weights: Array
+    """The weight of each hour of the day in a day's mean error, shape (24,)."""
+
+    @classmethod
+    def fitted(cls, scaled: Array, grid: Grid, column: int, peers: list[int]) -> Self:
+        inputs = scaled[:, peers]
+        correlation = gaussian.valid_correlation(*gaussian.anomaly_correlation(inputs, inputs))
+        precision = np.linalg.inv(correlation)
+        present = ~np.isnan(scaled[:, column])
+        design = _design(inputs, precision, grid)[present]
+        target = scaled[present, column]
+        penalty = _RIDGE_PENALTY * max(len(target), 1) * np.eye(design.shape[1])
+        coefficients = np.linalg.solve(design.T @ design + penalty, design.T @ target)
+
+        errors = np.abs(target - design @ coefficients)
+        hour = grid.calendar[1][present] // HOUR
+        by_hour = gaps.ratio(np.bincount(hour, errors, 24), np.bincount(hour, minlength=24), 1)
+        floor = 0.3 * gaps.mean(errors, 1) + 1e-9
+        return cls(peers, precision, coefficients, np.maximum(by_hour, floor) ** -2)
+
+
+def _design(peers: Array, precision: Array, grid: Grid) -> Array:
+    """Return features of the peers now, a step ago and over the last day, and of the clock."""
+    now = gaussian.conditional_fill(peers, precision)
+    earlier = [np.vstack([now[:1], now[:-1]]), gaps.trailing_mean(now, grid.steps_in(DAY))]
+    level = now.mean(axis=1, keepdims=True)
+    waves = np.column_stack([harmonics(grid.calendar[1] / DAY, 2), np.ones(len(grid))])
+    clock = np.hstack([waves, waves * (grid.weekday > 4)[:, None]])
+    return np.column_stack([now, now * level, *earlier, now.std(axis=1), clock, clock * level])
 
 
 @dataclass(frozen=True)
 class PeerDriftDetector:
-    """For the channels of one variable, at steps of an hour or more."""
+    """It tests a panel that begins with its history, and goes on with the new readings."""
 
-    softening: Array | None
-    """None for a quantity that does not start at zero, whose faults are offsets and not gains."""
-    centre: Array
-    spread: Array
-    peers: list[Array]
-    precisions: list[Array]
-    weights: list[Array]
-    trust: Array
-    """The weight of each hour of the day in a day's mean error, shape (24, stations)."""
+    history: Panel
+    scale: Scale
+    regressions: list[PeerRegression]
 
     @classmethod
     def fitted(cls, history: Panel) -> Self:
-        softening = (
-            _SOFTENING * gaps.mean(np.abs(history.values), 0) + 1e-9
-            if history.variables[0].low == 0
-            else None
-        )
-        plain = _transformed(history.values, softening)
-        watch = cls(
-            softening,
-            gaps.mean(plain, 0),
-            np.maximum(gaps.spread(plain, 0), 1e-9),
-            [],
-            [],
-            [],
-            np.ones((24, len(history.channels))),
-        )
-        scaled, hour = watch.scaled(history), history.grid.calendar[1] // HOUR
-        correlation, overlap = gaussian.anomaly_correlation(scaled, scaled)
-        for column, own in enumerate(scaled.T):
-            ranked = np.argsort(
-                -np.abs(gaussian.shrunk(correlation[column], overlap[column])), kind="stable"
-            )
-            among = np.ix_(*[peers := ranked[ranked != column][:_PEERS]] * 2)
-            watch.peers.append(peers)
-            watch.precisions.append(
-                np.linalg.inv(gaussian.valid_correlation(correlation[among], overlap[among]))
-            )
-            there = ~np.isnan(own)
-            design = watch._design(history, scaled, column)[there]
-            gram = design.T @ design + _PENALTY * max(there.sum(), 1) * np.eye(design.shape[1])
-            watch.weights.append(np.linalg.solve(gram, design.T @ own[there]))
-            errors = np.abs(own[there] - design @ watch.weights[-1])
-            usual = gaps.ratio(
-                np.bincount(hour[there], errors, 24), np.bincount(hour[there], minlength=24), 1
-            )
-            watch.trust[:, column] = np.maximum(usual, 0.3 * gaps.mean(errors, 1) + 1e-9) ** -2
-        return watch
+        scale = Scale.fitted(history)
+        scaled = scale.scaled(history)
+        regressions = []
+        for column, similarity in enumerate(grouping.similarity(scaled, scaled)):
+            peers = grouping.most_similar(np.abs(similarity), _PEERS, exclude=[column])
+            regressions.append(PeerRegression.fitted(scaled, history.grid, column, peers))
+        return cls(history, scale, regressions)
 
-    def scaled(self, panel: Panel) -> Array:
-        return (_transformed(panel.values, self.softening) - self.centre) / self.spread
+    @property
+    def learned_days(self) -> int:
+        return int(day_numbers(self.history)[-1]) + 1
 
-    def _design(self, panel: Panel, scaled: Array, column: int) -> Array:
-        """The peers now, a step ago and over the last day, each also by their level; and the
-        clock."""
-        peers = gaussian.conditional_fill(scaled[:, self.peers[column]], self.precisions[column])
-        level, angle = (
-            peers.mean(axis=1, keepdims=True),
-            2 * np.pi * np.outer(panel.grid.calendar[1] / DAY, [1, 2]),
-        )
-        waves = np.column_stack([np.sin(angle), np.cos(angle), np.ones(len(angle))])
-        clock = np.hstack([waves, waves * (panel.grid.weekday > 4)[:, None]])
-        earlier = (
-            np.vstack([peers[:1], peers[:-1]]),
-            gaps.trailing_mean(peers, panel.grid.steps_in(DAY)),
-        )
-        return np.hstack(
-            [peers, peers * level, *earlier, peers.std(axis=1, keepdims=True), clock, clock * level]
-        )
+    def errors(self, panel: Panel) -> Array:
+        """Return each station's scaled error against its peers by day, shape (days, stations)."""
+        scaled = self.scale.scaled(panel)
+        columns = range(len(self.regressions))
+        return np.column_stack([self._errors(panel, scaled, column, []) for column in columns])
 
-    def errors(self, panel: Panel, columns: Array, doubted: Sequence[int] = ()) -> Array:
-        """Of these stations by day, shape (days, columns), on the scale of `scaled`. A day needs
-        half of its readings, and two peers that report and are not `doubted`."""
-        own = self.scaled(panel)
-        peers = np.where(np.isin(np.arange(own.shape[1]), doubted), np.nan, own)
-        expected = np.column_stack(
-            [self._design(panel, peers, n) @ self.weights[n] for n in columns]
-        )
-        reporting = np.column_stack([(~np.isnan(peers[:, self.peers[n]])).sum(1) for n in columns])
-        weights = self.trust[panel.grid.calendar[1] // HOUR][:, columns]
-        if self.softening is not None:
-            softened = np.exp(expected * self.spread[columns] + self.centre[columns])
-            weights = weights * _emphasis(softened, self.softening[columns])
-        return _daily(panel, np.where(reporting >= 2, own[:, columns] - expected, np.nan), weights)
-
-    def size_of(self, panel: Panel, column: int, shift: float, evenly: bool = False) -> float:
-        """The gain, or the offset, that moves a station's scaled readings up by `shift` to those
-        of `panel`. The shift is a mean as in `errors`, or one over all readings `evenly`."""
-        if self.softening is None:
-            return float(shift * self.spread[column])
-        values, gains = np.maximum(panel.values[:, column], 0), np.geomspace(0.02, 50, 400)
-        values, softening = values[~np.isnan(values)][:, None], self.softening[column]
-        sound = values / gains + softening
-        weights = _emphasis(sound, softening) ** (not evenly)
-        moved = gaps.ratio(
-            (np.log((values + softening) / sound) * weights).sum(0), weights.sum(0), 0
-        )
-        return float(np.interp(shift * self.spread[column], moved, gains))
+    def _errors(self, panel: Panel, scaled: Array, column: int, suspects: list[int]) -> Array:
+        """Return one station's daily errors. They need two peers that are not `suspects`."""
+        regression = self.regressions[column]
+        peers = np.where(np.isin(regression.peers, suspects), np.nan, scaled[:, regression.peers])
+        expected = _design(peers, regression.precision, panel.grid) @ regression.coefficients
+        weights = regression.hour_weights[panel.grid.calendar[1] // HOUR]
+        if self.scale.log_offset is not None:
+            level = np.exp(expected * self.scale.spread[column] + self.scale.mean[column])
+            weights = weights * _emphasis(level, self.scale.log_offset[column])
+        errors = scaled[:, column] - expected
+        errors[(~np.isnan(peers)).sum(axis=1) < 2] = np.nan
+        return _daily_mean(panel, errors, weights)
 
     def _tests(self, errors: Array) -> DailyTests:
-        scale = (
-            np.ones_like(self.spread) if self.softening is None else self.spread * (1 + _SOFTENING)
-        )
-        return DailyTests(errors, _NEGLIGIBLE / scale)
+        negligible = np.full(errors.shape[1], _NEGLIGIBLE)
+        if self.scale.relative:
+            negligible /= self.scale.spread * (1 + _LOG_OFFSET)
+        return DailyTests(errors[: self.learned_days].copy(), negligible)
 
-    def detectable(self, history: Panel, errors: Array) -> Array:
-        """The least gain, or offset, that would more likely than not be named within two weeks."""
-        shifts = self._tests(errors).bound(MAIN_TEST)
-        return np.array(
-            [
-                self.size_of(history, n, each) if each > 0 else np.nan
-                for n, each in enumerate(shifts)
-            ]
-        )
+    def smallest_drifts(self, errors: Array) -> Array:
+        """Return the size that is named within two weeks half of the time, or NaN if untested."""
+        shifts = self._tests(errors).bound(changes.SUDDEN)
+        sizes = np.full(len(shifts), np.nan)
+        for column in np.flatnonzero((shifts > 0) & changes.is_tested(errors)).tolist():
+            sizes[column] = self.scale.size(self.history, column, shifts[column])
+        return sizes
 
-    def faults(self, panel: Panel, learned_days: int, first_day: int) -> tuple[list[Fault], Array]:
-        """Those found from `first_day` on, and the daily errors.
+    def drifts(self, panel: Panel, errors: Array, first_day: int) -> list[Change]:
+        """Find the changes in a panel's `errors` that are detected from `first_day` on.
 
-        A fault moves its peers' errors too. So the clearest is named first, and its station is no
-        one's peer until the fault has left the days that the tests look at.
+        A drift moves its peers' errors too. So the clearest is named first, and its station is no
+        one's peer until the drift has left the days that the tests look at.
         """
-        day, everyone = day_numbers(panel), np.arange(len(panel.channels))
-        original, faults, today = self.errors(panel, everyone), list[Fault](), first_day
+        scaled = self.scale.scaled(panel)
         missing = missing_days(panel)
-        heard = np.full(len(everyone), first_day - 1)
-        while today < len(original):
-            over = {each: (each.ended or len(original)) + MEMORY for each in faults}
-            doubted = {each.change.column for each, end in over.items() if end > today}
-            errors, quiet_until = original.copy(), np.maximum(heard + 1, today)
-            if (
-                touched := np.flatnonzero([not doubted.isdisjoint(each) for each in self.peers])
-            ).size:
-                errors[:, touched] = self.errors(panel, touched, list(doubted))
-            tests = self._tests(errors[:learned_days].copy())
-            for fault in faults:
-                column, since, found = fault.change.column, fault.change.since, fault.change.found
-                errors[since : fault.ended, column] -= fault.change.shift
-                quiet_until[column] = max(quiet_until[column], found + COOLING)
-                if over[fault] > today:  # its size is known only roughly
-                    tests.least[column] = max(tests.least[column], abs(fault.change.shift) / 3)
-            today = min([end for end in over.values() if end > today] + [len(original)])
-            if change := tests.first(errors[:today], quiet_until, missing[:today]):
-                ended = end_of(errors[:, change.column], change)
-                change = cut_short(errors[:, change.column], change, ended)
-                span = panel[slice(*np.searchsorted(day, [change.since, change.until]))]
-                size = self.size_of(span, change.column, change.shift)
-                faults = _with(faults, Fault(panel.stations[change.column], change, size, ended))
-                today = heard[change.column] = change.found
-        return faults, original
+        next_alert = np.full(len(panel.channels), first_day)
+        drifts: list[Change] = []
+        today = first_day
+        while today < len(errors):
+            forgotten = {drift: (drift.ended or len(errors)) + changes.MEMORY for drift in drifts}
+            recent = [drift for drift in drifts if forgotten[drift] > today]
+            suspects = [drift.column for drift in recent]
+            corrected = errors.copy()
+            for column, regression in enumerate(self.regressions):
+                if set(suspects) & set(regression.peers):
+                    corrected[:, column] = self._errors(panel, scaled, column, suspects)
+            tests = self._tests(corrected)
+            for drift in drifts:
+                corrected[drift.since : drift.ended, drift.column] -= drift.shift
+            for drift in recent:  # its size is known only roughly
+                negligible = max(tests.negligible[drift.column], abs(drift.shift) / 3)
+                tests.negligible[drift.column] = negligible
+
+            quiet_until = np.maximum(next_alert, today)
+            today = min([len(errors), *(forgotten[drift] for drift in recent)])
+            if change := tests.first_change(corrected[:today], quiet_until, missing[:today]):
+                change = changes.with_end(corrected[:, change.column], change)
+                drifts = _merged(drifts, change)
+                today = change.detected
+                next_alert[change.column] = today + (changes.QUIET_DAYS if change in drifts else 1)
+        return drifts
+
+    def drift_size(self, panel: Panel, drift: Change) -> float:
+        return self.scale.size(_days_of(panel, drift), drift.column, drift.shift)
+
+    def network_level(self, panel: Panel) -> tuple[Array, changes.ShiftTest]:
+        """Return `changes.unusual_level` of the stations' median."""
+        median = gaps.quantiles(self.scale.scaled(panel).T, [0.5])[0]
+        # The median of two would follow either one's fault.
+        enough = panel.mask.sum(axis=1) >= max(FEWEST_STATIONS, len(panel.channels) // 2 + 1)
+        day = day_numbers(panel)
+        levels = np.full((day[-1] + 1, 24), np.nan)
+        levels[day, panel.grid.calendar[1] // HOUR] = np.where(enough, median, np.nan)
+        weekday = np.zeros(len(levels), int)
+        weekday[day] = panel.grid.weekday
+        return changes.unusual_level(levels, weekday, self.learned_days)
+
+    def network_size(self, panel: Panel, change: Change) -> float:
+        """Return the median size of a change in the network's level at the reporting stations."""
+        days = _days_of(panel, change)
+        columns = np.flatnonzero(days.mask.any(axis=0)).tolist()
+        sizes = [self.scale.size(days, n, change.shift, emphasised=False) for n in columns]
+        return float(np.median(sizes))
 
 
-def _with(faults: list[Fault], new: Fault) -> list[Fault]:
-    """A change that undoes a station's open fault is its end, and one that repeats a fault within
-    days of its end shows that it never ended. Neither is a new one."""
-    change = new.change
-    for old in (each for each in faults if each.station == new.station):
-        ended, ratio = old.ended or np.inf, change.shift / old.change.shift
-        if ended > change.found and -1.5 < ratio < 0:
-            mended = replace(old, ended=max(change.since, old.change.found + 1))
-        elif change.since - _RELAPSE <= ended < change.found and 0 < ratio < 1.5:
-            mended = replace(old, ended=new.ended)
+def _merged(drifts: list[Change], new: Change) -> list[Change]:
+    """Add a change to the drifts, unless it is the end of one, or shows that one never ended."""
+    for old in (drift for drift in drifts if drift.column == new.column):
+        ended = old.ended or np.inf
+        ratio = new.shift / old.shift
+        if ended > new.detected and -1.5 < ratio < 0:
+            mended = old._replace(ended=max(new.since, old.detected + 1))
+        elif new.since - _RELAPSE_DAYS <= ended < new.detected and 0 < ratio < 1.5:
+            mended = old._replace(ended=new.ended)
         else:
             continue
-        return [mended if each is old else each for each in faults]
-    return [*faults, new]
+        return [mended if drift is old else drift for drift in drifts]
+    return [*drifts, new]
 
 
-def _transformed(values: Array, softening: Array | None) -> Array:
-    return values.astype(float) if softening is None else np.log(np.maximum(values, 0) + softening)
+def _transformed(values: Array, log_offset: Array | None) -> Array:
+    if log_offset is None:
+        return values.astype(float)
+    return np.log(np.maximum(values, 0) + log_offset)
 
 
-def _emphasis(softened: Array, softening: Array) -> Array:
-    """A gain shows where readings are high. Where they are low, zero errors and rounding rule."""
-    return np.clip(1 - softening / softened, 0.2, 1) ** 4
+def _emphasis(offset_readings: Array, log_offset: Array) -> Array:
+    """Weigh high readings most, since a gain shows there. In low ones, rounding and offsets do."""
+    return np.clip(1 - log_offset / offset_readings, 0.2, 1) ** 4
 
 
 def day_numbers(panel: Panel) -> Array:
-    """Each row's local day, from 0."""
+    """Return each row's local day, from 0."""
     return panel.grid.calendar[0] - panel.grid.calendar[0][0]
 
 
@@ -222,11 +258,14 @@ def missing_days(panel: Panel) -> Array:
     return np.bincount(day_numbers(panel), panel.mask.any(axis=1)) == 0
 
 
-def _daily(panel: Panel, values: Array, weights: Array) -> Array:
-    """Weighted means by day, shape (days, columns), of the days that have half of their steps."""
-    day, there = day_numbers(panel), ~np.isnan(values)
-    total, weight, count = (
-        pd.DataFrame(each).groupby(day).sum().reindex(range(day[-1] + 1), fill_value=0).to_numpy()
-        for each in (gaps.filled(values) * weights, there * weights, there)
-    )
-    return gaps.ratio(total, weight * (count >= panel.grid.steps_in(DAY) / 2))
+def _days_of(panel: Panel, change: Change) -> Panel:
+    return panel[slice(*np.searchsorted(day_numbers(panel), [change.since, change.until]))]
+
+
+def _daily_mean(panel: Panel, series: Array, weights: Array) -> Array:
+    """Return a series' weighted mean on each day that has half of its steps."""
+    day = day_numbers(panel)
+    present = ~np.isnan(series)
+    total = np.bincount(day, gaps.filled(series) * weights)
+    mean = gaps.ratio(total, np.bincount(day, present * weights))
+    return np.where(np.bincount(day, present) >= panel.grid.steps_in(DAY) / 2, mean, np.nan)

@@ -12,11 +12,10 @@ from vsray.network.clock import Period
 from vsray.network.panel import Channel
 from vsray.results.base import Subject
 from vsray.results.criteria import Criteria
+from vsray.results.refit import LEARNED
 from vsray.results.scores import KEYS
 from vsray.store.root import Store
 from vsray.store.runs import Manifest, Run
-
-LEARNED = "learned"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,3 @@ def with_unit(value: float, unit: str) -> str:
 def amount(value: float) -> str:
     """A cost, in full."""
     return f"{value:,.2f}".removesuffix(".00")
-
-
-def drift(size: float, unit: str) -> str:
-    return f"{size:.0%}" if unit == "share" else with_unit(size, unit)

@@ -131,7 +131,7 @@ class Monitor(Incoming):
     Example: vsray monitor plan 2020/*.csv --start 2020-03
     """
 
-    command, runner = "monitor", "vsray.plans.monitor.study:monitor"
+    command, runner = "monitor", "vsray.plans.monitor:monitor"
 
     output: Annotated[Path, AfterValidator(_page)] | None = None
     """Write a report here: .html."""
@@ -143,7 +143,8 @@ class Refit(Incoming, Stored):
     Example: vsray refit plan spot-campaign.csv --name plan-2021
     """
 
-    command, runner = "refit", "vsray.plans.refit.study:run"
+    command, runner = "refit", "vsray.plans.refit:run"
+    reporter = "vsray.report.refit:page"
 
     def other_datasets(self) -> list[str]:
         return [self.dataset] if self.dataset else []

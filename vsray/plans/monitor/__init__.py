@@ -1,1 +1,0 @@
-"""Monitor: whether a plan's kept sensors, and the network that they stand for, are as they were."""

@@ -1,0 +1,131 @@
+"""Refit: keep a plan's stations, and retrain the virtual sensors that have new measurements."""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from vsray.data.context import Context
+from vsray.data.places import places_of
+from vsray.engine import session, tasks
+from vsray.errors import UserError, listing
+from vsray.evaluation.eligibility import TO_REFIT
+from vsray.modelling.predictor import Predictor
+from vsray.modelling.problem import Problem
+from vsray.network import clock
+from vsray.network.panel import Channel, Panel
+from vsray.plans.alerts import check
+from vsray.plans.readings import PlanReadings, Timeline
+from vsray.plans.retraining import ASSESSMENT, Retrained, retrain
+from vsray.plans.stored_plan import StoredPlan
+from vsray.results.monitoring import Drift
+from vsray.results.refit import RefittedPlan
+from vsray.results.scores import KEYS
+from vsray.specs import Refit
+
+
+def run(spec: Refit, context: Context) -> RefittedPlan:
+    with context.stage("reading"):
+        readings = PlanReadings.load(spec, context.store)
+        plan = readings.plan
+        spots = readings.spot_measurements()
+        due = set(compress(spots.channels, TO_REFIT.met_by(spots)))
+        timeline = readings.timeline(context.store, sorted({*plan.kept_channels, *due}))
+        drifts = _drifts(timeline.take(plan.kept_channels))
+    learned = timeline.learned
+    new = _without(drifts, timeline.new)
+    inputs = replace(learned, values=np.where(learned.mask, learned.values, new.values))
+    places = places_of(context.dataset.stations(), plan.criteria.covariates)
+
+    session.expect(inputs.values.size)
+    with context.stage("fitting"):
+        refs = []
+        for part in plan.predictor.parts:
+            if targets := [channel for channel in part.targets if channel in due]:
+                measured = spots.take(targets).on(new.grid)
+                _check_overlap(new.take(part.inputs), measured)
+                history = Problem(inputs.take(part.inputs), learned.take(targets), places=places)
+                refs.append(
+                    tasks.submit(retrain, part, history, measured, plan.criteria, spec.seed)
+                )
+        results = tasks.gather(refs, "Retraining") if refs else []
+
+    times = [time for result in results for time in result.scores["last_reading"]]
+    new_inputs = inputs.where(~learned.mask).take(plan.kept_channels)
+    return RefittedPlan(
+        subject=replace(plan.subject, last=max([plan.subject.last, *times], key=pd.Timestamp)),
+        refit_of=spec.run,
+        kept=plan.kept,
+        retired=plan.retired,
+        criteria=plan.criteria,
+        predictor=_renewed(plan.predictor, results),
+        sensors=_sensors(plan, results, spots),
+        learned=_learned(plan, new_inputs, results),
+        drifts=drifts,
+        screening=readings.screening,
+    )
+
+
+def _drifts(kept: Timeline) -> list[Drift]:
+    if kept.tested.start >= kept.tested.stop:
+        return []
+    alerts = [alert for variable in check(kept) for alert in variable.alerts]
+    return [alert for alert in alerts if isinstance(alert, Drift)]
+
+
+def _without(drifts: list[Drift], readings: Panel) -> Panel:
+    """Mask the drifts, or they would be learned as normal and `monitor` would never see them."""
+    dates = clock.stamps(readings.grid.instants, readings.grid.zone).date
+    sound = np.ones_like(readings.mask)
+    for drift in drifts:
+        column = readings.channels.index(Channel(str(drift.station), drift.variable))
+        sound[(dates >= drift.since) & (dates <= (drift.ended or dates[-1])), column] = False
+    return readings.where(sound)
+
+
+def _check_overlap(inputs: Panel, measured: Panel) -> None:
+    if inputs.channels and not (inputs.mask.any(axis=1) & measured.mask.any(axis=1)).any():
+        raise UserError(
+            f"The input has readings of {listing(measured.stations)}, but none of the kept "
+            "sensors at the same times. Add those."
+        )
+
+
+def _renewed(predictor: Predictor, results: list[Retrained]) -> Predictor:
+    """Let the new models answer for their targets, and the old ones for the rest."""
+    renewed = {channel for result in results for channel in result.model.targets}
+    old = [
+        replace(part, superseded=(*part.superseded, *sorted(renewed & set(part.targets))))
+        for part in predictor.parts
+        if not renewed.issuperset(part.targets)
+    ]
+    return replace(predictor, parts=(*old, *(result.model for result in results)))
+
+
+def _sensors(plan: StoredPlan, results: list[Retrained], spots: Panel) -> pd.DataFrame:
+    """Return a row for each retired sensor. A retrained one keeps nothing of its earlier scores."""
+    sensors = plan.sensors.reindex(columns=["last_reading", *ASSESSMENT])
+    sensors = sensors.assign(retrained=False, mae_before=np.nan)
+    if results:
+        scores = pd.concat(result.scores for result in results).assign(retrained=True)
+        sensors = pd.concat([sensors.drop(scores.index), scores])
+    sensors = sensors.astype({"verdict": "str", "fitness": "str", "last_reading": "str"})
+    sensors["last_measured"] = sensors["last_reading"].str[:10]
+    sensors = plan.sensors.filter(["name", "latitude", "longitude"]).join(sensors)
+    sensors["readings"] = spots.take(list(sensors.index)).mask.sum(axis=0)
+    order = ["retrained", "last_measured"]
+    return sensors.reset_index().sort_values(order, ascending=[False, True], kind="stable")
+
+
+def _learned(plan: StoredPlan, inputs: Panel, results: list[Retrained]) -> pd.DataFrame | None:
+    """Add what this refit has learned from to the table of earlier ones."""
+    if not results:
+        return plan.learned
+    tables = [plan.learned]
+    for panel in (inputs, *(result.learned for result in results)):
+        row, column = np.nonzero(panel.mask)
+        time = clock.stamps(panel.grid.instants[row], panel.grid.zone)
+        table = pd.DataFrame(panel.channels).iloc[column]
+        tables.append(table.assign(time=time, value=panel.values[row, column]))
+    return pd.concat(tables).drop_duplicates(["time", *KEYS], keep="last")

@@ -1,1 +1,0 @@
-"""Refit: the same plan, with the virtual sensors that have been measured again retrained."""

@@ -1,0 +1,62 @@
+"""The report of `refit`."""
+
+from vsray.errors import listing
+from vsray.evaluation.eligibility import TO_REFIT
+from vsray.evaluation.splitters import CampaignBlocks
+from vsray.network.variables import variable
+from vsray.report import monitoring
+from vsray.report.page import Columns, Page, Section, Table, about, whole
+from vsray.report.words import with_unit
+from vsray.results.refit import RefittedPlan
+
+_MOST_DATES = 8
+_SENSORS: Columns = {
+    "station": "Station",
+    "name": "Name",
+    "variable": "Variable",
+    "retrained": "Retrained",
+    "last_measured": "Last measured",
+    "readings": ("New readings", whole),
+    "mae_before": "MAE before",
+    "mae": "MAE now",
+    "verdict": "Verdict",
+    "fitness": "Fitness",
+}
+
+
+def page(result: RefittedPlan) -> Page:
+    retrained = result.sensors["retrained"].map({True: "yes", False: "no"})
+    sensors = Section(
+        "Virtual sensors",
+        "A retrained sensor is scored on new measurements that took no part, and then fitted on "
+        "them too. Any other has its earlier score and verdict.",
+        table=Table.of(result.sensors.assign(retrained=retrained), _SENSORS),
+    )
+    risks = [
+        f"{monitoring.words(drift)} Those readings were not learned." for drift in result.drifts
+    ]
+    risks += monitoring.screening_notes(result.screening)
+    title = f"Refit of {result.refit_of}"
+    return Page(title, _lines(result), about(result.subject), sections=[sensors], risks=risks)
+
+
+def _lines(result: RefittedPlan) -> list[str]:
+    lines = [
+        f"Retrained {len(result.retrained):,} of the {len(result.sensors):,} virtual sensors of "
+        f"{result.refit_of}, and kept its {len(result.kept):,} stations."
+    ]
+    for name, (after, before) in result.errors.iterrows():
+        unit = variable(name).unit or max(result.predictor.units[name], default="")
+        lines.append(
+            f"On the last {1 - CampaignBlocks.CUTS[-1]:.0%} of the new measurements of {name}, the "
+            f"mean absolute error goes from {with_unit(before, unit)} to {with_unit(after, unit)}."
+        )
+    for verdict, rows in result.retrained.groupby("verdict"):
+        stations = listing(rows["station"].unique(), 12)
+        lines.append(f"{verdict.capitalize()}, on the new measurements: {stations}.")
+    for date, rows in list(result.not_retrained.groupby("last_measured"))[:_MOST_DATES]:
+        lines.append(
+            f"Not retrained, with under {TO_REFIT.readings} new readings, and last measured on "
+            f"{date}: {listing(rows['station'].unique(), 12)}."
+        )
+    return lines
