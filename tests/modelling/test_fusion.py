@@ -27,9 +27,9 @@ def test_359_and_1_average_to_north():
 
 def test_distributions_agree_with_closed_forms_and_scipy():
     shifted = RANDOM.normal(0.5, 1, len(TRUTH))
-    found = distributions.compare(panel(shifted), panel(TRUTH)).iloc[0]
-    assert found["kl"] == pytest.approx(0.5**2 / 2, rel=0.08)
-    assert found["ks"] == pytest.approx(stats.ks_2samp(shifted, TRUTH).statistic, abs=1e-4)
+    comparison = distributions.compare(panel(shifted), panel(TRUTH)).iloc[0]
+    assert comparison["kl"] == pytest.approx(0.5**2 / 2, rel=0.08)
+    assert comparison["ks"] == pytest.approx(stats.ks_2samp(shifted, TRUTH).statistic, abs=1e-4)
     assert distributions.compare(panel(TRUTH), panel(TRUTH)).iloc[0].tolist() == pytest.approx(
         [0, 0, 1]
     )
@@ -47,7 +47,8 @@ def test_kl_cannot_see_timing_and_error_weights_can():
     by_kl, by_error = (
         named("ridge+kde", how).weights(estimates, panel(TRUTH))[0, 0] for how in ("kl", "error")
     )
-    assert (by_kl < 0.1, by_error > 0.9) == (True, True)
+    assert by_kl < 0.1
+    assert by_error > 0.9
 
 
 def test_error_weights_are_inverse_to_the_variance_of_independent_errors():

@@ -4,10 +4,11 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import vsray
-from tests.networks import snapshot, streets, wide
+from tests.networks import panel_of, snapshot, streets, wide
 from vsray import UserError
-from vsray.modelling.models import FOR_BACKUPS
-from vsray.studies.estimate import layout
+from vsray.methods import geometry
+from vsray.modelling.models import FOR_BACKUPS, candidates
+from vsray.studies.estimate import backups
 
 TIME = streets().index
 TEMPERATURE = {"variable": "temperature"}
@@ -83,7 +84,7 @@ def test_a_filtered_frame_of_sites_keeps_its_ids(hidden):
 
 
 def test_a_grid_over_a_large_network_is_served_in_groups(store, monkeypatch):
-    monkeypatch.setattr(layout, "MOST_STATIONS", 24)
+    monkeypatch.setattr(geometry, "MOST_STATIONS", 24)
     frame, stations = valley(70)
     run = vsray.estimate(
         frame, stations=stations, grid="2km", model="idw+kriging", fusion="kl", **TEMPERATURE
@@ -209,7 +210,7 @@ def test_dry_gauges_count_in_a_map_of_rain(store):
 def test_a_rare_variable_does_not_coarsen_the_other_backups(store, tmp_path):
     frame, stations = valley(4)
     vsray.ingest("weather", frame, stations=stations, **TEMPERATURE)
-    vsray.ingest("weather", frame.abs(), variable="wind_speed")
+    vsray.ingest("weather", frame.abs() / 4, variable="wind_speed")
     vsray.ingest("weather", frame.abs().resample("D").mean(), variable="pm10")
     run = vsray.estimate("weather", station="t00", model="ridge")
     assert (run.step, sorted(run.variables)) == ("1h", ["temperature", "wind_speed"])
@@ -224,3 +225,24 @@ def test_gappy_neighbours_are_better_than_none(store):
     frame.iloc[: len(frame) // 2, 1:] = np.nan
     run = vsray.estimate(frame, station="t00", model="ridge", **TEMPERATURE)
     assert run.mae < run.profile_mae / 1.5
+
+
+def test_a_late_joiner_is_likened_to_the_others_at_the_steps_that_they_share():
+    frame = streets(6, days=70)
+    late = frame[["s00"]].mask(np.arange(len(frame))[:, None] < 0.7 * len(frame))
+    similarity = backups.similarities(panel_of(late), panel_of(frame.iloc[:, 1:]))["s00"]
+    assert similarity["s03"] > 0.7 > similarity.drop("s03").max()
+
+
+def test_a_backup_is_chosen_over_all_the_time_before_its_test_and_never_on_it():
+    frame = streets(4, days=70, groups=1)
+    test = np.arange(len(frame)) >= 0.8 * len(frame)
+    # The neighbours are silent in the two weeks before the test, so the profile would win there.
+    frame.iloc[1008:1344, 1:] = np.nan
+    models = candidates(["profile", "ridge"])
+    honest, spoiled = (
+        backups.back_up(models, 0, panel_of(readings), None)[1]
+        for readings in (frame, frame.assign(s00=frame["s00"].mask(test, 1)))
+    )
+    assert honest.targets["model"].item() == spoiled.targets["model"].item() == "ridge"
+    assert honest.methods["validation_mae"].equals(spoiled.methods["validation_mae"])

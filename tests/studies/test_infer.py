@@ -85,3 +85,20 @@ def test_days_of_another_zone_are_refused(city):
     vsray.ingest("daily", daily, variable="no2", timezone="Asia/Seoul")
     with pytest.raises(UserError, match="same --timezone"):
         vsray.infer("traffic", variable="traffic_flow", inputs="no2", source="daily")
+
+
+def test_a_late_joiner_does_not_teach_a_network_the_others_test_period(store):
+    """From slow noise a network can tell the time, and recall what any target read then."""
+    frame = streets(4, days=42, groups=1)
+    noise = streets(6, days=42, groups=6, seed=1).rolling(24, min_periods=1).mean() / 10
+    frame.iloc[: int(0.7 * len(frame)), 3] = np.nan
+    vsray.ingest("air", noise, variable="o3")
+    options = {"variable": "traffic_flow", "inputs": "o3", "source": "air", "model": "ridge-mlp"}
+    errors = []
+    for name, readings in (("early", frame.iloc[:, :3]), ("joined", frame)):
+        vsray.ingest(name, readings, variable="traffic_flow")
+        run = vsray.infer(name, **options)
+        assert not run.inputs_help
+        errors.append(run.table("methods").set_index(["method", "station"])["mae"]["ridge-mlp"])
+    assert list(errors[1].index) == list(frame)
+    np.testing.assert_allclose(errors[1][:3], errors[0], rtol=1e-4)

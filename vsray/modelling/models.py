@@ -46,6 +46,7 @@ _PRODUCTS = WindowSpec(_WINDOW, "interactions", "mean")
 _LEAST_SQUARES: dict[str, Any] = {"centre": "mean"}
 
 PERSISTENCE = "persistence"
+NETWORK_MEDIAN = Spatial("network-median")
 PROFILE = Regression("profile", _NO_INPUTS, "median")
 """The trivial answer, which needs no sensor."""
 

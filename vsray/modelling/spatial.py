@@ -37,14 +37,13 @@ class Spatial(SingleModel):
         return interpolator
 
     def suits(self, problem: Problem) -> bool:
-        """One variable throughout, at placed targets and at least one placed input."""
+        """Ask for one variable throughout, and the positions of every target and of an input."""
         channels = (*problem.inputs.channels, *problem.targets.channels)
         if problem.places is None or len({channel.variable for channel in channels}) > 1:
             return False
         placed = set(problem.places.dropna(subset=POSITION).index)
-        return placed >= set(problem.targets.stations) and not placed.isdisjoint(
-            problem.inputs.stations
-        )
+        has_placed_input = not placed.isdisjoint(problem.inputs.stations)
+        return has_placed_input and placed.issuperset(problem.targets.stations)
 
     def fit(self, problem: Problem, seed: int) -> "FittedSpatial":
         """Learn from the inputs alone, up to the last step at which a target has a reading."""
@@ -52,38 +51,28 @@ class Spatial(SingleModel):
         rows = np.flatnonzero(problem.targets.mask.any(axis=1))
         inputs = problem.inputs[: rows[-1] + 1] if len(rows) else problem.inputs
         # A site may have the id of a station. Its own row is then the later of the two.
-        listed = problem.places.groupby(level=0)
-        table = pd.concat(
-            [
-                listed.head(1).reindex(inputs.stations),
-                listed.tail(1).reindex(problem.targets.stations),
-            ]
-        )
-        places = _places(table, len(inputs.channels))
-        stations, sites = (
-            places[np.arange(len(inputs.channels))],
-            places[np.arange(len(inputs.channels), len(table))],
-        )
-        placed = ~np.isnan(stations.km[:, 0])
-        fields = [field[:, placed] for field in _fields(inputs)]
-        usual = weekly_profile(
-            np.column_stack([gaps.mean(field.T) for field in fields]), inputs.grid
-        )
-        state = self.load().fit(np.vstack(fields), stations[placed])
-        return FittedSpatial(
-            self, inputs.channels, problem.targets.channels, stations, sites, state, usual
-        )
+        by_id = problem.places.groupby(level=0)
+        station_table = by_id.head(1).reindex(inputs.stations)
+        stations = _places(station_table, station_table)
+        sites = _places(by_id.tail(1).reindex(problem.targets.stations), station_table)
+        fields = [field[:, stations.placed] for field in _fields(inputs)]
+        network_means = np.column_stack([gaps.mean(field.T) for field in fields])
+        usual = weekly_profile(network_means, inputs.grid)
+        state = self.load().fit(np.vstack(fields), stations[stations.placed])
+        targets = problem.targets.channels
+        return FittedSpatial(self, inputs.channels, targets, stations, sites, state, usual)
 
 
-def _places(table: pd.DataFrame, stations: int) -> Places:
-    """Traits are standardised over the stations. One that is missing counts as their mean."""
+def _places(table: pd.DataFrame, stations: pd.DataFrame) -> Places:
+    """Standardise a table's traits by the stations'. A missing one counts as their mean."""
     traits = table.drop(columns=POSITION).to_numpy(float)
-    scaled = gaps.ratio(traits - gaps.mean(traits[:stations]), gaps.spread(traits[:stations], 0))
-    return Places(geography.points(table), gaps.filled(scaled))
+    reference = stations.drop(columns=POSITION).to_numpy(float)
+    standardised = gaps.ratio(traits - gaps.mean(reference), gaps.spread(reference, 0))
+    return Places(geography.points(table), gaps.filled(standardised))
 
 
 def _fields(panel: Panel) -> list[Array]:
-    """What is interpolated: the readings, or a direction's sine and cosine."""
+    """Return what is interpolated: the readings, or a direction's sine and cosine."""
     if panel.variables[0].circular:
         return [np.sin(np.radians(panel.values)), np.cos(np.radians(panel.values))]
     return [panel.values]
@@ -115,36 +104,36 @@ class FittedSpatial:
         return []
 
     @property
-    def _placed(self) -> Array:
-        return ~np.isnan(self.stations.km[:, 0])
-
-    @property
     def reliance(self) -> Array:
         weights = np.zeros((len(self.inputs), len(self.targets)))
-        distance = cdist(self.sites.km, self.stations.km[self._placed])
+        distance = cdist(self.sites.km, self.stations.km[self.stations.placed])
         # However near one station is, the others stand in for it.
         softened = np.hypot(distance, np.median(distance, axis=1, keepdims=True))
-        weights[self._placed] = idw_weights(softened).T
+        weights[self.stations.placed] = idw_weights(softened).T
         return weights
 
     def memory(self, step: int) -> int:
         return 0
 
     def predict(self, inputs: Panel, start: int = 0) -> Panel:
-        """Each step from the stations that report at it."""
-        inputs, interpolator = inputs[start:], self.model.load()
-        missing, fields = ~inputs.mask | ~self._placed, np.stack(_fields(inputs))
-        values = self.usual[week_slots(inputs.grid)].T[:, :, None].repeat(len(self.targets), axis=2)
-        complete = np.flatnonzero(~missing.any(axis=1)), np.empty(0, int)
-        for rows, absent in [complete, *gaussian.gap_patterns(missing)]:
-            there = np.setdiff1d(np.arange(len(self.inputs)), absent)
-            if len(rows) and len(there):
-                known = fields[:, rows[:, None], there].reshape(-1, len(there))
-                estimate = interpolator.predict(self.state, known, self.stations[there], self.sites)
+        """Estimate each step from the stations that report at it."""
+        inputs = inputs[start:]
+        interpolator = self.model.load()
+        fields = np.stack(_fields(inputs))
+        usual = self.usual[week_slots(inputs.grid)].T
+        values = usual[:, :, None].repeat(len(self.targets), axis=2)  # (fields, steps, targets)
+        missing = ~inputs.mask | ~self.stations.placed
+        without_gaps = (np.flatnonzero(~missing.any(axis=1)), np.empty(0, int))
+        for rows, absent in [without_gaps, *gaussian.gap_patterns(missing)]:
+            present = np.setdiff1d(np.arange(len(self.inputs)), absent)
+            if len(rows) and len(present):
+                readings = fields[:, rows[:, None], present].reshape(-1, len(present))
+                stations = self.stations[present]
+                estimate = interpolator.predict(self.state, readings, stations, self.sites)
                 values[:, rows] = estimate.reshape(len(fields), len(rows), -1)
         joined = np.degrees(np.arctan2(values[0], values[1])) if len(fields) == 2 else values[0]
         return Panel(inputs.grid, self.targets, bounded(joined, self.targets))
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
-        """The others largely make up for a missing station, until few are left."""
+        # The others largely make up for a missing station, until few are left.
         return np.minimum(~inputs[start:].mask @ self.reliance, 1) ** 4

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from vsray.network.variables import variable
 from vsray.report import plots
 from vsray.report.page import Columns, Section, Table, percent, whole
+from vsray.report.words import with_unit
 from vsray.results.comparison import MEASURED, ModelComparison
 from vsray.results.scores import CHOSEN
 
@@ -44,12 +45,18 @@ _SENSORS: Columns = {
 }
 
 
+def figures(comparison: ModelComparison, unit: str) -> dict[str, str]:
+    return {
+        "Mean absolute error": with_unit(comparison.overall("mae"), unit),
+        "Inside the 90% intervals": percent(comparison.overall("coverage")),
+    }
+
+
 def sensors(title: str, scores: pd.DataFrame, unit: str, maps: Sequence[go.Figure] = ()) -> Section:
     """Return the table of the targets' scores, the worst first."""
     text = f"Errors on held-out readings, in {unit}." if unit else "Errors on held-out readings."
-    return Section(
-        title, text, maps, Table.of(scores.sort_values("mae", ascending=False), _SENSORS)
-    )
+    worst_first = scores.sort_values("mae", ascending=False)
+    return Section(title, text, maps, Table.of(worst_first, _SENSORS))
 
 
 def sections(comparison: ModelComparison, unit: str, held_out: str) -> list[Section]:
@@ -83,7 +90,7 @@ def sections(comparison: ModelComparison, unit: str, held_out: str) -> list[Sect
 
 
 def _density(sample: pd.DataFrame, ranking: pd.DataFrame, unit: str) -> go.Figure:
-    """The other methods are there to be clicked on in the legend."""
+    """Plot the readings' density and the winner's. A click on the legend shows the others."""
     plot = plots.canvas(340, x=unit, y="Density")
     edges = np.histogram_bin_edges(sample[MEASURED].astype(float), 40)
     for name in (MEASURED, CHOSEN, *ranking["method"]):

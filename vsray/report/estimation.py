@@ -1,255 +1,136 @@
-"""The reports of `estimate` and `infer`."""
-
-from typing import Any
+"""The reports of `estimate`."""
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from vsray.errors import listing
+from vsray.modelling.models import NETWORK_MEDIAN
 from vsray.network.stations import POSITION
-from vsray.network.variables import variable
-from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about_summary, percent, whole
+from vsray.report import comparison, plots
+from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.report.words import figure, with_unit
+from vsray.results.estimation import Backups, NewSites, labels
+from vsray.specs import Estimate
 
-Examples = dict[str, pd.DataFrame]
-_SECTORS = 16
-_HELD_OUT = (
-    "The models were chosen on the validation period. These errors are on the test period after "
-    "it, which took no part."
+_MOST_LISTED = 5000
+_LEFT_OUT = (
+    "Each station was left out in turn, with any at its position. The other stations chose its "
+    "method, fusion weights and interval."
 )
+_SITES: Columns = {
+    "station": "Site",
+    "name": "Name",
+    "mean": "Mean",
+    "half_width": "Half-width",
+    "nearest_km": "Nearest station (km)",
+    "outside": "Network",
+}
 
 
-def sites(
-    lines: list[str],
-    summary: dict[str, Any],
-    places: pd.DataFrame,
-    stations: pd.DataFrame,
-    ranking: pd.DataFrame,
-    sensors: pd.DataFrame,
-    weights: pd.DataFrame,
-    sample: pd.DataFrame,
-    examples: Examples,
-) -> str:
-    unit = summary["unit"]
+def page(result: NewSites | Backups) -> Page:
+    return _sites_page(result) if isinstance(result, NewSites) else _backups_page(result)
+
+
+def written(spec: Estimate, rows: int) -> str:
+    line = f"Wrote {rows:,} rows to {spec.output}."
+    if spec.station:
+        line += " The backups learned from this period, so they fit it better than they will later."
+    return line
+
+
+def _sites_page(result: NewSites) -> Page:
+    unit = result.subject.unit
+    sites = result.sites
     maps = [
-        _map(places, column, f"{title} ({unit})", stations)
-        for column, title in (
-            ("mean", "Mean estimate"),
-            ("half_width", "Half-width of the 90% interval"),
-        )
+        _map(sites, "mean", f"Mean estimate ({unit})", result.stations),
+        _map(sites, "half_width", f"Half-width of the 90% interval ({unit})", result.stations),
     ]
-    listed = places.reset_index().assign(
-        outside=lambda table: np.where(table["outside"], "far outside", "")
-    )
-    columns: dict[str, Any] = {
-        "station": "Site",
-        "name": "Name",
-        "mean": "Mean",
-        "half_width": "Half-width",
-        "nearest_km": "Nearest station (km)",
-        "outside": "Network",
-    }
-    left_out = (
-        "Each station was left out in turn, with any at its position. The other stations chose "
-        "its method, fusion weights and interval."
-    )
+    key = "Over the whole period. Black dots are stations, and a cross is far outside the network."
+    listed = sites.nlargest(_MOST_LISTED, "half_width").reset_index()
+    listed["outside"] = np.where(listed["outside"], "far outside", "")
+    limit = f"The {_MOST_LISTED:,} least certain." if len(sites) > _MOST_LISTED else ""
     sections = [
-        Section(
-            "The estimates and their uncertainty",
-            "Over the whole period. Black dots are stations, and a cross is far outside the "
-            "network.",
-            maps,
-            columns=2,
-        ),
-        *_comparison(
-            summary["variable"], unit, ranking, weights, sample, examples, sensors, left_out
-        ),
-        _sensors("The stations that were left out", sensors, unit),
-        Section(
-            "Sites",
-            "The 5,000 least certain." if len(listed) > 5000 else "",
-            table=Table.of(listed.nlargest(5000, "half_width"), columns),
-        ),
+        Section("The estimates and their uncertainty", key, maps, columns=2),
+        *comparison.sections(result.comparison, unit, _LEFT_OUT),
+        comparison.sensors("The stations that were left out", result.comparison.targets, unit),
+        Section("Sites", limit, table=Table.of(listed, _SITES)),
     ]
-    figures = {"Sites": whole(len(places)), "Method": summary["model"], **_figures(summary)}
-    return Page("Estimates at new sites", lines, about_summary(summary), figures, sections).html()
+    figures = {"Sites": whole(len(sites)), "Method": result.model}
+    figures |= comparison.figures(result.comparison, unit)
+    lines = _sites_finding(result)
+    return Page("Estimates at new sites", lines, about(result.subject), figures, sections)
 
 
-def backups(
-    lines: list[str],
-    summary: dict[str, Any],
-    stations: pd.DataFrame,
-    ranking: pd.DataFrame,
-    sensors: pd.DataFrame,
-    weights: pd.DataFrame,
-    sample: pd.DataFrame,
-    examples: dict[str, Examples],
-) -> str:
+def _sites_finding(result: NewSites) -> list[str]:
+    left_out = result.comparison
+    mae = with_unit(left_out.overall("mae"), result.subject.unit)
+    median_mae = with_unit(result.mae_by_model[NETWORK_MEDIAN.name], result.subject.unit)
+    lines = [
+        f"{result.subject.variable} is estimated at {len(result.sites):,} sites by {result.model}, "
+        f"from {len(result.stations):,} stations. Expect a mean absolute error of {mae}: that was "
+        f"the error at {len(left_out.targets):,} real stations, each left out in turn.",
+        f"The network's median alone has {median_mae}. The 90% intervals held "
+        f"{left_out.overall('coverage'):.0%} of those stations' readings.",
+    ]
+    if result.outside:
+        outside = listing(result.outside, 12)
+        lines.append(f"Far outside the network, where that error does not apply: {outside}.")
+    return lines
+
+
+def _backups_page(result: Backups) -> Page:
     sections = []
-    for name, own in summary["variables"].items():
-        tables = [table[table["variable"] == name] for table in (ranking, weights, sample, sensors)]
-        placed = tables[3].set_index("station").join(stations[POSITION]).dropna(subset=POSITION)
-        maps = (
-            [_map(placed, "mae", f"MAE of each backup ({own['unit']})", stations)]
-            if len(placed)
-            else []
-        )
-        sections.append(_sensors(f"{name}: the backups", tables[3], own["unit"], maps))
-        sections += _comparison(
-            name, own["unit"], tables[0], tables[1], tables[2], examples[name], tables[3], _HELD_OUT
-        )
-    figures = {"Backups": whole(summary["backups"])} | (
-        _figures(summary) if "mae" in summary else {}
-    )
-    return Page(
-        "Backups for real stations", lines, about_summary(summary), figures, sections
-    ).html()
+    for subject in result.subjects:
+        backups = result.comparison.of_variable(subject.variable)
+        placed = backups.targets.set_index("station").join(result.stations[POSITION])
+        placed = placed.dropna(subset=POSITION)
+        title = f"MAE of each backup ({subject.unit})"
+        maps = [_map(placed, "mae", title, result.stations)] if len(placed) else []
+        heading = f"{subject.variable}: the backups"
+        sections.append(comparison.sensors(heading, backups.targets, subject.unit, maps))
+        sections += comparison.sections(backups, subject.unit, comparison.BLOCKED_FOLDS)
+    figures = {"Backups": whole(len(result.comparison.targets))}
+    if len(result.subjects) == 1:
+        figures |= comparison.figures(result.comparison, result.subject.unit)
+    lines = _backups_finding(result)
+    return Page("Backups for real stations", lines, about(result.subject), figures, sections)
 
 
-def _figures(summary: dict[str, Any]) -> dict[str, str]:
-    return {
-        "Mean absolute error": with_unit(summary["mae"], summary["unit"]),
-        "Inside the 90% intervals": percent(summary["coverage"]),
+def _backups_finding(result: Backups) -> list[str]:
+    stations = result.comparison.targets["station"].unique()
+    whose = f"station {stations[0]}" if len(stations) == 1 else f"{len(stations):,} stations"
+    errors = []
+    for subject in result.subjects:
+        mae = result.comparison.of_variable(subject.variable).overall("mae")
+        errors.append(f"{with_unit(mae, subject.unit)} for {subject.variable}")
+    coverage = result.comparison.overall("coverage")
+    lines = [
+        f"From the other stations, the backups of {whose} have a mean absolute error on the test "
+        f"period of {'; '.join(errors)}.",
+        f"Their 90% intervals held {coverage:.0%} of the test readings.",
+    ]
+    rare = f"Rarer than every {result.subject.step}, so each needs a run with its own --variable"
+    remarks = {
+        "No other station helps, so the weekly profile stands in for": labels(result.profile_only),
+        "No backup, for lack of readings there or elsewhere": labels(result.skipped),
+        rare: result.too_rare,
     }
+    return lines + [f"{text}: {listing(items, 12)}." for text, items in remarks.items() if items]
 
 
 def _map(places: pd.DataFrame, column: str, title: str, stations: pd.DataFrame) -> go.Figure:
+    """Colour some places by a column, with the real stations as black dots."""
     marker = {
         "color": places[column].to_numpy(),
         "colorscale": "Viridis",
         "showscale": True,
         "colorbar": {"thickness": 12},
+        "size": float(np.clip(330 / np.sqrt(len(places)), 2, 16)),
+        "symbol": np.where(places["outside"], "x", "square") if "outside" in places else "circle",
     }
-    marker["size"] = float(np.clip(330 / np.sqrt(len(places)), 2, 16))
-    marker["symbol"] = (
-        np.where(places["outside"], "x", "square") if "outside" in places else "circle"
-    )
     plot = plots.empty_map(places).update_layout(title_text=plots.text(title), showlegend=False)
     plot.add_trace(plots.points(places, map(figure, places[column]), marker=marker))
-    real = stations.dropna(subset=POSITION)
-    return plot.add_trace(
-        plots.points(real, ["station"] * len(real), marker={"color": "black", "size": 5})
-    )
-
-
-def _sensors(
-    title: str, sensors: pd.DataFrame, unit: str, maps: list[go.Figure] | None = None
-) -> Section:
-    columns: dict[str, Any] = {
-        "station": "Station",
-        "model": "Model",
-        "mae": "MAE",
-        "bias": "Bias",
-        "profile_mae": "Weekly profile",
-        "calendar_mae": "Calendar alone",
-        "inputs_help": "Inputs help",
-        "p_value": ("p, adjusted", "{:.2g}".format),
-        "r2": ("R²", "{:.2f}".format),
-        "coverage": ("In interval", percent),
-        "nearest_km": "Nearest station (km)",
-        "predictors": "Main predictors",
-    }
-    text = f"Errors on held-out readings{f', in {unit}' * bool(unit)}."
-    return Section(
-        title, text, maps or [], Table.of(sensors.sort_values("mae", ascending=False), columns)
-    )
-
-
-def _comparison(
-    name: str,
-    unit: str,
-    ranking: pd.DataFrame,
-    weights: pd.DataFrame,
-    sample: pd.DataFrame,
-    examples: Examples,
-    sensors: pd.DataFrame,
-    held_out: str,
-) -> list[Section]:
-    bars = plots.canvas(
-        90 + 22 * len(ranking),
-        x=f"MAE ({unit})" if unit else "MAE",
-        yaxis={"autorange": "reversed"},
-    )
-    bars.add_bar(x=ranking["mae"], y=plots.texts(ranking["method"]), orientation="h", name="")
-    columns: dict[str, Any] = {
-        "method": "Method",
-        "mae": "MAE",
-        "rmse": "RMSE",
-        "validation_mae": "MAE on validation",
-        "kl": "KL (nats)",
-        "ks": "KS",
-    }
-    columns |= {"histogram_correlation": "Histogram correlation", "stations": ("Stations", whole)}
-    shares = weights.groupby(["fusion", "member"], sort=False, as_index=False)["weight"].mean()
-    circular, errors = variable(name).circular, sensors.set_index("station")["mae"]
-    views = (
-        [
-            _rose(sample[column], title)
-            for column, title in (("measured", "Measured"), ("virtual", "Virtual"))
-        ]
-        if circular
-        else [_density(sample, ranking, unit)]
-    )
-    sections = [
-        Section(
-            f"{name}: the methods ranked",
-            f"{held_out} KL, KS and the histogram correlation compare distributions, and cannot "
-            "see timing.",
-            [bars],
-            Table.of(ranking, columns),
-        ),
-        Section(
-            f"{name}: distributions",
-            "Of a sample of the held-out readings, and of their estimates.",
-            views,
-            columns=len(views),
-        ),
-        Section(
-            f"{name}: measured against virtual",
-            plots=[plots.excerpt(label, rows, errors, unit) for label, rows in examples.items()],
-        ),
-    ]
-    if len(shares):
-        table = Table.of(
-            shares, {"fusion": "Fusion", "member": "Member", "weight": ("Mean weight", percent)}
-        )
-        sections.insert(1, Section(f"{name}: fusion weights", table=table))
-    return sections
-
-
-def _density(sample: pd.DataFrame, ranking: pd.DataFrame, unit: str) -> go.Figure:
-    """The other methods are there to be clicked on in the legend."""
-    plot = plots.canvas(340, x=unit, y="Density")
-    edges = np.histogram_bin_edges(sample["measured"].astype(float), 40)
-    for name in ("measured", "virtual", *ranking["method"]):
-        values = sample[name].dropna()
-        heights = np.histogram(values, edges)[0] / max(len(values), 1) / np.diff(edges)
-        style = {
-            "measured": {"color": "#1f2933", "width": 3},
-            "virtual": {"color": plots.BLUE, "width": 2},
-        }.get(name)
-        plot.add_scatter(
-            x=(edges[:-1] + edges[1:]) / 2,
-            y=heights,
-            name=plots.text(name),
-            mode="lines",
-            line=style,
-            visible=True if style else "legendonly",
-        )
-    return plot
-
-
-def _rose(directions: pd.Series, title: str) -> go.Figure:
-    width = 360 / _SECTORS
-    counts = np.bincount((directions / width).round().astype(int) % _SECTORS, minlength=_SECTORS)
-    polar = {
-        "angularaxis": {"direction": "clockwise", "rotation": 90},
-        "radialaxis": {"ticksuffix": "%"},
-    }
-    plot = plots.canvas(
-        360, f"{title}: where the wind comes from", polar=polar, margin={"t": 60, "b": 30}
-    )
-    return plot.add_barpolar(
-        r=100 * counts / counts.sum(), theta=np.arange(_SECTORS) * width, name=""
-    )
+    placed = stations.dropna(subset=POSITION)
+    dots = plots.points(placed, ["station"] * len(placed), marker={"color": "black", "size": 5})
+    return plot.add_trace(dots)

@@ -5,7 +5,7 @@ import numpy as np
 from vsray.errors import listing
 from vsray.evaluation import significance
 from vsray.report import comparison
-from vsray.report.page import Page, Section, Table, about, percent
+from vsray.report.page import Page, Section, Table, about
 from vsray.report.words import with_unit
 from vsray.results.inference import Gain, Inference
 
@@ -33,11 +33,9 @@ def page(result: Inference) -> Page:
         *comparison.sections(result.comparison, subject.unit, comparison.BLOCKED_FOLDS),
         comparison.sensors("Every station", sensors, subject.unit),
     ]
-    figures = {
-        "Mean absolute error": with_unit(result.overall("mae"), subject.unit),
-        "Inside the 90% intervals": percent(result.overall("coverage")),
-        "With the calendar alone": with_unit(result.overall("calendar_mae"), subject.unit),
-    }
+    figures = comparison.figures(result.comparison, subject.unit)
+    calendar_mae = result.comparison.overall("calendar_mae")
+    figures["With the calendar alone"] = with_unit(calendar_mae, subject.unit)
     lines = [_overall(result), _by_station(result)]
     return Page("Inference from other variables", lines, about(subject), figures, sections)
 
@@ -45,8 +43,8 @@ def page(result: Inference) -> Page:
 def _overall(result: Inference) -> str:
     variable = result.subject.variable
     inputs = listing(result.inputs, 5)
-    mae = with_unit(result.overall("mae"), result.subject.unit)
-    calendar = with_unit(result.overall("calendar_mae"), result.subject.unit)
+    mae = with_unit(result.comparison.overall("mae"), result.subject.unit)
+    calendar = with_unit(result.comparison.overall("calendar_mae"), result.subject.unit)
     if result.gain is Gain.CLEAR:
         return (
             f"{variable} is inferred from {inputs} with a mean absolute error of {mae} on the test "
@@ -65,7 +63,8 @@ def _overall(result: Inference) -> str:
 
 def _by_station(result: Inference) -> str:
     gains = result.gains
-    coverage = f"The 90% intervals held {result.overall('coverage'):.0%} of the test readings."
+    held = result.comparison.overall("coverage")
+    coverage = f"The 90% intervals held {held:.0%} of the test readings."
     if significance.can_tell(result.test_days, len(gains)):
         clear = gains.count(Gain.CLEAR)
         return f"They clearly help at {clear:,} of {len(gains):,} stations. {coverage}"

@@ -1,19 +1,23 @@
 """What a result keeps of an evaluation: every model's scores, and samples to plot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from vsray.evaluation import distributions, metrics
+from vsray.evaluation.choice import Losses
 from vsray.evaluation.metrics import Estimates
 from vsray.modelling.evaluation import Evaluation
-from vsray.modelling.predictor import CalibratedModel
+from vsray.modelling.predictor import Predictor
+from vsray.modelling.protocols import Model
 from vsray.network.clock import WEEK, stamps
 from vsray.network.panel import Panel
+from vsray.results.base import Result
 from vsray.results.scores import CHOSEN, KEYS, score_rows, scores_table
+from vsray.store.runs import model_name
 
 MEASURED = "measured"
 _SAMPLED = 2000
@@ -36,8 +40,8 @@ class ModelComparison:
     """The `excerpts` of the best, the median and the worst target."""
 
     @classmethod
-    def of(cls, evaluation: Evaluation) -> Self:
-        """Test every model, although validation alone has chosen among them."""
+    def of(cls, evaluation: Evaluation, baselines: Sequence[Model] = ()) -> Self:
+        """Test every candidate, and any `baselines`, although validation alone has chosen."""
         truth = evaluation.truth
         tested = evaluation.tested
         keys = pd.DataFrame(truth.channels).set_index("station")
@@ -45,11 +49,12 @@ class ModelComparison:
         targets["coverage"] = metrics.coverage(tested, truth)
         targets = targets.reset_index()
 
-        estimates = {model.name: evaluation.test_estimate(model) for model in evaluation.models}
+        models = {model.name: model for model in (*baselines, *evaluation.models)}
+        estimates = {name: evaluation.test_estimate(model) for name, model in models.items()}
         methods = []
         for name, estimate in estimates.items():
             errors = keys.join(metrics.score(estimate, truth)[["mae", "rmse"]])
-            validation = evaluation.decision.losses[name].by_target()["mae"]
+            validation = Losses.of(*evaluation.validation_estimate(models[name])).by_target()["mae"]
             table = errors.join(distributions.compare(estimate, truth)).assign(method=name)
             methods.append(table.reset_index().join(validation.rename("validation_mae"), KEYS))
 
@@ -65,6 +70,13 @@ class ModelComparison:
     def joined(cls, parts: Sequence[Self]) -> Self:
         tables = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(pd.concat(each, ignore_index=True) for each in tables))
+
+    def with_columns(self, **columns: Any) -> Self:
+        return replace(self, targets=self.targets.assign(**columns))
+
+    def overall(self, score: str) -> float:
+        """Return the mean of a column of `targets`."""
+        return float(self.targets[score].mean())
 
     def of_variable(self, name: str) -> Self:
         return type(self)(*(table[table["variable"] == name] for table in vars(self).values()))
@@ -94,6 +106,20 @@ class ModelComparison:
             "weights": self.weights,
             "scores": scores,
         }
+
+
+@dataclass(frozen=True)
+class ComparedModels(Result):
+    """A result that has compared some models, and keeps the winners."""
+
+    comparison: ModelComparison
+    predictor: Predictor
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self.comparison.tables()
+
+    def predictors(self) -> dict[str, Predictor]:
+        return {model_name(): self.predictor}
 
 
 def _weights(evaluation: Evaluation) -> pd.DataFrame:
@@ -139,8 +165,9 @@ def excerpts(
     return pd.concat(tables[1:] or tables, ignore_index=True)
 
 
-def main_predictors(model: CalibratedModel) -> list[str]:
-    """Return for each target up to three inputs that it leans on most."""
+def winner_columns(evaluation: Evaluation) -> dict[str, Any]:
+    """Return the winning `model`, and each target's three main inputs as `predictors`."""
+    model = evaluation.final
     variable = model.targets[0].variable
     names = [
         each.station if each.variable == variable else f"{each.variable} at {each.station}"
@@ -150,4 +177,4 @@ def main_predictors(model: CalibratedModel) -> list[str]:
     for weights in model.fitted.reliance.T:
         heaviest = np.argsort(-weights, kind="stable")[:3]
         predictors.append(", ".join(names[n] for n in heaviest if weights[n] > 0.1 * weights.max()))
-    return predictors
+    return {"model": evaluation.winner.name, "predictors": predictors}

@@ -8,11 +8,9 @@ import pandas as pd
 
 from vsray.evaluation import significance
 from vsray.evaluation.choice import CLEAR_WIN
-from vsray.modelling.predictor import Predictor
-from vsray.results.base import Result, Subject
-from vsray.results.comparison import ModelComparison
+from vsray.results.base import Subject
+from vsray.results.comparison import ComparedModels
 from vsray.results.geojson import geojson
-from vsray.store.runs import model_name
 
 
 class Gain(Enum):
@@ -30,7 +28,9 @@ class Gain(Enum):
 
 
 @dataclass(frozen=True)
-class Inference(Result):
+class Inference(ComparedModels):
+    """Its targets also have the `calendar_mae`, and a `p_value` adjusted for their number."""
+
     subject: Subject
     inputs: list[str]
     source: str
@@ -38,20 +38,15 @@ class Inference(Result):
     """The dataset that has the inputs."""
     modalities: pd.DataFrame
     """A row for each input, with what it shares with the target."""
-    comparison: ModelComparison
-    """Its targets also have the `calendar_mae`, and a `p_value` adjusted for their number."""
     p_value: float
     """Of the test that the inputs lower the error over all stations."""
     test_days: int
     positions: pd.DataFrame
-    predictor: Predictor
-
-    def overall(self, score: str) -> float:
-        return float(self.comparison.targets[score].mean())
 
     @property
     def gain(self) -> Gain:
-        return Gain.of(self.overall("mae"), self.overall("calendar_mae"), self.p_value)
+        mae = self.comparison.overall("mae")
+        return Gain.of(mae, self.comparison.overall("calendar_mae"), self.p_value)
 
     @property
     def gains(self) -> list[Gain]:
@@ -61,15 +56,14 @@ class Inference(Result):
 
     @property
     def sensors(self) -> pd.DataFrame:
-        return self.comparison.targets.assign(
-            inputs_help=[each is Gain.CLEAR for each in self.gains]
-        )
+        inputs_help = [gain is Gain.CLEAR for gain in self.gains]
+        return self.comparison.targets.assign(inputs_help=inputs_help)
 
     def summary(self) -> dict[str, Any]:
         scores = ("mae", "calendar_mae", "relative_mae", "coverage")
         return {
             **asdict(self.subject),
-            **{score: self.overall(score) for score in scores},
+            **{score: self.comparison.overall(score) for score in scores},
             "p_value": self.p_value,
             "inputs_help": self.gain is Gain.CLEAR,
             "inputs": self.inputs,
@@ -86,6 +80,3 @@ class Inference(Result):
 
     def files(self) -> dict[str, bytes]:
         return geojson(self.sensors.set_index("station").join(self.positions))
-
-    def predictors(self) -> dict[str, Predictor]:
-        return {model_name(): self.predictor}

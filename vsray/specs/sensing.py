@@ -55,7 +55,8 @@ class Estimate(Modelled):
     """
 
     command, runner, reads = "estimate", "vsray.studies.estimate.study:run", ("sites",)
-    writer = "vsray.studies.estimate.series:write_series"
+    reporter = "vsray.report.estimation:page"
+    writer = "vsray.studies.estimate.study:write_series"
 
     variable: str | None = None
     """The variable. A backup without one is for all that the station measures."""

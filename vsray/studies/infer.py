@@ -24,16 +24,13 @@ from vsray.modelling.models import CALENDAR_ALONE, FOR_INFERENCE, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Model
-from vsray.network.clock import DAY
 from vsray.network.panel import Panel
 from vsray.network.stations import POSITION
 from vsray.results.base import Subject
-from vsray.results.comparison import ModelComparison, main_predictors
+from vsray.results.comparison import ModelComparison, winner_columns
 from vsray.results.inference import Inference
-from vsray.results.scores import KEYS
 from vsray.specs import Infer
 
-_FOLDS = 4
 _LEAST_GAIN = 1e-3
 # In one dataset a station leans on its own other instruments, so few targets can share inputs.
 _TARGETS_IN_ONE_DATASET = 6
@@ -158,7 +155,7 @@ def infer_group(
     with_inputs = [
         model for model in models if model.suits(problem) and model.name not in calendars
     ]
-    splitter = BlockedFolds(_FOLDS, buffer=targets.grid.steps_in(DAY))
+    splitter = BlockedFolds.usual(targets.grid)
     evaluation = evaluate(problem, [*calendars.values(), *with_inputs], splitter, seed=seed)
 
     validation = evaluation.decision.losses
@@ -166,17 +163,15 @@ def infer_group(
     calendar = Losses.of(evaluation.test_estimate(calendars[best_calendar]), evaluation.truth)
     winner = Losses.of(evaluation.tested.value, evaluation.truth)
 
-    comparison = ModelComparison.of(evaluation)
-    own_days = winner.by_day()
-    calendar_days = calendar.by_day()
-    scores = comparison.targets.join(
-        calendar.by_target()["mae"].rename("calendar_mae"), KEYS
-    ).assign(
-        model=evaluation.winner.name,
-        predictors=main_predictors(evaluation.final),
-        p_value=[
-            significance.smaller_on_days(own_days[each].to_numpy(), calendar_days[each].to_numpy())
-            for each in targets.channels
-        ],
+    winner_by_day = winner.by_day()
+    calendar_by_day = calendar.by_day()
+    p_values = [
+        significance.smaller_on_days(winner_by_day[c].to_numpy(), calendar_by_day[c].to_numpy())
+        for c in targets.channels
+    ]
+    comparison = ModelComparison.of(evaluation).with_columns(
+        calendar_mae=calendar.by_target()["mae"].reindex(targets.channels).to_numpy(),
+        **winner_columns(evaluation),
+        p_value=p_values,
     )
-    return GroupInference(evaluation.final, replace(comparison, targets=scores), winner, calendar)
+    return GroupInference(evaluation.final, comparison, winner, calendar)

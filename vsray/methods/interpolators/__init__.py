@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+import numpy as np
+
 from vsray.methods.estimators import State
 from vsray.network import Array
 
@@ -20,6 +22,11 @@ class Places:
     traits: Array
     """Altitude and the like, each standardised, shape (places, traits)."""
 
+    @property
+    def placed(self) -> Array:
+        """Which of them have a position."""
+        return ~np.isnan(self.km[:, 0])
+
     def __getitem__(self, rows: Array) -> Self:
         return type(self)(self.km[rows], self.traits[rows])
 
@@ -29,4 +36,4 @@ class Interpolator(Protocol):
         """Learn from the stations' readings, shape (steps, stations) with NaN in the gaps."""
 
     def predict(self, state: State, values: Array, stations: Places, sites: Places) -> Array:
-        """Shape (steps, sites), from rows of `values` that are complete."""
+        """Return estimates, shape (steps, sites), from `values` that have no gaps."""

@@ -11,9 +11,8 @@ from vsray.network import Array
 
 
 def idw_weights(distance_km: Array, power: float = 2.0) -> Array:
-    """Shape (sites, stations), each row summing to 1. A site on top of stations takes their
-    mean."""
-    weights = np.maximum(distance_km, 1e-6) ** -power
+    """Return weights, shape (sites, stations), that sum to 1 for each site."""
+    weights = np.maximum(distance_km, 1e-6) ** -power  # a site on top of stations takes their mean
     return weights / weights.sum(axis=1, keepdims=True)
 
 
