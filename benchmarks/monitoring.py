@@ -22,7 +22,8 @@ from vsray.results.monitoring import Drift
 from vsray.specs import Monitor
 from vsray.store.root import Store
 
-GAINS, TWO_WEEKS = (0.5, 2, 0.7, 1.3), 14 * 24
+GAINS = (0.5, 2, 0.7, 1.3)
+TWO_WEEKS = 14 * 24
 data = Path(sys.argv[1])
 
 

@@ -10,11 +10,11 @@ import torch
 from tests.networks import panel_of, streets
 from vsray.edge import script
 from vsray.edge.formats import FORMATS
-from vsray.edge.graph import Device
+from vsray.edge.graph import DeviceGraph
 from vsray.edge.runner import Model
-from vsray.evaluation.splits import later_in_time
+from vsray.evaluation.splitters import LaterInTime
 from vsray.methods.sequence import NETWORKS
-from vsray.modelling.contest import Contest
+from vsray.modelling.evaluation import evaluate
 from vsray.modelling.models import calibrations, named, tunable
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.problem import Problem
@@ -41,9 +41,7 @@ def predictor_and_panel(model, horizon, variable):
     inputs, targets = (
         (panel, panel) if horizon else (panel.at(panel.stations[:3]), panel.at(panel.stations[3:]))
     )
-    part = Contest(
-        Problem(inputs, targets, later_in_time(targets), horizon), [model], np.ones(1), 0
-    ).final
+    part = evaluate(Problem(inputs, targets, horizon=horizon), [model], LaterInTime()).final
     return Predictor(HOUR, "UTC", {}, {variable: [""]}, (), {}, (part,), holidays="ES"), inputs
 
 
@@ -53,12 +51,12 @@ def assert_alike(model, predictor, panel, rows, tolerance):
         [model.estimate(panel.values[: row + 1], clock[: row + 1])[:3] for row in rows]
     )
     (expected,) = predictor.predict(panel)
-    for found, wanted in zip(
+    for result, wanted in zip(
         answers.transpose(1, 0, 2),
         (expected.value.values, expected.lower, expected.upper),
         strict=True,
     ):
-        apart = np.abs(panel.variables[0].difference(found, wanted[rows]))
+        apart = np.abs(panel.variables[0].difference(result, wanted[rows]))
         # Rounding can send a row down a tree's other branch.
         forest = "forest" in predictor.parts[0].fitted.model.name
         assert np.quantile(apart, 0.9 if forest else 1) < tolerance
@@ -69,8 +67,10 @@ def assert_alike(model, predictor, panel, rows, tolerance):
 @pytest.mark.parametrize(("model", "horizon"), MODELS, ids=lambda each: getattr(each, "name", each))
 def test_the_graph_agrees_from_the_first_step_through_gaps_and_holidays(model, horizon, variable):
     predictor, panel = predictor_and_panel(model, horizon, variable)
-    device, runner = Device(predictor).eval(), Model.__new__(Model)
-    runner.settings, runner.zone = script.settings_of(predictor, "", 2023), UTC
+    device = DeviceGraph(predictor).eval()
+    runner = Model.__new__(Model)
+    runner.settings = script.settings_of(predictor, "", 2023)
+    runner.zone = UTC
     runner.run = lambda *given: [
         each.detach().numpy() for each in device(*map(torch.tensor, given))
     ]
@@ -88,7 +88,7 @@ def test_every_network_exports_and_its_weights_become_int8(name, ending):
     predictor, panel = predictor_and_panel(
         replace(tunable(name, True, 3), settings=BRIEF), 1, "traffic_flow"
     )
-    exported = FORMATS[ending](Device(predictor), int8=True)
+    exported = FORMATS[ending](DeviceGraph(predictor), int8=True)
     assert_alike(
         Model(script.settings_of(predictor, f"a{ending}", 2023), exported.content),
         predictor,

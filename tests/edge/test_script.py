@@ -42,8 +42,8 @@ def steps(predictor, tmp_path, header, rows):
     ],
 )
 def test_each_way_of_averaging(tmp_path, variable, expected):
-    found = steps(predictor_of(variable), tmp_path, variable, [70, 50, "", ""])
-    assert found == pytest.approx([expected, np.nan], abs=0.005, nan_ok=True)
+    result = steps(predictor_of(variable), tmp_path, variable, [70, 50, "", ""])
+    assert result == pytest.approx([expected, np.nan], abs=0.005, nan_ok=True)
 
 
 @pytest.mark.parametrize("variable", ["noise", "wind_gust"])
@@ -54,6 +54,6 @@ def test_a_run_that_learned_from_plain_means_still_gets_them(tmp_path, variable)
 
 def test_a_calm_is_no_north_wind(tmp_path):
     predictor = predictor_of("wind_direction")
-    found = steps(predictor, tmp_path, "wd,ws", ["0,0", "0,0", "0,3", "0,3"])
-    np.testing.assert_array_equal(found, [np.nan, 0])
+    result = steps(predictor, tmp_path, "wd,ws", ["0,0", "0,0", "0,3", "0,3"])
+    np.testing.assert_array_equal(result, [np.nan, 0])
     assert steps(predictor, tmp_path, "a", [0, 0]).tolist() == [0]

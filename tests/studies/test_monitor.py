@@ -8,7 +8,8 @@ from tests.networks import streets, wide
 from vsray import UserError
 
 STREETS = streets(stations=8, days=190, groups=1)
-LATER, KEPT = STREETS["2023-05-02":], ["s00", "s01", "s02", "s03", "s04"]
+LATER = STREETS["2023-05-02":]
+KEPT = ["s00", "s01", "s02", "s03", "s04"]
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +31,10 @@ def said(outcome):
 
 def test_a_healthy_network_gives_no_alert_but_advice(cli, tmp_path):
     LATER[KEPT].to_csv(tmp_path / "later.csv")
-    found = cli("monitor", "plan", tmp_path / "later.csv", "--json").json
-    assert found["alerts"] == []
-    assert all(0.04 < each["smallest_drift"] < 0.08 for each in found["sensors"])
-    assert {each["station"] for each in found["measure_next"]} == {"s05", "s06", "s07"}
+    result = cli("monitor", "plan", tmp_path / "later.csv", "--json").json
+    assert result["alerts"] == []
+    assert all(0.04 < each["smallest_drift"] < 0.08 for each in result["sensors"])
+    assert {each["station"] for each in result["measure_next"]} == {"s05", "s06", "s07"}
 
 
 def test_each_fault_is_named_with_its_start(cli, tmp_path):
@@ -41,15 +42,15 @@ def test_each_fault_is_named_with_its_start(cli, tmp_path):
     faulty.loc["2023-05-20":, "s01"] *= 0.7
     faulty.loc["2023-06-01":"2023-06-20", "s02"] *= 1.5
     faulty.loc["2023-07-03":, "s04"] = 0
-    found = vsray.monitor("plan", faulty, output=tmp_path / "watch.html")
-    assert said(found) == [
+    result = vsray.monitor("plan", faulty, output=tmp_path / "watch.html")
+    assert said(result) == [
         ("drift", "s01", "2023-05-20"),
         ("drift", "s02", "2023-06-01"),
-        ("dead", "s04", found.alerts[2]["since"]),
+        ("dead", "s04", result.alerts[2]["since"]),
     ]
-    assert "2023-07-03" <= found.alerts[2]["since"] <= "2023-07-04"
-    assert [each["ended"] for each in found.alerts[:2]] == [None, "2023-06-21"]
-    assert found.alerts[0]["size"] == pytest.approx(-0.3, abs=0.03)
+    assert "2023-07-03" <= result.alerts[2]["since"] <= "2023-07-04"
+    assert [each["ended"] for each in result.alerts[:2]] == [None, "2023-06-21"]
+    assert result.alerts[0]["size"] == pytest.approx(-0.3, abs=0.03)
     assert "s01" in (tmp_path / "watch.html").read_text()
     faulty[:"2023-05-24"].to_csv(tmp_path / "may.csv")
     assert cli("monitor", "plan", tmp_path / "may.csv").status == 3
@@ -67,11 +68,11 @@ def test_a_fault_is_one_alert_for_as_long_as_it_lasts():
 
 def test_what_cannot_be_tested_is_not_called_healthy():
     week = LATER.loc["2023-06-20":"2023-06-24", KEPT].assign(s04=np.nan)
-    found = vsray.monitor("plan", week)
-    assert said(found) == [("dead", "s04", "2023-06-20")]
-    assert [each["smallest_drift"] for each in found.sensors] == [None] * 5
-    assert "no readings from 2023-05-02 to 2023-06-19" in found.untested[0]
-    assert "cannot be told from the season" in found.untested[1]
+    result = vsray.monitor("plan", week)
+    assert said(result) == [("dead", "s04", "2023-06-20")]
+    assert [each["smallest_drift"] for each in result.sensors] == [None] * 5
+    assert "no readings from 2023-05-02 to 2023-06-19" in result.untested[0]
+    assert "cannot be told from the season" in result.untested[1]
 
     two_left = LATER[KEPT[:2]].copy()
     two_left.loc["2023-06-01":, "s01"] *= 0.5

@@ -43,7 +43,8 @@ def test_verdicts_and_intervals_come_from_the_new_measurements(store):
     noise = np.random.default_rng(0).lognormal(0, 0.7, len(frame["2023-01-30":]))
     frame.loc["2023-01-30":, "s04"] *= noise
     plan = plan_of(frame[:"2023-01-29"])
-    good, bad = ["replaceable", "passes"], ["poor", "fails GEH"]
+    good = ["replaceable", "passes"]
+    bad = ["poor", "fails GEH"]
     assert verdicts(plan).items() >= {"s03": bad, "s04": good, "s05": good}.items()
 
     run = vsray.refit(plan, frame["2023-01-30":"2023-02-12"].drop(columns="s05"))

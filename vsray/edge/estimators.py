@@ -3,37 +3,35 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vsray.edge.columns import Piece
+from vsray.edge.layers import Layer
 from vsray.methods.estimators import State
 from vsray.methods.sequence import NETWORKS
 
 
-class Sum(Piece):
-    """The parts that the plain estimators' states are made of: a constant, a line, a perceptron
-    and trees. The line is not a matrix product, so that it never becomes int8."""
+class Sum(Layer):
+    """The sum of whichever a plain estimator has of a constant, a line, a perceptron and trees.
+
+    The line is not a matrix product, so that it never becomes int8.
+    """
 
     def __init__(self, estimator: Any, state: State) -> None:
         super().__init__()
-        self.has, self.depth = set(state), getattr(estimator, "depth", 0)
-        self.keep(
-            **{
-                name.replace("children", "branches"): array
-                for name, array in state.items()
-                if not name.startswith("layer")
-            }
-        )
-        layers = [
-            state[f"layer{n}"] for n in range(sum(name.startswith("layer") for name in state))
-        ]
-        self.layers = nn.ModuleList(nn.Linear(*np.shape(each[:-1])) for each in layers)
-        for linear, each in zip(self.layers, layers, strict=True):
-            linear.load_state_dict(
-                {"weight": torch.tensor(each[:-1].T), "bias": torch.tensor(each[-1])}
-            )
+        self.has = set(state)
+        self.depth = getattr(estimator, "depth", 0)
+        self.layers = nn.ModuleList()
+        while (weights := state.get(f"layer{len(self.layers)}")) is not None:
+            linear = nn.Linear(*weights[:-1].shape)
+            tensor = torch.tensor(weights)
+            linear.load_state_dict({"weight": tensor[:-1].T, "bias": tensor[-1]})
+            self.layers.append(linear)
+        for name, array in state.items():
+            if not name.startswith("layer"):
+                self.register(
+                    **{name.replace("children", "branches"): array}
+                )  # torch has that name
 
     def forward(self, features: Tensor) -> Tensor:
         parts = [self.median.expand(len(features), -1)] if "median" in self.has else []

@@ -15,7 +15,7 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from vsray.edge.graph import OUTPUTS, Device
+from vsray.edge.graph import OUTPUTS, DeviceGraph
 from vsray.errors import UserError
 
 INPUTS = ("readings", "clock")
@@ -45,16 +45,15 @@ def _quietly() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def to_onnx(device: Device, int8: bool) -> Exported:
+def to_onnx(device: DeviceGraph, int8: bool) -> Exported:
     with _quietly():
         program = torch.onnx.export(
             device.eval(), device.example(), input_names=INPUTS, output_names=OUTPUTS, verbose=False
         )
     assert program
     model = program.model_proto
-    numbers = sum(
-        int(np.prod(each.dims)) for each in model.graph.initializer if each.data_type == each.FLOAT
-    )
+    floats = [tensor for tensor in model.graph.initializer if tensor.data_type == tensor.FLOAT]
+    numbers = sum(int(np.prod(tensor.dims)) for tensor in floats)
     packed = _pack(model.graph) if int8 else {}
     _strip(model)
     return Exported(model.SerializeToString(), numbers, packed)
@@ -66,31 +65,27 @@ def _pack(graph: onnx.GraphProto) -> dict[str, int]:
     onnxruntime's own quantiser leaves a GRU in float, rounds the activations too, and adds so many
     nodes that a small network hardly shrinks.
     """
-    layers = {
-        name: node.op_type
-        for node in graph.node
-        if node.op_type in _PRODUCTS
-        for name in node.input[:3]
-    }
+    products = [node for node in graph.node if node.op_type in _PRODUCTS]
+    layers = {name: node.op_type for node in products for name in node.input[:3]}
     packed: dict[str, int] = {}
     for tensor in list(graph.initializer):
-        weights, name = numpy_helper.to_array(tensor), tensor.name
+        name = tensor.name
+        weights = numpy_helper.to_array(tensor)
         if name in layers and weights.ndim > 1 and weights.size >= _FEWEST_WEIGHTS:
             scale = np.array(max(np.abs(weights).max(), 1e-12) / 127, np.float32)
-            tensor.CopyFrom(
-                numpy_helper.from_array((weights / scale).round().astype(np.int8), f"{name}/int8")
-            )
+            rounded = (weights / scale).round().astype(np.int8)
+            tensor.CopyFrom(numpy_helper.from_array(rounded, f"{name}/int8"))
             graph.initializer.append(numpy_helper.from_array(scale, f"{name}/scale"))
-            graph.node.insert(
-                0, helper.make_node("DequantizeLinear", [tensor.name, f"{name}/scale"], [name])
-            )
+            unpack = helper.make_node("DequantizeLinear", [tensor.name, f"{name}/scale"], [name])
+            graph.node.insert(0, unpack)
             packed[layers[name]] = packed.get(layers[name], 0) + weights.size
     return packed
 
 
 def _strip(model: onnx.ModelProto) -> None:
-    """The exporter's notes hold paths of this machine, and its names outweigh a small model."""
-    graph, short = model.graph, {name: name for name in ("", *INPUTS, *OUTPUTS)}
+    """Drop the exporter's notes, which hold local paths, and shorten its long names."""
+    graph = model.graph
+    short = {name: name for name in ("", *INPUTS, *OUTPUTS)}
     graph.ClearField("value_info")
     parts: list[Any] = [model, graph, *graph.node, *graph.initializer, *graph.input, *graph.output]
     for part in parts:
@@ -104,7 +99,7 @@ def _strip(model: onnx.ModelProto) -> None:
             names[:] = [short.setdefault(name, f"{len(short):x}") for name in names]
 
 
-def to_litert(device: Device, int8: bool) -> Exported:
+def to_litert(device: DeviceGraph, int8: bool) -> Exported:
     try:
         import litert_torch
         from ai_edge_litert.interpreter import Interpreter
@@ -118,12 +113,12 @@ def to_litert(device: Device, int8: bool) -> Exported:
         litert_torch.convert(device.eval(), device.example()).export(str(file))
         content = file.read_bytes()
         if int8:
-            content = bytes(
-                Quantizer(str(file), recipe.weight_only_wi8_afp32()).quantize().quantized_model
-            )
+            quantizer = Quantizer(str(file), recipe.weight_only_wi8_afp32())
+            content = bytes(quantizer.quantize().quantized_model)
     tensors = Interpreter(model_content=content).get_tensor_details()
-    packed = sum(int(each["shape"].prod()) for each in tensors if each["dtype"] == np.int8)
-    numbers = sum(each.numel() for each in device.state_dict().values() if each.is_floating_point())
+    packed = sum(int(tensor["shape"].prod()) for tensor in tensors if tensor["dtype"] == np.int8)
+    constants = device.state_dict().values()
+    numbers = sum(tensor.numel() for tensor in constants if tensor.is_floating_point())
     return Exported(content, numbers, {"dense and convolution": packed} if packed else {})
 
 

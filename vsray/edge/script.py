@@ -4,14 +4,13 @@ import json
 import re
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from vsray.edge.graph import input_units
 from vsray.modelling.predictor import Predictor
-from vsray.network import units
+from vsray.network import Array, units
 from vsray.network.clock import SECOND
 from vsray.network.holidays import holiday_days
 from vsray.network.panel import Channel
@@ -20,7 +19,32 @@ from vsray.sources.account import SENTINELS
 from vsray.sources.calms import SPEED
 from vsray.sources.numerals import MISSING
 
-_PLACE = 'json.loads("{}")'
+LARGEST = 1e30  # stands for no bound, in JSON and in float32
+_PLACEHOLDER = 'json.loads("{}")'
+
+
+class RawInputs(NamedTuple):
+    """A device's readings, in the units of the run's own files. Each field has shape (inputs,)."""
+
+    zero: Array
+    factor: Array
+    """A raw reading is `zero + factor * reading` in the variable's unit."""
+    low: Array
+    high: Array
+    """The possible range, in the variable's unit."""
+
+    @classmethod
+    def of(cls, predictor: Predictor) -> Self:
+        rows = []
+        for channel in predictor.inputs:
+            kind = variable(channel.variable)
+            zero, one = units.convert(np.array([0.0, 1.0]), _unit(predictor, channel), kind)
+            low = kind.raw_low if predictor.ranges else kind.low - kind.tolerance
+            rows.append([zero, one - zero, low, kind.high + kind.tolerance])
+        return cls(*np.clip(rows, -LARGEST, LARGEST).T)
+
+    def raw(self, values: Array) -> Array:
+        return (values - self.zero) / self.factor
 
 
 def source() -> str:
@@ -28,80 +52,69 @@ def source() -> str:
 
 
 def script(settings: dict[str, Any]) -> str:
-    """Users' text is in string literals alone."""
-    lines = "".join(
-        f"    {json.dumps({name: value})[1:-1] + ','!r}\n" for name, value in settings.items()
-    )
-    return source().replace(
-        _PLACE, f"json.loads(\n    '{{'\n{lines}    '\"made_by\": \"vsray\"}}'\n)"
-    )
+    """Return the script. Users' text is only ever in its string literals."""
+    entries = [json.dumps({name: value})[1:-1] + "," for name, value in settings.items()]
+    literals = "".join(f"    {line!r}\n" for line in ["{", *entries, '"made_by": "vsray"}'])
+    return source().replace(_PLACEHOLDER, f"json.loads(\n{literals})")
 
 
 def settings_of(predictor: Predictor, file: str, first_year: int) -> dict[str, Any]:
-    fixed = predictor.zone.startswith("UTC")
+    zone = predictor.zone
+    if zone.startswith("UTC"):
+        zone = pd.Timestamp(0, tz=zone).utcoffset().total_seconds()
+    raw = RawInputs.of(predictor)
+    ranges = zip(predictor.inputs, raw.raw(raw.low), raw.raw(raw.high), strict=True)
+    targets = [channel for part in predictor.parts for channel in part.targets]
     return {
         "file": file,
         "step": predictor.step / SECOND,
         "steps": predictor.memory + 1,
         "horizon": predictor.horizon,
-        "zone": pd.Timestamp(0, tz=predictor.zone).utcoffset().total_seconds()
-        if fixed
-        else predictor.zone,
+        "zone": zone,
         "hour_ending": bool(predictor.reading.get("hour_ending")),
         "missing": _missing(predictor.reading.get("missing", ())),
-        "inputs": [_input(predictor, channel) for channel in predictor.inputs],
+        "inputs": [_input(predictor, *channel_and_range) for channel_and_range in ranges],
         # A spreadsheet would run text that starts like a formula.
-        "targets": [
-            [re.sub(r"^(?=[=+@\t\r]|-\d*\D)", "'", text) for text in channel]
-            for part in predictor.parts
-            for channel in part.targets
-        ],
+        "targets": [[re.sub(r"^(?=[=+@\t\r]|-\d*\D)", "'", text) for text in t] for t in targets],
         "holidays": holiday_days(predictor.holidays, first_year, first_year + 30).tolist(),
     }
 
 
 def _missing(given: Sequence[str]) -> list[str | float]:
-    """The words, and the numbers, that stand for no reading."""
+    """Return the words, and the numbers, that stand for no reading."""
     numbers = pd.to_numeric(pd.Series(given, dtype="str"), errors="coerce").dropna().tolist()
     words = sorted(MISSING | {text.casefold() for text in given})
-    return [*words, *numbers, *SENTINELS * ("none" not in given)]
+    return [*words, *numbers, *(() if "none" in given else SENTINELS)]
 
 
-def _input(predictor: Predictor, channel: Channel) -> dict[str, Any]:
-    kind, unit = variable(channel.variable), input_units(predictor)[channel.variable]
-    zero, one = units.convert(np.array([0.0, 1.0]), unit, kind)
-    low = kind.raw_low if predictor.ranges else kind.low - kind.tolerance
-    least, most = np.clip(
-        (np.array([low, kind.high + kind.tolerance]) - zero) / (one - zero), -1e30, 1e30
-    )
+def _unit(predictor: Predictor, channel: Channel) -> str:
+    """Return the unit of the run's own files if they all had one, and else the stored one."""
+    seen = predictor.units.get(channel.variable, [])
+    return seen[0] if len(seen) == 1 and seen[0] else variable(channel.variable).unit
+
+
+def _input(predictor: Predictor, channel: Channel, least: float, most: float) -> dict[str, Any]:
+    # The speed tells a calm from a north wind, and need not be an input itself.
+    speed = _headings(predictor, Channel(channel.station, SPEED))
     return {
-        "headings": _headings(predictor, channel, unit),
-        "speed_headings": _speed_headings(predictor, channel) if kind.circular else [],
-        "unit": unit,
+        "headings": _headings(predictor, channel),
+        "speed_headings": speed if variable(channel.variable).circular else [],
+        "unit": _unit(predictor, channel),
         "least": least,
         "most": most,
         "averaging": predictor.averaging(channel.variable).value,
     }
 
 
-def _headings(predictor: Predictor, channel: Channel, unit: str) -> list[str]:
-    """What a file may call a channel's column, the likeliest first."""
+def _headings(predictor: Predictor, channel: Channel) -> list[str]:
+    """Return what a file may call a channel's column, the likeliest first."""
     kind = variable(channel.variable)
     headings = [f"{channel.station} {kind.name}"]
-    if {each.variable for each in predictor.inputs} == {channel.variable}:
+    if {other.variable for other in predictor.inputs} == {channel.variable}:
         headings.insert(0, channel.station)
-    if len({each.station for each in predictor.inputs}) == 1:
-        renamed = [
-            old
-            for old, new in predictor.reading.get("columns", {}).items()
-            if variable(new) == kind
-        ]
-        names = [kind.name, *renamed, *kind.aliases]
-        headings = [*names, *(f"{name} ({unit})" for name in names if unit), *headings]
-    return headings
-
-
-def _speed_headings(predictor: Predictor, direction: Channel) -> list[str]:
-    """The column that tells a calm from a north wind, which need not be an input."""
-    unit = input_units(predictor).get(SPEED, variable(SPEED).unit)
-    return _headings(predictor, Channel(direction.station, SPEED), unit)
+    if len({other.station for other in predictor.inputs}) > 1:
+        return headings
+    renames = predictor.reading.get("columns", {})
+    names = [kind.name, *(old for old in renames if variable(renames[old]) == kind), *kind.aliases]
+    unit = _unit(predictor, channel)
+    return [*names, *(f"{name} ({unit})" for name in names if unit), *headings]

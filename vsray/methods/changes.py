@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from vsray.methods.harmonics import harmonics
+from vsray.methods.harmonics import DAYS_PER_YEAR, harmonics
 from vsray.network import Array, gaps
 
 QUIET_DAYS = 14  # after a station's alert, it gets no other
@@ -184,7 +184,7 @@ def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Arr
     seasonal = np.sum(~np.isnan(levels[:learned_days]).all(axis=1)) >= _MOST_OF_A_YEAR
     design = np.eye(7)[weekday]
     if seasonal:
-        design = np.hstack([design, harmonics(np.arange(len(levels)) / 365.2425, 2)])
+        design = np.hstack([design, harmonics(np.arange(len(levels)) / DAYS_PER_YEAR, 2)])
     residuals = np.full_like(levels, np.nan)
     for hour, level in enumerate(levels.T):
         known = np.flatnonzero(~np.isnan(level[:learned_days]))

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+DAYS_PER_YEAR = 365.2425
 Fractions = TypeVar("Fractions", bound=Any)
 
 

@@ -6,14 +6,13 @@ from typing import Self
 import numpy as np
 
 from vsray.methods import gaussian
-from vsray.methods.harmonics import harmonics
+from vsray.methods.harmonics import DAYS_PER_YEAR, harmonics
 from vsray.methods.profile import week_slots, weekly_profile
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Channel, Panel
 from vsray.network.variables import variable
 
-DAYS_PER_YEAR = 365.2425
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,11 @@ class Run:
             cited[manifest.summary["source"]] = Citation(version=manifest.summary["source_version"])
         return cited | {manifest.dataset: Citation(version=manifest.dataset_version)}
 
+    @property
+    def source(self) -> str:
+        """The name of the dataset that has its model's inputs."""
+        return self.manifest.summary.get("source") or self.manifest.dataset
+
     def dataset(self, store: Store, name: str | None = None) -> Dataset:
         """Return the very version that the run was made from, of its own dataset or another."""
         name = name or self.manifest.dataset
