@@ -93,8 +93,8 @@ def nodes(folder: Path) -> None:
 
 
 def edge(folder: Path) -> None:
-    from vsray.edge import script
-    from vsray.edge.runner import Model
+    from vsray.ondevice import script
+    from vsray.ondevice.runner import Model
 
     past, later = split(captor(1)["2017-06-21":"2017-08-11"])
     run = vsray.calibrate(

@@ -8,10 +8,6 @@ import pytest
 import torch
 
 from tests.networks import panel_of, streets
-from vsray.edge import script
-from vsray.edge.formats import FORMATS
-from vsray.edge.graph import DeviceGraph
-from vsray.edge.runner import Model
 from vsray.evaluation.splitters import LaterInTime
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.evaluation import evaluate
@@ -19,6 +15,10 @@ from vsray.modelling.models import calibrations, named, tunable
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.problem import Problem
 from vsray.network.clock import HOUR, SECOND
+from vsray.ondevice import script
+from vsray.ondevice.formats import FORMATS
+from vsray.ondevice.graph import DeviceGraph
+from vsray.ondevice.runner import Model
 
 BRIEF = {"epochs": 1, "epoch_rows": 64}
 MODELS = [

@@ -7,11 +7,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from vsray.edge import script
-from vsray.edge.runner import Model
 from vsray.modelling.predictor import Predictor
 from vsray.network.clock import HOUR
 from vsray.network.panel import Channel
+from vsray.ondevice import script
+from vsray.ondevice.runner import Model
 
 
 def predictor_of(variable):

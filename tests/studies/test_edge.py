@@ -9,7 +9,7 @@ import pytest
 import vsray
 from tests.networks import node
 from vsray import UserError
-from vsray.edge import command
+from vsray.ondevice import command
 
 # As on a device: these cannot be imported.
 ALONE = (

@@ -14,7 +14,6 @@ from vsray.network.panel import Channel, Panel
 from vsray.network.variables import variable
 
 
-
 @dataclass(frozen=True)
 class Recipe:
     """How readings become features and targets."""

@@ -77,7 +77,7 @@ class Edge(Spec):
     Example: vsray edge fit -o model.onnx --int8
     """
 
-    command, runner, positional = "edge", "vsray.edge.command:deploy", ("run",)
+    command, runner, positional = "edge", "vsray.ondevice.command:deploy", ("run",)
 
     run: Name
     """The run's name."""

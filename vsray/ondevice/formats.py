@@ -15,8 +15,8 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from vsray.edge.graph import OUTPUTS, DeviceGraph
 from vsray.errors import UserError
+from vsray.ondevice.graph import OUTPUTS, DeviceGraph
 
 INPUTS = ("readings", "clock")
 _PRODUCTS = ("MatMul", "Gemm", "Conv", "LSTM", "GRU")

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from vsray.edge.layers import Layer
 from vsray.methods.estimators import State
 from vsray.methods.sequence import NETWORKS
+from vsray.ondevice.layers import Layer
 
 
 class Sum(Layer):

@@ -48,7 +48,7 @@ class RawInputs(NamedTuple):
 
 
 def source() -> str:
-    return resources.files("vsray.edge").joinpath("runner.py").read_text("utf-8")
+    return resources.files("vsray.ondevice").joinpath("runner.py").read_text("utf-8")
 
 
 def script(settings: dict[str, Any]) -> str:

@@ -4,15 +4,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from vsray.edge import script
-from vsray.edge.formats import FORMATS, Exported
-from vsray.edge.graph import DeviceGraph, can_export
-from vsray.edge.parity import ParityCheck
-from vsray.edge.runner import Model
 from vsray.errors import UserError, unknown
 from vsray.locations import Location
 from vsray.modelling.models import named
 from vsray.modelling.predictor import Predictor
+from vsray.ondevice import script
+from vsray.ondevice.formats import FORMATS, Exported
+from vsray.ondevice.graph import DeviceGraph, can_export
+from vsray.ondevice.parity import ParityCheck
+from vsray.ondevice.runner import Model
 from vsray.report import edge as report
 from vsray.results.base import Subject
 from vsray.results.edge import Export

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vsray.edge.script import LARGEST
 from vsray.modelling.features import Features, Scaler
 from vsray.network import Array
 from vsray.network.panel import Channel
 from vsray.network.variables import variable
+from vsray.ondevice.script import LARGEST
 
 WEEKDAY, SECOND, DAY, STARTED = range(4)
 """The columns of a graph's `clock`."""

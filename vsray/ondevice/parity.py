@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from vsray.data import new_readings
-from vsray.edge.runner import Model
-from vsray.edge.script import RawInputs
 from vsray.evaluation import metrics
 from vsray.modelling.predictor import Predictor
 from vsray.network import Array, gaps
 from vsray.network.clock import SECOND, Period
 from vsray.network.panel import Panel
+from vsray.ondevice.runner import Model
+from vsray.ondevice.script import RawInputs
 from vsray.results.base import Subject
 from vsray.results.edge import Parity
 from vsray.store.datasets import Dataset

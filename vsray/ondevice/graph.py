@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from vsray.edge import layers
-from vsray.edge.estimators import MODULES
-from vsray.edge.layers import Bounds, Conditioning, Layer, Scaling
-from vsray.edge.script import LARGEST, RawInputs
 from vsray.methods.harmonics import DAYS_PER_YEAR, harmonics
 from vsray.modelling import framing
 from vsray.modelling.predictor import HALF_CIRCLE, CalibratedModel, Predictor
 from vsray.modelling.protocols import Model
 from vsray.modelling.regression import FittedRegression
 from vsray.modelling.windowed import FittedWindowed
+from vsray.ondevice import layers
+from vsray.ondevice.estimators import MODULES
+from vsray.ondevice.layers import Bounds, Conditioning, Layer, Scaling
+from vsray.ondevice.script import LARGEST, RawInputs
 
 OUTPUTS = ("value", "lower", "upper", "outside")
 
