@@ -7,12 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg
 
+from tests.networks import panel_of, streets
 from vsray import names
+from vsray.evaluation.splits import training_only
 from vsray.methods import gaussian
+from vsray.methods.density.pairs import Signature, tile
 from vsray.methods.selectors import SELECTORS, Constraints, Quota, SensorStatistics
 from vsray.methods.selectors.conditioning import Conditioned
 from vsray.methods.selectors.constrained import choose, fewest_within, variance_given
 from vsray.methods.selectors.feasibility import Feasibility, clash
+from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
 
 EVERY = pytest.mark.parametrize("name", SELECTORS)
 
@@ -28,7 +32,7 @@ def sample(size=10, seed=0):
     return readings - readings.mean(axis=0)
 
 
-def evidence_of(readings):
+def statistics_of(readings):
     correlation, ones = np.corrcoef(readings.T), np.ones(readings.shape[1])
     information, angle = correlation**2, np.degrees(np.arccos(np.abs(correlation).clip(0, 1)))
     return SensorStatistics(
@@ -45,7 +49,7 @@ def free(size=10):
 def test_constraints_hold(name, kinds, share):
     required, allowed = np.array(kinds) == "r", np.array(kinds) != "b"
     count = int(required.sum() + share * (allowed.sum() - required.sum()))
-    arguments = (evidence_of(sample()), count, Constraints(required, allowed), 7)
+    arguments = (statistics_of(sample()), count, Constraints(required, allowed), 7)
     kept = selector(name).choose(*arguments)
     assert len(set(kept)) == len(kept) == count
     assert set(np.flatnonzero(required)) <= set(kept) <= set(np.flatnonzero(allowed))
@@ -54,24 +58,24 @@ def test_constraints_hold(name, kinds, share):
 
 @EVERY
 def test_unknown_pairs_do_no_harm(name):
-    evidence = evidence_of(sample())
-    for matrix in (evidence.correlation, evidence.mutual_information, evidence.phase):
+    statistics = statistics_of(sample())
+    for matrix in (statistics.correlation, statistics.mutual_information, statistics.phase):
         matrix[0, :] = matrix[:, 0] = matrix[3, 4] = matrix[4, 3] = np.nan
-    assert len(set(selector(name).choose(evidence, 9, free(), 0))) == 9
+    assert len(set(selector(name).choose(statistics, 9, free(), 0))) == 9
 
 
 @EVERY
 @pytest.mark.parametrize("one_fails", [False, True])
 def test_a_bound_is_met(name, one_fails):
-    evidence = evidence_of(sample(16))
-    limits = 0.4 * np.diag(evidence.anomaly_covariance)[None]
+    statistics = statistics_of(sample(16))
+    limits = 0.4 * np.diag(statistics.anomaly_covariance)[None]
     kept, default = (
-        fewest_within(selector(each), evidence, limits, free(16), one_fails, 0)
+        fewest_within(each, statistics, limits, free(16), one_fails, 0)
         for each in (name, "conditional-variance")
     )
     retired = np.setdiff1d(range(16), kept)
     for failed in [None, *kept * one_fails]:
-        assert (variance_given(evidence, [each for each in kept if each != failed]) <= limits)[
+        assert (variance_given(statistics, [each for each in kept if each != failed]) <= limits)[
             0, retired
         ].all()
     assert len(default) <= len(kept) + one_fails < 16
@@ -106,7 +110,7 @@ def test_quotas_hold_whenever_they_can(name, seed, count):
     rules, possible = quotas(seed), feasible(quotas(seed), count)
     assert Feasibility(rules, count).admits([]) == bool(possible)
     if possible:
-        assert sorted(choose(selector(name), evidence_of(sample()), count, rules, 0)) in possible
+        assert sorted(choose(name, statistics_of(sample()), count, rules, 0)) in possible
 
 
 @pytest.mark.parametrize("count", [None, 4])
@@ -114,12 +118,12 @@ def test_under_quotas_and_weights_the_default_is_close_to_exhaustive_search(coun
     ratios = []
     for seed in (each for each in range(30) if feasible(quotas(each), count)):
         rules, weight = quotas(seed), np.random.default_rng(seed).uniform(0.2, 3, 10)
-        evidence = replace(evidence_of(sample(seed=seed)), weight=weight)
+        statistics = replace(statistics_of(sample(seed=seed)), weight=weight)
         plans = [
-            choose(selector("conditional-variance"), evidence, count, rules, 0),
+            choose("conditional-variance", statistics, count, rules, 0),
             *feasible(rules, count),
         ]
-        found, *every = (np.sqrt(variance_given(evidence, kept)[0]) @ weight for kept in plans)
+        found, *every = (np.sqrt(variance_given(statistics, kept)[0]) @ weight for kept in plans)
         ratios.append(found / min(every))
     assert max(ratios) < 1.05
     assert np.mean(ratios) < 1.005
@@ -138,32 +142,53 @@ def test_a_clash_names_only_the_quotas_that_make_it():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_default_is_close_to_exhaustive_search(seed):
-    evidence = evidence_of(sample(seed=seed))
+    statistics = statistics_of(sample(seed=seed))
 
     def cost(kept):
-        return np.sqrt(variance_given(evidence, list(kept))).sum()
+        return np.sqrt(variance_given(statistics, list(kept))).sum()
 
     best = min(map(cost, combinations(range(10), 4)))
-    assert cost(selector("conditional-variance").choose(evidence, 4, free(), 0)) <= 1.03 * best
+    assert cost(selector("conditional-variance").choose(statistics, 4, free(), 0)) <= 1.03 * best
+
+
+def test_the_correlation_baseline_keeps_the_least_correlated():
+    readings = np.random.default_rng(0).normal(size=(400, 10))
+    readings[:, 2:] += 3 * readings[:, [2]]
+    assert sorted(choose("correlation", statistics_of(readings), 2, free(), 0)) == [0, 1]
+
+
+def test_a_late_copy_adds_nothing_though_its_season_has_other_correlations():
+    frame = streets(4, days=100, groups=2)
+    frame.iloc[1560:, 3] = frame.iloc[1560:, 0] + frame.iloc[1560:, 3] / 9
+    panel = panel_of(frame.assign(copy=frame["s00"][1600:]))
+    joiner = LateJoiner.of(panel.at(["copy", *frame]), np.array([4, 0, 1, 2, 3]), 0)
+    training = training_only(panel)
+    matrices = tile(Signature.of(training), Signature.of(training))
+    statistics = sensor_statistics(matrices, spreads(training, 0), np.ones(5), np.ones(5), [joiner])
+    alone, with_copy = (variance_given(statistics, kept)[0] for kept in ([0], [0, 4]))
+    assert alone[4] < 0.1 * statistics.anomaly_covariance[4, 4]
+    np.testing.assert_allclose(with_copy[1:4], alone[1:4], rtol=0.03)
 
 
 def test_qr_agrees_with_lapack():
     pivots = linalg.qr(sample(), pivoting=True)[2]
-    assert selector("qr").choose(evidence_of(sample()), 6, free(), 0) == pivots[:6].tolist()
+    assert selector("qr").choose(statistics_of(sample()), 6, free(), 0) == pivots[:6].tolist()
 
 
 def test_sweeping_agrees_with_the_schur_complement():
-    evidence = evidence_of(sample())
+    statistics = statistics_of(sample())
     network, ones, rivals = (
-        Conditioned(evidence.anomaly_covariance, [1, 4, 7]),
+        Conditioned(statistics.anomaly_covariance, [1, 4, 7]),
         np.ones(10),
         np.array([4, 0, 9]),
     )
-    np.testing.assert_allclose(network.variance_without(4), variance_given(evidence, [1, 7])[0])
+    np.testing.assert_allclose(network.variance_without(4), variance_given(statistics, [1, 7])[0])
     supposed = network.gains(rivals, ones, ones, without=4)
     network.release(4)
-    np.testing.assert_allclose(network.variance, variance_given(evidence, [1, 7])[0])
-    costs = [np.sqrt(variance_given(evidence, [1, 7, *more])).sum() for more in ([], [4], [0], [9])]
+    np.testing.assert_allclose(network.variance, variance_given(statistics, [1, 7])[0])
+    costs = [
+        np.sqrt(variance_given(statistics, [1, 7, *more])).sum() for more in ([], [4], [0], [9])
+    ]
     np.testing.assert_allclose(supposed, costs[0] - np.array(costs[1:]), rtol=1e-4)
 
 

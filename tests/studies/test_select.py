@@ -6,6 +6,7 @@ import vsray
 from tests.networks import snapshot, streets, wide
 from vsray import UserError
 from vsray.data import blocks
+from vsray.report.words import figure
 
 QUICK = {"variable": "traffic_flow", "model": "ridge"}
 
@@ -133,17 +134,47 @@ def test_by_district(town):
     )
 
 
+def test_a_late_joiner_is_kept_only_if_it_is_shown_to_be_new(store):
+    frame = streets(6, days=70)
+    elsewhere = streets(2, days=70, seed=1, groups=2)
+    frame["copy"] = frame["s00"][1120:]  # as from September in a year
+    frame["new"] = elsewhere["s00"][1120:]
+    frame["newest"] = elsewhere["s01"][1400:]  # within the test period
+    plan = vsray.select(frame, keep=4, must_keep="s00", resamples=2, **QUICK)
+    assert plan.kept[:2] == ["new", "s00"]
+    assert {int(station[1:]) % 3 for station in plan.kept[1:]} == {0, 1, 2}
+    assert plan.copies == ["copy", "s00"]
+    sensors = plan.table("sensors").set_index("station")
+    assert sensors.loc["copy", "verdict"] == "replaceable"
+    assert "joined in the test period" in sensors.loc["newest", "note"]
+    bounded = vsray.select(frame, max_error="10%", resamples=0, **QUICK)
+    assert {station for station in bounded.kept if station[0] != "s"} == {"new", "newest"}
+
+
+def test_with_no_sensors_the_season_is_known(store):
+    time = pd.date_range("2021-01-01", periods=3 * 365, freq="D", name="time")
+    season = 15 - 10 * np.cos(2 * np.pi * time.day_of_year.to_numpy() / 365)
+    weather = np.random.default_rng(0).normal(0, 1, (len(time), 3))
+    frame = pd.DataFrame(season[:, None] + weather, time, ["a", "b", "c"])
+    plan = vsray.select(frame, keep=1, variable="temperature", model="ridge", resamples=0)
+    assert plan.baseline_mae < 1.2 < 4 < plan.profile_mae
+    assert f"it would be {figure(plan.baseline_mae)}" in plan.finding[1]
+
+
 def test_the_test_period_takes_no_part_in_the_choice(store):
     frame = streets()
+    frame.iloc[:445, 8] = np.nan  # its own test begins at row 626
     other = frame.copy()
-    other[538:] = streets(seed=9)[538:]
+    other.iloc[538:, :8] = streets(seed=9).iloc[538:, :8]
+    other.iloc[626:, 8] *= 2
     first, second = (vsray.select(each, keep=4, variable="traffic_flow") for each in (frame, other))
     assert first.kept == second.kept
     validation = [
-        plan.table("scores").query("period == 'validation'")["value"].sort_values().to_numpy()
+        plan.table("scores").query("period == 'validation' and station < 's08'")["value"]
         for plan in (first, second)
     ]
-    np.testing.assert_allclose(*validation, rtol=1e-6)
+    np.testing.assert_allclose(*map(np.sort, validation), rtol=1e-6)
+    pd.testing.assert_frame_equal(first.table("curve"), second.table("curve"))
 
 
 def test_cached_tiles_are_reused_only_for_the_same_readings(town):

@@ -11,12 +11,12 @@ import numpy as np
 import safetensors.numpy
 
 import vsray
-from vsray.data.blocks import Block
+from vsray.data.blocks import Block, DistributedPanel, block_width, parts
 from vsray.data.context import Context
 from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import Damaged
-from vsray.evaluation.splits import training_only
+from vsray.evaluation.splits import before_test, training_only
 from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.methods.density.pairs import MEASURES, Signature, tile
@@ -80,6 +80,33 @@ def pair_statistics(
             values = np.triu(values) + np.triu(values, 1).T if rows == columns else values
             matrices[name][rows, columns], matrices[name][columns, rows] = values, values.T
     return results
+
+
+def add_late_joiners(
+    network: DistributedPanel, blocks: list[Block], pairs: Pairs, late: list[str], average: int
+) -> None:
+    """Fill in an area's pairs of the `late` stations, which are in the order of their joining.
+
+    Their training goes on after the others' has ended. So their training readings are paired with
+    all that the earlier stations read before their test period.
+    """
+    if not late:
+        return
+    columns = [tasks.submit(signature_before_test, block.panel, average) for block in blocks]
+    earlier = ~np.isin(pairs.stations, late)
+    for block in network.regrouped(parts(late, block_width(network.scope.grid))):
+        rows = tasks.submit(signature, block.panel, True, average)
+        refs = [tasks.submit(tile, rows, column, gpu=True) for column in columns]
+        tiles = tasks.gather(refs, "Pairs of late joiners")
+        for row, position in enumerate(map(pairs.stations.index, block.stations)):
+            for name, matrix in pairs.matrices.items():
+                values = np.concatenate([measures[name][row] for measures in tiles])
+                matrix[position, earlier] = matrix[earlier, position] = values[earlier]
+            earlier[position] = True
+
+
+def signature_before_test(panel: Panel, average: int) -> Signature:
+    return Signature.of(before_test(panel), average)
 
 
 def signature(panel: Panel, training: bool, average: int) -> Signature:

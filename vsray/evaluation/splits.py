@@ -76,6 +76,11 @@ def training_only(panel: Panel) -> Panel:
     return panel.where(np.arange(len(panel.grid))[:, None] < time_cuts(panel)[:, 0])
 
 
+def before_test(panel: Panel) -> Panel:
+    """Return each channel's training and validation readings."""
+    return panel.where(np.arange(len(panel.grid))[:, None] < time_cuts(panel)[:, 1])
+
+
 def later_in_time(panel: Panel) -> Array:
     """The `Role` of each cell, shape (steps, channels): train, then validate, then test."""
     rows = np.arange(len(panel.grid))[:, None]

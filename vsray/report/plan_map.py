@@ -6,128 +6,106 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from vsray.evaluation.verdicts import GRADES, Verdict
 from vsray.network import Array
 from vsray.network.stations import POSITION
 from vsray.report import plots
 from vsray.report.plots import BLUE, GREEN, GREY, ORANGE, RED
 from vsray.report.words import amount, with_unit
+from vsray.results.selection import Selection
 
 _LEGEND = {
-    "kept": BLUE,
-    "retired: replaceable": GREEN,
-    "retired: rough": ORANGE,
-    "retired: poor or unfit": RED,
-    "retired: cannot judge": GREY,
+    BLUE: "kept",
+    GREEN: "retired: replaceable",
+    ORANGE: "retired: rough",
+    RED: "retired: poor or unfit",
+    GREY: "retired: cannot judge",
 }
 _COLOURS = {
-    "kept": BLUE,
-    "replaceable": GREEN,
-    "within the bound": GREEN,
-    "rough": ORANGE,
-    "cannot judge": GREY,
+    Verdict.KEPT: BLUE,
+    Verdict.REPLACEABLE: GREEN,
+    Verdict.WITHIN_BOUND: GREEN,
+    Verdict.ROUGH: ORANGE,
+    Verdict.CANNOT_JUDGE: GREY,
 }
+_CIRCLE = 0
+_DIAMOND = 2
 _LABEL_ROOM = 240  # characters on the map, beyond which labels cover each other
 
 
-def plan_map(plan: pd.DataFrame, sizes: pd.DataFrame, summary: dict[str, Any]) -> list[go.Figure]:
-    """`sizes` has a row for each count and sensor: whether it `stays`, and its quick model's
-    error."""
-    placed = plan.dropna(subset=POSITION)
+def plan_map(result: Selection) -> list[go.Figure]:
+    placed = result.plan.dropna(subset=POSITION)
     if placed.empty:
         return []
-    chosen, unit = len(summary["kept"]), summary["unit"]
-    views = (
-        {count: _quick(rows, plan, unit) for count, rows in sizes.groupby("kept")}
-        if len(sizes)
-        else {}
-    )
-    views[chosen] = (
-        plan,
-        f"This plan: {chosen:,} kept"
-        + _figures(plan, summary["mae"], summary["relative_mae"], unit),
-    )
-    views, size = dict(sorted(views.items())), 10 if len(placed) < 300 else 4
+    details = []
+    for verdict, mae in zip(placed["verdict"], placed["mae"], strict=True):
+        error = "" if pd.isna(mae) else f", MAE {with_unit(mae, result.subject.unit)}"
+        details.append(f"in this plan: {verdict}{error}")
+    labelled = {"mode": "markers+text", "textposition": "top center", "showlegend": False}
+    plot = plots.empty_map(placed).add_trace(plots.points(placed, details, **labelled))
+    plot.plotly_restyle(_style(placed["verdict"]), 0)
+    for colour, name in _LEGEND.items():
+        marker = {"color": colour, "size": 10, "symbol": _DIAMOND if colour == BLUE else _CIRCLE}
+        plot.add_scatter(x=[None], y=[None], mode="markers", name=name, marker=marker)
 
-    def style(table: pd.DataFrame) -> dict[str, list[Any]]:
-        verdict = table.loc[placed.index, "verdict"]
-        kept = (verdict == "kept").to_numpy()
-        return {
-            "marker.color": verdict.map(_COLOURS).fillna(RED).tolist(),
-            "marker.symbol": np.where(kept, 2, 0).tolist(),  # diamonds and circles
-            "marker.size": np.where(kept, round(1.6 * size), size).tolist(),
-            "text": plots.texts(_labels(placed.index, kept)),
-        }
-
-    details = [
-        "in this plan: "
-        + (row.verdict if pd.isna(row.mae) else f"{row.verdict}, MAE {with_unit(row.mae, unit)}")
-        for row in placed.itertuples()
-    ]
-    plot = plots.empty_map(placed).add_trace(
-        plots.points(
-            placed, details, mode="markers+text", textposition="top center", showlegend=False
-        )
-    )
-    plot.plotly_restyle({name: [values] for name, values in style(plan).items()}, 0)
-    for name, colour in _LEGEND.items():
-        plot.add_scatter(
-            x=[None],
-            y=[None],
-            mode="markers",
-            name=name,
-            marker={"color": colour, "size": 10, "symbol": 2 * (name == "kept")},
-        )
-    steps = [
-        {
-            "label": str(count),
-            "method": "update",
-            "args": [
-                {name: [values] for name, values in style(table).items()},
-                {"title.text": plots.text(title)},
-                [0],
-            ],
-        }
-        for count, (table, title) in views.items()
-    ]
+    chosen = len(result.kept)
+    views = {count: _quick_view(result, rows) for count, rows in result.sizes.groupby("kept")}
+    errors = map(result.on_validation, ("mae", "relative_mae"))
+    title = _title(result, "in this plan", result.plan["verdict"], *errors)
+    views[chosen] = (result.plan["verdict"], title)
+    steps = []
+    for count, (verdicts, text) in sorted(views.items()):
+        changes = [_style(verdicts[placed.index]), {"title.text": text}, [0]]
+        steps.append({"label": str(count), "method": "update", "args": changes})
     slider = {
         "steps": steps,
-        "active": list(views).index(chosen),
+        "active": sorted(views).index(chosen),
         "currentvalue": {"prefix": "Stations kept: "},
         "pad": {"t": 40},
     }
-    return [
-        plot.update_layout(height=620, title_text=plots.text(views[chosen][1]), sliders=[slider])
-    ]
+    return [plot.update_layout(height=620, title_text=title, sliders=[slider])]
+
+
+def _style(verdicts: pd.Series) -> dict[str, list[Any]]:
+    """Return the change to the map's first trace that shows these verdicts."""
+    kept = (verdicts == Verdict.KEPT).to_numpy()
+    size = 10 if len(verdicts) < 300 else 4
+    return {
+        "marker.color": [verdicts.map(_COLOURS).fillna(RED).tolist()],
+        "marker.symbol": [np.where(kept, _DIAMOND, _CIRCLE).tolist()],
+        "marker.size": [np.where(kept, round(1.6 * size), size).tolist()],
+        "text": [plots.texts(_labels(verdicts.index, kept))],
+    }
 
 
 def _labels(stations: pd.Index, kept: Array) -> Array:
-    """Paper has no hover, so every id is shown if there is room; else the kept ones', or none."""
+    """Label every station if there is room, else the kept ones or none. Paper has no hover."""
     for shown in (np.ones_like(kept), kept):
         if sum(len(station) + 2 for station in stations[shown]) <= _LABEL_ROOM:
             return np.where(shown, stations, "")
     return np.full(len(stations), "")
 
 
-def _quick(rows: pd.DataFrame, plan: pd.DataFrame, unit: str) -> tuple[pd.DataFrame, str]:
-    own = rows.groupby("station").agg({"stays": "any", "relative_mae": "max"}).reindex(plan.index)
-    error = own["relative_mae"]
-    verdict = np.select(
-        [own["stays"].eq(True), error <= 0.15, error <= 0.3, error > 0.3],
-        ["kept", "replaceable", "rough", "poor"],
-        "cannot judge",
-    )
-    table = plan.assign(verdict=verdict)
-    mae = rows["mae"].mean() if len(rows) == rows["station"].nunique() else np.nan
-    return table, f"{rows['kept'].iloc[0]:,} kept, by the quick model" + _figures(
-        table, mae, rows["relative_mae"].mean(), unit
-    )
+def _quick_view(result: Selection, rows: pd.DataFrame) -> tuple[pd.Series, str]:
+    """Return the verdicts and the title of a plan of another size, from its rows of `sizes`."""
+    stations = rows.groupby("station").agg({"stays": "any", "relative_mae": "max"})
+    error = stations["relative_mae"]
+    earned = {Verdict.KEPT: stations["stays"], Verdict.CANNOT_JUDGE: error.isna()}
+    earned |= {verdict: error <= grade.relative_mae for verdict, grade in GRADES.items()}
+    verdicts = pd.Series(np.select(list(earned.values()), list(earned), Verdict.POOR), error.index)
+    verdicts = verdicts.reindex(result.plan.index, fill_value=Verdict.CANNOT_JUDGE)
+    mae = np.nan if result.several else rows["mae"].mean()
+    relative = rows["relative_mae"].mean()
+    return verdicts, _title(result, "by the quick model", verdicts, mae, relative)
 
 
-def _figures(table: pd.DataFrame, mae: float, relative: float, unit: str) -> str:
-    cost = table.loc[table["verdict"] == "kept", "cost"].sum(min_count=1)
-    parts = {
-        f"MAE {with_unit(mae, unit)}": mae,
+def _title(result: Selection, how: str, verdicts: pd.Series, mae: float, relative: float) -> str:
+    kept = verdicts == Verdict.KEPT
+    cost = result.plan.loc[kept, "cost"].sum(min_count=1)
+    figures = {
+        f"validation MAE {with_unit(mae, result.subject.unit)}": mae,
         f"{relative:.1%} of the level": relative,
         f"cost {amount(cost)}": cost,
     }
-    return "".join(f" · {text}" for text, value in parts.items() if not np.isnan(value))
+    known = [text for text, value in figures.items() if not np.isnan(value)]
+    return plots.text(" · ".join([f"{kept.sum():,} kept, {how}", *known]))

@@ -37,6 +37,7 @@ class Select(Modelled):
     """
 
     command, runner, reads = "select", "vsray.studies.select.study:run", ("candidates",)
+    reporter = "vsray.report.selection:page"
 
     variable: Names = Field(min_length=1)
     """The variable. With several, as A,B, or `all`, a station stays or goes with all of them."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from vsray.network import Array
 
 SELECTORS = {
@@ -23,24 +25,23 @@ class SensorStatistics:
     """What the training readings say about N sensors. Matrices are (N, N), the rest (N,)."""
 
     anomaly_covariance: Array
-    """Of departures from the weekly profile. Positive definite."""
+    """The covariance of departures from the weekly profile. It is positive definite."""
     correlation: Array
-    """Of the readings themselves. Here and in the next two, NaN is unknown."""
+    """The correlation of the readings themselves. Here and in the next two, NaN is unknown."""
     mutual_information: Array
     phase: Array
     spread: Array
-    """Standard deviation of the readings."""
+    """The standard deviation of the readings."""
     weight: Array
     """The cost of one unit of error at each sensor."""
     availability: Array
-    """The share of steps at which each sensor reports."""
-    layers: tuple["SensorStatistics", ...] = ()
-    """In a study of several variables, each one's own, for the same stations. The fields above
-    then pool them."""
+    """The share of steps at which each sensor can help to estimate the others."""
+    per_variable: tuple["SensorStatistics", ...] = ()
+    """In a study of several variables, the statistics of each. The fields above then pool them."""
 
     @property
     def variables(self) -> tuple["SensorStatistics", ...]:
-        return self.layers or (self,)
+        return self.per_variable or (self,)
 
 
 class Quota(NamedTuple):
@@ -62,9 +63,16 @@ class Constraints:
     """`constrained.choose` sees to these, so that a selector need not."""
     cost: Array | None = None
 
+    @property
+    def price(self) -> Array:
+        """Each sensor's cost, as a number above zero that a gain can be divided by."""
+        if self.cost is None:
+            return np.ones(len(self.allowed))
+        return np.maximum(self.cost, 1e-6 * max(self.cost.max(), 1e-9))
+
 
 class Selector(Protocol):
     def choose(
-        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+        self, statistics: SensorStatistics, count: int, rules: Constraints, seed: int
     ) -> list[int]:
-        """`count` distinct sensors: all that are required, and none that is not allowed."""
+        """Return `count` distinct sensors: all that are required, and none that is not allowed."""

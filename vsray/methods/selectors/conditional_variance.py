@@ -11,7 +11,8 @@ from vsray.methods.selectors.feasibility import Feasibility
 from vsray.methods.selectors.search import Search
 from vsray.network import Array
 
-_SMALL, _STARTS = 100, 8
+_SMALL_NETWORK = 100
+_STARTS = 8
 
 
 @dataclass(frozen=True)
@@ -25,30 +26,26 @@ class ConditionalVariance:
     swap_rounds: int = 3
 
     def choose(
-        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+        self, statistics: SensorStatistics, count: int, rules: Constraints, seed: int
     ) -> list[int]:
-        return self._best_from(Search(evidence, rules, Feasibility(rules, count)), None, 1.0).kept
+        return self._best_from(Search(statistics, rules, Feasibility(rules, count)), None, price=1.0).kept
 
     def within(
-        self, evidence: SensorStatistics, count: int | None, rules: Constraints
+        self, statistics: SensorStatistics, count: int | None, rules: Constraints
     ) -> list[int]:
-        """Quotas can trap a greedy search, so a small network's starts from several sensors. Under
-        a budget it goes by gain for the money as well as by gain."""
-        book = Feasibility(rules, count)
+        """Choose within quotas, which can trap a greedy search.
+
+        So a small network's search starts from several sensors. Under a budget it goes by gain for
+        the money as well as by gain.
+        """
+        feasibility = Feasibility(rules, count)
         starts: list[int | None] = [None]
-        if len(rules.allowed) <= _SMALL:
-            search = Search(evidence, rules, book)
-            free = np.flatnonzero(search.free() & book.fitting(search.kept))
-            ranked = (
-                free[np.argsort(-search.gains(free), kind="stable")].tolist() if len(free) else []
-            )
-            starts += [each for each in ranked[: 2 * _STARTS] if book.admits([*search.kept, each])][
-                :_STARTS
-            ]
-        prices = [1.0] if rules.cost is None else [1.0, _price(rules)]
+        if len(rules.allowed) <= _SMALL_NETWORK:
+            starts += _best_starts(Search(statistics, rules, feasibility))
+        prices = [rules.price] if rules.cost is None else [np.ones(len(rules.cost)), rules.price]
         plans = (
-            self._best_from(Search(evidence, rules, book), *pair)
-            for pair in product(starts, prices)
+            self._best_from(Search(statistics, rules, feasibility), first, price)
+            for first, price in product(starts, prices)
         )
         return min(plans, key=Search.loss).kept
 
@@ -64,53 +61,61 @@ class ConditionalVariance:
         return search
 
     def meet(
-        self, evidence: SensorStatistics, limits: Array, rules: Constraints, one_fails: bool = False
+        self,
+        statistics: SensorStatistics,
+        limits: Array,
+        rules: Constraints,
+        one_fails: bool = False,
     ) -> list[int]:
-        """Few sensors that bring every other's conditional variance within `limits`.
+        """Return few sensors that bring every other's conditional variance within `limits`.
 
         Greedy order needs far more. This keeps the irreplaceable, adds for the worst served, and
         then prunes those that later additions made redundant, the dearest first.
         """
-        book, allowed = Feasibility(rules, None), np.flatnonzero(rules.allowed)
-        search, least = (
-            Search(evidence, rules, book),
-            variance_given(evidence, allowed.tolist(), one_fails),
-        )
-        for own, layer in zip(least, evidence.variables, strict=True):
-            own[allowed] = 1 / np.diag(
-                np.linalg.inv(layer.anomaly_covariance[np.ix_(allowed, allowed)])
-            )
-
-        def admits(sensor: int) -> bool:
-            return not rules.quotas or book.admits([*search.kept, sensor])
-
-        for sensor in np.flatnonzero(search.free() & (least > limits).any(axis=0)).tolist():
-            if admits(sensor):
+        search = Search(statistics, rules, Feasibility(rules, None))
+        irreplaceable = _least_variance(statistics, rules, one_fails) > limits
+        for sensor in np.flatnonzero(search.free() & irreplaceable.any(axis=0)).tolist():
+            if search.admits(sensor):
                 search.keep(sensor)
-        limits = np.where(~rules.allowed & (least > limits), np.inf, limits)  # beyond help
-        open_to = rules.allowed.copy()
-        while (excess := search.variance(one_fails) / limits).max() > 1 and (
-            free := search.free() & open_to
-        ).any():
-            layer_number, worst = np.unravel_index(excess.argmax(), excess.shape)
-            helps = search.layers[layer_number].help_for(int(worst), one_fails) / _price(rules)
-            if admits(best := int(np.where(free, helps, -1).argmax())):
+        limits = np.where(irreplaceable & ~rules.allowed, np.inf, limits)  # beyond help
+
+        possible = search.free()
+        while possible.any() and (excess := search.variance(one_fails) / limits).max() > 1:
+            variable, worst = np.unravel_index(excess.argmax(), excess.shape)
+            gain = search.conditioned[variable].help_for(int(worst), one_fails) / rules.price
+            best = int(np.where(possible, gain, -1).argmax())
+            if search.admits(best):
                 search.keep(best)
+                possible[best] = False
             else:
-                open_to &= ~book.alike(best)
-        search.fill(_price(rules), only_minimums=True)
-        for sensor in sorted(
-            search.kept, key=lambda each: -np.broadcast_to(_price(rules), len(open_to))[each]
-        ):
-            rest = [each for each in search.kept if each != sensor]
-            if rules.required[sensor] or not rest or (rules.quotas and not book.holds(rest)):
+                possible &= ~search.feasibility.alike(best)
+        search.fill(rules.price, only_minimums=True)
+
+        for sensor in sorted(search.kept, key=lambda kept: -rules.price[kept]):
+            rest = [other for other in search.kept if other != sensor]
+            if rules.required[sensor] or not rest or not search.feasibility.holds(rest):
                 continue
-            if (search.variance_without(sensor) <= limits).all() and (
-                not one_fails or (variance_given(evidence, rest, one_fails) <= limits).all()
-            ):
+            if (search.variance_without(sensor) > limits).any():
+                continue
+            if not one_fails or (variance_given(statistics, rest, one_fails) <= limits).all():
                 search.release(sensor)
         return search.kept
 
 
-def _price(rules: Constraints) -> Array | float:
-    return 1.0 if rules.cost is None else np.maximum(rules.cost, 1e-6 * max(rules.cost.max(), 1e-9))
+def _best_starts(search: Search) -> list[int]:
+    """Return the sensors that gain most as a first choice, and leave the quotas possible."""
+    free = np.flatnonzero(search.free() & search.feasibility.fitting(search.kept))
+    if not len(free):
+        return []
+    ranked = free[np.argsort(-search.gains(free), kind="stable")].tolist()
+    return [sensor for sensor in ranked[: 2 * _STARTS] if search.admits(sensor)][:_STARTS]
+
+
+def _least_variance(statistics: SensorStatistics, rules: Constraints, one_fails: bool) -> Array:
+    """Return each sensor's variance given all the allowed others, shape (variables, sensors)."""
+    allowed = np.flatnonzero(rules.allowed)
+    least = variance_given(statistics, allowed.tolist(), one_fails)
+    for variance, variable in zip(least, statistics.variables, strict=True):
+        precision = np.linalg.inv(variable.anomaly_covariance[np.ix_(allowed, allowed)])
+        variance[allowed] = 1 / np.diag(precision)
+    return least

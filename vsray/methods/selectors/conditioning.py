@@ -23,7 +23,7 @@ class Conditioned:
 
     @property
     def variance(self) -> Array:
-        """Of each sensor given the kept ones; zero for those."""
+        """Each sensor's variance given the kept ones, which is zero for those."""
         return np.maximum(np.diag(self.swept), 0)
 
     def keep(self, sensor: int) -> None:
@@ -35,7 +35,7 @@ class Conditioned:
         self.kept.remove(sensor)
 
     def variance_without(self, sensor: int) -> Array:
-        """What `variance` would be after `release(sensor)`."""
+        """Return what `variance` would be after `release(sensor)`."""
         precision = -self.swept[sensor, sensor]
         variance = self.variance + self.swept[sensor] ** 2 / precision
         variance[self.kept] = 0
@@ -43,18 +43,19 @@ class Conditioned:
         return variance
 
     def _exposure(self) -> Array:
-        """What each kept sensor's failure would add to each variance, shape (kept, sensors)."""
+        """Return what each kept sensor's failure adds to each variance, shape (kept, sensors)."""
         added = self.swept[self.kept] ** 2 / -np.diag(self.swept)[self.kept, None]
         added[:, self.kept] = 0
         return added
 
     def worst_variance(self) -> Array:
-        """Of each sensor after the one failure that would hurt it most."""
+        """Return each sensor's variance after the one failure that would hurt it most."""
         return self.variance + self._exposure().max(axis=0, initial=0)
 
     def help_for(self, sensor: int, one_fails: bool) -> Array:
-        """By how much keeping each other sensor would lower this one's variance."""
-        row, variance = self.swept[sensor], self.variance
+        """Return by how much keeping each other sensor would lower this one's variance."""
+        row = self.swept[sensor]
+        variance = self.variance
         if one_fails and self.kept:
             failed = self.kept[self._exposure()[:, sensor].argmax()]
             variance = self.variance_without(failed)
@@ -64,20 +65,23 @@ class Conditioned:
     def gains(
         self, candidates: Array, weight: Array, availability: Array, without: int | None = None
     ) -> Array:
-        """By how much keeping each candidate would lower the weighted sum of deviations.
+        """Return by how much keeping each candidate would lower the weighted sum of deviations.
 
         With `without`, as if that kept sensor had been released; it may be a candidate itself.
         """
-        rows, variance = self.swept[candidates], self.variance
+        rows = self.swept[candidates]
+        variance = self.variance
         if without is not None:
-            variance, freed = self.variance_without(without), self.swept[without].copy()
+            variance = self.variance_without(without)
+            freed = self.swept[without].copy()
             freed[without] = 1
             rows[:, without] = rows[candidates == without] = 0
             dger(variance[without], freed, freed[candidates], a=rows.T, overwrite_a=True)
         return _gains(rows, variance, weight, availability, candidates)
 
     def _sweep(self, sensor: int, sign: int) -> None:
-        row, pivot = self.swept[sensor].copy(), self.swept[sensor, sensor]
+        row = self.swept[sensor].copy()
+        pivot = row[sensor]
         dger(-1 / pivot, row, row, a=self.swept.T, overwrite_a=True)
         self.swept[sensor] = self.swept[:, sensor] = sign * row / pivot
         self.swept[sensor, sensor] = -1 / pivot
@@ -90,9 +94,13 @@ def _gains(
     now = (weight * np.sqrt(variance)).sum()
     gains = np.empty(len(candidates))
     for number, sensor in enumerate(candidates):
-        row, precision, after = rows[number], 1 / max(variance[sensor], 1e-300), 0.0
+        row = rows[number]
+        precision = 1 / max(variance[sensor], 1e-300)
+        after = 0.0
         for other in range(len(row)):
             left = max(variance[other] - row[other] * row[other] * precision, 0.0)
             after += weight[other] * np.sqrt(np.float32(left))
-        gains[number] = availability[sensor] * (now - after)  # a sensor helps only while it reports
+        # A kept sensor is rid of its own error, but helps the others only while it reports.
+        itself = weight[sensor] * np.sqrt(variance[sensor])
+        gains[number] = itself + availability[sensor] * (now - after - itself)
     return gains

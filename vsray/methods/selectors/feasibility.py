@@ -13,42 +13,43 @@ _SLACK = 1e-9
 
 
 class Feasibility:
-    """`count` sensors that meet the rules or, without a count, from one to all but one."""
+    """Tests for a set of `count` sensors or, without a count, of one to all but one."""
 
     def __init__(self, rules: Constraints, count: int | None) -> None:
         size = len(rules.allowed)
-        number = Quota("", np.ones(size), *((count, count) if count is not None else (1, size - 1)))
-        _, shares, least, most = zip(*rules.quotas, number, strict=True)
-        self.rules, self.shares = rules, np.array(shares, float)
-        self.least, self.most = np.array(least) - _SLACK, np.array(most) * (1 + _SLACK)
+        bounds = (1, size - 1) if count is None else (count, count)
+        _, shares, least, most = zip(*rules.quotas, Quota("", np.ones(size), *bounds), strict=True)
+        self.rules = rules
+        self.shares = np.array(shares, float)
+        self.least = np.array(least) - _SLACK
+        self.most = np.array(most) * (1 + _SLACK)
         self._witness = np.zeros(size, bool)  # the last set that was found to meet them all
 
     def holds(self, kept: Sequence[int] | Array) -> bool:
         return bool(self._within(self._totals(kept)[:, None])[0])
 
     def fitting(self, kept: Sequence[int] | Array) -> Array:
-        """The sensors that could join without passing any maximum."""
+        """Mark the sensors that could join without passing any maximum."""
         return (self._totals(kept)[:, None] + self.shares <= self.most[:, None]).all(axis=0)
 
     def wanted(self, kept: Sequence[int] | Array) -> Array:
-        """The sensors that would help towards a minimum that is not yet met."""
+        """Mark the sensors that would help towards a minimum that is not yet met."""
         return (self.shares[self._totals(kept) < self.least] > 0).any(axis=0)
 
     def replacing(self, kept: Sequence[int] | Array, sensor: int) -> Array:
-        """The sensors that could take a kept one's place."""
+        """Mark the sensors that could take a kept one's place."""
         return self._within((self._totals(kept) - self.shares[:, sensor])[:, None] + self.shares)
 
     def alike(self, sensor: int) -> Array:
-        """The sensors that no rule tells from this one."""
+        """Mark the sensors that no rule tells from this one."""
         return (self.shares == self.shares[:, [sensor]]).all(axis=0)
 
     def admits(self, kept: Sequence[int] | Array) -> bool:
-        """Whether some further sensors would make these meet every rule."""
+        """Tell whether some further sensors would make these meet every rule."""
         chosen = self.rules.required.copy()
         chosen[list(kept)] = True
-        new, spare = (
-            np.flatnonzero(a & ~b) for a, b in ((chosen, self._witness), (self._witness, chosen))
-        )
+        new = np.flatnonzero(chosen & ~self._witness)
+        spare = np.flatnonzero(self._witness & ~chosen)
         # Most often the last witness will do, as it is or with one exchange.
         joined = self._witness | chosen
         totals = self.shares @ joined
@@ -65,7 +66,8 @@ class Feasibility:
             bounds=optimize.Bounds(chosen, self.rules.allowed | chosen),
             constraints=optimize.LinearConstraint(self.shares, self.least, self.most),
         )
-        self._witness = solution.x > 0.5 if solution.success else self._witness
+        if solution.success:
+            self._witness = solution.x > 0.5
         return bool(solution.success)
 
     def _totals(self, kept: Sequence[int] | Array) -> Array:
@@ -76,8 +78,10 @@ class Feasibility:
 
 
 def clash(quotas: Sequence[Quota], size: int) -> list[str]:
-    """The names of some quotas that no set meets together, though it would without any one of them.
-    Empty if a set meets them all."""
+    """Name some quotas that no set meets together, though it would without any one of them.
+
+    The list is empty if a set meets them all.
+    """
     free = Constraints(np.zeros(size, bool), np.ones(size, bool))
 
     def possible(some: Sequence[Quota]) -> bool:
@@ -87,6 +91,7 @@ def clash(quotas: Sequence[Quota], size: int) -> list[str]:
         return []
     needed = list(quotas)
     for quota in quotas:
-        rest = [each for each in needed if each is not quota]
-        needed = needed if possible(rest) else rest
+        rest = [other for other in needed if other is not quota]
+        if not possible(rest):
+            needed = rest
     return [quota.name for quota in needed]

@@ -14,17 +14,19 @@ class PivotedQR:
     """
 
     def choose(
-        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+        self, statistics: SensorStatistics, count: int, rules: Constraints, seed: int
     ) -> list[int]:
-        scale = evidence.spread * evidence.weight
-        variance, factors = scale**2, np.zeros((count, len(scale)))
-        required, free = np.flatnonzero(rules.required), rules.allowed.copy()
+        scale = statistics.spread * statistics.weight
+        variance = scale**2
+        factors = np.zeros((count, len(scale)))
+        required = np.flatnonzero(rules.required)
+        free = rules.allowed.copy()
         chosen = []
         for rank in range(count):
             pivot = np.where(free, variance, -np.inf).argmax()
             pivot = required[rank] if rank < len(required) else pivot
             if variance[pivot] > 1e-9 * scale[pivot] ** 2:
-                covariance = gaps.filled(evidence.correlation[pivot]) * scale * scale[pivot]
+                covariance = gaps.filled(statistics.correlation[pivot]) * scale * scale[pivot]
                 left = covariance - factors[:rank, pivot] @ factors[:rank]
                 # Correlations from different rows can claim more variance than a sensor has left.
                 bound = np.sqrt(np.maximum(variance, 0))

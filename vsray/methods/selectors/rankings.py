@@ -15,13 +15,13 @@ from vsray.network import Array
 
 class Ranking(ABC):
     @abstractmethod
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        """Higher is kept sooner, and NaN last."""
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        """Score each sensor. A higher score is kept sooner, and NaN last."""
 
     def choose(
-        self, evidence: SensorStatistics, count: int, rules: Constraints, seed: int
+        self, statistics: SensorStatistics, count: int, rules: Constraints, seed: int
     ) -> list[int]:
-        order = np.argsort(-self.scores(evidence, seed), kind="stable")
+        order = np.argsort(-self.scores(statistics, seed), kind="stable")
         free = order[(rules.allowed & ~rules.required)[order]]
         return np.append(np.flatnonzero(rules.required), free)[:count].tolist()
 
@@ -29,45 +29,45 @@ class Ranking(ABC):
 class MutualInformation(Ranking):
     """The largest mean mutual information with the other sensors."""
 
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        return mean_with_others(evidence.mutual_information)
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        return mean_with_others(statistics.mutual_information)
 
 
 class Phase(Ranking):
     """The smallest mean angle to the other sensors' principal daily patterns."""
 
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        return -mean_with_others(evidence.phase)
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        return -mean_with_others(statistics.phase)
 
 
 class LowMutualInformation(MutualInformation):
     """The paper's control: the sensors of least density."""
 
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        return -super().scores(evidence, seed)
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        return -super().scores(statistics, seed)
 
 
 class LowPhase(Phase):
     """The paper's control: the sensors of least density, which have the largest angles."""
 
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        return -super().scores(evidence, seed)
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        return -super().scores(statistics, seed)
 
 
 class Variance(Ranking):
     """The largest variance, on the objective's scale."""
 
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        return evidence.spread * evidence.weight
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        return statistics.spread * statistics.weight
 
 
 class Correlation(Ranking):
-    """The largest mean absolute correlation with the other sensors."""
+    """The smallest mean absolute correlation with the other sensors."""
 
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        return mean_with_others(np.abs(evidence.correlation))
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        return -mean_with_others(np.abs(statistics.correlation))
 
 
 class Random(Ranking):
-    def scores(self, evidence: SensorStatistics, seed: int) -> Array:
-        return np.random.default_rng(seed).random(len(evidence.spread))
+    def scores(self, statistics: SensorStatistics, seed: int) -> Array:
+        return np.random.default_rng(seed).random(len(statistics.spread))

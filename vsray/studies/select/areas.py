@@ -1,21 +1,24 @@
 """An area is a set of sensors that is selected as a whole: the network, or one district of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from vsray.data.blocks import DistributedPanel
+from vsray.data.blocks import Block, DistributedPanel
 from vsray.data.context import Context
-from vsray.data.pair_statistics import Pairs, pair_statistics
+from vsray.data.pair_statistics import Pairs, add_late_joiners, pair_statistics
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
-from vsray.evaluation.splits import FEWEST_READINGS, shared_cuts, time_cuts, training_only
-from vsray.methods import gaussian
-from vsray.methods.density import pairs
+from vsray.evaluation.eligibility import TO_JUDGE
+from vsray.evaluation.splits import before_test, training_only
+from vsray.methods import gaussian, grouping
+from vsray.methods.density.pairs import linear, usual
 from vsray.methods.selectors import SensorStatistics
-from vsray.network import Array, gaps
+from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
+from vsray.network import Array
 from vsray.network.panel import Panel
+from vsray.specs import Select
 
 _SAMPLED_STEPS = 1500
 
@@ -24,78 +27,90 @@ _SAMPLED_STEPS = 1500
 class Area:
     name: str
     sensors: pd.DataFrame
-    """Its rows of the roster, in the order of the matrices."""
+    """Its rows of `eligibility.sensors_of`, in the order of the matrices."""
     pairs: Pairs
-    evidence: Ref[SensorStatistics]
+    late_joiners: list[LateJoiner]
+    statistics: Ref[SensorStatistics]
+    sampled_rows: Array
+    """Some steps of the validation period."""
     sample: list[Ref[Array]]
-    """For each block, the anomalies at some steps of the test period: see `examine`."""
+    """For each block, the departures from the training profile at those steps."""
 
     def twins(self) -> pd.Series:
-        """For each sensor whose readings are another's to the last digit or so, that other one."""
-        matrices, ids = self.pairs.matrices, self.sensors.index
-        same = (matrices["correlation"] > 1 - 1e-5) & (matrices["overlap"] >= FEWEST_READINGS)
+        """Name for each sensor another whose readings are the same to the last digit or so."""
+        matrices = self.pairs.matrices
+        same = (matrices["correlation"] > 1 - 1e-5) & (matrices["overlap"] >= TO_JUDGE.readings)
         np.fill_diagonal(same, False)
+        ids = self.sensors.index
         return pd.Series(ids[same.argmax(axis=1)], ids).where(same.any(axis=1), "")
 
 
-def sampled_rows(network: DistributedPanel, seed: int) -> Array:
-    """Some steps of the network's test period."""
-    steps = len(network.scope.grid)
-    test = np.arange(shared_cuts(steps)[1], steps)
-    return np.sort(np.random.default_rng(seed).permutation(test)[:_SAMPLED_STEPS])
-
-
-def prepare(
-    context: Context,
-    network: DistributedPanel,
-    sensors: pd.DataFrame,
-    by: str | None,
-    average: int,
-    seed: int,
+def areas_of(
+    spec: Select, context: Context, network: DistributedPanel, sensors: pd.DataFrame, average: int
 ) -> list[Area]:
-    """What the training readings say about each area."""
-    blocks, rows = network.areas(by), sampled_rows(network, seed)
-    examined = {
-        name: [tasks.submit(examine, block.panel, average, rows, returns=2).pair() for block in own]
-        for name, own in blocks.items()
-    }
-    statistics = pair_statistics(context, network.scope, list(blocks.values()), True, average)
+    """Find what the readings say about each area, without any test reading."""
+    cuts = sensors.loc[sensors["judged"] | ~sensors["judged"].any(), ["validation_row", "test_row"]]
+    validation = np.arange(*cuts.quantile(0.5, interpolation="lower"))
+    rows = np.sort(np.random.default_rng(spec.seed).permutation(validation)[:_SAMPLED_STEPS])
+    blocks = network.areas(spec.by)
+    all_pairs = pair_statistics(context, network.scope, list(blocks.values()), True, average)
     areas = []
-    for (name, results), own in zip(examined.items(), statistics, strict=True):
-        listed = sensors.loc[own.stations]
-        traits, sample = zip(*results, strict=True)
-        evidence = tasks.submit(weigh, own.matrices, listed["weight"].to_numpy(), *traits)
-        areas.append(Area(name, listed, own, evidence, list(sample)))
+    for name, pairs in zip(blocks, all_pairs, strict=True):
+        members = sensors.loc[pairs.stations]
+        joiners = _late_joiners(network, blocks[name], pairs, members, average)
+        examined = [
+            tasks.submit(examine, block.panel, average, rows, returns=2).pair()
+            for block in blocks[name]
+        ]
+        traits, sample = zip(*examined, strict=True)
+        statistics = tasks.submit(statistics_of, pairs.matrices, members, joiners, *traits)
+        areas.append(Area(name, members, pairs, joiners, statistics, rows, list(sample)))
     return areas
 
 
+def _late_joiners(
+    network: DistributedPanel,
+    blocks: list[Block],
+    pairs: Pairs,
+    sensors: pd.DataFrame,
+    average: int,
+) -> list[LateJoiner]:
+    """Add the late joiners to the pairs, and regress each on the earlier sensors most like it."""
+    late = sensors[sensors["late"]].sort_values("first_row", kind="stable").index
+    add_late_joiners(network, blocks, pairs, list(late), average)
+    earlier = ~sensors["late"].to_numpy()
+    lists = []
+    for sensor in sensors.index.get_indexer(late):
+        correlation = pairs.matrices["anomaly_correlation"][sensor]
+        likeness = np.abs(gaussian.shrunk(correlation, pairs.matrices["overlap"][sensor]))
+        similar = grouping.most_similar(likeness * earlier, grouping.MOST_INPUTS, least=1e-6)
+        lists.append(np.array([sensor, *similar]))
+        earlier[sensor] = True
+    panels = network.regrouped([list(sensors.index[positions]) for positions in lists])
+    refs = [
+        tasks.submit(LateJoiner.of, block.panel, positions, average)
+        for block, positions in zip(panels, lists, strict=True)
+    ]
+    return [tasks.get(ref) for ref in refs]
+
+
 def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
-    """Two arrays. The spread of each sensor's training anomalies and of its training readings, and
-    its availability, shape (3, sensors). And its departures at `rows` from its training profile."""
+    """Return the sensors' traits, and their departures at `rows` from their training profile.
+
+    The traits, shape (3, sensors), are the `spreads` and the count of the training readings.
+    """
     training = training_only(panel)
-    levels = pairs.linear(training)
-    profile = pairs.usual(Panel(panel.grid, panel.channels, levels))[rows]
-    departures = panel.variables[0].difference(panel.values[rows], profile)
-    present = training.mask
-    since_first = np.maximum(time_cuts(panel)[:, 0] - present.argmax(axis=0), 1)
-    return np.vstack([spreads(training, average), present.sum(axis=0) / since_first]), departures
+    profile = usual(replace(panel, values=linear(training)))[rows]
+    departures = panel.variables[0].difference(before_test(panel).values[rows], profile)
+    return np.vstack([spreads(training, average), training.mask.sum(axis=0)]), departures
 
 
-def spreads(panel: Panel, average: int) -> Array:
-    """Of the anomalies and of the readings, shape (2, sensors)."""
-    return np.stack(
-        [gaps.spread(pairs.anomalies(panel, average), 0), gaps.spread(pairs.linear(panel), 0)]
-    )
-
-
-def weigh(matrices: dict[str, Array], weight: Array, *traits: Array) -> SensorStatistics:
-    anomaly_spread, spread, availability = np.hstack(traits)
-    scale = np.maximum(anomaly_spread, 1e-6 * anomaly_spread.max(initial=1e-6))
-    covariance = gaussian.valid_correlation(matrices["anomaly_correlation"], matrices["overlap"])
-    covariance *= scale
-    covariance *= scale[:, None]
-    measures = (matrices[name] for name in ("correlation", "mutual_information", "phase"))
-    correlation, information, phase = measures
-    return SensorStatistics(
-        covariance, correlation, information, phase, spread, weight, availability
-    )
+def statistics_of(
+    matrices: dict[str, Array], sensors: pd.DataFrame, joiners: list[LateJoiner], *traits: Array
+) -> SensorStatistics:
+    joined = np.hstack(traits)
+    training_steps = (sensors["validation_row"] - sensors["first_row"]).clip(lower=1)
+    # The others' models can learn from a late joiner only over the part of the record that it has.
+    availability = (joined[2] / training_steps * sensors["record_share"]).to_numpy()
+    weight = sensors["weight"].to_numpy()
+    return sensor_statistics(matrices, joined[:2], weight, availability, joiners)

@@ -4,38 +4,26 @@ import numpy as np
 import pandas as pd
 
 from vsray.evaluation import metrics
-from vsray.network import Array, gaps
+from vsray.network import Array
 from vsray.network.panel import Panel
 
 
 def sums(estimate: Panel, truth: Panel, by: str, labels: Array) -> pd.DataFrame:
-    """For each of the steps' labels: the `readings`, and the sums of their sizes and absolute
-    errors."""
-    cells = {
-        "readings": truth.mask,
-        "error": np.abs(metrics.errors(estimate, truth)),
-        "size": np.abs(truth.values),
+    """Sum up the readings, their sizes and their absolute errors, for each label of the steps."""
+    steps = {
+        "value": labels,
+        "readings": truth.mask.sum(axis=1, dtype=float),
+        "error": np.nansum(np.abs(metrics.errors(estimate, truth)), axis=1, dtype=float),
+        "size": np.nansum(np.abs(truth.values), axis=1, dtype=float),
     }
-    rows = pd.DataFrame(
-        {name: gaps.filled(own.astype(float)).sum(axis=1) for name, own in cells.items()}
-    )
-    return (
-        rows.groupby(labels)
-        .sum()
-        .rename_axis("value")
-        .reset_index()
-        .assign(by=by, variable=truth.channels[0].variable)
-    )
+    table = pd.DataFrame(steps).groupby("value", as_index=False).sum()
+    return table.assign(by=by, variable=truth.channels[0].variable)
 
 
 def means(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """A row for each variable, label and value: its `mae`, and that as a share of the readings'
-    size."""
-    table = (
-        pd.concat(parts)
-        .groupby(["variable", "by", "value"], as_index=False)
-        .sum()
-        .query("readings > 0")
-    )
-    error, size = table.pop("error"), table.pop("size")
+    """Turn sums into the `mae` and the `relative_mae` of each variable, label and value."""
+    table = pd.concat(parts).groupby(["variable", "by", "value"], as_index=False).sum()
+    table = table[table["readings"] > 0]
+    error = table.pop("error")
+    size = table.pop("size")
     return table.assign(mae=error / table["readings"], relative_mae=error / size.where(size > 0))

@@ -19,119 +19,68 @@ from vsray.specs import Select
 
 @dataclass(frozen=True)
 class PlanConstraints:
-    """All are checked before any work is done."""
-
     required: set[str]
     permitted: set[str]
     cost: pd.Series | None
     weight: pd.Series
     groups: list[Quota]
-    """With a series by station as each one's shares."""
+    """The quotas of `--at-least` and `--at-most`. Their shares are series by station."""
     budget: float | None
 
     @classmethod
     def of(cls, spec: Select, scope: Scope, scratch: Location) -> Self:
-        """`scope` has every station of the study."""
-        everyone = permitted = set(scope.stations.index)
+        """Check the options before any work is done. `scope` has every station of the study."""
+        everyone = set(scope.stations.index)
         for option, ids in (("--must-keep", spec.must_keep), ("--must-retire", spec.must_retire)):
             if strangers := set(ids) - everyone:
                 raise unknown(f"station in this study ({option}) named", min(strangers), everyone)
-        if spec.candidates:
-            permitted = {
-                s for source in files.expand([spec.candidates], scratch) for s in read_ids(source)
-            }
-            known = {*scope.dataset.stations().index, *scope.dataset.listed["station"]}
-            if strangers := permitted - known:
-                raise UserError(
-                    "--candidates lists stations that the dataset lacks: "
-                    f"{listing(sorted(strangers))}."
-                )
-            if barred := set(spec.must_keep) - permitted:
-                raise UserError(
-                    f"{listing(sorted(barred))}: in --must-keep but not in --candidates."
-                )
+        candidates = _candidates(spec, scope, scratch)
         if spec.keep and spec.keep >= len(everyone):
             raise too_many(spec.keep, len(everyone))
-        if spec.budget and not spec.cost and "cost" not in scope.stations:
-            raise UserError(
-                "--budget needs each station's cost. Add a column `cost` with `vsray ingest "
-                "DATASET --stations FILE`, or name another with --cost."
-            )
-        listed = (
-            "cost" in scope.stations
-            and pd.api.types.is_numeric_dtype(scope.stations["cost"])
-            and scope.stations["cost"].notna().all()
-        )
-        cost = (
-            _amounts(scope, "--cost", spec.cost or "cost")
-            if spec.cost or spec.budget or listed
-            else None
-        )
-        weight = (
-            _amounts(scope, "--weight", spec.weight, 1)
-            if spec.weight
-            else pd.Series(1.0, scope.stations.index)
-        )
+        cost = _cost(spec, scope)
+        weight = pd.Series(1.0, scope.stations.index)
+        if spec.weight:
+            weight = _amounts(scope, "--weight", spec.weight, blank=1)
         if not weight.any():
             raise UserError(
                 f"--weight {spec.weight} is zero at every station, so no accuracy would matter."
             )
-        groups = [
-            *_groups(scope, "--at-least", spec.at_least),
-            *_groups(scope, "--at-most", spec.at_most),
-        ]
-        return cls(
-            set(spec.must_keep),
-            permitted - set(spec.must_retire),
-            cost,
-            weight,
-            groups,
-            spec.budget,
-        )
+        groups = _groups(scope, "--at-least", spec.at_least)
+        groups += _groups(scope, "--at-most", spec.at_most)
+        permitted = candidates - set(spec.must_retire)
+        return cls(set(spec.must_keep), permitted, cost, weight, groups, spec.budget)
 
     def quotas(self, stations: pd.Index, with_budget: bool = True) -> tuple[Quota, ...]:
-        found = [
-            each._replace(shares=pd.Series(each.shares)[stations].to_numpy(float))
-            for each in self.groups
+        quotas = [
+            quota._replace(shares=pd.Series(quota.shares)[stations].to_numpy(float))
+            for quota in self.groups
         ]
         if with_budget and self.budget and self.cost is not None:
-            found.append(
-                Quota(
-                    f"--budget {self.budget:,.12g}", self.cost[stations].to_numpy(), 0, self.budget
-                )
-            )
-        return tuple(found)
+            name = f"--budget {self.budget:,.12g}"
+            quotas.append(Quota(name, self.cost[stations].to_numpy(), 0, self.budget))
+        return tuple(quotas)
 
     def check(
-        self,
-        spec: Select,
-        stations: pd.DataFrame,
-        count: int | None,
-        required_by: str = "--must-keep",
+        self, spec: Select, stations: pd.DataFrame, count: int | None, required_by: str
     ) -> None:
-        """That some plan meets them all, given who is `required`, `allowed` and `silent`."""
-        required, barred = stations["required"].to_numpy(), ~stations["allowed"].to_numpy()
-        unwanted = barred & ~stations.index.isin(self.permitted)
-        size = f"--keep {count}" if spec.keep else f"--retire {spec.retire}"
-        quotas = [
-            *self.quotas(stations.index),
-            Quota(
-                f"{required_by} ({listing(stations.index[required], 5)})",
-                required,
-                required.sum(),
-                np.inf,
-            ),
+        """Refuse quotas that no plan meets, given which stations are `required` and `allowed`."""
+        ids = stations.index
+        if not (quotas := list(self.quotas(ids))):
+            return
+        required = stations["required"].to_numpy()
+        barred = ~stations["allowed"].to_numpy() & ~required
+        unwanted = barred & ~ids.isin(self.permitted)
+        unfit = barred & ~unwanted
+        unfit_name = "the stations that are silent, too new or cannot be judged"
+        quotas += [
+            Quota(f"{required_by} ({listing(ids[required], 5)})", required, required.sum(), np.inf),
             Quota("--must-retire" if spec.must_retire else "--candidates", unwanted, 0, 0),
-            Quota(
-                "the stations that are silent or cannot be judged "
-                f"({listing(stations.index[barred & ~unwanted], 5)})",
-                barred & ~unwanted,
-                0,
-                0,
-            ),
-            *[Quota(size, np.ones(len(stations)), count or 0, count or 0)] * bool(count),
+            Quota(f"{unfit_name} ({listing(ids[unfit], 5)})", unfit, 0, 0),
         ]
-        if names := clash(quotas, len(stations)):
+        if count:
+            name = f"--keep {count}" if spec.keep else f"--retire {spec.retire}"
+            quotas.append(Quota(name, np.ones(len(ids)), count, count))
+        if names := clash(quotas, len(ids)):
             raise UserError(
                 f"No plan meets {'all of these' if len(names) > 1 else 'this'}: "
                 f"{'; '.join(names)}. A plan keeps at least one station and retires at least one. "
@@ -146,6 +95,35 @@ def too_many(keep: int, total: int) -> UserError:
             "with --variable."
         )
     return UserError(f"Cannot keep {keep} of {total} sensors. Keep from 1 to {total - 1}.")
+
+
+def _candidates(spec: Select, scope: Scope, scratch: Location) -> set[str]:
+    if not spec.candidates:
+        return set(scope.stations.index)
+    sources = files.expand([spec.candidates], scratch)
+    listed = {station for source in sources for station in read_ids(source)}
+    known = {*scope.dataset.stations().index, *scope.dataset.listed["station"]}
+    if strangers := sorted(listed - known):
+        raise UserError(
+            f"--candidates lists stations that the dataset lacks: {listing(strangers)}."
+        )
+    if barred := sorted(set(spec.must_keep) - listed):
+        raise UserError(f"{listing(barred)}: in --must-keep but not in --candidates.")
+    return listed
+
+
+def _cost(spec: Select, scope: Scope) -> pd.Series | None:
+    """Return each station's cost, if that is asked for or every station has one."""
+    column = scope.stations.get("cost")
+    if spec.budget and not spec.cost and column is None:
+        raise UserError(
+            "--budget needs each station's cost. Add a column `cost` with `vsray ingest "
+            "DATASET --stations FILE`, or name another with --cost."
+        )
+    complete = column is not None and pd.api.types.is_numeric_dtype(column) and not column.hasnans
+    if spec.cost or spec.budget or complete:
+        return _amounts(scope, "--cost", spec.cost or "cost")
+    return None
 
 
 def _amounts(scope: Scope, option: str, column: str, blank: float = np.nan) -> pd.Series:
@@ -164,7 +142,7 @@ def _amounts(scope: Scope, option: str, column: str, blank: float = np.nan) -> p
 
 
 def _groups(scope: Scope, option: str, given: dict[str, str]) -> list[Quota]:
-    """`district=2` is for each of a column's values, and `type:traffic=2` for one."""
+    """Make a quota for each of a column's values from `district=2`, and one from `type:bus=2`."""
     quotas = []
     for key, number in given.items():
         column, _, wanted = key.partition(":")
@@ -173,13 +151,11 @@ def _groups(scope: Scope, option: str, given: dict[str, str]) -> list[Quota]:
                 f"{option} takes COLUMN=N or COLUMN:VALUE=N, as district=1, and not {key}={number}."
             )
         values = scope.column(column).dropna().astype("str")
-        chosen = [
-            each for each in sorted(set(values)) if not wanted or folded(each) == folded(wanted)
-        ]
+        chosen = [v for v in sorted(set(values)) if not wanted or folded(v) == folded(wanted)]
         if not chosen:
             raise unknown(f"value of {column} named", wanted, set(values))
-        for own in [chosen] if wanted else [[each] for each in chosen]:
-            members = values.isin(own).reindex(scope.stations.index, fill_value=False)
-            bounds = (int(number), np.inf) if option == "--at-least" else (0, int(number))
-            quotas.append(Quota(f"{option} {number} in {column} {own[0]}", members, *bounds))
+        bounds = (int(number), np.inf) if option == "--at-least" else (0, int(number))
+        for spellings in [chosen] if wanted else [[value] for value in chosen]:
+            members = values.isin(spellings).reindex(scope.stations.index, fill_value=False)
+            quotas.append(Quota(f"{option} {number} in {column} {spellings[0]}", members, *bounds))
     return quotas

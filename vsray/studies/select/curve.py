@@ -1,10 +1,10 @@
 """Error against the number kept, for every selector.
 
 Fitting the real models for every point would cost many studies. So each point is a quick linear
-model from the training covariance, scored on real readings at a sample of the test period's steps.
+model from the training covariance. People choose by the curve, so it is scored on validation.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,138 +12,103 @@ import pandas as pd
 from vsray.engine import tasks
 from vsray.methods import gaussian
 from vsray.methods.selectors import Constraints, SensorStatistics
+from vsray.methods.selectors.constrained import choose
 from vsray.methods.selectors.feasibility import Feasibility
 from vsray.network import Array, gaps
+from vsray.specs import Select
 from vsray.studies.select import eligibility
 from vsray.studies.select.constraints import PlanConstraints
-from vsray.studies.select.problems import SelectionProblem, choose
+from vsray.studies.select.problems import SelectionProblem
 
-COMPARED = (
-    "conditional-variance",
-    "mutual-information",
-    "phase",
-    "variance",
-    "correlation",
-    "qr",
-    "random",
-)
-NO_SENSORS = "no sensors"
-_SMALL = (1, 2, 3, 5, 8, 10, 15, 20, 30, 40, 50, 75, 100)
+_COMPARED = ("conditional-variance", "mutual-information", "phase", "variance", "correlation", "qr")
+_NO_SENSORS = "no sensors"
+_SMALL_COUNTS = (1, 2, 3, 5, 8, 10, 15, 20, 30, 40, 50, 75, 100)
 _EVERY_COUNT = 60  # stations: up to here the study's own selector is tried at every count
 
+Started = list[tuple[str, tasks.Ref[pd.DataFrame]]]
+"""Tasks that each give the `errors` of a selector's plans, for one area and variable."""
 
-def counts(stations: pd.DataFrame, chosen: int, own: bool) -> list[int]:
-    least, most = (
-        eligibility.fewest(stations).sum(),
-        min(stations["allowed"].sum(), len(stations) - 1),
-    )
-    if own and len(stations) <= _EVERY_COUNT:
+
+def start(
+    spec: Select, problems: list[SelectionProblem], constraints: PlanConstraints, chosen: int
+) -> Started:
+    """Start on plans of other sizes than the `chosen`. They meet all constraints but the budget."""
+    stations = pd.concat(problem.stations for problem in problems)
+    started = []
+    for name in dict.fromkeys((*_COMPARED, "random", spec.selector, _NO_SENSORS)):
+        counts = _counts(stations, chosen, every=name == spec.selector)
+        shares = {count: eligibility.shares(stations, count) for count in counts}
+        for problem in problems:
+            sizes = {count: int(share[problem.name]) for count, share in shares.items()}
+            if name == _NO_SENSORS:
+                sizes = {0: 0}
+            ids = problem.stations.index
+            quotas = constraints.quotas(ids, with_budget=False)
+            rules = replace(problem.rules, quotas=quotas, cost=None)
+            plans = tasks.submit(choices, name, problem.statistics, rules, sizes, ids, spec.seed)
+            for area in problem.areas.values():
+                sensors = area.sensors[["validation_row", "judged", "level"]]
+                given = (plans, area.statistics, sensors, area.sampled_rows)
+                started.append((name, tasks.submit(errors, *given, *area.sample)))
+    return started
+
+
+def collect(started: Started, selector: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the mean errors of each selector and count, and each sensor's for one selector."""
+    names, refs = zip(*started, strict=True)
+    tables = zip(names, tasks.gather(refs, "Comparing selectors"), strict=True)
+    rows = pd.concat(table.assign(selector=name) for name, table in tables)
+    points = rows.groupby(["selector", "kept"], sort=False, as_index=False)
+    return points[["mae", "relative_mae"]].mean(), rows[rows["selector"] == selector]
+
+
+def _counts(stations: pd.DataFrame, chosen: int, every: bool) -> list[int]:
+    least = eligibility.fewest(stations).sum()
+    most = min(stations["allowed"].sum(), len(stations) - 1)
+    if every and len(stations) <= _EVERY_COUNT:
         return list(range(least, most + 1))
     most = min(most, max(2 * chosen, min(len(stations) // 2, 40)))
-    usual = _SMALL if chosen <= 50 else [round(chosen * share) for share in (0.05, 0.2, 0.5, 2)]
+    usual = _SMALL_COUNTS if chosen <= 50 else [round(chosen * n) for n in (0.05, 0.2, 0.5, 2)]
     return sorted({count for count in (*usual, chosen) if least <= count <= most})
-
-
-@dataclass(frozen=True)
-class Comparison:
-    selector: str
-    started: dict[tuple[str, str, str], tasks.Ref[pd.DataFrame]]
-    """By selector, area and variable."""
-
-    @classmethod
-    def start(
-        cls,
-        grounds: list[SelectionProblem],
-        wishes: PlanConstraints,
-        selector: str,
-        chosen: int,
-        rows: Array,
-        seed: int,
-    ) -> "Comparison":
-        """Every point meets the constraints, but for the budget."""
-        stations, started = pd.concat(ground.stations for ground in grounds), {}
-        for name in dict.fromkeys((*COMPARED, selector, NO_SENSORS)):
-            shares = {
-                count: eligibility.shares(stations, count)
-                for count in counts(stations, chosen, name == selector)
-            }
-            for ground in grounds:
-                own = {count: int(share[ground.name]) for count, share in shares.items()}
-                rules = replace(
-                    ground.rules,
-                    quotas=wishes.quotas(ground.stations.index, with_budget=False),
-                    cost=None,
-                )
-                plans = tasks.submit(
-                    choices, name, ground.evidence, rules, own, ground.stations.index, seed
-                )
-                for variable, area in ground.areas.items():
-                    sensors = area.sensors[["test_row", "judged", "level"]]
-                    started[name, ground.name, variable] = tasks.submit(
-                        errors, plans, area.evidence, sensors, rows, *area.sample
-                    )
-        return cls(selector, started)
-
-    def collect(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """A row per selector and count, with the means over the retired sensors of `mae` and
-        `relative_mae`. And for the study's own selector, a row per count and sensor."""
-        results = tasks.gather(list(self.started.values()), "Comparing selectors")
-        rows = pd.concat(
-            result.assign(selector=key[0])
-            for key, result in zip(self.started, results, strict=True)
-        )
-        curve = (
-            rows.groupby(["selector", "kept"], sort=False)[["mae", "relative_mae"]]
-            .mean()
-            .reset_index()
-        )
-        return curve, rows[rows.pop("selector") == self.selector]
 
 
 def choices(
     name: str,
-    evidence: SensorStatistics,
+    statistics: SensorStatistics,
     rules: Constraints,
-    counts: dict[int, int],
+    sizes: dict[int, int],
     ids: pd.Index,
     seed: int,
 ) -> dict[int, list[str]]:
-    """`counts` maps the network's counts to this area's."""
-    return {
-        total: list(ids[choose(name, evidence, count, rules, seed) if count else []])
-        for total, count in ({0: 0} if name == NO_SENSORS else counts).items()
-        if not (count and rules.quotas) or Feasibility(rules, count).admits([])
-    }
+    """Choose an area's stations for each of the network's counts. `sizes` has the area's share."""
+    plans: dict[int, list[str]] = {}
+    for total, count in sizes.items():
+        if not count:
+            plans[total] = []
+        elif not rules.quotas or Feasibility(rules, count).admits([]):
+            plans[total] = list(ids[choose(name, statistics, count, rules, seed)])
+    return plans
 
 
 def errors(
     plans: dict[int, list[str]],
-    evidence: SensorStatistics,
+    statistics: SensorStatistics,
     sensors: pd.DataFrame,
     rows: Array,
     *sample: Array,
 ) -> pd.DataFrame:
-    anomalies, covariance, tables = np.hstack(sample), evidence.anomaly_covariance, []
-    tested = (rows[:, None] >= sensors["test_row"].to_numpy()) & sensors["judged"].to_numpy()
-    truth = np.where(tested, anomalies, np.nan)
+    """Return for each plan and sensor whether it `stays`, or else the quick model's error."""
+    anomalies = np.hstack(sample)
+    covariance = statistics.anomaly_covariance
+    scored = (rows[:, None] >= sensors["validation_row"].to_numpy()) & sensors["judged"].to_numpy()
+    truth = np.where(scored, anomalies, np.nan)
+    tables = []
     for total, plan in plans.items():
         stays = sensors.index.isin(plan)
-        kept = np.flatnonzero(stays)
-        precision = np.linalg.inv(covariance[np.ix_(kept, kept)])
-        estimate = gaussian.conditional_fill(anomalies[:, kept], precision) @ (
-            precision @ covariance[kept]
-        )
+        precision = np.linalg.inv(covariance[np.ix_(stays, stays)])
+        inputs = gaussian.conditional_fill(anomalies[:, stays], precision)
+        estimate = inputs @ (precision @ covariance[stays])
         mae = np.where(stays, np.nan, gaps.mean(np.abs(truth - estimate)))
-        relative = gaps.ratio(mae, sensors["level"].to_numpy())
-        tables.append(
-            pd.DataFrame(
-                {
-                    "kept": total,
-                    "station": sensors.index,
-                    "stays": stays,
-                    "mae": mae,
-                    "relative_mae": relative,
-                }
-            )
-        )
+        table = pd.DataFrame({"kept": total, "station": sensors.index, "stays": stays, "mae": mae})
+        tables.append(table.assign(relative_mae=gaps.ratio(mae, sensors["level"].to_numpy())))
     return pd.concat(tables) if tables else pd.DataFrame()

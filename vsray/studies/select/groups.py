@@ -1,4 +1,4 @@
-"""Virtual sensors in groups. A group shares a few kept sensors as inputs, and one Ray task.
+"""Virtual sensors in groups. A group shares a few kept sensors as inputs, a split and a task.
 
 Group sizes are bounded, so a virtual sensor costs the same in any city.
 """
@@ -7,19 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.cluster import hierarchy
 
 from vsray.data.blocks import DistributedPanel, block_width, parts
 from vsray.engine import tasks
 from vsray.evaluation.splits import training_only
-from vsray.methods import gaussian
-from vsray.methods.density import pairs
+from vsray.methods import gaussian, grouping
+from vsray.methods.density.pairs import anomalies
+from vsray.methods.grouping import MOST_INPUTS
 from vsray.methods.selectors import SensorStatistics
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 from vsray.studies.select.areas import Area
 
-MOST_INPUTS = 24
 MOST_TARGETS = 64
 _FEWEST_TARGETS = 12
 _LEAST_GAIN = 1e-4
@@ -29,95 +28,67 @@ _LEAST_GAIN = 1e-4
 class Group:
     targets: list[str]
     inputs: list[str]
-    judged: bool = True
+
+    @property
+    def stations(self) -> list[str]:
+        return self.inputs + self.targets
 
 
 def groups_of(network: DistributedPanel, areas: list[Area], kept: set[str]) -> list[Group]:
-    """Every retired sensor with a usable reading is in one."""
-    refs, unjudged = [], []
+    """Put every retired sensor that can be judged into a group."""
+    cohorts = network.cohorts()
+    refs = []
     for area in areas:
         sensors = area.sensors
         is_kept = sensors.index.isin(kept)
-        unjudged += list(sensors.index[~is_kept & ~sensors["judged"] & (sensors["readings"] > 0)])
-        inputs = sensors.index[is_kept & (sensors["spread"] > 0)]
-        # Those on their own records are apart, so that the others' models see nothing later in
-        # time.
-        for own_record in (False, True):
-            targets = sensors.index[
-                ~is_kept & sensors["judged"] & (sensors["own_record"] == own_record)
-            ]
-            if len(targets):
-                related = (
-                    _related(network, list(inputs), list(targets))
-                    if own_record and len(inputs) > MOST_INPUTS
-                    else []
-                )
-                refs.append(
-                    tasks.submit(divide, area.evidence, sensors.index, inputs, targets, *related)
-                )
-    groups = [group for ref in refs for group in tasks.get(ref)]
-    return groups + [Group(part, [], judged=False) for part in parts(unjudged, MOST_TARGETS)]
+        inputs = list(sensors.index[is_kept & (sensors["spread"] > 0)])
+        for cohort in cohorts:
+            members = sensors[~is_kept & sensors.index.isin(cohort)]
+            if members.empty:
+                continue
+            group = Group(list(members.index), inputs)
+            related = []
+            if members["own_record"].any() and len(inputs) > MOST_INPUTS:
+                related = _related(network, group)
+            refs.append(tasks.submit(divide, area.statistics, sensors.index, group, *related))
+    return [group for ref in refs for group in tasks.get(ref)]
 
 
-def _related(
-    network: DistributedPanel, inputs: list[str], targets: list[str]
-) -> list[tasks.Ref[Array]]:
-    """A sensor that joined late trains while the others are held out, so the pair statistics know
-    nothing of it. This relates its training readings to the kept sensors' at the same times."""
+def _related(network: DistributedPanel, group: Group) -> list[tasks.Ref[Array]]:
+    """Correlate the targets' training readings with the inputs' at the same steps.
+
+    The pair statistics leave out the test period, in which a late joiner may train. But now the
+    kept sensors are known, and their readings test nothing.
+    """
     width = block_width(network.scope.grid)
-    rows, columns = parts(inputs, width), parts(targets, width)
-    blocks = network.regrouped(rows + columns)
-    tiles = [
-        [tasks.submit(relate, row.panel, column.panel) for column in blocks[len(rows) :]]
-        for row in blocks[: len(rows)]
-    ]
-    return [tasks.submit(side_by_side, *row) for row in tiles]
+    targets = [block.panel for block in network.regrouped(parts(group.targets, width))]
+    inputs = network.regrouped(parts(group.inputs, width))
+    return [tasks.submit(relate, block.panel, *targets) for block in inputs]
 
 
-def relate(inputs: Panel, targets: Panel) -> Array:
-    correlation, overlap = gaussian.anomaly_correlation(
-        pairs.anomalies(inputs), pairs.anomalies(training_only(targets))
-    )
-    return gaussian.shrunk(correlation, overlap)
-
-
-def side_by_side(*tiles: Array) -> Array:
-    return np.hstack(tiles)
+def relate(inputs: Panel, *targets: Panel) -> Array:
+    return grouping.similarity(anomalies(inputs), anomalies(training_only(Panel.joined(targets))))
 
 
 def divide(
-    evidence: SensorStatistics,
-    everyone: pd.Index,
-    inputs: pd.Index,
-    targets: pd.Index,
-    *related: Array,
+    statistics: SensorStatistics, ids: pd.Index, whole: Group, *related: Array
 ) -> list[Group]:
-    """Targets that lean on the same kept sensors go together, and get the best of those as
-    inputs."""
-    if len(inputs) <= MOST_INPUTS:
-        return [Group(part, list(inputs)) for part in parts(list(targets), MOST_TARGETS)]
-    covariance, rows = evidence.anomaly_covariance, everyone.get_indexer(inputs)
+    """Put targets together that lean on the same kept sensors, with the best of those as inputs."""
+    if len(whole.inputs) <= MOST_INPUTS:
+        return [Group(part, whole.inputs) for part in parts(whole.targets, MOST_TARGETS)]
+    covariance = statistics.anomaly_covariance
     scale = np.sqrt(np.diag(covariance))
+    rows = ids.get_indexer(whole.inputs)
     correlation = covariance[rows] / scale / scale[rows, None]
-    towards = np.vstack(related) if related else correlation[:, everyone.get_indexer(targets)]
-    # Enough inputs for each target's own twin, if most sensors are kept.
-    size = int(
-        np.clip(
-            MOST_INPUTS / 2 * (len(everyone) - len(inputs)) / len(inputs),
-            _FEWEST_TARGETS,
-            MOST_TARGETS,
-        )
-    )
-    likeness = gaps.ratio(towards - towards.mean(axis=0), towards.std(axis=0), 0).T
-    order = (
-        hierarchy.leaves_list(hierarchy.linkage(likeness, "ward"))
-        if len(targets) > size
-        else np.arange(len(targets))
-    )
+    towards = np.vstack(related) if related else correlation[:, ids.get_indexer(whole.targets)]
+    # If most sensors are kept, groups are small, so that each target's own twin is an input.
+    retired_per_kept = (len(ids) - len(rows)) / len(rows)
+    size = int(np.clip(MOST_INPUTS / 2 * retired_per_kept, _FEWEST_TARGETS, MOST_TARGETS))
+    vectors = gaps.ratio(towards - towards.mean(axis=0), towards.std(axis=0), 0).T
+    among = correlation[:, rows]
     groups = []
-    for part in parts(list(targets[order]), size):
-        best = gaussian.best_predictors(
-            correlation[:, rows], towards[:, targets.get_indexer(part)], MOST_INPUTS, _LEAST_GAIN
-        )
-        groups.append(Group(sorted(part), sorted(inputs[best])))
+    for members in grouping.groups(vectors, size):
+        best = gaussian.best_predictors(among, towards[:, members], MOST_INPUTS, _LEAST_GAIN)
+        targets = sorted(whole.targets[member] for member in members)
+        groups.append(Group(targets, sorted(whole.inputs[number] for number in best)))
     return groups

@@ -1,6 +1,7 @@
 """`--max-error`: few sensors that hold every retired one within a bound, on validation."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,7 @@ from vsray.network import Array
 from vsray.specs import Select
 from vsray.studies.select import virtual
 from vsray.studies.select.constraints import PlanConstraints
-from vsray.studies.select.groups import groups_of
-from vsray.studies.select.problems import SelectionProblem, VariableData, load_selector
+from vsray.studies.select.problems import SelectionProblem, VariableData
 
 Plan = frozenset[str]
 
@@ -27,138 +27,113 @@ _FIRST_GUESS = 0.65
 
 def within_bound(
     spec: Select,
-    layers: list[VariableData],
-    grounds: list[SelectionProblem],
-    wishes: PlanConstraints,
+    variables: list[VariableData],
+    problems: list[SelectionProblem],
+    constraints: PlanConstraints,
 ) -> set[str]:
-    """Search afresh a few times, and then add to the best plan until no sensor breaks the bound."""
-    state = _Search(spec, layers, grounds)
-    cost = pd.Series(1.0, state.stations.index) if wishes.cost is None else wishes.cost
-    plans = [state.next_plan() for _ in range(_ROUNDS)]
-    plan = min(
-        plans,
-        key=lambda each: (
-            state.retires_nothing(each),
-            cost[list(each | state.breaking(each))].sum(),
-        ),
-    )
-    while broken := state.breaking(plan):
-        if (larger := state.next_plan(plan, _MARGIN)) == plan:
-            if grounds[0].rules.quotas:
-                needed = state.stations.assign(required=state.stations.index.isin(plan | broken))
-                wishes.check(
-                    spec,
-                    needed,
-                    None,
-                    f"the stations that the search needed for --max-error {spec.max_error}",
-                )
-            larger = state.next_plan(plan | broken)
-        plan = larger
-    plan = min(
-        (each for each in state.errors if not state.breaking(each)),
-        key=lambda each: cost[list(each)].sum(),
-    )
-    if state.retires_nothing(plan):
-        raise UserError(
-            f"No sensor can be retired within --max-error {spec.max_error}"
-            + " after a failure" * spec.survive_failure
-            + ". Allow a larger error, or judge longer means with --average."
-        )
-    return set(plan)
+    bound = spec.max_error or ""
+
+    def validate(plan: Plan) -> pd.DataFrame:
+        shares = {}
+        for data in variables:
+            errors = virtual.validation_errors(data, set(plan), spec.survive_failure)
+            shares[data.variable] = errors["mae"] / bounds_of(bound, errors["mean"])
+        return pd.DataFrame(shares, dtype=float)
+
+    bounds = {
+        data.variable: bounds_of(bound, data.sensors["level"])[data.sensors["judged"]]
+        for data in variables
+    }
+    return BoundSearch(spec, problems, pd.DataFrame(bounds), validate).best(constraints)
 
 
-class _Search:
-    """The search runs on the covariance, which is cheap. Each plan is then validated with the real
-    models, which corrects every retired sensor's ratio of error to conditional deviation.
+@dataclass
+class BoundSearch:
+    """The search runs on the covariance, which is cheap.
 
-    Its tables have a row for each station and a column for each variable.
+    Each plan is then validated with the real models, which corrects every retired sensor's ratio of
+    error to conditional deviation. All tables have a row per station and a column per variable.
     """
 
-    def __init__(
-        self, spec: Select, layers: list[VariableData], grounds: list[SelectionProblem]
-    ) -> None:
-        self.spec, self.layers, self.grounds, self.bound = (
-            spec,
-            layers,
-            grounds,
-            spec.max_error or "",
-        )
-        self.stations = pd.concat(ground.stations for ground in grounds)
-        self.bounds = self._table(
-            [
-                bounds_of(self.bound, each.sensors["level"])[each.sensors["judged"]]
-                for each in layers
-            ]
-        ).fillna(np.inf)
-        self.ratio, self.guess = self.bounds * np.nan, _FIRST_GUESS
-        self.errors: dict[Plan, pd.DataFrame] = {}
+    spec: Select
+    problems: list[SelectionProblem]
+    bounds: pd.DataFrame
+    """In each variable's unit. A sensor that cannot be judged has none."""
+    validate: Callable[[Plan], pd.DataFrame]
+    """Returns the validation errors of a plan's retired sensors, as shares of their bounds."""
+    validated: dict[Plan, pd.DataFrame] = field(default_factory=dict)
+    guess: float = _FIRST_GUESS
 
-    def _table(self, columns: list[pd.Series]) -> pd.DataFrame:
-        named = dict(zip((each.variable for each in self.layers), columns, strict=True))
-        return pd.DataFrame(named, self.stations.index, dtype=float)
+    def __post_init__(self) -> None:
+        self.stations = pd.concat(problem.stations for problem in self.problems)
+        self.bounds = self.bounds.reindex(self.stations.index)
+        self.ratio = self.bounds * np.nan
 
-    def next_plan(self, required: Plan = frozenset(), margin: float = 0) -> Plan:
-        spec, limits, refs = (
-            self.spec,
-            ((1 - margin) * self.bounds / self.ratio.fillna(self.guess)) ** 2,
-            [],
-        )
-        for ground in self.grounds:
-            ids = ground.stations.index
-            rules = replace(ground.rules, required=ground.rules.required | ids.isin(required))
-            own = limits.loc[ids, list(ground.areas)].to_numpy().T
-            refs.append(
-                tasks.submit(
-                    search,
-                    spec.selector,
-                    ground.evidence,
-                    own,
-                    rules,
-                    spec.survive_failure,
-                    spec.seed,
+    def best(self, constraints: PlanConstraints) -> set[str]:
+        """Search afresh a few times, then add to the best plan until no sensor breaks the bound."""
+
+        def cost(plan: Plan) -> float:
+            return len(plan) if constraints.cost is None else constraints.cost[list(plan)].sum()
+
+        plans = [self._next_plan() for _ in range(_ROUNDS)]
+        plan = min(plans, key=lambda p: (self._retires_nothing(p), cost(p | self._breaking(p))))
+        while breaking := self._breaking(plan):
+            larger = self._next_plan(plan, _MARGIN)
+            if larger == plan:
+                needed = self.stations.assign(required=self.stations.index.isin(plan | breaking))
+                reason = (
+                    f"the stations that the search needed for --max-error {self.spec.max_error}"
                 )
+                constraints.check(self.spec, needed, None, reason)
+                larger = self._next_plan(plan | breaking)
+            plan = larger
+        plan = min((plan for plan in self.validated if not self._breaking(plan)), key=cost)
+        if self._retires_nothing(plan):
+            when = " after a failure" if self.spec.survive_failure else ""
+            raise UserError(
+                f"No sensor can be retired within --max-error {self.spec.max_error}{when}. Allow a "
+                "larger error, or judge longer means with --average."
             )
-        kept, deviations = zip(*tasks.gather(refs, "Searching for a plan"), strict=True)
-        plan = frozenset().union(*map(SelectionProblem.ids, self.grounds, kept))
-        if plan not in self.errors:
-            self.errors[plan] = (
-                self._table([self._validated(layer, plan) for layer in self.layers]) * self.bounds
-            )
-        deviation = pd.concat(
-            pd.DataFrame(own.T, g.stations.index, list(g.areas))
-            for g, own in zip(self.grounds, deviations, strict=True)
-        )
-        self.ratio.update((self.errors[plan] / deviation).replace([0, np.inf], np.nan))
+        return set(plan)
+
+    def _next_plan(self, required: Plan = frozenset(), margin: float = 0) -> Plan:
+        deviation_limits = (1 - margin) * self.bounds / self.ratio.fillna(self.guess)
+        variance_limits = deviation_limits.fillna(np.inf) ** 2
+        refs = []
+        for problem in self.problems:
+            ids = problem.stations.index
+            needed = problem.rules.required | ids.isin(required)
+            rules = replace(problem.rules, required=needed, allowed=problem.rules.allowed | needed)
+            limits = variance_limits.loc[ids, list(problem.areas)].to_numpy().T
+            refs.append(tasks.submit(search, self.spec, problem.statistics, limits, rules))
+        plan: Plan = frozenset()
+        deviations = []
+        results = tasks.gather(refs, "Searching for a plan")
+        for problem, (kept, deviation) in zip(self.problems, results, strict=True):
+            plan |= set(problem.ids(kept))
+            deviations.append(pd.DataFrame(deviation, problem.stations.index, list(problem.areas)))
+        if plan not in self.validated:
+            self.validated[plan] = self.validate(plan).reindex(self.stations.index)
+        ratio = self.validated[plan] * self.bounds / pd.concat(deviations)
+        self.ratio.update(ratio.replace([0, np.inf], np.nan))
         # A plan that retires nothing measures nothing, so the next one is bolder.
         known = self.ratio.stack().dropna()
         self.guess = known.median() if len(known) else 0.6 * self.guess
         return plan
 
-    def _validated(self, layer: VariableData, plan: Plan) -> pd.Series:
-        """As shares of the bound. A percentage is of the validation readings' own mean."""
-        groups = groups_of(layer.network, layer.areas, set(plan))
-        found = virtual.validation_errors(
-            layer.network, groups, layer.settings, self.spec.survive_failure
-        )
-        return found["mae"] / bounds_of(self.bound, found["mean"])
+    def _breaking(self, plan: Plan) -> Plan:
+        """Return the stations over their bound that could be kept instead."""
+        over = (self.validated[plan] > 1).any(axis=1)
+        can_stay = self.stations["allowed"] | self.stations["spare"]
+        return frozenset(self.stations.index[over & can_stay])
 
-    def breaking(self, plan: Plan) -> Plan:
-        """Those over their bound that could be kept instead."""
-        over = (self.errors[plan] > self.bounds).any(axis=1)
-        return frozenset(self.stations.index[over & self.stations["allowed"]])
-
-    def retires_nothing(self, plan: Plan) -> bool:
-        return bool(self.errors[plan].isna().all(axis=None))
+    def _retires_nothing(self, plan: Plan) -> bool:
+        return bool(self.validated[plan].isna().all(axis=None))
 
 
 def search(
-    name: str,
-    evidence: SensorStatistics,
-    limits: Array,
-    rules: Constraints,
-    one_fails: bool,
-    seed: int,
+    spec: Select, statistics: SensorStatistics, limits: Array, rules: Constraints
 ) -> tuple[list[int], Array]:
-    """The sensors to keep, at least one if any may be, and the others' conditional deviations."""
-    kept = fewest_within(load_selector(name), evidence, limits, rules, one_fails, seed)
-    return kept, np.sqrt(variance_given(evidence, kept, one_fails))
+    """Return the sensors to keep, and the conditional deviations, shape (sensors, variables)."""
+    kept = fewest_within(spec.selector, statistics, limits, rules, spec.survive_failure, spec.seed)
+    return kept, np.sqrt(variance_given(statistics, kept, spec.survive_failure)).T

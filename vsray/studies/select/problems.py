@@ -1,23 +1,46 @@
-"""A station stays or goes with all its instruments, so selectors see stations and not sensors."""
+"""What a selection works on: each variable's sensors, and each area's stations.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+A station stays or goes with all its instruments, so selectors see stations and not sensors.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from vsray import names
 from vsray.data.blocks import DistributedPanel
 from vsray.engine import tasks
-from vsray.methods.selectors import SELECTORS, Constraints, Selector, SensorStatistics, constrained
-from vsray.network import Array, gaps
+from vsray.engine.tasks import Ref
+from vsray.evaluation.fitness import Limits
+from vsray.methods.selectors import Constraints, SensorStatistics
+from vsray.methods.selectors.statistics import pooled
+from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import Model
+from vsray.network.panel import Panel
 from vsray.studies.select.areas import Area
 from vsray.studies.select.constraints import PlanConstraints
-from vsray.studies.select.virtual import Settings
+from vsray.studies.select.groups import Group
 
-_PAIRS = ("correlation", "mutual_information", "phase")
-_SINGLES = ("spread", "weight", "availability")
+
+@dataclass(frozen=True)
+class Settings:
+    """How one variable's virtual sensors are made."""
+
+    models: list[Model]
+    average: int
+    """The duration of the means that are judged, in microseconds, or 0 for single steps."""
+    seed: int
+    weight: pd.Series
+    places: pd.DataFrame
+    untested_half_width: float
+
+    @property
+    def neural(self) -> bool:
+        return any(model.neural for model in self.models)
+
+    def problem(self, panel: Panel, group: Group) -> Problem:
+        return Problem(panel.at(group.inputs), panel.at(group.targets), places=self.places)
 
 
 @dataclass(frozen=True)
@@ -28,6 +51,7 @@ class VariableData:
     sensors: pd.DataFrame
     areas: list[Area]
     settings: Settings
+    limits: Limits
 
     @property
     def variable(self) -> str:
@@ -41,93 +65,41 @@ class SelectionProblem:
     name: str
     stations: pd.DataFrame
     areas: dict[str, Area]
-    """By variable, in the order of the evidence's."""
-    evidence: tasks.Ref[SensorStatistics]
+    """By variable, in the order of `statistics.variables`."""
+    statistics: Ref[SensorStatistics]
     rules: Constraints
 
     def ids(self, numbers: Sequence[int]) -> list[str]:
         return list(self.stations.index[list(numbers)])
 
-    def numbers(self, ids: set[str] | frozenset[str]) -> list[int]:
+    def numbers(self, ids: Collection[str]) -> list[int]:
         return np.flatnonzero(self.stations.index.isin(ids)).tolist()
 
-    @property
-    def positions(self) -> list[Array]:
-        """Where each variable's sensors are among the stations."""
-        return [self.stations.index.get_indexer(area.sensors.index) for area in self.areas.values()]
 
-
-def grounds_of(
-    layers: list[VariableData], stations: pd.DataFrame, wishes: PlanConstraints
+def problems_of(
+    variables: list[VariableData], stations: pd.DataFrame, constraints: PlanConstraints
 ) -> list[SelectionProblem]:
-    found = []
-    for name in dict.fromkeys(area.name for layer in layers for area in layer.areas):
-        areas = {
-            layer.variable: area for layer in layers for area in layer.areas if area.name == name
-        }
-        own = stations.loc[
-            list(dict.fromkeys(s for area in areas.values() for s in area.sensors.index))
-        ]
-        cost = None if wishes.cost is None else wishes.cost[own.index].to_numpy()
-        rules = Constraints(
-            own["required"].to_numpy(), own["allowed"].to_numpy(), wishes.quotas(own.index), cost
-        )
-        evidence = [area.evidence for area in areas.values()]
-        ground = SelectionProblem(name, own, areas, evidence[0], rules)
-        found.append(replace(ground, evidence=joint(ground, evidence)))
-    return found
+    by_name: dict[str, dict[str, Area]] = {}
+    for data in variables:
+        for area in data.areas:
+            by_name.setdefault(area.name, {})[data.variable] = area
+    problems = []
+    for name, areas in by_name.items():
+        ids = pd.concat(area.sensors for area in areas.values()).index.unique()
+        members = stations.loc[ids]
+        required, allowed = members[["required", "allowed"]].to_numpy().T
+        cost = None if constraints.cost is None else constraints.cost[ids].to_numpy()
+        rules = Constraints(required, allowed, constraints.quotas(ids), cost)
+        statistics = joint(ids, areas, [area.statistics for area in areas.values()])
+        problems.append(SelectionProblem(name, members, areas, statistics, rules))
+    return problems
 
 
 def joint(
-    ground: SelectionProblem, evidence: list[tasks.Ref[SensorStatistics]]
-) -> tasks.Ref[SensorStatistics]:
-    return (
-        evidence[0]
-        if len(evidence) == 1
-        else tasks.submit(pooled, len(ground.stations), ground.positions, *evidence)
-    )
-
-
-def pooled(size: int, positions: list[Array], *variables: SensorStatistics) -> SensorStatistics:
-    """Each variable as a layer over all the stations, under their means for selectors that rank."""
-
-    def spread_out(values: Array, where: Array, absent: float) -> Array:
-        whole = np.full((size,) * values.ndim, absent, float)
-        whole[np.ix_(*[where] * values.ndim)] = values
-        return whole
-
-    def mean(arrays: list[Array]) -> Array:
-        return gaps.mean(np.array(arrays))
-
-    layers = []
-    for where, own in zip(positions, variables, strict=True):
-        # A station without the instrument is unrelated to the others, and its error costs nothing.
-        covariance = spread_out(own.anomaly_covariance, where, 0)
-        covariance[np.diag_indices(size)] += ~np.isin(np.arange(size), where)
-        pairs: dict[str, Any] = {
-            name: spread_out(getattr(own, name), where, np.nan) for name in _PAIRS
-        }
-        singles: dict[str, Any] = {
-            name: spread_out(getattr(own, name), where, 0) for name in _SINGLES
-        }
-        layers.append(SensorStatistics(covariance, **pairs, **singles))
-    scaled = [each.anomaly_covariance * np.outer(each.weight, each.weight) for each in layers]
-    return SensorStatistics(
-        np.sum(scaled, axis=0) + 1e-9 * np.eye(size),
-        **{name: mean([getattr(each, name) for each in layers]) for name in _PAIRS},
-        spread=np.sum([each.spread * each.weight for each in layers], axis=0),
-        weight=np.ones(size),
-        availability=np.max([each.availability for each in layers], axis=0),
-        layers=tuple(layers),
-    )
-
-
-def load_selector(name: str) -> Selector:
-    selector: Selector = names.load("selector", name, SELECTORS)()
-    return selector
-
-
-def choose(
-    name: str, evidence: SensorStatistics, count: int | None, rules: Constraints, seed: int
-) -> list[int]:
-    return constrained.choose(load_selector(name), evidence, count, rules, seed)
+    ids: pd.Index, areas: dict[str, Area], statistics: list[Ref[SensorStatistics]]
+) -> Ref[SensorStatistics]:
+    """Pool the statistics of each variable's area, for the stations `ids`."""
+    if len(statistics) == 1:
+        return statistics[0]
+    positions = [ids.get_indexer(area.sensors.index) for area in areas.values()]
+    return tasks.submit(pooled, len(ids), positions, *statistics)

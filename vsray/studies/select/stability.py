@@ -1,4 +1,4 @@
-"""What else the evidence says of a plan: how firm each choice is, and which repairs would pay."""
+"""How firm each choice is: the selection again, on weeks that are drawn at random."""
 
 from dataclasses import replace
 
@@ -8,129 +8,73 @@ import pandas as pd
 from vsray.engine import tasks
 from vsray.evaluation.splits import shared_cuts, training_only
 from vsray.methods.density.pairs import Signature, tile
-from vsray.methods.selectors import Constraints, SensorStatistics
-from vsray.methods.selectors.feasibility import Feasibility
-from vsray.methods.selectors.search import Search
+from vsray.methods.selectors import SensorStatistics
+from vsray.methods.selectors.constrained import choose
+from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
 from vsray.network import Array
 from vsray.network.clock import WEEK
 from vsray.network.panel import Panel
 from vsray.specs import Select
-from vsray.studies.select import areas
-from vsray.studies.select.problems import SelectionProblem, VariableData, choose, joint
+from vsray.studies.select.problems import SelectionProblem, VariableData, joint
 
-_RESAMPLES, _MOST_SENSORS = 20, 300
-_WORTH = 1.1  # times what the least useful kept station gives
+_RESAMPLES = 20
+_MOST_SENSORS = 300
+
+Started = list[tuple[SelectionProblem, tasks.Ref[list[int]]]]
+"""A task for each area and resample, which gives the stations that it keeps."""
 
 
-def resampled_plans(
-    spec: Select, layers: list[VariableData], grounds: list[SelectionProblem], kept: set[str]
-) -> list[list[tasks.Ref[list[int]]]]:
-    """For each resample of the training weeks, the tasks that choose as many in each area.
+def start(
+    spec: Select, variables: list[VariableData], problems: list[SelectionProblem], kept: set[str]
+) -> Started:
+    """Start to choose as many stations in each area, from each resample of the training weeks.
 
     Each costs as much as the plan's own statistics, so a large network has none unless asked.
     """
-    grid, small = (
-        layers[0].network.scope.grid,
-        sum(len(each.sensors) for each in layers) <= _MOST_SENSORS,
-    )
+    grid = variables[0].network.scope.grid
     week = grid.steps_in(WEEK)
     weeks = shared_cuts(len(grid))[0] // week
-    if (
-        not (resamples := _RESAMPLES * small if spec.resamples is None else spec.resamples)
-        or weeks < 2
-    ):
+    resamples = spec.resamples
+    if resamples is None and sum(len(data.sensors) for data in variables) <= _MOST_SENSORS:
+        resamples = _RESAMPLES
+    if not resamples or weeks < 2:
         return []
-    panels = {
-        (layer.variable, area.name): block.panel
-        for layer in layers
-        for area, block in zip(
-            layer.areas,
-            layer.network.regrouped([list(a.sensors.index) for a in layer.areas]),
-            strict=True,
-        )
-    }
-    plans = []
-    for drawn in np.random.default_rng(spec.seed).integers(weeks, size=(resamples, weeks)):
-        rows, own = (week * drawn[:, None] + np.arange(week)).ravel(), []
-        for ground in grounds:
-            found = [
-                tasks.submit(
-                    evidence_of,
-                    panels[name, ground.name],
-                    rows,
-                    area.evidence,
-                    layers[0].settings.average,
-                )
-                for name, area in ground.areas.items()
-            ]
-            count = None if spec.spends_budget else len(ground.numbers(kept))
-            own.append(
-                tasks.submit(
-                    choose, spec.selector, joint(ground, found), count, ground.rules, spec.seed
-                )
-            )
-        plans.append(own)
-    return plans
+    drawn = np.random.default_rng(spec.seed).integers(weeks, size=(resamples, weeks, 1))
+    drawn_rows = (week * drawn + np.arange(week)).reshape(resamples, -1)
+    by_area = {}
+    for data in variables:
+        blocks = data.network.regrouped([area.pairs.stations for area in data.areas])
+        for area, block in zip(data.areas, blocks, strict=True):
+            given = (block.panel, area.statistics, area.late_joiners, data.settings.average)
+            refs = [tasks.submit(resampled, *given, rows) for rows in drawn_rows]
+            by_area[data.variable, area.name] = refs
+    started = []
+    for number in range(resamples):
+        for problem in problems:
+            parts = [by_area[variable, problem.name][number] for variable in problem.areas]
+            statistics = joint(problem.stations.index, problem.areas, parts)
+            count = None if spec.spends_budget else len(problem.numbers(kept))
+            ref = tasks.submit(choose, spec.selector, statistics, count, problem.rules, spec.seed)
+            started.append((problem, ref))
+    return started
 
 
-def evidence_of(
-    panel: Panel, rows: Array, original: SensorStatistics, average: int
+def resampled(
+    panel: Panel, original: SensorStatistics, joiners: list[LateJoiner], average: int, rows: Array
 ) -> SensorStatistics:
-    """Whole weeks take each other's places, so every reading keeps its weekday and hour."""
+    """Find the statistics of whole weeks in each other's places, which keeps weekday and hour."""
     drawn = replace(panel[: len(rows)], values=training_only(panel).values[rows])
     signature = Signature.of(drawn, average)
-    return areas.weigh(
-        tile(signature, signature),
-        original.weight,
-        np.vstack([areas.spreads(drawn, average), original.availability]),
-    )
+    matrices = tile(signature, signature)
+    sizes = spreads(drawn, average)
+    return sensor_statistics(matrices, sizes, original.weight, original.availability, joiners)
 
 
-def chosen_share(
-    grounds: list[SelectionProblem], plans: list[list[tasks.Ref[list[int]]]]
-) -> pd.Series:
-    """By station: in how many of the resampled plans it is kept."""
-    stations = pd.Index([station for ground in grounds for station in ground.stations.index])
-    results = tasks.gather([ref for plan in plans for ref in plan], "Resampling weeks")
-    ids = [
-        s for number, kept in enumerate(results) for s in grounds[number % len(grounds)].ids(kept)
-    ]
-    return pd.Series(ids, dtype="str").value_counts().reindex(stations, fill_value=0) / (
-        len(plans) or np.nan
-    )
-
-
-def repairs(
-    grounds: list[SelectionProblem], kept: set[str], permitted: set[str]
-) -> list[tasks.Ref[pd.DataFrame]]:
-    """Tasks that each give some rows of `repair_value`."""
-    broken = [
-        g.stations["silent"] & g.stations["judged"] & g.stations.index.isin(permitted - kept)
-        for g in grounds
-    ]
-    return [
-        tasks.submit(repair_value, ground.evidence, ground.rules, ground.numbers(kept), own)
-        for ground, own in zip(grounds, broken, strict=True)
-        if own.any()
-    ]
-
-
-def repair_value(
-    evidence: SensorStatistics, rules: Constraints, kept: list[int], broken: pd.Series
-) -> pd.DataFrame:
-    """For each broken station: the share of the plan's error that it would take away, and whether
-    that is more, for its cost, than the least useful kept station does."""
-    plan = Constraints(np.isin(np.arange(len(broken)), kept), rules.allowed)
-    repaired = tuple(
-        replace(each, availability=(each.availability > 0) * 1.0) for each in evidence.variables
-    )
-    search = Search(replace(evidence, layers=repaired), plan, Feasibility(plan, None))
-    price = np.ones(len(broken)) if rules.cost is None else np.maximum(rules.cost, 1e-9)
-    gains, loss = search.gains(np.flatnonzero(broken)), search.loss()
-    rivals = [each for each in kept if not rules.required[each]] or kept
-    least = min(((search.loss(without=each) - loss) / price[each] for each in rivals), default=0)
-    columns = {
-        "repair_gain": gains / max(loss, 1e-30),
-        "worth_repairing": gains / price[broken] > _WORTH * least,
-    }
-    return pd.DataFrame(columns, broken.index[broken])
+def chosen_share(started: Started) -> pd.Series:
+    """Return by station the share of the resampled plans that keep it."""
+    plans = tasks.gather([ref for _, ref in started], "Resampling weeks")
+    chosen = [pd.Series(dtype=float)]
+    for (problem, _), kept in zip(started, plans, strict=True):
+        ids = problem.stations.index
+        chosen.append(pd.Series(ids.isin(problem.ids(kept)), ids, float))
+    return pd.concat(chosen).groupby(level=0).mean()

@@ -1,166 +1,203 @@
 """The steps of a selection study."""
 
-from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
-from vsray.data.alignment import on_one_grid
+from vsray.data import alignment
 from vsray.data.blocks import DistributedPanel
 from vsray.data.context import Context
 from vsray.data.places import check_covariates, places_of, require_positions
-from vsray.data.scope import NothingThere, Scope
+from vsray.data.predictors import predictor_of
+from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation.fitness import EU_LIMITS, Limits
+from vsray.evaluation.splits import shared_cuts
+from vsray.methods.selectors.constrained import choose
 from vsray.modelling.models import FOR_SELECTION, candidates
-from vsray.network.clock import format_duration, parse_duration
+from vsray.network.clock import format_duration, iso, parse_duration
 from vsray.network.variables import folded, variable
-from vsray.results.findings import Findings
+from vsray.results.base import Subject
+from vsray.results.selection import Selection, VariableResult
 from vsray.specs import Select
-from vsray.studies.select import areas, cross_validation, eligibility, max_error, stability, virtual
+from vsray.studies.select import breakdown, cross_validation, curve, eligibility, repairs, stability
+from vsray.studies.select.areas import areas_of
 from vsray.studies.select.constraints import PlanConstraints
-from vsray.studies.select.curve import Comparison
-from vsray.studies.select.findings import Outlook, Replaced, findings
-from vsray.studies.select.groups import groups_of
-from vsray.studies.select.problems import SelectionProblem, VariableData, choose, grounds_of
+from vsray.studies.select.max_error import within_bound
+from vsray.studies.select.problems import SelectionProblem, Settings, VariableData, problems_of
+from vsray.studies.select.tables import plan_table, sensor_table
+from vsray.studies.select.virtual import GroupFit, fit_judged, fit_unjudged
+
+_VALIDATION = {"station": "str", "variable": "str", "method": "str", "chosen": "bool", "mae": "f8"}
+_FAILURES = {"failed": "str", "station": "str", "variable": "str", "before": "f4", "after": "f4"}
 
 
-def run(spec: Select, context: Context) -> Findings:
+def run(spec: Select, context: Context) -> Selection:
     scopes = _scopes(spec, context)
-    listed = pd.concat(each.stations for each in scopes)
-    whole = replace(
-        scopes[0],
-        stations=context.dataset.stations().loc[listed.index.unique().sort_values()]
-        if spec.several
-        else listed,
+    whole = scopes[0]
+    if spec.several:
+        ids = sorted({station for scope in scopes for station in scope.stations.index})
+        whole = replace(whole, stations=context.dataset.stations().loc[ids])
+    constraints = PlanConstraints.of(spec, whole, context.work.scratch)
+    variables, stations = _prepared(spec, context, scopes, whole, constraints)
+    problems = problems_of(variables, stations, constraints)
+    with context.stage("selecting"):
+        if spec.max_error:
+            kept = within_bound(spec, variables, problems, constraints)
+        else:
+            kept = _best(spec, problems, stations)
+
+    with context.stage("fitting"):
+        other_sizes = curve.start(spec, problems, constraints, len(kept))
+        resamples = stability.start(spec, variables, problems, kept)
+        fits = [fit_judged(data, kept) for data in variables]
+        models = [fit.model for groups in fits for fit in groups]
+        models += [model for data in variables for model in fit_unjudged(data, kept)]
+        if not models:
+            raise UserError("That retires only sensors without a usable reading. Keep fewer.")
+    with context.stage("checking"):
+        results = [_checked(spec, *pair, kept) for pair in zip(variables, fits, strict=True)]
+        mean_errors, sizes = curve.collect(other_sizes, spec.selector)
+        stations = stations[["required", "silent"]].assign(
+            chosen_share=stability.chosen_share(resamples),
+            cost=np.nan if constraints.cost is None else constraints.cost,
+        )
+        stations = stations.join(repairs.weigh(problems, kept, constraints.permitted))
+
+    subject = Subject.of(variables[0].network.scope)
+    if len(results) > 1:
+        subject = replace(subject, variable=", ".join(result.name for result in results), unit="")
+    grid = whole.grid
+    validation_from, test_from = iso(grid.instants[shared_cuts(len(grid))], grid.zone)
+    sensors = pd.concat(result.sensors for result in results)
+    failures = pd.concat(result.failures for result in results)
+    return Selection(
+        spec=spec,
+        subject=subject,
+        holidays=grid.holidays,
+        validation_from=validation_from,
+        test_from=test_from,
+        plan=plan_table(whole, sensors, stations, failures),
+        variables=results,
+        curve=mean_errors,
+        sizes=sizes,
+        pairs=max(variables[0].areas, key=lambda area: len(area.sensors)).pairs,
+        predictor=predictor_of([data.network for data in variables], grid, models),
     )
-    wishes, average = PlanConstraints.of(spec, whole, context.work.scratch), _average(spec, whole)
-    whole.groups(spec.by)
-    limits = {each.variable: _limits(spec, each.variable, scopes) for each in scopes}
-    models, places = (
-        candidates(spec.model, FOR_SELECTION, spec.fusion),
-        places_of(whole.stations, spec.covariates),
-    )
+
+
+def _scopes(spec: Select, context: Context) -> list[Scope]:
+    """Return the variables' scopes on one grid. `all` leaves out those that are rarer than most."""
+    dataset = context.dataset
+    if spec.variable == ("all",):
+        return alignment.on_one_grid(Scope.each(dataset, None, spec, spec.step))[0]
+    names = dict.fromkeys(map(dataset.variable, spec.variable))
+    scopes = [Scope.of(dataset, name, spec, spec.step) for name in names]
+    return alignment.aligned(scopes, alignment.whole_period(scopes))
+
+
+def _prepared(
+    spec: Select, context: Context, scopes: list[Scope], whole: Scope, constraints: PlanConstraints
+) -> tuple[list[VariableData], pd.DataFrame]:
+    """Check the other options, read the variables, and find which stations may be kept."""
+    average = _average(spec, whole)
+    whole.groups(spec.by)  # refuses an unknown column
+    limits = _limits(spec, [scope.variable for scope in scopes])
+    models = candidates(spec.model, FOR_SELECTION, spec.fusion)
+    places = places_of(whole.stations, spec.covariates)
     require_positions(models, places)
     check_covariates(whole.stations, spec.covariates, models)
 
     with context.stage("reading"):
-        networks = _loaded(scopes, lenient=spec.variable == ("all",))
-    rosters = [eligibility.roster(spec, network, wishes) for network in networks]
-    stations = eligibility.stations_of(spec, rosters, wishes, whole.step)
-    count = eligibility.wanted_count(spec, stations) if spec.keep or spec.retire else None
+        load = alignment.load_if_any if spec.variable == ("all",) else DistributedPanel.load
+        # If no variable has a reading, loading the first again raises the error that says so.
+        networks = list(filter(None, map(load, scopes))) or [DistributedPanel.load(scopes[0])]
+    tables = [eligibility.sensors_of(spec, network, constraints.weight) for network in networks]
+    stations = eligibility.stations_of(spec, pd.concat(tables), constraints, whole.step)
+    count = eligibility.wanted_count(spec, stations)
     stations = eligibility.with_spares(stations, count or 0)
-    if wishes.quotas(stations.index):
-        wishes.check(spec, stations, count)
+    constraints.check(spec, stations, count, required_by="--must-keep")
 
-    layers = []
+    variables = []
     with context.stage("pairs"):
-        for network, sensors in zip(networks, rosters, strict=True):
+        for network, sensors in zip(networks, tables, strict=True):
             # With nothing to go by, a sensor may be anywhere in the range of a typical one.
-            reach = 2 * float(sensors.loc[sensors["judged"], "spread"].median())
-            settings = virtual.Settings(
-                models, average, spec.seed, sensors["weight"], places, reach
-            )
-            parts = areas.prepare(context, network, sensors, spec.by, average, spec.seed)
-            sensors = sensors.assign(
-                twin=pd.concat(area.twins() for area in parts), required=stations["required"]
-            )
-            layers.append(VariableData(network, sensors, parts, settings))
-    grounds = grounds_of(layers, stations, wishes)
-    with context.stage("selecting"):
-        kept = (
-            max_error.within_bound(spec, layers, grounds, wishes)
-            if spec.max_error
-            else _best(spec, grounds, stations, count)
-        )
-
-    with context.stage("fitting"):
-        groups = [groups_of(layer.network, layer.areas, kept) for layer in layers]
-        if not any(groups):
-            raise UserError("That retires only sensors without a usable reading. Keep fewer.")
-        rows = areas.sampled_rows(networks[0], spec.seed)
-        comparison = Comparison.start(grounds, wishes, spec.selector, len(kept), rows, spec.seed)
-        resampled, repairs = (
-            stability.resampled_plans(spec, layers, grounds, kept),
-            stability.repairs(grounds, kept, wishes.permitted),
-        )
-        fitted = [
-            virtual.fit(layer.network, own, layer.settings) if own else None
-            for layer, own in zip(layers, groups, strict=True)
-        ]
-    with context.stage("checking"):
-        folded_refs = [
-            cross_validation.start(layer, own, made.parts, limits[layer.variable]) if made else []
-            for layer, own, made in zip(layers, groups, fitted, strict=True)
-        ]
-        replaced = [
-            Replaced(
-                layer, made, limits[layer.variable], tasks.gather(refs, "Folds of the whole record")
-            )
-            for layer, made, refs in zip(layers, fitted, folded_refs, strict=True)
-        ]
-        outlook = Outlook(
-            *comparison.collect(),
-            stability.chosen_share(grounds, resampled),
-            tasks.gather(repairs, "Weighing repairs"),
-        )
-    with context.stage("report"):
-        return findings(spec, whole, wishes, stations, kept, replaced, outlook)
+            half_width = 2 * float(sensors.loc[sensors["judged"], "spread"].median())
+            settings = Settings(models, average, spec.seed, sensors["weight"], places, half_width)
+            areas = areas_of(spec, context, network, sensors, average)
+            sensors["twin"] = pd.concat(area.twins() for area in areas)
+            sensors["required"] = stations["required"]
+            name = network.scope.variable
+            variables.append(VariableData(network, sensors, areas, settings, limits[name]))
+    return variables, stations
 
 
-def _scopes(spec: Select, context: Context) -> list[Scope]:
-    """On one grid. `all` leaves out variables that are rarer than most."""
-    dataset = context.dataset
-    if spec.variable == ("all",):
-        return on_one_grid(Scope.each(dataset, None, spec, spec.step))[0]
-    scopes = [
-        Scope.of(dataset, name, spec, spec.step)
-        for name in dict.fromkeys(map(dataset.variable, spec.variable))
-    ]
-    return on_one_grid([replace(each, step=max(own.step for own in scopes)) for each in scopes])[0]
-
-
-def _loaded(scopes: list[Scope], lenient: bool) -> list[DistributedPanel]:
-    networks: list[DistributedPanel] = []
-    for scope in scopes:
-        with suppress(*[NothingThere] * (lenient and (bool(networks) or scope is not scopes[-1]))):
-            networks.append(DistributedPanel.load(scope))
-    return networks
-
-
-def _limits(spec: Select, name: str, scopes: list[Scope]) -> Limits:
-    limits, studied = EU_LIMITS.get(name, Limits()), [folded(each.variable) for each in scopes]
+def _limits(spec: Select, names: list[str]) -> dict[str, Limits]:
+    """Return each variable's limits: the EU's, unless the request sets others."""
+    limits = {name: EU_LIMITS.get(name, Limits()) for name in names}
+    by_key = {folded(name): name for name in names}
+    if not spec.several:
+        by_key[""] = names[0]
     for period, given in {"hour": spec.hour_limit, "year": spec.year_limit}.items():
         for key, amount in given.items():
-            if (wanted := folded(variable(key).name)) not in (
-                studied if key or spec.several else [""]
-            ):
+            if not (name := by_key.get(folded(variable(key).name))):
                 raise UserError(
-                    f"--{period}-limit must name a variable of this study, as {name}={amount}."
+                    f"--{period}-limit must name a variable of this study, as {names[0]}={amount}."
                 )
-            limits = replace(limits, **{period: amount}) if wanted in ("", folded(name)) else limits
+            limits[name] = replace(limits[name], **{period: amount})
     return limits
 
 
 def _average(spec: Select, scope: Scope) -> int:
-    """In microseconds; 0 if it is the step itself."""
-    average, grid = parse_duration(spec.average) if spec.average else scope.step, scope.grid
-    if average % grid.step or (average > grid.step and len(grid) * grid.step < 20 * average):
+    """Return `--average` in microseconds, or 0 if it is the step itself."""
+    step = scope.grid.step
+    average = parse_duration(spec.average) if spec.average else step
+    if average % step or (average > step and len(scope.grid) * step < 20 * average):
         raise UserError(
             f"--average {spec.average} must be a multiple of the step, "
-            f"{format_duration(grid.step)}, and fit into the record at least 20 times."
+            f"{format_duration(step)}, and fit into the record at least 20 times."
         )
-    return average if average > grid.step else 0
+    return average if average > step else 0
 
 
-def _best(
-    spec: Select, grounds: list[SelectionProblem], stations: pd.DataFrame, count: int | None
-) -> set[str]:
-    """`count` stations or, without one, what the budget buys."""
+def _best(spec: Select, problems: list[SelectionProblem], stations: pd.DataFrame) -> set[str]:
+    """Choose as many stations as are asked for, or else what the budget buys."""
+    count = eligibility.wanted_count(spec, stations)
     shares = eligibility.shares(stations, count).to_dict() if count else {}
     refs = [
-        tasks.submit(choose, spec.selector, g.evidence, shares.get(g.name), g.rules, spec.seed)
-        for g in grounds
+        tasks.submit(choose, spec.selector, p.statistics, shares.get(p.name), p.rules, spec.seed)
+        for p in problems
     ]
-    return set().union(*map(SelectionProblem.ids, grounds, tasks.gather(refs, "Selecting")))
+    return set().union(*map(SelectionProblem.ids, problems, tasks.gather(refs, "Selecting")))
+
+
+def _checked(
+    spec: Select, data: VariableData, fits: list[GroupFit], kept: set[str]
+) -> VariableResult:
+    """Cross-validate one variable's virtual sensors, and join the tables of its groups."""
+    records = tasks.gather(cross_validation.start(data, fits), "Folds of the whole record")
+    fitness = _joined([record.fitness for record in records])
+    scores = _joined([fit.scores for fit in fits]).drop(columns=fitness.columns, errors="ignore")
+    sums = [fit.ageing for fit in fits] + [record.sums for record in records]
+    validation = _joined([fit.validation for fit in fits], _VALIDATION)
+    validation["relative_mae"] = validation["mae"] / validation["station"].map(
+        data.sensors["level"]
+    )
+    return VariableResult(
+        name=data.variable,
+        unit=data.network.scope.unit,
+        limits=data.limits,
+        sensors=sensor_table(spec, data, kept, scores.join(fitness)),
+        validation=validation,
+        failures=_joined([fit.failures for fit in fits], _FAILURES),
+        breakdown=breakdown.means(sums) if sums else pd.DataFrame(),
+        excerpts=_joined([fit.excerpts for fit in fits]),
+    )
+
+
+def _joined(tables: list[pd.DataFrame], types: dict[str, str] | None = None) -> pd.DataFrame:
+    """Join tables. Without any, return an empty one with columns of these types."""
+    types = types or {}
+    return pd.concat(tables) if tables else pd.DataFrame(columns=list(types)).astype(types)

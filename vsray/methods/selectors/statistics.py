@@ -1,0 +1,117 @@
+"""From the statistics of pairs and of single sensors, to what a selector is given."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from vsray.evaluation.eligibility import TO_LEARN
+from vsray.evaluation.splits import before_test, training_only
+from vsray.methods import gaussian, grouping
+from vsray.methods.density import pairs
+from vsray.methods.selectors import SensorStatistics
+from vsray.network import Array, gaps
+from vsray.network.panel import Panel
+
+_PAIRS = ("correlation", "mutual_information", "phase")
+_SINGLES = ("spread", "weight", "availability")
+_LEAST_GAIN = 1e-3
+
+
+class LateJoiner(NamedTuple):
+    """The regression of a sensor's anomalies on those of some that joined before it.
+
+    Its correlations come from another season than the others', and so contradict them: a mere copy
+    of a sensor would seem to know more than its original. A regression carries over to the others'
+    season without contradiction (Anderson, 1957).
+    """
+
+    sensor: int
+    inputs: Array
+    weights: Array
+    residual_variance: float
+
+    @classmethod
+    def of(cls, panel: Panel, positions: Array, average: int) -> Self:
+        """Regress the panel's first sensor on the others. `positions` are theirs in the network.
+
+        It uses the steps at which the first one trains and the others are not being tested.
+        """
+        training = training_only(panel.take(panel.channels[:1]))
+        others = before_test(panel.take(panel.channels[1:]))
+        # Profiles of the same steps, so that a copy has the anomalies of its original.
+        shared = training.mask & others.mask.any(axis=1, keepdims=True)
+        target = pairs.anomalies(training.where(shared), average)
+        inputs = pairs.anomalies(others.where(shared), average) if shared.any() else target
+        most = np.count_nonzero(~np.isnan(target)) // TO_LEARN.readings
+        best = grouping.best_inputs(inputs, target, _LEAST_GAIN)[:most] if most else []
+        if not best:
+            target = pairs.anomalies(training, average)
+        series = np.hstack([target, inputs[:, best]])
+        correlation, overlap = gaussian.anomaly_correlation(series, series)
+        precision = np.linalg.inv(_covariance(correlation, overlap, gaps.spread(series, 0)))
+        weights = -precision[0, 1:] / precision[0, 0]
+        return cls(positions[0], positions[1:][best], weights, 1 / precision[0, 0])
+
+
+def spreads(panel: Panel, average: int) -> Array:
+    """Return the standard deviations of the anomalies and of the readings, shape (2, sensors)."""
+    anomalies = pairs.anomalies(panel, average)
+    return np.stack([gaps.spread(anomalies, 0), gaps.spread(pairs.linear(panel), 0)])
+
+
+def sensor_statistics(
+    matrices: Mapping[str, Array],
+    spreads: Array,
+    weight: Array,
+    availability: Array,
+    late_joiners: Sequence[LateJoiner],
+) -> SensorStatistics:
+    """Put one variable's statistics together. The late joiners are in the order of joining."""
+    late = [joiner.sensor for joiner in late_joiners]
+    overlap = matrices["overlap"].copy()
+    overlap[late] = overlap[:, late] = 0
+    covariance = _covariance(matrices["anomaly_correlation"], overlap, spreads[0])
+    for sensor, inputs, weights, residual_variance in late_joiners:
+        row = weights @ covariance[inputs]
+        row[sensor] = row[inputs] @ weights + residual_variance
+        covariance[sensor] = covariance[:, sensor] = row
+    correlation, information, phase = (matrices[name] for name in _PAIRS)
+    return SensorStatistics(
+        covariance, correlation, information, phase, spreads[1], weight, availability
+    )
+
+
+def _covariance(correlation: Array, overlap: Array, spread: Array) -> Array:
+    scale = np.maximum(spread, 1e-6 * spread.max(initial=1e-6))
+    covariance = gaussian.valid_correlation(correlation, overlap)
+    covariance *= scale
+    covariance *= scale[:, None]
+    return covariance
+
+
+def pooled(size: int, positions: list[Array], *variables: SensorStatistics) -> SensorStatistics:
+    """Join the statistics of variables whose sensors are at `positions` among `size` stations.
+
+    The default selector uses each variable's own. Their means serve the selectors that rank.
+    """
+    parts = [_widened(v, where, size) for v, where in zip(variables, positions, strict=True)]
+    covariances = [part.anomaly_covariance * np.outer(part.weight, part.weight) for part in parts]
+    return SensorStatistics(
+        np.sum(covariances, axis=0) + 1e-9 * np.eye(size),
+        **{name: gaps.mean(np.array([getattr(part, name) for part in parts])) for name in _PAIRS},
+        spread=np.sum([part.spread * part.weight for part in parts], axis=0),
+        weight=np.ones(size),
+        availability=np.max([part.availability for part in parts], axis=0),
+        per_variable=tuple(parts),
+    )
+
+
+def _widened(statistics: SensorStatistics, positions: Array, size: int) -> SensorStatistics:
+    """Add the stations without the instrument. They relate to none, and their errors are free."""
+    absent: dict[str, Array] = {"anomaly_covariance": np.eye(size)}
+    absent |= {name: np.full((size, size), np.nan) for name in _PAIRS}
+    absent |= {name: np.zeros(size) for name in _SINGLES}
+    for name, values in absent.items():
+        values[np.ix_(*[positions] * values.ndim)] = getattr(statistics, name)
+    return SensorStatistics(**absent, per_variable=())
