@@ -205,3 +205,10 @@ def test_gaps_are_filled_with_the_conditional_mean():
     np.testing.assert_allclose(
         gaussian.conditional_fill(row, np.linalg.inv(covariance))[0, 1::2], expected
     )
+
+
+def test_a_late_joiner_without_any_earlier_sensor_keeps_its_variance():
+    panel = panel_of(streets(1))
+    joiner = LateJoiner.of(panel, np.array([0]), 0)
+    assert not len(joiner.inputs)
+    assert joiner.residual_variance == pytest.approx(spreads(training_only(panel), 0)[0, 0] ** 2)

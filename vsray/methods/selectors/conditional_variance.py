@@ -28,7 +28,8 @@ class ConditionalVariance:
     def choose(
         self, statistics: SensorStatistics, count: int, rules: Constraints, seed: int
     ) -> list[int]:
-        return self._best_from(Search(statistics, rules, Feasibility(rules, count)), None, price=1.0).kept
+        search = Search(statistics, rules, Feasibility(rules, count))
+        return self._best_from(search, first=None, price=1.0).kept
 
     def within(
         self, statistics: SensorStatistics, count: int | None, rules: Constraints

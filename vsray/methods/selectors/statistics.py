@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vsray.evaluation.eligibility import TO_LEARN
 from vsray.evaluation.splits import before_test, training_only
 from vsray.methods import gaussian, grouping
 from vsray.methods.density import pairs
@@ -15,7 +14,8 @@ from vsray.network.panel import Panel
 
 _PAIRS = ("correlation", "mutual_information", "phase")
 _SINGLES = ("spread", "weight", "availability")
-_LEAST_GAIN = 1e-3
+_CHANCE = 10
+"""Over n correlated steps, an input may explain this / n of the variance by chance alone."""
 
 
 class LateJoiner(NamedTuple):
@@ -42,9 +42,9 @@ class LateJoiner(NamedTuple):
         # Profiles of the same steps, so that a copy has the anomalies of its original.
         shared = training.mask & others.mask.any(axis=1, keepdims=True)
         target = pairs.anomalies(training.where(shared), average)
-        inputs = pairs.anomalies(others.where(shared), average) if shared.any() else target
-        most = np.count_nonzero(~np.isnan(target)) // TO_LEARN.readings
-        best = grouping.best_inputs(inputs, target, _LEAST_GAIN)[:most] if most else []
+        inputs = pairs.anomalies(others.where(shared), average)
+        steps = np.count_nonzero(~np.isnan(target))
+        best = grouping.best_inputs(inputs, target, _CHANCE / steps) if steps > _CHANCE else []
         if not best:
             target = pairs.anomalies(training, average)
         series = np.hstack([target, inputs[:, best]])
