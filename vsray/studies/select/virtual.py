@@ -19,7 +19,7 @@ from vsray.modelling.protocols import Fitted
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
-from vsray.results.comparison import examples, excerpts, main_predictors
+from vsray.results.comparison import examples, excerpts, winner_columns
 from vsray.studies.select import breakdown
 from vsray.studies.select.groups import MOST_TARGETS, Group, groups_of
 from vsray.studies.select.problems import Settings, VariableData
@@ -137,8 +137,7 @@ def _scores(evaluation: Evaluation, average: int) -> pd.DataFrame:
         profile_mae=metrics.mae(no_sensors.test_estimate(PROFILE), truth),
         baseline_mae=metrics.mae(no_sensors.test_estimate(no_sensors.winner), truth),
         peak=gaps.quantiles(truth.values, [1.0])[0],
-        model=evaluation.winner.name,
-        predictors=main_predictors(evaluation.final),
+        **winner_columns(evaluation),
     )
     if truth.channels[0].variable == "traffic_flow":
         return scores.join(fitness.for_traffic(estimate, truth))
