@@ -1,16 +1,20 @@
 """The report of `info`."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from vsray.data import closures
 from vsray.network.readings import Reason
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, percent, whole
+from vsray.report.page import Columns, Page, Section, Table, percent, whole
+from vsray.results.inventory import Inventory, VariableInventory
 
-_MOST_STATIONS, _MOST_CELLS, _BINS = 300, 1_500_000, 70
+_MOST_STATIONS = 300
+_MOST_CELLS = 1_500_000
+_BINS = 70
 _MEANINGS = {
     Reason.CONSTANT: "One value throughout",
     Reason.UNCHANGING: "One value for a week or more, at a sensor that often repeats itself",
@@ -32,123 +36,109 @@ _MEANINGS = {
     Reason.IMPUTED: "Filled in by a model",
     Reason.SYNTHETIC: "Made up by a generator",
 }
+_VARIABLES: Columns = {
+    **{name: name.capitalize() for name in ("variable", "unit", "step")},
+    "first": ("From", lambda time: time[:10]),
+    "last": ("To", lambda time: time[:10]),
+    **{name: (name.capitalize(), whole) for name in ("stations", "readings", "suspect", "invalid")},
+    "availability": ("Available", percent),
+}
+_REASONS: Columns = {
+    **{name: name.capitalize() for name in ("variable", "flag", "reason", "meaning")},
+    "count": ("Readings", whole),
+    "share": ("Share", "{:.3%}".format),
+}
+_STATIONS: Columns = {
+    "station": "Station",
+    "step": "Step",
+    "readings": ("Readings", whole),
+    "availability": ("Available", percent),
+    **{reason.label: (reason.label.replace("_", " ").capitalize(), whole) for reason in Reason},
+}
+_HAND_FLAGS: Columns = {
+    "stations": "Stations",
+    "variable": "Variable",
+    "start": "From",
+    "stop": "Before",
+    "flag": "Flag",
+    "note": "Reason",
+}
 
 
-def render(
-    name: str,
-    lines: list[str],
-    summary: dict[str, Any],
-    table: pd.DataFrame,
-    views: dict[str, tuple[pd.DataFrame, pd.DataFrame]],
-) -> str:
-    """`views` has each variable's availability by station and time, and its counts by value."""
-    variables = (
-        pd.DataFrame.from_dict(summary["variables"], "index").rename_axis("variable").reset_index()
-    )
-    variables = variables.join(pd.DataFrame(list(variables["flags"]))).assign(
-        first=variables["first"].str[:10], last=variables["last"].str[:10]
-    )
-    overview: dict[str, Any] = {
-        "variable": "Variable",
-        "unit": "Unit",
-        "step": "Step",
-        "first": "From",
-        "last": "To",
+def page(result: Inventory) -> Page:
+    variables = result.variables.values()
+    overview = pd.json_normalize([variable.summary() for variable in variables])
+    overview.columns = overview.columns.str.removeprefix("flags.")
+    intervals = sum(variable.availability.shape[1] for variable in variables)
+    most = int(np.clip(_MOST_CELLS // intervals, 10, _MOST_STATIONS))
+    sections = [Section("Variables", table=Table.of(overview, _VARIABLES)), _reasons(result)]
+    sections += [_stations(variable, most) for variable in variables]
+    if result.hand_flags:
+        flags = pd.DataFrame(result.hand_flags)
+        flags["stations"] = flags["stations"].str.join(", ")
+        sections.append(Section("Flagged by hand", table=Table.of(flags, _HAND_FLAGS)))
+    files = pd.DataFrame({"file": result.sources})
+    sections.append(Section("Files", table=Table.of(files, {"file": "File"})))
+    figures = {
+        "Stations": whole(len(result.stations)),
+        "With a position": whole(result.positions),
+        "Variables": whole(len(variables)),
     }
-    overview |= {
-        key: (key.capitalize(), whole) for key in ("stations", "readings", "suspect", "invalid")
-    }
-    sections = [
-        Section(
-            "Variables",
-            table=Table.of(variables, overview | {"availability": ("Available", percent)}),
-        ),
-        _reasons(summary),
-    ]
-    rows = max(
-        min(_MOST_STATIONS, _MOST_CELLS // sum(view[0].shape[1] for view in views.values())), 10
-    )
-    for variable, (availability, values) in views.items():
-        own = table[table["variable"] == variable].sort_values("availability", kind="stable")
-        columns: dict[str, Any] = {
-            "station": "Station",
-            "step": "Step",
-            "readings": ("Readings", whole),
-            "availability": ("Available", percent),
-        }
-        columns |= {
-            label: (label.replace("_", " ").capitalize(), whole)
-            for label in summary["variables"][variable]["reasons"]
-        }
-        shown = (
-            f"The plot has {rows} of the {len(own):,} stations, evenly spread, and the table the "
-            f"{rows} least available."
-            if len(own) > rows
-            else ""
-        )
-        figures = [
-            _availability(availability.loc[own["station"]], rows),
-            _distribution(values, summary["variables"][variable]["unit"]),
-        ]
-        sections.append(
-            Section(variable, shown, figures, Table.of(own.head(rows), columns), columns=2)
-        )
-    if summary["hand_flags"]:
-        flags = pd.DataFrame(summary["hand_flags"]).assign(
-            stations=lambda frame: frame["stations"].str.join(", ")
-        )
-        headings = {
-            "stations": "Stations",
-            "variable": "Variable",
-            "start": "From",
-            "stop": "Before",
-            "flag": "Flag",
-            "note": "Reason",
-        }
-        sections.append(Section("Flagged by hand", table=Table.of(flags, headings)))
-    sections.append(
-        Section(
-            "Files", table=Table.of(pd.DataFrame({"file": summary["sources"]}), {"file": "File"})
-        )
-    )
-    figures_shown = {
-        "Stations": whole(summary["stations"]),
-        "With a position": whole(summary["positions"]),
-        "Variables": whole(len(views)),
-    }
-    return Page(
-        f"The data in {name}",
-        lines[:1],
-        f"version {summary['version']}, {summary['zone']}",
-        figures_shown,
-        sections,
-    ).html()
+    about = f"version {result.version}, {result.zone}"
+    return Page(f"The data in {result.dataset}", [*_finding(result)], about, figures, sections)
 
 
-def _reasons(summary: dict[str, Any]) -> Section:
+def _finding(result: Inventory) -> Iterator[str]:
+    variables = result.variables.values()
+    total = sum(variable.readings for variable in variables)
+    invalid = sum(variable.flagged("invalid") for variable in variables)
+    suspect = sum(variable.flagged("suspect") for variable in variables)
+    yield (
+        f"{result.dataset} holds {total:,} readings from {len(result.stations):,} stations: "
+        f"{invalid:,} ({invalid / total:.2%}) are invalid and not used, and {suspect:,} "
+        f"({suspect / total:.2%}) are suspect but in use."
+    )
+    for variable in variables:
+        subject = variable.subject
+        unit = f" ({subject.unit})" if subject.unit else ""
+        reasons = [f"{count:,} {reason.label}" for reason, count in variable.reasons.items()]
+        flagged = f"; flagged: {', '.join(reasons).replace('_', ' ')}" if reasons else ""
+        yield (
+            f"  {subject.variable}{unit}: {len(variable.stations):,} stations, every "
+            f"{subject.step}, {subject.first[:10]} to {subject.last[:10]}, "
+            f"{variable.available:.1%} available{flagged}"
+        )
+        if variable.ambiguous:
+            yield f"    {closures.remark(variable.ambiguous, 'are not used')}"
+
+
+def _reasons(result: Inventory) -> Section:
     rows = [
-        {
-            "variable": name,
-            "flag": reason.flag,
-            "reason": reason.label,
-            "meaning": meaning,
-            "count": count,
-            "share": count / about["readings"],
-        }
-        for name, about in summary["variables"].items()
-        for reason, meaning in _MEANINGS.items()
-        if (count := about["reasons"].get(reason.label))
+        (name, reason.flag, reason.label, _MEANINGS[reason], count, count / variable.readings)
+        for name, variable in result.variables.items()
+        for reason, count in variable.reasons.items()
     ]
-    columns: dict[str, Any] = {
-        key: key.capitalize() for key in ("variable", "flag", "reason", "meaning")
-    }
-    columns |= {"count": ("Readings", whole), "share": ("Share", "{:.3%}".format)}
-    text = (
-        "Nothing is deleted. Invalid readings are not used; suspect ones are."
-        if rows
-        else "Nothing is flagged."
-    )
-    return Section("Flags by reason", text, table=Table.of(pd.DataFrame(rows), columns))
+    if not rows:
+        return Section("Flags by reason", "Nothing is flagged.")
+    text = "Nothing is deleted. Invalid readings are not used; suspect ones are."
+    table = Table.of(pd.DataFrame(rows, columns=list(_REASONS)), _REASONS)
+    return Section("Flags by reason", text, table=table)
+
+
+def _stations(variable: VariableInventory, most: int) -> Section:
+    stations = variable.stations.fillna(0).sort_values("availability", kind="stable")
+    text = ""
+    if len(stations) > most:
+        text = (
+            f"The plot has {most} of the {len(stations):,} stations, evenly spread, and the table "
+            f"the {most} least available."
+        )
+    figures = [
+        _availability(variable.availability.loc[stations.index], most),
+        _distribution(variable.values, variable.subject.unit),
+    ]
+    table = Table.of(stations.head(most).reset_index(), _STATIONS)
+    return Section(variable.subject.variable, text, figures, table, columns=2)
 
 
 def _availability(shares: pd.DataFrame, most: int) -> go.Figure:
@@ -176,27 +166,19 @@ def _availability(shares: pd.DataFrame, most: int) -> go.Figure:
 
 
 def _distribution(counts: pd.DataFrame, unit: str) -> go.Figure:
-    values, used = counts.index.to_numpy(), counts.index[counts["after"] > 0]
-    low, high = (used.min(), used.max()) if len(used) else (values.min(), values.max())
+    used = counts.index[counts["after"] > 0]
+    low, high = np.quantile(used if len(used) else counts.index, [0, 1])
     # Junk far outside the usable range is gathered in the outermost bars.
-    values = values.clip(low - (high - low or 1), high + (high - low or 1))
+    margin = high - low or 1
+    values = counts.index.to_numpy().clip(low - margin, high + margin)
     edges = np.histogram_bin_edges(values, min(_BINS, max(len(np.unique(values)), 1)))
     if (used % 1 == 0).all():  # bars of unequally many whole numbers would look like a comb
         width = np.ceil(edges[1] - edges[0])
         edges = np.arange(np.floor(edges[0]) - 0.5, edges[-1] + width, width)
-    layout = {
-        "barmode": "overlay",
-        "bargap": 0.05,
-        "yaxis": {"type": "log"},
-        "legend": {"orientation": "h", "y": -0.2},
-    }
-    plot = plots.canvas(380, "Distribution", x=unit, y="Readings", **layout)
+    plot = plots.canvas(380, "Distribution", x=unit, y="Readings", yaxis={"type": "log"})
+    centres = (edges[:-1] + edges[1:]) / 2
     for name, colour in (("before", plots.RED), ("after", plots.BLUE)):
         heights = np.histogram(values, edges, weights=counts[name])[0]
-        plot.add_bar(
-            x=(edges[:-1] + edges[1:]) / 2,
-            y=heights,
-            name=f"{name} the checks",
-            marker={"color": colour},
-        )
-    return plot
+        plot.add_bar(x=centres, y=heights, name=f"{name} the checks", marker_color=colour)
+    legend = {"orientation": "h", "y": -0.2}
+    return plot.update_layout(barmode="overlay", bargap=0.05, legend=legend)

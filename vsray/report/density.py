@@ -1,73 +1,84 @@
 """The report of `density`."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import pandas as pd
+import plotly.graph_objects as go
 
-from vsray.network import Array
+from vsray.errors import listing
 from vsray.network.stations import POSITION
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about_summary, whole
+from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.report.words import figure
+from vsray.results.density import InformationDensity
 
 _MEASURES = {"mutual_information": "Mutual information (nats)", "phase": "Phase (°)"}
+_PAIRS: Columns = {
+    "station_a": "Station",
+    "station_b": "With",
+    **_MEASURES,
+    "similarity": "Similarity",
+    "correlation": "Correlation",
+    "overlap": ("Steps in common", whole),
+}
+_SENSORS: Columns = {
+    "station": "Station",
+    "name": "Name",
+    **_MEASURES,
+    "readings": ("Readings", whole),
+}
 
 
-def render(
-    lines: list[str],
-    summary: dict[str, Any],
-    sensors: pd.DataFrame,
-    pairs: pd.DataFrame,
-    stations: list[str],
-    matrices: Mapping[str, Array],
-) -> str:
-    placed, maps = sensors.dropna(subset=POSITION), []
-    for name, title in _MEASURES.items() if len(placed) else ():
-        marker = {
-            "color": placed[name].to_numpy(),
-            "colorscale": "Viridis",
-            "reversescale": name == "phase",
-        }
-        marker |= {
-            "showscale": True,
-            "colorbar": {"thickness": 12},
-            "size": 10 if len(placed) < 300 else 5,
-        }
-        trace = plots.points(placed, map(figure, placed[name]), marker=marker)
-        maps.append(plots.empty_map(placed).add_trace(trace).update_layout(title_text=title))
-    closest = pairs.iloc[pairs["mutual_information"].nlargest(50).index]
-    pair_columns: dict[str, Any] = {
-        "station_a": "Station",
-        "station_b": "With",
-        **_MEASURES,
-        "similarity": "Similarity",
-        "correlation": "Correlation",
-    }
-    sensor_columns: dict[str, Any] = {
-        "station": "Station",
-        "name": "Name",
-        **_MEASURES,
-        "readings": ("Readings", whole),
-    }
+def page(result: InformationDensity) -> Page:
+    sensors = result.sensors
+    area = result.largest_area
+    placed = sensors.dropna(subset=POSITION)
+    maps = [_map(placed, measure) for measure in _MEASURES] if len(placed) else []
+    mapped = f"Each sensor's mean over its pairs. {plots.unplaced(sensors)}"
+    closest = result.pairs.loc[result.pairs["mutual_information"].nlargest(50).index]
     sections = [
-        Section(
-            "Where the density is",
-            f"Each sensor's mean over its pairs. {plots.unplaced(sensors)}",
-            maps,
-            columns=2,
-        ),
-        plots.matrices_section(stations, matrices, "the whole period", len(sensors)),
-        Section(
-            "The closest pairs",
-            table=Table.of(closest, pair_columns | {"overlap": ("Steps in common", whole)}),
-        ),
+        Section("Where the density is", mapped, maps, columns=2),
+        plots.matrices_section(area.stations, area.matrices, "the whole period", len(sensors)),
+        Section("The closest pairs", table=Table.of(closest, _PAIRS)),
         Section(
             "Sensors by density",
             "Dense sensors resemble many others, and often each other. To choose which to keep, "
             "use `vsray select`.",
-            table=Table.of(sensors.reset_index(), sensor_columns),
+            table=Table.of(sensors.reset_index(), _SENSORS),
         ),
     ]
-    figures = {"Sensors": whole(len(sensors)), "Pairs": whole(len(pairs))}
-    return Page("Information density", lines, about_summary(summary), figures, sections).html()
+    figures = {"Sensors": whole(len(sensors)), "Pairs": whole(len(result.pairs))}
+    return Page(
+        "Information density", [*_finding(result)], about(result.subject), figures, sections
+    )
+
+
+def _finding(result: InformationDensity) -> Iterator[str]:
+    pairs = result.pairs
+    yield (
+        f"Of {len(result.sensors):,} {result.subject.variable} sensors, "
+        f"{listing(result.sensors.index[:3])} have most in common with the others, by mutual "
+        f"information over {len(pairs):,} pairs."
+    )
+    if pairs["mutual_information"].notna().any():
+        best = pairs.loc[pairs["mutual_information"].idxmax()]
+        yield (
+            f"The closest pair is {best['station_a']} and {best['station_b']}: "
+            f"{best['mutual_information']:.2f} nats, {best['phase']:.1f}° apart, r = "
+            f"{best['correlation']:.2f}."
+        )
+    if result.disjoint_pairs:
+        yield f"{result.disjoint_pairs:,} pairs never report together, so little is known of them."
+
+
+def _map(placed: pd.DataFrame, measure: str) -> go.Figure:
+    marker = {
+        "color": placed[measure].to_numpy(),
+        "colorscale": "Viridis",
+        "reversescale": measure == "phase",
+        "showscale": True,
+        "colorbar": {"thickness": 12},
+        "size": 10 if len(placed) < 300 else 5,
+    }
+    trace = plots.points(placed, map(figure, placed[measure]), marker=marker)
+    return plots.empty_map(placed).add_trace(trace).update_layout(title_text=_MEASURES[measure])

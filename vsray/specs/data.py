@@ -50,7 +50,9 @@ class Info(Study):
     Example: vsray info traffic
     """
 
-    command, runner = "info", "vsray.studies.info:run"
+    command = "info"
+    runner = "vsray.studies.info:run"
+    reporter = "vsray.report.data:page"
 
     variable: str | None = None
     """Only this variable."""

@@ -17,7 +17,9 @@ class Density(Study):
     Example: vsray density traffic --variable traffic_flow
     """
 
-    command, runner = "density", "vsray.studies.density:run"
+    command = "density"
+    runner = "vsray.studies.density:run"
+    reporter = "vsray.report.density:page"
 
     variable: str
     """The variable."""

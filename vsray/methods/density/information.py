@@ -12,12 +12,12 @@ _WIDTH = 192  # sensors counted at once; their counters stay in the first-level 
 
 
 def bins_for(readings: int) -> int:
-    """As many bins, up to `BINS`, as leave about five readings in each cell of a joint table."""
+    """Return as many bins, up to `BINS`, as leave five readings in each cell of a joint table."""
     return int(np.clip(np.sqrt(readings / 5), 2, BINS))
 
 
 def quantile_codes(values: Array, bins: int = BINS) -> Array:
-    """Each reading's quantile bin within its own column, or `GAP`; uint8. Ties share a bin."""
+    """Return each reading's quantile bin in its column, or `GAP`, as uint8. Ties share a bin."""
     edges = gaps.quantiles(values, np.arange(1, bins) / bins).astype(values.dtype)
     codes = np.zeros(values.shape, np.uint8)
     for edge in edges:
@@ -27,7 +27,7 @@ def quantile_codes(values: Array, bins: int = BINS) -> Array:
 
 
 def mutual_information(left: Array, right: Array, corrected: bool = True) -> Array:
-    """For every column of `left` with every column of `right`, over the rows that both have.
+    """Return that of every column of `left` with every column of `right`, on their shared rows.
 
     Both are codes of shape (steps, sensors). If `corrected`, the bias of a small sample is taken
     off (Miller, 1955). A pair that shares no row gets NaN.
@@ -47,7 +47,7 @@ def mutual_information(left: Array, right: Array, corrected: bool = True) -> Arr
 
 @numba.njit(cache=True)
 def _rows_by_code(codes: Array) -> tuple[Array, Array]:
-    """Each sensor's rows grouped by code, every group padded to a multiple of 15 rows."""
+    """Group each sensor's rows by code, and pad every group to a multiple of 15 rows."""
     sensors, steps = codes.shape
     rows = np.full((sensors, steps + 15 * BINS), steps, np.uint32)
     starts = np.zeros((sensors, BINS + 1), np.int64)
@@ -67,14 +67,15 @@ def _rows_by_code(codes: Array) -> tuple[Array, Array]:
 
 @numba.njit(cache=True)
 def _count_codes(rows: Array, shifts: Array, counts: Array) -> None:
-    """How often each sensor has each code in `rows`, into `counts` (16, sensors).
+    """Count into `counts`, shape (16, sensors), how often each sensor has each code in `rows`.
 
     Scattered increments cannot be vectorised, but this can: a uint64 holds sixteen 4-bit counters,
     and adding `1 << 4 * code` bumps one. They spill into bytes every 15 rows, and the bytes into
     `counts` every 255.
     """
     width = shifts.shape[1]
-    one, four, low = np.uint64(1), np.uint64(4), np.uint64(0x0F0F0F0F0F0F0F0F)
+    one = np.uint64(1)
+    low = np.uint64(0x0F0F0F0F0F0F0F0F)
     nibbles, even, odd = np.zeros((3, width), np.uint64)
     for code in range(16):
         for j in range(width):
@@ -82,7 +83,7 @@ def _count_codes(rows: Array, shifts: Array, counts: Array) -> None:
     for stretch in range(0, len(rows), 255):
         for run in range(stretch, min(stretch + 255, len(rows)), 15):
             for k in range(run, run + 15, 5):
-                a, b, c, d, e = rows[k], rows[k + 1], rows[k + 2], rows[k + 3], rows[k + 4]
+                a, b, c, d, e = rows[k : k + 5]
                 for j in range(width):
                     nibbles[j] += (
                         (one << np.uint64(shifts[a, j]))
@@ -93,7 +94,7 @@ def _count_codes(rows: Array, shifts: Array, counts: Array) -> None:
                     )
             for j in range(width):
                 even[j] += nibbles[j] & low
-                odd[j] += (nibbles[j] >> four) & low
+                odd[j] += (nibbles[j] >> np.uint64(4)) & low
                 nibbles[j] = 0
         for byte in range(8):
             shift = np.uint64(8 * byte)
@@ -113,11 +114,12 @@ def _information(
     joint = np.empty((BINS, 16, width), np.uint32)
     for sensor in range(len(rows)):
         for code in range(BINS):
-            own = rows[sensor, starts[sensor, code] : starts[sensor, code + 1]]
-            _count_codes(own, shifts, joint[code])
+            coded = rows[sensor, starts[sensor, code] : starts[sensor, code + 1]]
+            _count_codes(coded, shifts, joint[code])
         for j in range(width):
             # n I = sum of c log c over the cells, less the same over both margins, plus n log n.
-            total, shared, rows_used, columns_used = 0.0, 0, 0, 0
+            total = 0.0
+            shared = rows_used = columns_used = 0
             for a in range(BINS):
                 in_row = in_column = 0
                 for b in range(BINS):

@@ -37,18 +37,13 @@ def modality_table(names: list[str], grid: Grid, seed: int, *means: Array) -> pd
     if len(names) > 1:
         leading = np.linalg.svd(gaps.filled(inputs), full_matrices=False)[2][0]
         together = np.where(np.isnan(inputs).all(axis=1), np.nan, gaps.filled(inputs) @ leading)
-        inputs, names = np.column_stack([inputs, together]), [*names, TOGETHER]
+        inputs = np.column_stack([inputs, together])
+        names = [*names, TOGETHER]
     noise = np.random.default_rng(seed).random(len(target))
     columns = np.column_stack([target, inputs, noise]).astype(np.float32)
-    codes = information.quantile_codes(
-        columns, information.bins_for(int((~np.isnan(target)).sum()))
-    )
+    codes = information.quantile_codes(columns, information.bins_for((~np.isnan(target)).sum()))
     patterns = phase.principal_patterns(columns, grid)
-    angle = phase.phase(patterns[:1], patterns[1:])[0]
-    measures = {
-        "mutual_information": information.mutual_information(codes[:, :1], codes[:, 1:])[0],
-        "phase": angle,
-    }
-    return pd.DataFrame(
-        {"input": [*names, RANDOM], **measures, "similarity": phase.similarity(angle)}
-    )
+    table = pd.DataFrame({"input": [*names, RANDOM]})
+    table["mutual_information"] = information.mutual_information(codes[:, :1], codes[:, 1:])[0]
+    table["phase"] = phase.phase(patterns[:1], patterns[1:])[0]
+    return table.assign(similarity=phase.similarity(table["phase"]))

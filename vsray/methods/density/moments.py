@@ -19,11 +19,11 @@ class Sums(NamedTuple):
     products: Array
 
     def covariance(self) -> Array:
-        """The sample covariance, as `pandas.DataFrame.cov` gives it."""
+        """Return the sample covariance, as `pandas.DataFrame.cov` gives it."""
         return gaps.ratio(self._centred(self.products, self.left, self.right), self.count - 1)
 
     def correlation(self) -> Array:
-        """Pearson's r. NaN if either side is constant on the shared rows."""
+        """Return Pearson's r, or NaN if either side is constant on the shared rows."""
         left = self._centred(self.left_squares, self.left, self.left)
         right = self._centred(self.right_squares, self.right, self.right)
         varies = (left > 1e-6 * self.left_squares) & (right > 1e-6 * self.right_squares)
@@ -35,7 +35,7 @@ class Sums(NamedTuple):
 
 
 def shared_sums(left: Array, right: Array) -> Sums:
-    """From two arrays of shape (steps, sensors) with NaN in their gaps, each about zero."""
+    """Sum up two arrays of shape (steps, sensors), with NaN in their gaps and means near zero."""
     count, right_sums, right_squares = _sums_while_reporting(right, left)
     _, left_sums, left_squares = _sums_while_reporting(left, right).transpose(0, 2, 1)
     products = gaps.filled(left).T @ gaps.filled(right)
@@ -44,7 +44,7 @@ def shared_sums(left: Array, right: Array) -> Sums:
 
 @numba.njit(cache=True)
 def _sums_while_reporting(values: Array, others: Array) -> Array:
-    """Count, sum and sum of squares of `values` while each of `others` reports.
+    """Return the count, sum and sum of squares of `values` while each of `others` reports.
 
     The shape is (3, others, values). Gaps come in runs, so differences of running totals at the
     ends of each run cost far less than three matrix products.

@@ -35,7 +35,7 @@ class Signature:
 
     @classmethod
     def of(cls, panel: Panel, average: int = 0) -> Self:
-        """With `average`, the anomalies are those of means over that duration."""
+        """Prepare a panel. With `average`, the anomalies are those of means over that duration."""
         values = linear(panel)
         centred = values - gaps.mean(values, 0).astype(np.float32)
         return cls(
@@ -47,7 +47,7 @@ class Signature:
 
 
 def anomalies(panel: Panel, average: int = 0) -> Array:
-    """Departures from the panel's own weekly profile, of means over `average` if that is given."""
+    """Return departures from the weekly profile, of means over `average` if that is given."""
     averaged = panel.averaged(average)
     values = linear(averaged)
     departures = values - usual(Panel(averaged.grid, panel.channels, values))
@@ -56,12 +56,12 @@ def anomalies(panel: Panel, average: int = 0) -> Array:
 
 
 def usual(panel: Panel) -> Array:
-    """The panel's own weekly profile at each of its steps."""
+    """Return the panel's weekly profile at each of its steps."""
     return weekly_profile(panel.values, panel.grid)[week_slots(panel.grid)]
 
 
 def linear(panel: Panel) -> Array:
-    """The values, with each direction unrolled to within 180° of its prevailing one."""
+    """Return the values, with each direction unrolled to within 180° of its prevailing one."""
     values = panel.values.copy()
     for column, kind in enumerate(panel.variables):
         if kind.circular:
@@ -71,10 +71,12 @@ def linear(panel: Panel) -> Array:
 
 
 def tile(left: Signature, right: Signature) -> dict[str, Array]:
-    """Each of `MEASURES` as float32, shape (left sensors, right sensors)."""
-    mutual_information, shared_sums = information.mutual_information, moments.shared_sums
+    """Return each of `MEASURES` as float32, shape (left sensors, right sensors)."""
     if gpu_granted():
         from vsray.methods.density.tensors import mutual_information, shared_sums
+    else:
+        mutual_information = information.mutual_information
+        shared_sums = moments.shared_sums
     sums = shared_sums(left.centred, right.centred)
     measures = (
         mutual_information(left.codes, right.codes),
@@ -91,7 +93,7 @@ def tile(left: Signature, right: Signature) -> dict[str, Array]:
 
 
 def mean_with_others(matrix: Array) -> Array:
-    """Each sensor's mean over its known pairs: the paper's information density."""
+    """Return each sensor's mean over its known pairs: the paper's information density."""
     others = matrix.copy()
     np.fill_diagonal(others, np.nan)
     return gaps.mean(others)

@@ -10,23 +10,27 @@ _MOST_SLOTS = 96
 
 
 def principal_patterns(values: Array, grid: Grid) -> Array:
-    """Each sensor's leading eigenvector, shape (sensors, slots); NaN if it has none.
+    """Return each sensor's leading eigenvector, shape (sensors, slots), or NaN if it has none.
 
     A series becomes a matrix with a row per local day, or per week if it has one reading a day or
     fewer. The covariance of two slots is taken over the rows that have both.
     """
     day, time = grid.calendar
     slots = min(DAY // grid.step, _MOST_SLOTS)
-    row, slot, slots = (day, time * slots // DAY, slots) if slots > 1 else (day // 7, day % 7, 7)
-    cell = (row - row.min()) * slots + slot
-    shape = ((row.max() - row.min() + 1) * slots, len(cell))
+    cell = day * slots + time * slots // DAY
+    if slots <= 1:
+        slots = 7
+        cell = day
+    cell = cell - cell.min() // slots * slots
+    shape = ((cell.max() // slots + 1) * slots, len(cell))
     pool = sparse.csr_array((np.ones(len(cell), np.float32), (cell, np.arange(len(cell)))), shape)
     totals = np.ascontiguousarray((pool @ gaps.filled(values)).T)
     counts = np.ascontiguousarray((pool @ (~np.isnan(values)).astype(np.float32)).T)
     patterns = np.full((values.shape[1], slots), np.nan)
     for pattern, total, count in zip(patterns, totals, counts, strict=True):
         matrix = gaps.ratio(total, count).reshape(-1, slots)
-        centred, present = gaps.filled(matrix - gaps.mean(matrix)), 1.0 - np.isnan(matrix)
+        centred = gaps.filled(matrix - gaps.mean(matrix))
+        present = 1.0 - np.isnan(matrix)
         covariance = gaps.ratio(centred.T @ centred, present.T @ present - 1, 0)
         strengths, directions = np.linalg.eigh(covariance)
         if strengths[-1] > 0:
@@ -35,10 +39,10 @@ def principal_patterns(values: Array, grid: Grid) -> Array:
 
 
 def phase(left: Array, right: Array) -> Array:
-    """The angle between patterns, in degrees from 0 to 90: an eigenvector's sign is arbitrary."""
+    """Return the angle between patterns, from 0 to 90°: an eigenvector's sign is arbitrary."""
     return np.degrees(np.arccos(np.minimum(np.abs(left @ right.T), 1)))
 
 
 def similarity(angle: Array) -> Array:
-    """The paper's similarity score: the cosine of the phase."""
+    """Return the paper's similarity score: the cosine of the phase."""
     return np.cos(np.radians(angle))

@@ -13,7 +13,7 @@ _SENSORS = 512  # per side, which bounds the joint tables
 
 
 def mutual_information(left: Array, right: Array, corrected: bool = True) -> Array:
-    """As `information.mutual_information`. Joint counts are a product of one-hot matrices."""
+    """Compute `information.mutual_information`, by products of one-hot matrices."""
     lefts, rights = (
         torch.tensor(side, device=device()).split(_SENSORS, 1) for side in (left, right)
     )
@@ -22,7 +22,7 @@ def mutual_information(left: Array, right: Array, corrected: bool = True) -> Arr
 
 
 def _joint(left: Tensor, right: Tensor) -> Tensor:
-    """Shape (left sensors, right sensors, BINS, BINS)."""
+    """Count the pairs of codes, shape (left sensors, right sensors, BINS, BINS)."""
     bins = torch.arange(BINS, device=left.device)
     counts = torch.zeros(left.shape[1] * BINS, right.shape[1] * BINS, device=left.device)
     for codes in zip(left.split(_ROWS), right.split(_ROWS), strict=True):
@@ -32,7 +32,9 @@ def _joint(left: Tensor, right: Tensor) -> Tensor:
 
 
 def _information(joint: Tensor, corrected: bool) -> Tensor:
-    rows, columns, shared = joint.sum(3), joint.sum(2), joint.sum((2, 3))
+    rows = joint.sum(3)
+    columns = joint.sum(2)
+    shared = rows.sum(2)
     total = joint.xlogy(joint).sum((2, 3)) + shared.xlogy(shared)
     total -= rows.xlogy(rows).sum(2) + columns.xlogy(columns).sum(2)
     if corrected:
@@ -41,9 +43,9 @@ def _information(joint: Tensor, corrected: bool) -> Tensor:
 
 
 def shared_sums(left: Array, right: Array) -> Sums:
-    """As `moments.shared_sums`."""
-    x, y = (torch.tensor(side, device=device()).double() for side in (left, right))
-    here, there = (~x.isnan()).double(), (~y.isnan()).double()
-    x, y = x.nan_to_num(), y.nan_to_num()
-    factors = ((here, there), (x, there), (here, y), (x**2, there), (here, y**2), (x, y))
+    """Compute `moments.shared_sums`."""
+    sides = [torch.tensor(side, device=device()).double() for side in (left, right)]
+    has_x, has_y = ((~side.isnan()).double() for side in sides)
+    x, y = (side.nan_to_num() for side in sides)
+    factors = ((has_x, has_y), (x, has_y), (has_x, y), (x**2, has_y), (has_x, y**2), (x, y))
     return Sums(*((first.T @ second).cpu().numpy() for first, second in factors))
