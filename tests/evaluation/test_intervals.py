@@ -59,22 +59,22 @@ def test_a_constant_sensor_has_the_interval_of_its_rounding(value):
     assert estimates.upper[:, -1] == pytest.approx(value + 0.5, abs=0.01)
 
     panel = panel_of(frame)
-    rules = filling.Rules(["linear"], causal=False, outages="random", share=0.1, seed=0)
-    fillings, winner = filling.contest(panel, 5, rules)
+    settings = filling.FillSettings(["linear"], outages="random", share=0.1)
+    imputers, winner = filling.compare_imputers(panel, 5, settings)
     gap = np.arange(len(frame))[:, None] != 100
-    filled = fillings[winner].fill(panel.where(gap), slice(100, 101))
+    filled = imputers[winner].fill(panel.where(gap), slice(100, 101))
     assert filled.upper[0, -1] >= value + 0.499
 
     constant = panel.take(panel.channels[-1:])
     assert filling.network_level(constant, constant, causal=True).upper.min() >= value + 0.499
 
 
-def test_a_clue_that_hardly_varies_does_not_overflow():
-    """Stations that are much alike give such clues: here the logarithm of their spread."""
+def test_an_error_feature_that_hardly_varies_does_not_overflow():
+    """Stations that are much alike give such features: here the logarithm of their spread."""
     random = np.random.default_rng(0)
     channel = np.arange(600) % 3
-    clues = np.column_stack([random.random(600), 3 + channel / 1000]).astype(np.float32)
+    features = np.column_stack([random.random(600), 3 + channel / 1000]).astype(np.float32)
     error = random.normal(0, 1 + channel)
-    band = PooledInterval.calibrated(clues, channel, error, random.normal(100, 20, (200, 3)))
-    reach = band.half_widths(clues.reshape(200, 3, 2)).mean(axis=(0, 1))
-    assert reach == pytest.approx(1.645 * np.array([1, 2, 3]), rel=0.2)
+    interval = PooledInterval.calibrated(features, channel, error, random.normal(100, 20, (200, 3)))
+    half_width = interval.half_widths(features.reshape(200, 3, 2)).mean(axis=(0, 1))
+    assert half_width == pytest.approx(1.645 * np.array([1, 2, 3]), rel=0.2)

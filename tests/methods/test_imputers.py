@@ -7,13 +7,14 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import KNeighborsRegressor
 
 from tests.networks import panel_of, streets
+from vsray import UserError
 from vsray.evaluation import outages
-from vsray.methods.imputers import IMPUTERS
+from vsray.methods.imputers import IMPUTERS, Guess
 from vsray.methods.imputers.autoregression import Autoregression, fitted_seasons
 from vsray.methods.imputers.completers import IterativePCA, Neighbours
 from vsray.methods.imputers.screened import screen
-from vsray.methods.imputers.simple import interpolated
-from vsray.modelling.filling import Filling, Rules
+from vsray.methods.imputers.simple import Linear, interpolated
+from vsray.modelling.filling import FillSettings, FittedImputer, compare_imputers
 
 TRUTH = streets(stations=6, days=70, groups=2)
 GAPS = np.random.default_rng(0).random((len(TRUTH) // 6, 6)).repeat(6, axis=0) < 0.1
@@ -22,23 +23,22 @@ ALL = slice(0, len(TRUTH))
 
 
 def fitted(name, panel, causal=False):
-    rules = Rules([name], causal, "like-real", 0.05, 0)
-    return Filling.fitted(name, panel, len(panel.channels), rules)
+    return FittedImputer.of(name, panel, len(panel.channels), FillSettings([name], causal))
 
 
 @pytest.mark.parametrize("name", IMPUTERS)
 class TestEveryImputer:
     def test_it_beats_the_mean_and_leaves_no_seam(self, name):
         panel = panel_of(TRUTH.mask(GAPS))
-        filling = fitted(name, panel)
-        whole = filling.estimate(panel, ALL)[0].values
+        imputer = fitted(name, panel)
+        whole = imputer.estimate(panel, ALL)[0].values
         error, plain = (
             np.abs(each - TRUTH.to_numpy())[GAPS].mean()
             for each in (whole, TRUTH.mean().to_numpy())
         )
         assert error < (1.02 if name == "mean" else 0.9) * plain
         halves = [
-            filling.estimate(panel, slice(*rows))[0].values for rows in ((0, 837), (837, ALL.stop))
+            imputer.estimate(panel, slice(*rows))[0].values for rows in ((0, 837), (837, ALL.stop))
         ]
         np.testing.assert_allclose(np.vstack(halves)[GAPS], whole[GAPS], rtol=1e-4)
 
@@ -46,16 +46,48 @@ class TestEveryImputer:
         frame = TRUTH.mask(GAPS)[:900].assign(s04=7.0, s05=np.nan)
         frame.iloc[5, 5] = 100
         panel = panel_of(frame)
-        filling = fitted(name, panel[:300], causal=True)
-        (whole, clues), (early, early_clues) = (
-            filling.estimate(panel[:stop], slice(300, 838)) for stop in (900, 838)
+        imputer = fitted(name, panel[:300], causal=True)
+        (whole, features), (early, early_features) = (
+            imputer.estimate(panel[:stop], slice(300, 838)) for stop in (900, 838)
         )
         gaps = ~panel.mask[300:838]
         np.testing.assert_allclose(early.values[gaps], whole.values[gaps], rtol=1e-4)
-        np.testing.assert_allclose(early_clues[gaps], clues[gaps], atol=1e-3)
+        np.testing.assert_allclose(early_features[gaps], features[gaps], atol=1e-3)
         assert np.allclose(
             whole.values[:, 4:][gaps[:, 4:]], np.broadcast_to([7, 100], (538, 2))[gaps[:, 4:]]
         )
+
+
+class Abstainer(Linear):
+    """Has no guess where the whole network is silent."""
+
+    def fit(self, table, seed):
+        def fill(table, rows):
+            silent = np.isnan(table.values).all(axis=1, keepdims=True)
+            return Guess.plain(np.where(silent, np.nan, interpolated(table.values))[rows])
+
+        return fill
+
+
+def test_an_imputer_that_skips_hard_gaps_is_refused():
+    with pytest.raises(UserError, match="Abstainer gives NaN"):
+        compare_imputers(panel_of(TRUTH.mask(GAPS)), 6, FillSettings([f"{__name__}:Abstainer"]))
+
+
+def test_a_later_method_must_clearly_beat_a_simpler_one():
+    panel = panel_of(TRUTH.mask(GAPS))
+    equal = "vsray.methods.imputers.simple:Linear"
+    assert compare_imputers(panel, 6, FillSettings(["linear", equal]))[1] == "linear"
+    assert compare_imputers(panel, 6, FillSettings(["linear", "smoother"]))[1] == "smoother"
+
+
+def test_a_station_that_ends_midway_follows_the_season_of_those_that_stay():
+    truth = streets(stations=4, days=70, groups=1).mul(np.linspace(1.5, 0.5, len(TRUTH)), axis=0)
+    frame = truth.copy()
+    frame.iloc[840:, 0] = np.nan
+    panel = panel_of(frame)
+    error = fitted("smoother", panel).estimate(panel, ALL)[0].values[:, 0] - truth["s00"]
+    assert error[840:].abs().mean() < 0.25 * truth["s00"][840:].mean()
 
 
 @given(st.integers(0, 1000), st.floats(0.05, 0.9))
@@ -82,9 +114,9 @@ def test_the_smoother_and_filter_are_gaussian_conditioning(seed, share):
         return np.array([mean, deviation]).reshape(2, rows, count)
 
     smoothed, filtered = model.posterior(values), model.posterior(values, causal=True)
-    np.testing.assert_allclose([smoothed.mean, smoothed.deviation], dense(steps), atol=1e-7)
+    np.testing.assert_allclose([smoothed.mean, smoothed.sigma], dense(steps), atol=1e-7)
     last_rows = np.stack([dense(rows + 1)[:, -1] for rows in range(steps)], axis=1)
-    np.testing.assert_allclose([filtered.mean, filtered.deviation], last_rows, atol=1e-7)
+    np.testing.assert_allclose([filtered.mean, filtered.sigma], last_rows, atol=1e-7)
 
 
 def test_a_known_autoregression_is_recovered_through_gaps():
@@ -158,6 +190,16 @@ def test_outages_hide_only_readings_and_never_all_of_a_column(seed, steps, share
     hidden = outages.OUTAGES[kind](missing, np.arange(3), np.array([0, 1, 2, 0]), 0.1, 24, seed)
     assert not (hidden & missing).any()
     assert ((~missing & ~hidden).any(axis=0) == (~missing).any(axis=0)).all()
+
+
+def test_an_absence_is_lengthened_and_never_moved():
+    missing = np.zeros((2400, 3), bool)
+    missing[1200:, 0] = missing[:1200, 1] = missing[600:1800, 2] = True
+    missing[100, 0] = True
+    hidden = outages.like_real(missing, np.arange(3), np.arange(3), 0.05, 24, 0)
+    runs = outages.Runs.of(missing | hidden)
+    assert (hidden & runs.absent).sum(axis=0) == pytest.approx([60, 60, 60], abs=3)
+    assert runs.length[hidden & ~runs.absent].max() <= 3
 
 
 def test_hidden_outages_have_the_length_hour_and_company_of_real_ones():

@@ -50,7 +50,7 @@ def test_blocks_of_time_leave_no_seams_and_groups_follow_kinship(store, monkeypa
     )
 
     panel = panel_of(streets(stations=96, groups=2))
-    found = groups.related(panel.stations, set(panel.stations), 672, groups.sketch(panel, 672))
+    found = groups.related(panel.stations, 672, groups.sketch(panel, 672))
     assert sorted(list({int(s[1:]) % 2 for s in group.targets}) for group in found) == [[0], [1]]
 
 
@@ -128,10 +128,38 @@ def test_what_the_test_cannot_vouch_for_is_said(store):
     truth = streets(stations=5) * [1, 1, 1, 0.1, 1]
     gappy = truth.assign(s04=np.nan)
     gappy.iloc[:-20, 3] = np.nan
+    gappy.iloc[100:200, 1] = np.nan
     gappy.loc[gappy.index.hour == 3, "s00"] = np.nan
     run = vsray.impute(gappy, stations=places(truth), method="linear", **FLOW)
     assert (run.at_unseen_hours, run.without_readings) == (28, ["s04"])
     assert wide(run.frame)["s03"].mean() == pytest.approx(truth["s03"].mean(), rel=0.6)
+    assert (run.too_few_readings, run.beyond_the_test) == (["s03"], 652 + 100)
+    finding = " ".join(run.finding)
+    assert "28 filled values are at hours of the day that their station never measures" in finding
+    assert "752 filled values lie in gaps longer than any that was tested" in finding
+    assert "untested and with wide intervals: s03." in finding
+    assert "never having measured traffic_flow: s04." in finding
+
+
+@pytest.mark.parametrize(("staying", "max_gap"), [(0, None), (0, "1d"), (2, None)])
+def test_a_network_half_replaced_states_its_real_error(store, staying, max_gap):
+    truth = streets(stations=8, days=56, groups=1)
+    _, gaps = with_outages(truth)
+    gaps[300:312] = False
+    absent = (np.arange(len(truth)) < len(truth) / 2)[:, None] == (np.arange(8) % 2 == 0)
+    absent[:, :staying] = False
+    run = vsray.impute(truth.mask(gaps | absent), max_gap=max_gap, **QUICK)
+    error = np.abs(wide(run.frame) - truth.to_numpy()).to_numpy()
+    assert run.mae == pytest.approx(np.nanmean(error[gaps & ~absent]), rel=0.3)
+    if max_gap:
+        assert run.absences["filled"] == run.absences["hidden"] == 0
+    else:
+        assert f"{run.absences['filled']:,} of the filled values lie where" in run.finding[2]
+    if staying:
+        assert run.absences["mae"] == pytest.approx(error[absent].mean(), rel=0.3)
+    scores = run.table("scores").query("method == 'virtual' and metric == 'mae'")
+    assert scores["value"].iloc[0] == pytest.approx(run.mae)
+    assert run.table("sensors")["mae"].mean() == pytest.approx(run.mae)
 
 
 def test_rain_gets_wide_intervals_when_the_neighbours_are_wet(store):

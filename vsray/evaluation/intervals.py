@@ -20,7 +20,7 @@ _CONSTANT_ERROR = 0.01  # of a reading that never varied, whose digits say littl
 def rounding_error(readings: Array) -> Array:
     """Return half a unit of the last digit that each channel's readings use, shape (channels,).
 
-    A reading does not show the truth more exactly than that, so no interval reaches less far.
+    A reading does not show the truth more exactly than that, so no half-width is smaller.
     `readings` has the shape (steps, channels), with NaN in the gaps.
     """
     errors = np.zeros(readings.shape[1])
@@ -37,9 +37,9 @@ def rounding_error(readings: Array) -> Array:
 
 
 def _tails(errors: Array) -> tuple[float, float]:
-    """Return how far an interval must reach below and above to hold `COVERAGE` of these errors.
+    """Return the half-widths below and above that hold `COVERAGE` of these errors.
 
-    A bias may last or may pass, so each tail reaches as far as it does with or without it.
+    A bias may last or may pass, so each is the larger of those with it and without it.
     """
     if len(errors) < _FEWEST_ERRORS:
         return 0, 0
@@ -59,7 +59,7 @@ class ConformalInterval:
     """The expected size of an error is `intercept + slope * estimate`, and at least `floor`."""
     below: Array
     above: Array
-    """The interval's reach, in multiples of that size."""
+    """The interval's half-widths, in multiples of that size."""
 
     @classmethod
     def calibrated(
@@ -67,13 +67,13 @@ class ConformalInterval:
     ) -> Self:
         """Calibrate on estimates and their errors (truth - estimate), of shape (steps, channels).
 
-        `readings` are all that is known of those channels, at any steps. A channel with too few
-        errors reaches twice their standard deviation either way, or `untested_half_width` if that
-        is more.
+        `readings` are all that is known of those channels, at any steps. With too few errors, the
+        half-width is twice their standard deviation, and at least `untested_half_width`.
         """
         rounding = rounding_error(readings)
         estimate = np.where(np.isnan(error), np.nan, estimate)
-        size, centre = gaps.mean(np.abs(error), 0), gaps.mean(estimate, 0)
+        size = gaps.mean(np.abs(error), 0)
+        centre = gaps.mean(estimate, 0)
         offset = estimate - centre
         slope = gaps.ratio(gaps.mean(offset * np.abs(error), 0), gaps.mean(offset**2, 0), 0)
         intercept = size - slope * centre
@@ -94,93 +94,92 @@ class ConformalInterval:
         return cls(floor, np.where(known, intercept, 1), np.where(known, slope, 0), below, above)
 
     def half_widths(self, estimate: Array) -> Array:
-        """Below and above, shape (2, steps, channels)."""
+        """Return the half-widths below and above, shape (2, steps, channels)."""
         return np.stack([self.below * self.size(estimate), self.above * self.size(estimate)])
 
     def size(self, estimate: Array) -> Array:
         return np.maximum(self.intercept + self.slope * estimate, self.floor)
 
     def widened(self, factor: Array) -> Self:
-        """Return the band with each channel's reach multiplied by its `factor`."""
+        """Return the interval with each channel's half-widths multiplied by its `factor`."""
         return replace(self, below=self.below * factor, above=self.above * factor)
 
 
 @dataclass(frozen=True)
 class PooledInterval:
-    """For errors whose size depends on their circumstances more than on their channel.
+    """An interval for errors whose size depends on their circumstances more than on their channel.
 
-    The logarithm of that size is linear in some clues, of which the first is that of the distance
-    to a reading. Channels share the line and the tails, and each has a factor of its own.
+    The logarithm of that size is linear in some error features. The first is the logarithm of the
+    distance to a reading. Channels share the line and the tails, and each has a factor of its own.
     """
 
     weights: Array
     seen: Array
-    """The least and the most of each clue in calibration, shape (2, clues)."""
+    """The least and the most of each feature in calibration, shape (2, features)."""
     tails: Array
-    """The reach below and above in multiples of the size, shape (2, channels)."""
+    """The half-widths below and above in multiples of the size, shape (2, channels)."""
     rounding: Array
-    """The least reach, shape (channels,)."""
+    """The least half-width, shape (channels,)."""
 
     @classmethod
-    def calibrated(cls, clues: Array, channel: Array, error: Array, readings: Array) -> Self:
-        """Calibrate on a row of `clues`, a channel's number and an error for each held-out reading.
+    def calibrated(cls, features: Array, channel: Array, error: Array, readings: Array) -> Self:
+        """Calibrate on each held-out reading's `features`, the number of its channel and its error.
 
-        With too few errors, a channel reaches twice the standard deviation of its `readings`, whose
-        shape is (steps, channels).
+        With too few errors, a channel's half-width is twice the standard deviation of its
+        `readings`, whose shape is (steps, channels).
         """
         from sklearn.linear_model import PoissonRegressor
 
-        count = clues.shape[1]
+        count = features.shape[1]
         rounding = rounding_error(readings)
         size = np.abs(error).astype(float)
         if len(error) < 3 * _FEWEST_ERRORS or not size.any():
             tails = np.tile(2 * gaps.spread(readings, 0), (2, 1))
             return cls(np.zeros(count), np.zeros((2, count)), tails, rounding)
-        clues = clues.astype(float)
-        seen = np.stack([clues.min(axis=0), clues.max(axis=0)])
-        scale = clues.std(axis=0) + 1e-3
+        features = features.astype(float)
+        seen = np.stack([features.min(axis=0), features.max(axis=0)])
+        scale = features.std(axis=0) + 1e-3
         line = PoissonRegressor(alpha=10 / len(error), solver="newton-cholesky")
-        line.fit((clues - clues.mean(axis=0)) / scale, size / size.mean())
+        line.fit((features - features.mean(axis=0)) / scale, size / size.mean())
         weights = line.coef_ / scale
-        expected = np.exp(_centred(clues, seen) @ weights)
+        expected = np.exp(_centred(features, seen) @ weights)
         ratio = error / expected
         # Neighbouring errors are alike, so a channel needs many before its own factor counts.
-        prior, channels = 10 * _FEWEST_ERRORS, len(rounding)
-        total = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), channels) + prior
-        factor = total / (np.bincount(channel, minlength=channels) + prior)
-        # Also by weight, or the many dry hours of a rain gauge would decide the wet ones' tails.
+        prior = 10 * _FEWEST_ERRORS
+        total = np.bincount(channel, np.abs(ratio) / np.abs(ratio).mean(), len(rounding)) + prior
+        factor = total / (np.bincount(channel, minlength=len(rounding)) + prior)
+        ratio /= factor[channel]
         levels = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
-        low, high = np.column_stack(
-            [
-                np.quantile(ratio / factor[channel], levels, method="inverted_cdf", weights=each)
-                for each in (None, expected)
-            ]
-        )
-        tails = np.outer(np.maximum([-low.min(), high.max()], 0), factor)
-        return cls(weights, seen, tails, rounding)
+        plain = np.quantile(ratio, levels, method="inverted_cdf")
+        # Also by weight, or the many dry hours of a rain gauge would decide the wet ones' tails.
+        weighted = np.quantile(ratio, levels, method="inverted_cdf", weights=expected)
+        below = -min(plain[0], weighted[0], 0)
+        above = max(plain[1], weighted[1], 0)
+        return cls(weights, seen, np.outer([below, above], factor), rounding)
 
-    def half_widths(self, clues: Array) -> Array:
-        """Shape (2, steps, channels), from `clues` of shape (steps, channels, clues).
+    def half_widths(self, features: Array) -> Array:
+        """Return those below and above, shape (2, steps, channels).
 
-        Further from a reading than calibration went, it grows as the distance's fourth root.
+        `features` has the shape (steps, channels, features). Further from a reading than
+        calibration went, the half-widths grow as the distance's fourth root.
         """
-        beyond = np.maximum(clues[..., 0] - self.seen[1, 0], 0) * self.weights.any()
-        size = np.exp(_centred(clues, self.seen) @ self.weights + beyond / 4)
+        beyond = np.maximum(features[..., 0] - self.seen[1, 0], 0) if self.weights.any() else 0
+        size = np.exp(_centred(features, self.seen) @ self.weights + beyond / 4)
         return np.maximum(self.tails[:, None] * size, self.rounding)
 
 
-def _centred(clues: Array, seen: Array) -> Array:
-    """Return the clues within the range that was seen, less its middle.
+def _centred(features: Array, seen: Array) -> Array:
+    """Return the features within the range that was seen, less its middle.
 
-    A clue that hardly varies can get a large weight, and its level times that overflows `exp`.
+    One that hardly varies can get a large weight, and its level times that overflows `exp`.
     """
-    return clues.clip(*seen) - seen.mean(axis=0)
+    return features.clip(*seen) - seen.mean(axis=0)
 
 
 def blended_half_widths(
     with_inputs: ConformalInterval, without_inputs: ConformalInterval, estimate: Array, lost: Array
 ) -> Array:
-    """An interval's reach below and above, shape (2, steps, channels).
+    """Return the half-widths below and above, shape (2, steps, channels).
 
     `lost` is the share of what the inputs explain that is missing at each step. The variance moves
     with it from that of the interval with the inputs to that of the one without any.

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from vsray.evaluation.eligibility import TO_LEARN
 from vsray.network import Array
 
-FEWEST_READINGS = 24
-"""A column with fewer has none to spare."""
-_LONGEST = 0.1  # of the record: more would leave too little of a station to learn from
+_LONGEST_OUTAGE = 0.1  # of the record: hiding more would leave too little to learn from
+_USUAL_LENGTHS = (1, 2, 4, 8, 24, 48)  # steps, for a record that has no outage to imitate
 _ROUNDS = 25
 
 
@@ -27,7 +27,7 @@ class Runs(NamedTuple):
 
     @property
     def length(self) -> Array:
-        """Of the gap that a cell lies in, in steps."""
+        """The length of the gap that a cell lies in, in steps."""
         return np.maximum(self.after - self.before - 1, 0)
 
     @property
@@ -35,52 +35,77 @@ class Runs(NamedTuple):
         """Steps since the last reading."""
         return np.arange(len(self.before))[:, None] - self.before
 
+    @property
+    def distance(self) -> Array:
+        """Steps to the nearest reading on either side, or all the steps if there is none."""
+        steps = len(self.before)
+        back = np.where(self.before >= 0, self.elapsed, steps)
+        ahead = np.where(self.after < steps, self.after - np.arange(steps)[:, None], steps)
+        return np.minimum(back, ahead)
+
+    @property
+    def absent(self) -> Array:
+        """Whether a cell lies in an absence: a gap longer than a tenth of the record."""
+        return self.length > max(_LONGEST_OUTAGE * len(self.before), 1)
+
 
 def like_real(
     missing: Array, target: Array, station: Array, share: float, day: int, seed: int | list[int]
 ) -> Array:
-    """About `share` of the readings in the `target` columns, and what fails along with them.
+    """Hide about `share` of the readings in the `target` columns, and what fails along with them.
 
-    The real gaps that begin on some days are moved by whole days, of `day` steps each. So they
+    The real outages that begin on some days are moved by whole days, of `day` steps each. So they
     keep their lengths and their hours, and a station or a network that failed as one does again.
-    A station that this leaves almost untouched borrows the lengths of the others' gaps.
+    A station that this leaves almost untouched borrows the lengths of the others' outages.
+
+    An absence is lengthened instead, by another `share` of its column's readings. Moved, it would
+    land among other stations than those that really report during it.
     """
-    random, runs, steps = np.random.default_rng(seed), Runs.of(missing), len(missing)
+    random = np.random.default_rng(seed)
+    runs = Runs.of(missing)
+    steps = len(missing)
     day = day if steps >= 4 * day else 1
     readings = (~missing).sum(axis=0)
-    template = missing & (runs.elapsed <= max(_LONGEST * steps, 1))
-    began, hidden = (runs.before + 1) // day, np.zeros_like(missing)
+    eligible = readings >= TO_LEARN.readings
+    outage = missing & ~runs.absent
+    first_day = (runs.before + 1) // day
+    hidden = np.zeros_like(missing)
     for _ in range(_ROUNDS):
         count = hidden.sum(axis=0)
-        full = (count >= min(3 * share, 0.5) * readings) | (readings < FEWEST_READINGS)
-        room = ~np.isin(station, station[target][full[target]])
-        wanted, offered = share * readings[target].sum() - count[target].sum(), (template & room)
-        if wanted < 0.05 * count[target].sum() or not offered[:, target].any():
+        full = (count >= min(3 * share, 0.5) * readings) | ~eligible
+        movable = outage & ~np.isin(station, station[target][full[target]])
+        wanted = share * readings[target].sum() - count[target].sum()
+        if wanted < 0.05 * count[target].sum() or not movable[:, target].any():
             break
-        days = random.random(steps // day + 1) < wanted / offered[:, target].sum()
+        days = random.random(steps // day + 1) < wanted / movable[:, target].sum()
         shift = day * random.integers(1, max(steps // day, 2))
-        hidden |= np.roll(offered & days[began], shift, axis=0) & ~missing
+        hidden |= np.roll(movable & days[first_day], shift, axis=0) & ~missing
 
-    starts = missing[:, target] & (runs.elapsed[:, target] == 1)
-    lengths = runs.length[:, target][starts] if starts.any() else np.array([1, 2, 4, 8, 24, 48])
-    lengths = np.clip(lengths, 1, max(int(_LONGEST * steps / 2), 1))
-    for column in target[readings[target] >= FEWEST_READINGS]:
-        own = station == station[column]
-        lacking = (0.25 if starts.any() else 1) * share * readings[column] - hidden[:, column].sum()
+    starts = (outage & (runs.elapsed == 1))[:, target]
+    lengths = runs.length[:, target][starts] if starts.any() else np.array(_USUAL_LENGTHS)
+    lengths = np.clip(lengths, 1, max(int(_LONGEST_OUTAGE * steps / 2), 1))
+    least_share = share / 4 if starts.any() else share
+    for column in target[eligible[target]]:
+        lacking = least_share * readings[column] - hidden[:, column].sum()
         for length in random.choice(lengths, max(int(np.ceil(lacking / lengths.mean())), 0)):
             first = random.choice(np.flatnonzero(~missing[:, column]))
-            hidden[first : first + length, own if random.random() < 0.5 else column] = True
+            failing = station == station[column] if random.random() < 0.5 else column
+            hidden[first : first + length, failing] = True
+
+    edges = np.diff(runs.absent, axis=0).sum(axis=0)
+    hidden |= Runs.of(~runs.absent).distance <= share * readings / np.maximum(edges, 1)
     hidden &= ~missing
-    return hidden & ((readings - hidden.sum(axis=0)) >= np.minimum(readings, FEWEST_READINGS / 2))
+    left = readings - hidden.sum(axis=0)
+    return hidden & (left >= np.minimum(readings, TO_LEARN.readings / 2))
 
 
 def at_random(
     missing: Array, target: Array, station: Array, share: float, day: int, seed: int | list[int]
 ) -> Array:
-    """Single readings of the `target` columns, each by its own chance. Real gaps are harder."""
+    """Hide single readings of the `target` columns, each by chance. Real gaps are harder."""
     hidden = np.zeros_like(missing)
     hidden[:, target] = np.random.default_rng(seed).random((len(missing), len(target))) < share
-    return hidden & ~missing & ((~missing).sum(axis=0) >= FEWEST_READINGS)
+    return hidden & ~missing & ((~missing).sum(axis=0) >= TO_LEARN.readings)
 
 
 OUTAGES = {"like-real": like_real, "random": at_random}

@@ -83,7 +83,7 @@ class FoldFit:
     def member_estimate(self, model: SingleModel) -> Panel:
         if model.name not in self._estimates:
             estimate = self._fit(model).predict(self.inputs, self.start)
-            self._estimates[model.name] = _complete(estimate, model)
+            self._estimates[model.name] = complete(estimate, model.name)
         return self._estimates[model.name]
 
     def held_out(self, model: Model, weights: Array) -> HeldOut:
@@ -101,7 +101,7 @@ class FoldFit:
     def _silent_estimate(self, model: SingleModel) -> Panel:
         if model.name not in self._silent_estimates:
             estimate = self._fit(model).predict(self.inputs.where(np.array(False)), self.start)
-            self._silent_estimates[model.name] = _complete(estimate, model)
+            self._silent_estimates[model.name] = complete(estimate, model.name)
         return self._silent_estimates[model.name]
 
     def _fit(self, model: SingleModel) -> Fitted:
@@ -110,11 +110,11 @@ class FoldFit:
         return self.fits[model.name]
 
 
-def _complete(estimate: Panel, model: Model) -> Panel:
+def complete(estimate: Panel, name: str) -> Panel:
     """Refuse estimates with gaps, or a model could win by skipping the readings that are hard."""
     if gaps := int(np.isnan(estimate.values).sum()):
         raise UserError(
-            f"The model {model.name} gives NaN for {gaps:,} of {estimate.values.size:,} estimates. "
+            f"The model {name} gives NaN for {gaps:,} of {estimate.values.size:,} estimates. "
             "A model must estimate every target at every step. Mend it, or leave it out."
         )
     return estimate

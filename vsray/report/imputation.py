@@ -1,83 +1,149 @@
 """The report of `impute`."""
 
-from typing import Any
+from collections.abc import Iterator
 
-import pandas as pd
-import plotly.graph_objects as go
-
+from vsray.data import closures
+from vsray.errors import listing
+from vsray.evaluation.eligibility import TO_LEARN
+from vsray.modelling.filling import FALLBACK
+from vsray.network.clock import format_duration, parse_duration
+from vsray.network.variables import variable
 from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about_summary, percent, whole
+from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.words import with_unit
+from vsray.results.imputation import Imputation
 from vsray.results.scores import CHOSEN
 
-_SCORES: dict[str, Any] = {
+_SCORES: Columns = {
     "readings": ("Hidden readings", whole),
     "mae": "MAE",
     "rmse": "RMSE",
     "coverage": ("In interval", percent),
     "width": "Interval's width",
 }
+_GAPS: Columns = {"gap": "Gap", "filled": ("Real values filled", whole), **_SCORES}
+_COUNTS = {name: (name.capitalize(), whole) for name in ("measured", "filled", "open")}
+_SENSORS: Columns = {"station": "Station", "name": "Name", **_COUNTS, "method": "Method", **_SCORES}
 
 
-def render(
-    lines: list[str],
-    summary: dict[str, Any],
-    spec: dict[str, Any],
-    methods: pd.DataFrame,
-    by_gap: pd.DataFrame,
-    sensors: pd.DataFrame,
-    excerpts: list[pd.DataFrame],
-) -> str:
-    unit = summary["unit"]
-    units = f" Errors are in {unit}." if unit else ""
-    figures = {"Filled": whole(summary["filled"]), "Left empty": whole(summary["open"])}
-    sections = []
-    if summary["hidden"]:
-        figures |= {
-            "Mean absolute error": with_unit(summary["mae"], unit),
-            "Inside the 90% intervals": percent(summary["coverage"]),
-        }
-        ranking = methods.replace({"method": {CHOSEN: "as chosen"}}).sort_values("mae")
-        sections += [
-            Section(
-                "By method",
-                "Some readings were hidden to choose a method for each group of stations and to "
-                "calibrate its intervals. These scores are on others, which took no part in "
-                f"fitting or choosing.{units}",
-                table=Table.of(ranking, {"method": "Method", **_SCORES}),
-            ),
-            Section(
-                "By the length of the gap",
-                "A hidden outage counts together with any real gap that it touches. The table is "
-                "of the chosen methods.",
-                [_by_gap(by_gap, unit)],
-                Table.of(
-                    by_gap[by_gap["method"] == CHOSEN],
-                    {"gap": "Gap", "filled": ("Real values filled", whole), **_SCORES},
-                ),
-            ),
-            Section(
-                "Hidden and filled",
-                "Outages of the test, beside the readings that were hidden in them.",
-                [plots.excerpt("Station", rows, sensors["mae"], unit) for rows in excerpts],
-            ),
-        ]
-    counts = {name: (name.capitalize(), whole) for name in ("measured", "filled", "open")}
-    columns = {"station": "Station", "name": "Name", **counts, "method": "Method", **_SCORES}
-    table = Table.of(sensors.sort_values("mae", ascending=False).reset_index(), columns)
-    sections.append(Section("By station", units, table=table))
-    return Page(
-        f"Gaps filled in {spec['dataset']}", lines, about_summary(summary), figures, sections
-    ).html()
+def page(result: Imputation) -> Page:
+    unit = result.subject.unit
+    in_unit = f"Errors are in {unit}." if unit else ""
+    figures = {"Filled": whole(len(result.filled)), "Left empty": whole(result.left_open)}
+    sections: list[Section] = []
+    if (scores := result.in_outages.chosen())["hidden"]:
+        figures["Mean absolute error"] = with_unit(scores["mae"], unit)
+        figures["Inside the 90% intervals"] = percent(scores["coverage"])
+        sections += _test_sections(result, in_unit)
+    sensors = result.sensors.sort_values("mae", ascending=False).reset_index()
+    sections.append(Section("By station", in_unit, table=Table.of(sensors, _SENSORS)))
+    lines = [*_finding(result), *_remarks(result)]
+    title = f"Gaps filled in {result.spec.dataset}"
+    return Page(title, lines, about(result.subject), figures, sections)
 
 
-def _by_gap(by_gap: pd.DataFrame, unit: str) -> go.Figure:
-    plot = plots.canvas(
-        380,
-        x="Length of the gap",
-        y=f"MAE ({unit})" if unit else "MAE",
-        yaxis={"rangemode": "tozero"},
+def _test_sections(result: Imputation, in_unit: str) -> Iterator[Section]:
+    unit = result.subject.unit
+    ranking = result.in_outages.overall().rename({CHOSEN: "as chosen"}).sort_values("mae")
+    yield Section(
+        "By method",
+        "Some readings were hidden to choose a method for each group of stations and to calibrate "
+        "its intervals. These scores are on others, which took no part in fitting or choosing, "
+        f"and are means over the stations. {in_unit}",
+        table=Table.of(ranking.reset_index(), {"method": "Method", **_SCORES}),
     )
-    for name, rows in by_gap[by_gap["method"] != CHOSEN].groupby("method", sort=False):
+    is_chosen = result.by_gap["method"] == CHOSEN
+    axis = f"MAE ({unit})" if unit else "MAE"
+    plot = plots.canvas(380, x="Length of the gap", y=axis, yaxis={"rangemode": "tozero"})
+    for name, rows in result.by_gap[~is_chosen].groupby("method", sort=False):
         plot.add_scatter(x=rows["gap"], y=rows["mae"], name=plots.text(name), mode="lines+markers")
-    return plot.update_xaxes(type="category")
+    yield Section(
+        "By the length of the gap",
+        "A hidden outage counts together with any real gap that it touches. The table is of the "
+        "chosen methods.",
+        [plot.update_xaxes(type="category")],
+        Table.of(result.by_gap[is_chosen], _GAPS),
+    )
+    yield Section(
+        "Hidden and filled",
+        "Outages of the test, beside the readings that were hidden in them.",
+        [plots.excerpt("Station", rows, result.sensors["mae"], unit) for rows in result.excerpts],
+    )
+
+
+def _finding(result: Imputation) -> Iterator[str]:
+    """Say what was filled, and how well."""
+    unit = result.subject.unit
+    share = len(result.filled) / (result.stations["measured"].sum() + len(result.cells))
+    causal = ", from earlier readings alone" if result.spec.causal else ""
+    lead = (
+        f"Filled {len(result.filled):,} values of {result.subject.variable} at "
+        f"{len(result.stations):,} stations, {share:.1%} of the record{causal}."
+    )
+    if (scores := result.in_outages.chosen())["hidden"]:
+        how = "in outages like the real ones" if result.spec.outages == "like-real" else "at random"
+        yield (
+            f"{lead} On {scores['hidden']:,} readings hidden {how}, the mean absolute error is "
+            f"{with_unit(scores['mae'], unit)}."
+        )
+        errors = result.in_outages.overall()["mae"].drop(CHOSEN)
+        methods = listing([f"{name} {with_unit(mae, unit)}" for name, mae in errors.items()], 16)
+        yield f"The 90% intervals held {scores['coverage']:.0%} of those. By method: {methods}."
+    else:
+        yield f"{lead} The record is too short to test, so their error is unknown."
+    scores = result.in_absences.chosen()
+    if (absent := result.filled["absent"].sum()) and scores["hidden"]:
+        yield (
+            f"{absent:,} of the filled values lie where a station is absent for over a tenth of "
+            f"the record. On {scores['hidden']:,} readings hidden next to those, the error is "
+            f"{with_unit(scores['mae'], unit)}, and the intervals held {scores['coverage']:.0%}."
+        )
+
+
+def _remarks(result: Imputation) -> Iterator[str]:
+    subject = result.subject
+    yield f"The result has a step of {subject.step}, from {subject.first} to {subject.last}."
+    if used := listing(f"{name} for {count:,}" for name, count in result.chosen.items()):
+        yield f"Filled by {used}."
+    if replaced := listing(f"{name} {count:,}" for name, count in result.replaced.items() if count):
+        yield f"Readings that the checks found invalid count as gaps: {replaced}."
+    if result.ambiguous:
+        yield closures.remark(result.ambiguous, "count as gaps")
+    if result.left_open:
+        longest = result.spec.max_gap
+        why = f"are in gaps longer than {longest}" if longest else "come before any reading"
+        yield f"{result.left_open:,} cells {why}, and are left empty."
+    if result.beyond_the_test:
+        yield (
+            f"{result.beyond_the_test:,} filled values lie in gaps longer than any that was "
+            "tested, and may be further off."
+        )
+    if result.at_unseen_hours:
+        yield (
+            f"{result.at_unseen_hours:,} filled values are at hours of the day that their station "
+            "never measures. Nothing could test them, and they may be far off."
+        )
+    if FALLBACK in result.chosen:
+        named = f": {listing(result.too_few_readings, 12)}" if result.too_few_readings else ""
+        yield (
+            f"Until a station has {TO_LEARN.readings} readings to learn from, it follows the "
+            f"network's median ({FALLBACK}), untested and with wide intervals{named}."
+        )
+    if result.not_in_the_period:
+        yield f"Left out, having no row in this period: {listing(result.not_in_the_period, 12)}."
+    if result.without_readings:
+        yield (
+            f"Listed, but left out for never having measured {subject.variable}: "
+            f"{listing(result.without_readings, 12)}. `vsray estimate` serves such places."
+        )
+    if result.finest_step < parse_duration(subject.step) and not result.spec.step:
+        finer = format_duration(result.finest_step)
+        yield f"Some readings come every {finer}: --step {finer} keeps them."
+    chosen = result.in_outages.where(method=CHOSEN)
+    wet = chosen.where(wet=True)
+    if variable(subject.variable).accumulates and (count := wet.total("readings")):
+        yield (
+            f"Of the {count:,.0f} hidden readings above zero, the intervals held "
+            f"{wet.total('inside') / count:.0%}. The filled total was "
+            f"{chosen.total('filled') / chosen.total('true'):.0%} of the true one."
+        )

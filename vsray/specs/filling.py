@@ -18,8 +18,11 @@ class Impute(Study):
     Example: vsray impute air --variable no2 -o filled.csv
     """
 
-    command, runner = "impute", "vsray.studies.impute.study:run"
-    writer, incidental = "vsray.commands.filling:write", ("output", "save_as")
+    command = "impute"
+    runner = "vsray.studies.impute.study:run"
+    reporter = "vsray.report.imputation:page"
+    writer = "vsray.commands.filling:write"
+    incidental = ("output", "save_as")
 
     variable: str
     """The variable."""

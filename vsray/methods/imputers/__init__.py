@@ -21,6 +21,7 @@ IMPUTERS = {
     "smoother-mlp": "vsray.methods.imputers.smoother_mlp:SmootherMLP",
 }
 AUTO = ("profile", "linear", "knn-pca", "smoother", "smoother-mlp")
+"""The methods that compete by default, the simplest first."""
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,10 @@ class Table:
 
 
 class Guess(NamedTuple):
-    """Both of shape (rows, targets). Only the cells of gaps mean anything."""
+    """Both fields have the shape (rows, targets). Only the cells of gaps mean anything."""
 
     value: Array
-    doubt: Array
+    sigma: Array
     """Proportional to the expected error, as far as the method can tell."""
 
     @classmethod
@@ -57,7 +58,7 @@ class Guess(NamedTuple):
 
 
 Filler = Callable[[Table, slice], Guess]
-"""Fills some rows. What it says of a row does not depend on which others are asked for.
+"""A fitted imputer. What it says of a row does not depend on which others are asked for.
 
 One that can learn from further readings more cheaply than by a new fit has `refitted(table)`.
 """

@@ -32,12 +32,12 @@ class Neighbours:
         return self
 
     def transform(self, matrix: Array) -> Array:
-        result, ranks = gaps.filled(matrix), range(1, min(self.count, len(self.donors)) + 1)
+        result = gaps.filled(matrix)
+        ranks = range(1, min(self.count, len(self.donors)) + 1)
         for rows, absent in gap_patterns(np.isnan(matrix)):
-            if len(there := np.setdiff1d(np.arange(matrix.shape[1]), absent)):
-                distance, nearest = KDTree(self.donors[:, there]).query(
-                    matrix[rows][:, there], ranks
-                )
+            if len(present := np.setdiff1d(np.arange(matrix.shape[1]), absent)):
+                tree = KDTree(self.donors[:, present])
+                distance, nearest = tree.query(matrix[rows][:, present], ranks)
                 weight = 1 / np.maximum(distance, 1e-9)[:, :, None]
                 donated = self.donors[:, absent][nearest]
                 result[rows[:, None], absent] = (weight * donated).sum(axis=1) / weight.sum(axis=1)
@@ -65,7 +65,7 @@ class Factorisation:
         return np.where(np.isnan(matrix), rebuilt, matrix)
 
     def _factors(self, matrix: Array, other: Array) -> Array:
-        """Each row's, by ridge regression of its readings on the other side's factors."""
+        """Find each row's factors by ridge regression of its readings on the `other` side's."""
         rank = other.shape[1]
         products = (other[:, :, None] * other[:, None]).reshape(len(other), -1)
         grams = (~np.isnan(matrix) @ products).reshape(-1, rank, rank) + self.penalty * np.eye(rank)
@@ -88,25 +88,27 @@ class IterativePCA:
     rounds: list[tuple[Array, Array]] = field(init=False)
 
     def fit(self, matrix: Array) -> Self:
-        missing, current = np.isnan(matrix), self.start.fit(matrix).transform(matrix)
-        self.rounds, rank = [], 0
+        current = self.start.fit(matrix).transform(matrix)
+        self.rounds = []
+        rank = 0
         while len(self.rounds) < self.most_rounds and matrix.shape[1] > 1:
             centre = current.mean(axis=0)
             variances, directions = np.linalg.eigh((current - centre).T @ (current - centre))
             enough = np.cumsum(variances[::-1]) >= self.explained * variances.sum()
             rank = rank or min(int(enough.argmax()) + 1, matrix.shape[1] - 1)
             self.rounds.append((centre, directions[:, -rank:] @ directions[:, -rank:].T))
-            before, current = current, _projected(current, missing, *self.rounds[-1])
+            before = current
+            current = _projected(matrix, before, *self.rounds[-1])
             if np.linalg.norm(current - before) <= self.tolerance * np.linalg.norm(before):
                 break
         return self
 
     def transform(self, matrix: Array) -> Array:
-        missing, current = np.isnan(matrix), self.start.transform(matrix)
+        current = self.start.transform(matrix)
         for centre, projection in self.rounds:
-            current = _projected(current, missing, centre, projection)
+            current = _projected(matrix, current, centre, projection)
         return current
 
 
-def _projected(current: Array, missing: Array, centre: Array, projection: Array) -> Array:
-    return np.where(missing, centre + (current - centre) @ projection, current)
+def _projected(matrix: Array, current: Array, centre: Array, projection: Array) -> Array:
+    return np.where(np.isnan(matrix), centre + (current - centre) @ projection, current)

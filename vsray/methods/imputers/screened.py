@@ -13,30 +13,27 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, SimpleImputer
 from sklearn.tree import DecisionTreeRegressor
 
+from vsray.evaluation import significance
+from vsray.methods.density.moments import shared_sums
 from vsray.methods.imputers import Filler, Guess, Table
 from vsray.methods.imputers.completers import Completer, Factorisation, IterativePCA, Neighbours
 from vsray.network import Array, gaps
 
-_LEVEL = 0.05
 _MOST_ROWS = 4000  # of a longer record an even sample is fitted, which keeps the cost linear
 
 
 def screen(values: Array, column: int, candidates: Array) -> Array:
-    """The candidates most correlated with a column, of those with p < 0.05 (Eq. 1 to 3).
+    """Return the candidates most correlated with a column, of those with p < 0.05 (Eq. 1 to 3).
 
     They are four, or five if a fifth of the column is missing.
     """
-    others = values[:, candidates] + 0 * values[:, [column]]
-    own = values[:, [column]] + 0 * others
-    own, others = (
-        gaps.ratio(each - gaps.mean(each, 0), gaps.spread(each, 0)) for each in (own, others)
-    )
-    strength = np.minimum(np.abs(gaps.mean(own * others, 0)), 1 - 1e-12)
-    freedom = np.maximum((~np.isnan(others)).sum(axis=0) - 2, 1e-9)
+    sums = shared_sums(values[:, [column]], values[:, candidates])
+    strength = np.minimum(np.abs(gaps.filled(sums.correlation()[0])), 1 - 1e-12)
+    freedom = np.maximum(sums.count[0] - 2, 1e-9)
     p_value = 2 * stats.t.sf(strength * np.sqrt(freedom / (1 - strength**2)), freedom)
     order = np.argsort(-strength, kind="stable")
     most = 5 if np.isnan(values[:, column]).mean() >= 0.195 else 4
-    return candidates[order[p_value[order] < _LEVEL][:most]]
+    return candidates[order[p_value[order] < significance.LEVEL][:most]]
 
 
 @dataclass(frozen=True)

@@ -28,10 +28,11 @@ class Linear:
 
 
 def interpolated(values: Array, causal: bool = False) -> Array:
-    """Down each column. With no reading to go by, the result is zero, which is the mean."""
-    runs, steps = Runs.of(np.isnan(values)), len(values)
-    first, last = (np.take_along_axis(values, rows.clip(0, steps - 1), axis=0) for rows in runs)
+    """Interpolate down each column. One with no reading becomes zero, which is the mean."""
+    runs = Runs.of(np.isnan(values))
+    first, last = (np.take_along_axis(values, rows.clip(0, len(values) - 1), 0) for rows in runs)
     if causal:
         return gaps.filled(first)
-    first, last = np.where(np.isnan(first), last, first), np.where(np.isnan(last), first, last)
+    first = np.where(np.isnan(first), last, first)
+    last = np.where(np.isnan(last), first, last)
     return gaps.filled(first + (last - first) * runs.elapsed / (runs.length + 1))

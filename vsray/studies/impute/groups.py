@@ -1,21 +1,21 @@
-"""Groups of related stations, found at a cost that is about linear in their number."""
+"""Which stations and variables help to fill each other, found at a cost that is about linear."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
-from vsray.methods import gaussian
+from vsray.methods import grouping
 from vsray.methods.density import pairs
-from vsray.network import Array, gaps
+from vsray.network import Array
 from vsray.network.panel import Channel, Panel
 
 _SKETCH_STEPS = 1500
-_MOST_TARGETS, _FEWEST_TARGETS, _MOST_CELLS = 48, 8, 3_000_000
-_NEIGHBOURHOOD = 600
-"""A group's helpers come from a part of the network with at most this many stations."""
+_TARGETS = (8, 48)  # the limits of a group's size, which is smaller in a long record
+_MOST_CELLS = 3_000_000
+_MOST_IN_AREA = 600  # stations, from which a group's helpers come
 _HELPERS = 16
-_MOST_OTHER_VARIABLES = 48
+_MOST_PER_STATION = 5  # other variables
+_MOST_OTHER_CHANNELS = 48
 
 
 @dataclass(frozen=True)
@@ -25,50 +25,38 @@ class Group:
     """Stations of other groups, which only inform this one."""
 
 
-def sketch(panel: Panel, stop: int) -> Array:
-    """A unit vector for each station, such that their products are about their correlations."""
-    anomalies = gaps.filled(pairs.anomalies(panel[:stop])[:: -(-stop // _SKETCH_STEPS)])
-    return gaps.ratio(anomalies, np.linalg.norm(anomalies, axis=0), 0).T
+def sketch(panel: Panel, stop: int) -> dict[str, Array]:
+    """Return by station the unit vector of its anomalies, at a sample of the first rows."""
+    sample = pairs.anomalies(panel[:stop])[:: -(-stop // _SKETCH_STEPS)]
+    return dict(zip(panel.stations, grouping.unit_vectors(sample), strict=True))
 
 
-def related(everyone: list[str], wanted: set[str], steps: int, *sketches: Array) -> list[Group]:
-    """`wanted` in groups. `everyone` names the rows of the sketches."""
-    rows = [row for row in np.argsort(everyone) if everyone[row] in wanted]
-    ids, vectors = np.array(everyone, object)[rows], np.vstack(sketches)[rows]
-    size, groups = int(np.clip(_MOST_CELLS // steps, _FEWEST_TARGETS, _MOST_TARGETS)), []
-    for area in _halved(vectors, np.arange(len(ids)), _NEIGHBOURHOOD):
-        for members in _halved(vectors, area, size):
-            rest = np.setdiff1d(area, members)
-            closeness = ((vectors[rest] @ vectors[members].T) ** 8).sum(axis=1)
-            helpers = rest[np.argsort(-closeness, kind="stable")[:_HELPERS]]
-            groups.append(Group(sorted(ids[members]), sorted(ids[helpers])))
+def related(stations: list[str], steps: int, *sketches: dict[str, Array]) -> list[Group]:
+    """Put these stations into groups."""
+    by_station = {station: vector for part in sketches for station, vector in part.items()}
+    vectors = np.array([by_station[station] for station in stations])
+    ids = np.array(stations, object)
+    groups = []
+    for area in grouping.groups(vectors, _MOST_IN_AREA):
+        for members in grouping.groups(
+            vectors[area], int(np.clip(_MOST_CELLS // steps, *_TARGETS))
+        ):
+            closeness = ((vectors[area] @ vectors[area[members]].T) ** 8).sum(axis=1)
+            helpers = grouping.most_similar(closeness, _HELPERS, exclude=members)
+            groups.append(Group(sorted(ids[area[members]]), sorted(ids[area[helpers]])))
     return groups
 
 
-def _halved(vectors: Array, members: Array, most: int) -> list[Array]:
-    """Cut across the first principal component, until no part has more than `most`."""
-    if (count := -(-len(members) // most)) == 1:
-        return [members]
-    centred = vectors[members] - vectors[members].mean(axis=0)
-    order = np.argsort(randomized_svd(centred, 1, random_state=0)[0][:, 0], kind="stable")
-    halves = np.split(members[order], [len(members) * (count // 2) // count])
-    return [part for half in halves for part in _halved(vectors, half, most)]
-
-
 def useful_variables(targets: Panel, others: Panel) -> list[Channel]:
-    """The targets' other instruments, the most telling of each station first."""
-    correlation = gaussian.shrunk(
-        *gaussian.anomaly_correlation(pairs.anomalies(others), pairs.anomalies(targets))
-    )
+    """Return the targets' other instruments, the most telling of each station first."""
+    similarity = np.abs(grouping.similarity(pairs.anomalies(others), pairs.anomalies(targets)))
     ranked = []
     for column, station in enumerate(targets.stations):
-        own, gap = np.flatnonzero(np.array(others.stations) == station), ~targets.mask[:, column]
-        # One that fails whenever the target does has nothing to tell.
-        worth = np.abs(correlation[own, column]) * (
-            others.mask[gap][:, own].any(axis=0) | ~gap.any()
-        )
-        order = np.argsort(-worth, kind="stable")[:5]
-        ranked += [
-            (rank, -worth[n], others.channels[own[n]]) for rank, n in enumerate(order) if worth[n]
-        ]
-    return [channel for *_, channel in sorted(ranked)[:_MOST_OTHER_VARIABLES]]
+        here = np.flatnonzero(np.array(others.stations) == station)
+        worth = similarity[here, column]
+        if (gap := ~targets.mask[:, column]).any():
+            # One that fails whenever the target does has nothing to tell.
+            worth = worth * others.mask[gap][:, here].any(axis=0)
+        best = grouping.most_similar(worth, _MOST_PER_STATION, least=1e-9)
+        ranked += [(rank, -worth[n], others.channels[here[n]]) for rank, n in enumerate(best)]
+    return [channel for *_, channel in sorted(ranked)[:_MOST_OTHER_CHANNELS]]

@@ -46,19 +46,19 @@ def label_stem(scope: Scope) -> str:
 
 def stored_scope(spec: Impute, outcome: Outcome, store: Store) -> Scope:
     assert outcome.stored
-    return scope_of(spec, outcome.stored.dataset(store), spec.variable)
+    return scope_of(spec, outcome.stored.dataset(store))
 
 
 def pieces(spec: Impute, outcome: Outcome, store: Store) -> Iterator[pa.Table]:
-    """Every station at every step, with the readings to their last digit."""
+    """Yield every station at every step, with the readings to their last digit."""
     network = DistributedPanel.load(stored_scope(spec, outcome, store), np.float64)
-    filled, grid = outcome.table("filled"), network.scope.grid
+    filled = outcome.table("filled")
     rows = filled.groupby("station").indices
     for block in network.blocks:
         panel = tasks.get(block.panel)
-        for stations in parts(block.stations, max(_CELLS_AT_ONCE // len(grid), 1)):
-            own = np.concatenate([np.empty(0, int), *(rows[s] for s in stations if s in rows)])
-            yield _long(panel.at(stations), filled.iloc[own])
+        for stations in parts(block.stations, max(_CELLS_AT_ONCE // len(panel.grid), 1)):
+            wanted = np.concatenate([rows.get(station, np.empty(0, int)) for station in stations])
+            yield _long(panel.at(stations), filled.iloc[wanted])
 
 
 def _long(measured: Panel, filled: pd.DataFrame) -> pa.Table:

@@ -3,124 +3,128 @@
 from dataclasses import dataclass, field
 from itertools import pairwise, starmap
 
-import numpy as np
 import pandas as pd
 
+from vsray.data import closures
 from vsray.data.blocks import DistributedPanel, parts, side_by_side
 from vsray.data.context import Context
+from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.errors import UserError
-from vsray.evaluation.outages import FEWEST_READINGS
 from vsray.methods.imputers import AUTO
-from vsray.modelling.filling import Rules
-from vsray.network import Array
-from vsray.network.clock import format_duration, parse_duration
-from vsray.network.panel import Panel
-from vsray.results.findings import Findings
+from vsray.modelling.filling import FillSettings
+from vsray.network.clock import format_duration, parse_duration, stamps
+from vsray.network.readings import Reason
+from vsray.results.base import Subject
+from vsray.results.imputation import HiddenScores, Imputation
 from vsray.specs import Impute
 from vsray.studies.impute import groups, workers
-from vsray.studies.impute.findings import findings
 from vsray.studies.impute.groups import Group
-from vsray.studies.impute.readings import epochs, scope_of
+from vsray.studies.impute.readings import refit_rows, scope_of
 from vsray.studies.impute.saving import check_saving
 
 BLOCK_STEPS = 4320
 _MOST_BLOCKS = 8  # each task scales its group's whole record, so more would not be linear in time
-_REFERENCES = 48
+_REFERENCES = 48  # stations, whose median stands for the network
 
 
-def run(spec: Impute, context: Context) -> Findings:
-    scope = scope_of(spec, context.dataset, spec.variable)
-    longest = parse_duration(spec.max_gap) // scope.step if spec.max_gap else len(scope.grid)
-    if not longest:
+def run(spec: Impute, context: Context) -> Imputation:
+    scope = scope_of(spec, context.dataset)
+    settings = _settings(spec, scope)
+    check_saving(spec, context.store, scope)
+    with context.stage("reading"):
+        network = DistributedPanel.load(scope)
+        others = [] if spec.using == "cross-station" else network.other_variables(spec)
+    with context.stage("filling"):
+        started = _Tasks(network, others, settings, alone=spec.using == "same-station")
+        starts = refit_rows(scope.grid) if spec.causal else [0]
+        for rows in starmap(slice, pairwise([*starts, len(scope.grid)])):
+            started.fill(rows)
+        tests = [test for test in tasks.gather(started.tests, "Testing") if test]
+        cells = pd.concat(tasks.gather(started.fills, "Filling"), ignore_index=True)
+    cells.insert(0, "time", stamps(scope.grid.instants[cells.pop("row")], scope.zone))
+    scores = HiddenScores.joined(test.scores for test in tests)
+    stats = network.station_stats
+    stations = scope.stations.filter(["name", "latitude", "longitude"])
+    dataset = scope.dataset
+    return Imputation(
+        spec=spec,
+        subject=Subject.of(scope),
+        cells=cells,
+        stations=stations.join(stats["readings"].rename("measured"), how="inner"),
+        in_outages=scores.where(absent=False),
+        in_absences=scores.where(absent=True),
+        excerpts=[test.excerpt for test in tests[-3:]],
+        replaced=stats[[Reason.DEAD.label, Reason.SPIKE.label]].sum().to_dict(),
+        ambiguous=closures.listed(stats["ambiguous"].to_dict(), scope.zone),
+        not_in_the_period=sorted(stations.index.difference(stats.index)),
+        without_readings=sorted({*dataset.listed["station"]} - {*dataset.channels[scope.variable]}),
+        finest_step=min(dataset.cadences(scope.variable), default=scope.step),
+    )
+
+
+def _settings(spec: Impute, scope: Scope) -> FillSettings:
+    max_gap = parse_duration(spec.max_gap) // scope.step if spec.max_gap else len(scope.grid)
+    if not max_gap:
         raise UserError(
             f"--max-gap {spec.max_gap} is shorter than a step, {format_duration(scope.step)}, so "
             "nothing would be filled."
         )
-    check_saving(spec, context.store, scope)
-    methods = [each for name in spec.method for each in (AUTO if name == "auto" else [name])]
+    named = (method for name in spec.method for method in (AUTO if name == "auto" else [name]))
     share = float(spec.hide.rstrip("%")) / 100
-    rules = Rules(list(dict.fromkeys(methods)), spec.causal, spec.outages, share, spec.seed)
-    with context.stage("reading"):
-        network = DistributedPanel.load(scope)
-        others = [] if spec.using == "cross-station" else network.other_variables(spec)
-        plan = _Plan(spec, network, others, rules, longest)
-    with context.stage("filling"):
-        spans = pairwise([*(epochs(scope.grid) if spec.causal else [0]), len(scope.grid)])
-        for span in spans:
-            plan.start(slice(*span))
-        results = tasks.gather(plan.fills + plan.tests, "Filling")
-    with context.stage("report"):
-        count = len(plan.fills)
-        return findings(spec, plan.network, results[:count], list(filter(None, results[count:])))
+    methods = list(dict.fromkeys(named))
+    return FillSettings(methods, spec.causal, spec.outages, share, spec.seed, max_gap)
 
 
 @dataclass(frozen=True)
-class _Plan:
-    spec: Impute
+class _Tasks:
     network: DistributedPanel
     others: list[DistributedPanel]
-    rules: Rules
-    longest: int
+    """The stations' other variables."""
+    settings: FillSettings
+    alone: bool
+    """Whether each station is filled without the others."""
     fills: list[Ref[pd.DataFrame]] = field(default_factory=list)
     tests: list[Ref[workers.Tested | None]] = field(default_factory=list)
 
-    def start(self, rows: slice) -> None:
-        """Fill these rows by a model of all readings or, if causal, of those before them."""
-        network, known_until = self.network, rows.start if self.spec.causal else rows.stop
-        everyone = [station for block in network.blocks for station in block.stations]
-        counts = [tasks.submit(readings, block.panel, known_until) for block in network.blocks]
-        enough = np.concatenate(list(map(tasks.get, counts))) >= FEWEST_READINGS
-        learned = {station for station, has in zip(everyone, enough, strict=True) if has}
-        if self.spec.using == "same-station" or not learned:
-            found = [Group([station], []) for station in sorted(learned)]
+    def fill(self, rows: slice) -> None:
+        """Start to fill these rows by models of all readings or, if causal, of the earlier ones."""
+        known = rows.start if self.settings.causal else rows.stop
+        panels = [block.panel for block in self.network.blocks]
+        asked = [tasks.submit(workers.eligible, panel, known) for panel in panels]
+        eligible = sorted(station for ref in asked for station in tasks.get(ref))
+        if self.alone or not eligible:
+            related = [Group([station], []) for station in eligible]
         else:
-            sketches = (tasks.submit(groups.sketch, b.panel, known_until) for b in network.blocks)
-            found = tasks.get(
-                tasks.submit(groups.related, everyone, learned, known_until, *sketches)
-            )
-        self._learn(found, rows, known_until)
-        if newcomers := sorted(set(everyone) - learned):
+            sketches = (tasks.submit(groups.sketch, panel, known) for panel in panels)
+            related = tasks.get(tasks.submit(groups.related, eligible, known, *sketches))
+        self._fit_and_fill(related, rows, known)
+        if newcomers := list(self.network.station_stats.index.difference(eligible)):
             self._fall_back(newcomers, rows)
 
-    def _learn(self, found: list[Group], rows: slice, known_until: int) -> None:
-        columns = [self.network.regrouped([group.targets + group.helpers for group in found])]
-        columns += [
-            other.regrouped(
-                [[s for s in g.targets if s in other.station_stats.index] for g in found]
-            )
-            for other in self.others
-        ]
+    def _fit_and_fill(self, related: list[Group], rows: slice, known: int) -> None:
+        by_variable = [self.network.regrouped([group.targets + group.helpers for group in related])]
+        for other in self.others:
+            measuring = other.station_stats.index
+            stations = [sorted(measuring.intersection(group.targets)) for group in related]
+            by_variable.append(other.regrouped(stations))
         length = rows.stop - rows.start
         count = min(-(-length // BLOCK_STEPS), _MOST_BLOCKS)
         edges = [rows.start + length * number // count for number in range(count + 1)]
-        for group, *blocks in zip(found, *columns, strict=True):
+        for group, *blocks in zip(related, *by_variable, strict=True):
             panel = tasks.submit(side_by_side, *(block.panel for block in blocks))
-            lesson = tasks.submit(workers.learn, panel, len(group.targets), known_until, self.rules)
-            best = tasks.submit(workers.refit, panel, lesson, known_until, self.rules)
+            candidates = tasks.submit(workers.fit, panel, len(group.targets), known, self.settings)
+            winner = tasks.submit(workers.refit, panel, candidates, known)
             for span in starmap(slice, pairwise(edges)):
-                self.tests.append(tasks.submit(workers.test, panel, lesson, span))
-                self.fills.append(tasks.submit(workers.fill, panel, best, span, self.longest))
+                self.tests.append(tasks.submit(workers.test, panel, candidates, span))
+                self.fills.append(tasks.submit(workers.fill, panel, winner, span))
 
     def _fall_back(self, stations: list[str], rows: slice) -> None:
         # The earliest stations, so that the choice does not depend on those that join later.
-        first: pd.Series = self.network.station_stats["first_row"].nsmallest(_REFERENCES)
-        references, *blocks = self.network.regrouped(
-            [list(first.index), *parts(stations, _REFERENCES)]
-        )
-        self.fills.extend(
-            tasks.submit(
-                workers.fall_back,
-                block.panel,
-                references.panel,
-                rows,
-                self.longest,
-                self.spec.causal,
+        earliest = list(self.network.station_stats["first_row"].nsmallest(_REFERENCES).index)
+        references, *blocks = self.network.regrouped([earliest, *parts(stations, _REFERENCES)])
+        for block in blocks:
+            self.fills.append(
+                tasks.submit(workers.fall_back, block.panel, references.panel, rows, self.settings)
             )
-            for block in blocks
-        )
-
-
-def readings(panel: Panel, stop: int) -> Array:
-    return panel.mask[:stop].sum(axis=0)

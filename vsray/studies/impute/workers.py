@@ -1,154 +1,128 @@
-"""The tasks of an imputation: one learns for a group, and others fill its blocks of time."""
+"""The tasks of an imputation: one fits for a group, and others test and fill its blocks of time."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from vsray.evaluation import metrics
+from vsray.evaluation.eligibility import TO_LEARN
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.outages import Runs
 from vsray.modelling import filling
-from vsray.modelling.filling import FALLBACK, Filling, Rules
+from vsray.modelling.filling import FillSettings, FittedImputer
 from vsray.network import Array
 from vsray.network.clock import HOUR, stamps
-from vsray.network.panel import Channel, Panel
-from vsray.results.evidence import MEASURED
+from vsray.network.panel import Panel
+from vsray.results.comparison import MEASURED
+from vsray.results.imputation import HiddenScores
 from vsray.results.scores import CHOSEN
 from vsray.studies.impute.groups import useful_variables
 
-GAP_CLASSES = (1, 2, 4, 8, 24, 72, 336)
-"""The shortest gap of each, in steps."""
 _SHOWN_AROUND = 48  # steps
 
 
 @dataclass(frozen=True)
-class Lesson:
-    fillings: dict[str, Filling]
-    winner: str
-    channels: list[Channel]
+class Candidates:
+    imputers: dict[str, FittedImputer]
+    winner: FittedImputer
     hidden: Array
     """The test's outages, in the cells of the group's panel."""
 
 
 @dataclass(frozen=True)
 class Tested:
-    """What one block of one group shows."""
-
-    tally: pd.DataFrame
-    """Sums over the hidden cells, by method, station and `gap` class."""
+    scores: HiddenScores
     excerpt: pd.DataFrame
 
 
-def learn(panel: Panel, targets: int, known_until: int, rules: Rules) -> Lesson:
-    """`panel` has the targets, their helpers, and then the targets' other variables."""
-    hidden = rules.hidden(panel, targets, purpose=0)
+def eligible(panel: Panel, known: int) -> list[str]:
+    """Return the stations that have enough readings to learn from in the first `known` rows."""
+    return list(compress(panel.stations, TO_LEARN.met_by(panel[:known]))) if known else []
+
+
+def fit(panel: Panel, targets: int, known: int, settings: FillSettings) -> Candidates:
+    """Fit on the first `known` rows of the targets, their helpers and their other variables."""
+    hidden = settings.hidden(panel, targets, filling.TEST)
     # A causal run tests on later steps than it learns from, and must not depend on their gaps.
-    known = (panel if rules.causal else panel.where(~hidden))[:known_until]
-    own = [each for each in panel.channels if each.variable == panel.channels[0].variable]
-    others = useful_variables(known.take(own[:targets]), known.take(panel.channels[len(own) :]))
-    return Lesson(*filling.contest(known.take(own + others), targets, rules), own + others, hidden)
+    training = (panel if settings.causal else panel.where(~hidden))[:known]
+    variable = panel.channels[0].variable
+    channels = [channel for channel in panel.channels if channel.variable == variable]
+    others = training.take(panel.channels[len(channels) :])
+    channels += useful_variables(training.take(channels[:targets]), others)
+    imputers, winner = filling.compare_imputers(training.take(channels), targets, settings)
+    return Candidates(imputers, imputers[winner], hidden)
 
 
-def refit(panel: Panel, lesson: Lesson, known_until: int, rules: Rules) -> Filling:
-    """The winner, with its intervals, fitted again with nothing hidden."""
-    return lesson.fillings[lesson.winner].refitted(panel[:known_until].take(lesson.channels), rules)
+def refit(panel: Panel, candidates: Candidates, known: int) -> FittedImputer:
+    return candidates.winner.refitted(panel[:known])
 
 
-def fill(panel: Panel, best: Filling, rows: slice, longest: int) -> pd.DataFrame:
-    """A row for each cell without a reading. One that is left open has no value."""
-    targets = panel.take(panel.channels[: best.targets])
-    return _cells(targets, best.fill(panel, rows), rows, longest, best.causal).assign(
-        method=best.method
-    )
-
-
-def test(panel: Panel, lesson: Lesson, rows: slice) -> Tested | None:
-    """Every method on the hidden readings in `rows`, if there are any."""
-    channels = panel.channels[: lesson.fillings[lesson.winner].targets]
-    masked, truth = panel.where(~lesson.hidden), panel.where(lesson.hidden).take(channels)[rows]
-    if not truth.mask.any():
+def test(panel: Panel, candidates: Candidates, rows: slice) -> Tested | None:
+    """Score every method on the readings hidden in `rows`, in such gaps as would be filled."""
+    winner = candidates.winner
+    targets = panel.take(panel.channels[: winner.targets])
+    masked = panel.where(~candidates.hidden)
+    runs = Runs.of(~masked.mask[:, : winner.targets])
+    gap_steps = winner.settings.gap_steps(runs)[rows]
+    scored = candidates.hidden[rows, : winner.targets] & (gap_steps <= winner.settings.max_gap)
+    if not scored.any():
         return None
-    tested = {name: each.fill(masked, rows) for name, each in lesson.fillings.items()}
-    tested[CHOSEN], length = (
-        tested[lesson.winner],
-        Runs.of(~masked.take(channels).mask).length[rows],
+    truth = targets[rows].where(scored)
+    estimates = {name: imputer.fill(masked, rows) for name, imputer in candidates.imputers.items()}
+    estimates[CHOSEN] = estimates[winner.method]
+    scores = HiddenScores.joined(
+        HiddenScores.of(name, filled, truth, gap_steps, runs.absent[rows])
+        for name, filled in estimates.items()
     )
-    tally = pd.concat(
-        _tally(own, truth, length).assign(method=name) for name, own in tested.items()
-    )
-    return Tested(tally, _excerpt(panel.take(channels)[rows], tested[CHOSEN], truth.mask, length))
+    return Tested(scores, _excerpt(targets[rows], estimates[CHOSEN], scored, runs.length[rows]))
 
 
-def fall_back(own: Panel, others: Panel, rows: slice, longest: int, causal: bool) -> pd.DataFrame:
-    whole = filling.network_level(own[: rows.stop], others[: rows.stop], causal)
-    estimates = Estimates(whole.value[rows], whole.lower[rows], whole.upper[rows])
-    return _cells(own, estimates, rows, longest, causal).assign(method=FALLBACK)
+def fill(panel: Panel, imputer: FittedImputer, rows: slice) -> pd.DataFrame:
+    targets = panel.take(panel.channels[: imputer.targets])
+    cells = _cells(targets, _series(imputer.fill(panel, rows)), rows, imputer.settings)
+    return cells.assign(method=imputer.method)
+
+
+def fall_back(targets: Panel, others: Panel, rows: slice, settings: FillSettings) -> pd.DataFrame:
+    estimates = filling.network_level(targets[: rows.stop], others[: rows.stop], settings.causal)
+    series = {name: values[rows] for name, values in _series(estimates).items()}
+    return _cells(targets, series, rows, settings).assign(method=filling.FALLBACK)
+
+
+def _series(estimates: Estimates) -> dict[str, Array]:
+    return {"value": estimates.value.values, "lower": estimates.lower, "upper": estimates.upper}
 
 
 def _cells(
-    panel: Panel, estimates: Estimates, rows: slice, longest: int, causal: bool
+    panel: Panel, series: dict[str, Array], rows: slice, settings: FillSettings
 ) -> pd.DataFrame:
+    """Return a row for each cell of `rows` without a reading. One left open has no value."""
     runs = Runs.of(~panel.mask)
     column, row = np.nonzero(~panel.mask[rows].T)
-    # While a gap lasts, nobody knows how long it will be.
-    length = (runs.elapsed if causal else runs.length)[rows][row, column]
-    series = {"value": estimates.value.values, "lower": estimates.lower, "upper": estimates.upper}
+    gap_steps = settings.gap_steps(runs)[rows][row, column]
     hour = panel.grid.calendar[1] // HOUR
     hour_is_measured = pd.DataFrame(panel.mask).groupby(hour).transform("any").to_numpy()
-    return pd.DataFrame(
-        {
-            "row": (row + rows.start).astype(np.int32),
-            "station": pd.array(panel.stations, "str").take(column),
-            **{
-                name: np.where(length <= longest, values[row, column], np.nan).astype(np.float32)
-                for name, values in series.items()
-            },
-            "gap_steps": length.astype(np.int32),
-            "unseen_hour": ~hour_is_measured[rows][row, column],
-        }
+    cells = pd.DataFrame({"row": (row + rows.start).astype(np.int32)})
+    cells["station"] = pd.array(panel.stations, "str").take(column)
+    for name, values in series.items():
+        filled = np.where(gap_steps <= settings.max_gap, values[row, column], np.nan)
+        cells[name] = filled.astype(np.float32)
+    return cells.assign(
+        gap_steps=gap_steps.astype(np.int32),
+        absent=runs.absent[rows][row, column],
+        unseen_hour=~hour_is_measured[rows][row, column],
     )
-
-
-def _tally(estimates: Estimates, truth: Panel, length: Array) -> pd.DataFrame:
-    there, width = truth.mask, estimates.upper - estimates.lower
-    error = metrics.errors(estimates.value, truth)[there].astype(float)
-    cells = pd.DataFrame(
-        {
-            "station": pd.array(truth.stations, "str").take(np.nonzero(there)[1]),
-            "gap": np.digitize(length[there], GAP_CLASSES) - 1,
-            "readings": 1,
-            "absolute": np.abs(error),
-            "squared": error**2,
-            "inside": metrics.inside(estimates, truth)[there],
-            "true_total": truth.values[there].astype(float),
-            "filled_total": estimates.value.values[there].astype(float),
-            "wet": truth.values[there] > 0,
-            "wet_inside": (metrics.inside(estimates, truth) & (truth.values > 0))[there],
-            "width": (width % 360 if truth.variables[0].circular else width)[there].astype(float),
-        }
-    )
-    grouped = cells.assign(longest=length[there]).groupby(["station", "gap"], as_index=False)
-    return grouped.agg(dict.fromkeys(cells.columns[2:], "sum") | {"longest": "max"})
 
 
 def _excerpt(panel: Panel, estimates: Estimates, hidden: Array, length: Array) -> pd.DataFrame:
-    """The steps around the hidden outage that is nearest to `_SHOWN_AROUND` steps long."""
-    misfit = np.where(hidden, np.abs(length - _SHOWN_AROUND), np.iinfo(np.int32).max)
+    """Return the steps around the hidden outage that is nearest to `_SHOWN_AROUND` steps long."""
+    misfit = np.where(hidden, np.abs(length - _SHOWN_AROUND), np.inf)
     row, column = np.unravel_index(misfit.argmin(), misfit.shape)
     rows = slice(max(int(row) - _SHOWN_AROUND, 0), int(row) + 2 * _SHOWN_AROUND)
-    measured, grid = panel.values[rows, column], panel.grid[rows]
-    series = {"value": estimates.value.values, "lower": estimates.lower, "upper": estimates.upper}
-    return pd.DataFrame(
-        {
-            "time": stamps(grid.instants, grid.zone),
-            "station": panel.stations[column],
-            MEASURED: measured,
-            **{
-                name: np.where(
-                    hidden[rows, column] | np.isnan(measured), values[rows, column], measured
-                )
-                for name, values in series.items()
-            },
-        }
-    )
+    measured = panel.values[rows, column]
+    is_filled = hidden[rows, column] | np.isnan(measured)
+    excerpt = pd.DataFrame({"time": stamps(panel.grid.instants[rows], panel.grid.zone)})
+    for name, values in _series(estimates).items():
+        excerpt[name] = np.where(is_filled, values[rows, column], measured)
+    return excerpt.assign(station=panel.stations[column], **{MEASURED: measured})
