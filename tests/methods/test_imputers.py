@@ -187,7 +187,9 @@ def test_knn_and_iterative_pca_agree_with_scikit_learn():
 )
 def test_outages_hide_only_readings_and_never_all_of_a_column(seed, steps, share, kind):
     missing = np.random.default_rng(seed).random((steps, 4)) < share
-    hidden = outages.OUTAGES[kind](missing, np.arange(3), np.array([0, 1, 2, 0]), 0.1, 24, seed)
+    hidden = outages.OUTAGES[kind](
+        missing, np.arange(3), np.array([0, 1, 2, 0]), outages.Draw(0.1, 24, seed)
+    )
     assert not (hidden & missing).any()
     assert ((~missing & ~hidden).any(axis=0) == (~missing).any(axis=0)).all()
 
@@ -196,17 +198,27 @@ def test_an_absence_is_lengthened_and_never_moved():
     missing = np.zeros((2400, 3), bool)
     missing[1200:, 0] = missing[:1200, 1] = missing[600:1800, 2] = True
     missing[100, 0] = True
-    hidden = outages.like_real(missing, np.arange(3), np.arange(3), 0.05, 24, 0)
+    hidden = outages.like_real(missing, np.arange(3), np.arange(3), outages.Draw(0.05, 24, 0))
     runs = outages.Runs.of(missing | hidden)
     assert (hidden & runs.absent).sum(axis=0) == pytest.approx([60, 60, 60], abs=3)
     assert runs.length[hidden & ~runs.absent].max() <= 3
+
+
+def test_gaps_that_will_stay_open_are_not_imitated():
+    missing = np.zeros((2400, 3), bool)
+    missing[1200:, 0] = missing[100:300, 1] = missing[50, 2] = True
+    hidden = outages.like_real(missing, np.arange(3), np.arange(3), outages.Draw(0.05, 24, 0, 2))
+    assert hidden.any(axis=0).all()
+    assert outages.Runs.of(hidden).length.max() <= 3
 
 
 def test_hidden_outages_have_the_length_hour_and_company_of_real_ones():
     missing = np.zeros((24 * 200, 4), bool)
     for day in range(0, 200, 10):
         missing[24 * day + 3 : 24 * day + 9] = True
-    hidden = outages.like_real(missing, np.arange(3), np.array([0, 1, 2, 0]), 0.05, 24, 0)
+    hidden = outages.like_real(
+        missing, np.arange(3), np.array([0, 1, 2, 0]), outages.Draw(0.05, 24, 0)
+    )
     assert 0.04 < hidden.mean() < 0.06
     assert (hidden.all(axis=1) == hidden.any(axis=1)).all()
     assert set(np.flatnonzero(hidden[:, 0]) % 24) == set(range(3, 9))

@@ -1,5 +1,6 @@
 """Which readings to hide, so that filling them is as hard as filling the real gaps."""
 
+import sys
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,25 +50,36 @@ class Runs(NamedTuple):
         return self.length > max(_LONGEST_OUTAGE * len(self.before), 1)
 
 
-def like_real(
-    missing: Array, target: Array, station: Array, share: float, day: int, seed: int | list[int]
-) -> Array:
-    """Hide about `share` of the readings in the `target` columns, and what fails along with them.
+class Draw(NamedTuple):
+    share: float
+    """The share of the readings to hide."""
+    day: int
+    """The steps in a day."""
+    seed: int | list[int]
+    max_gap: int = sys.maxsize
+    """Longer gaps, in steps, will not be filled, and so are not imitated."""
 
-    The real outages that begin on some days are moved by whole days, of `day` steps each. So they
-    keep their lengths and their hours, and a station or a network that failed as one does again.
+
+def like_real(missing: Array, target: Array, station: Array, draw: Draw) -> Array:
+    """Hide a share of the readings in the `target` columns, and what fails along with them.
+
+    The real outages that begin on some days are moved by whole days. So they keep their
+    lengths and their hours, and a station or a network that failed as one does again.
     A station that this leaves almost untouched borrows the lengths of the others' outages.
 
-    An absence is lengthened instead, by another `share` of its column's readings. Moved, it would
+    An absence is lengthened instead, by another share of its column's readings. Moved, it would
     land among other stations than those that really report during it.
     """
+    share, day, seed, max_gap = draw
     random = np.random.default_rng(seed)
     runs = Runs.of(missing)
     steps = len(missing)
     day = day if steps >= 4 * day else 1
     readings = (~missing).sum(axis=0)
     eligible = readings >= TO_LEARN.readings
-    outage = missing & ~runs.absent
+    imitated = missing & (runs.length <= max_gap)
+    outage = imitated & ~runs.absent
+    absence = imitated & runs.absent
     first_day = (runs.before + 1) // day
     hidden = np.zeros_like(missing)
     for _ in range(_ROUNDS):
@@ -83,7 +95,7 @@ def like_real(
 
     starts = (outage & (runs.elapsed == 1))[:, target]
     lengths = runs.length[:, target][starts] if starts.any() else np.array(_USUAL_LENGTHS)
-    lengths = np.clip(lengths, 1, max(int(_LONGEST_OUTAGE * steps / 2), 1))
+    lengths = np.clip(lengths, 1, np.clip(int(_LONGEST_OUTAGE * steps / 2), 1, max_gap))
     least_share = share / 4 if starts.any() else share
     for column in target[eligible[target]]:
         lacking = least_share * readings[column] - hidden[:, column].sum()
@@ -92,19 +104,18 @@ def like_real(
             failing = station == station[column] if random.random() < 0.5 else column
             hidden[first : first + length, failing] = True
 
-    edges = np.diff(runs.absent, axis=0).sum(axis=0)
-    hidden |= Runs.of(~runs.absent).distance <= share * readings / np.maximum(edges, 1)
+    edges = np.diff(absence, axis=0).sum(axis=0)
+    hidden |= Runs.of(~absence).distance <= share * readings / np.maximum(edges, 1)
     hidden &= ~missing
     left = readings - hidden.sum(axis=0)
     return hidden & (left >= np.minimum(readings, TO_LEARN.readings / 2))
 
 
-def at_random(
-    missing: Array, target: Array, station: Array, share: float, day: int, seed: int | list[int]
-) -> Array:
+def at_random(missing: Array, target: Array, station: Array, draw: Draw) -> Array:
     """Hide single readings of the `target` columns, each by chance. Real gaps are harder."""
     hidden = np.zeros_like(missing)
-    hidden[:, target] = np.random.default_rng(seed).random((len(missing), len(target))) < share
+    chance = np.random.default_rng(draw.seed).random((len(missing), len(target)))
+    hidden[:, target] = chance < draw.share
     return hidden & ~missing & ((~missing).sum(axis=0) >= TO_LEARN.readings)
 
 

@@ -14,7 +14,7 @@ from vsray.evaluation import metrics
 from vsray.evaluation.choice import Losses, SimplestBest
 from vsray.evaluation.intervals import PooledInterval, rounding_error
 from vsray.evaluation.metrics import Estimates
-from vsray.evaluation.outages import OUTAGES, Runs
+from vsray.evaluation.outages import OUTAGES, Draw, Runs
 from vsray.methods.imputers import IMPUTERS, Filler, Table
 from vsray.methods.profile import week_slots
 from vsray.modelling.features import Scaler
@@ -26,7 +26,7 @@ from vsray.network.panel import Panel
 
 FALLBACK = "network-level"
 TEST, VALIDATION = range(2)
-"""The two draws of outages."""
+"""The purposes for which outages are drawn."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ class FillSettings:
     max_gap: int = sys.maxsize
     """The longest gap to fill, in steps."""
 
-    def hidden(self, panel: Panel, targets: int, draw: int) -> Array:
+    def hidden(self, panel: Panel, targets: int, purpose: int) -> Array:
         """Return which readings to hide, if the first `targets` channels are to be filled."""
         station = np.unique(panel.stations, return_inverse=True)[1]
-        day = panel.grid.steps_in(DAY)
-        return OUTAGES[self.outages](
-            ~panel.mask, np.arange(targets), station, self.share, day, [self.seed, draw]
-        )
+        # A causal run fills the beginning of every gap.
+        max_gap = sys.maxsize if self.causal else self.max_gap
+        draw = Draw(self.share, panel.grid.steps_in(DAY), [self.seed, purpose], max_gap)
+        return OUTAGES[self.outages](~panel.mask, np.arange(targets), station, draw)
 
     def gap_steps(self, runs: Runs) -> Array:
         """Return the length of each cell's gap. A causal run knows only how long it has lasted."""

@@ -149,7 +149,8 @@ class Imputation(Result):
     @cached_property
     def by_gap(self) -> pd.DataFrame:
         """The overall scores by class of `gap`, and how many values were `filled` in each."""
-        table = self.in_outages.overall("gap").reset_index().sort_values("gap", kind="stable")
+        scores = HiddenScores.joined([self.in_outages, self.in_absences])
+        table = scores.overall("gap").reset_index().sort_values("gap", kind="stable")
         real = np.bincount(_gap_class(self.filled["gap_steps"]), minlength=len(_GAP_CLASSES))
         step = parse_duration(self.subject.step)
         first, *longer = (format_duration(steps * step) for steps in _GAP_CLASSES)

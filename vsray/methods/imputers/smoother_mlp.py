@@ -60,10 +60,9 @@ def _examples(
     is_target = np.isin(np.arange(missing.shape[1]), table.target)
     features = []
     errors = []
-    for draw in range(_DRAWS):
-        hidden = outages.like_real(
-            missing, table.target, table.station, _HIDDEN_SHARE, table.day, [seed, 2, draw]
-        )
+    for number in range(_DRAWS):
+        draw = outages.Draw(_HIDDEN_SHARE, table.day, [seed, 2, number])
+        hidden = outages.like_real(missing, table.target, table.station, draw)
         masked = replace(table, values=np.where(hidden, np.nan, table.values))
         smoothed = smoother.smoothed(masked, slice(0, len(missing)))
         every = np.argwhere(hidden & is_target)
