@@ -90,6 +90,12 @@ def test_faulty_and_absent_sensors(store):
     assert "s07" in vsray.select(frame, max_error="20%", **QUICK).kept
 
 
+def test_a_plan_may_retire_only_what_cannot_be_judged(store):
+    plan = vsray.select(streets(3, days=7).assign(s02=50.0), keep=2, **QUICK)
+    assert plan.retired == plan.cannot_judge == ["s02"]
+    assert plan.mae is None
+
+
 def test_one_straggler_silences_no_one(store):
     frame = streets(days=31)
     frame.iloc[28 * 24 :, 1:] = np.nan

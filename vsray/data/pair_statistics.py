@@ -49,7 +49,10 @@ def pair_statistics(
         average,
     )
     folder = context.store.cache / context.dataset.stamp / hashed(*settings)[:16]
-    results, places, refs, reused = [], [], [], 0
+    results = []
+    places = []
+    refs = []
+    reused = 0
     for blocks in areas:
         stations = [station for block in blocks for station in block.stations]
         empty = {name: np.empty((len(stations),) * 2, np.float32) for name in MEASURES}
@@ -78,7 +81,8 @@ def pair_statistics(
         for name, values in measures.items():
             # Rounding can differ across a diagonal tile, and a symmetric matrix must not.
             values = np.triu(values) + np.triu(values, 1).T if rows == columns else values
-            matrices[name][rows, columns], matrices[name][columns, rows] = values, values.T
+            matrices[name][rows, columns] = values
+            matrices[name][columns, rows] = values.T
     return results
 
 

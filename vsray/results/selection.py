@@ -88,10 +88,11 @@ class Selection(Result):
         return float(self.judged[score].astype(float).mean())
 
     def on_validation(self, score: str) -> float:
-        """Return the same for the chosen models' `mae` or `relative_mae` on validation."""
+        """Return the same on validation, over the sensors that the curve covers too."""
         if self.several and score not in _WITHOUT_UNIT:
             return np.nan
-        return float(self.validation.loc[self.validation["chosen"], score].mean())
+        covered = self.validation["station"].isin(self.sizes.dropna(subset="mae")["station"])
+        return float(self.validation.loc[covered & self.validation["chosen"], score].mean())
 
     @property
     def mae_over_network_peak(self) -> float:

@@ -17,6 +17,7 @@ from vsray.evaluation.fitness import EU_LIMITS, Limits
 from vsray.evaluation.splits import shared_cuts
 from vsray.methods.selectors.constrained import choose
 from vsray.modelling.models import FOR_SELECTION, candidates
+from vsray.network import gaps
 from vsray.network.clock import format_duration, iso, parse_duration
 from vsray.network.variables import folded, variable
 from vsray.results.base import Subject
@@ -182,9 +183,8 @@ def _checked(
     scores = _joined([fit.scores for fit in fits]).drop(columns=fitness.columns, errors="ignore")
     sums = [fit.ageing for fit in fits] + [record.sums for record in records]
     validation = _joined([fit.validation for fit in fits], _VALIDATION)
-    validation["relative_mae"] = validation["mae"] / validation["station"].map(
-        data.sensors["level"]
-    )
+    level = data.sensors.loc[validation["station"], "level"].to_numpy()
+    validation["relative_mae"] = gaps.ratio(validation["mae"].to_numpy(), level)
     return VariableResult(
         name=data.variable,
         unit=data.network.scope.unit,
