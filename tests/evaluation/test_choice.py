@@ -41,6 +41,13 @@ def test_one_lucky_day_is_no_significant_win():
     assert SimplestBest(significant=True).choose(candidates) == "simple"
 
 
+@pytest.mark.parametrize(("p_value", "winner"), [(0.1, "later"), (0.25, "simple")])
+def test_a_win_by_one_standard_error_is_enough(monkeypatch, p_value, winner):
+    monkeypatch.setattr(Losses, "p_smaller", lambda *_: p_value)
+    candidates = {"simple": losses(100, 100), "later": losses(90, 90)}
+    assert SimplestBest(significant=True).choose(candidates) == winner
+
+
 @pytest.mark.parametrize("correlation", [0, 0.4, 0.7])
 def test_correlated_days_do_not_pass_for_significance(correlation):
     noise = np.random.default_rng(0).normal(size=(500, 70))

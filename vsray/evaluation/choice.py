@@ -13,6 +13,7 @@ from vsray.network.panel import Panel
 
 CLEAR_WIN = 0.01
 """One error must be lower than another by this share to count as lower."""
+_ONE_STANDARD_ERROR = 0.16  # as a one-sided p-value
 _TARGET = ["station", "variable"]
 
 
@@ -85,7 +86,11 @@ class SimplestBest:
     margin: float = CLEAR_WIN
     metric: Literal["mae", "rmse"] = "mae"
     significant: bool = False
-    """Whether a later candidate must also win day after day, which guards a short record."""
+    """Whether a later candidate's daily errors must also be lower by a standard error.
+
+    This is the one-standard-error rule (Breiman et al., 1984), which guards a short record. A test
+    at the 5% level would too often keep a worse model, since a month has few independent days.
+    """
     weight: pd.Series | None = None
     """By station, the cost of a unit of error."""
 
@@ -95,7 +100,7 @@ class SimplestBest:
         for name, cost in costs.items():
             if not cost < (1 - self.margin) * costs[winner]:
                 continue
-            if self.significant and losses[name].p_smaller(losses[winner]) >= significance.LEVEL:
+            if self.significant and losses[name].p_smaller(losses[winner]) >= _ONE_STANDARD_ERROR:
                 continue
             winner = name
         return winner

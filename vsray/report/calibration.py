@@ -56,7 +56,7 @@ def page(result: Calibration) -> Page:
     methods = result.methods.groupby("method", sort=False).mean(numeric_only=True)
     choice = (
         "Each block of the period before the test was held out in turn. A later model in this list "
-        "wins only with an RMSE 5% lower over those folds, and p < 0.05 on their daily errors."
+        "wins only with an RMSE 5% lower over those folds, and daily errors a standard error lower."
     )
     explanations = pd.Series([node.explanation for node in result.nodes.values()]).dropna()
     sections = [

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from vsray.errors import UserError, listing, unknown
 from vsray.evaluation.eligibility import TO_JUDGE
-from vsray.evaluation.splits import training_only
+from vsray.evaluation.splits import time_cuts
 from vsray.methods.offset import clock_offset, moved
 from vsray.modelling.problem import Problem
 from vsray.network import geography
@@ -56,7 +56,7 @@ def partners(spec: Calibrate, nodes: pd.DataFrame, references: pd.DataFrame) -> 
 def collocate(offset: int | None, reference: Panel, *signals: Panel) -> Collocation | str:
     """Put a reference on a node's clock, or return the reason why the node cannot be calibrated.
 
-    Without an `offset`, it is looked for in the training readings.
+    Without an `offset`, it is looked for in the readings before the test period.
     """
     inputs = Panel.joined(signals)
     grid = inputs.grid
@@ -64,8 +64,8 @@ def collocate(offset: int | None, reference: Panel, *signals: Panel) -> Collocat
     if offset is None:
         unmoved = _overlap(inputs, reference)
         most = min(_MOST_OFFSET // grid.step, _MOST_OFFSET_STEPS)
-        training = training_only(unmoved.targets).values[:, 0]
-        offset = clock_offset(unmoved.inputs.values, training, most)
+        early = slice(max(_test_row(unmoved) - most, 0))  # no offset moves these into the test
+        offset = clock_offset(unmoved.inputs.values[early], unmoved.targets.values[early, 0], most)
     problem = _overlap(inputs, Panel(grid, (target,), moved(reference.values, offset)))
     if not TO_JUDGE.met_by(problem.targets).all():
         return (
@@ -74,13 +74,17 @@ def collocate(offset: int | None, reference: Panel, *signals: Panel) -> Collocat
             f"{target.variable} and every input. It needs {TO_JUDGE.readings}, over "
             f"{TO_JUDGE.duration // DAY} days or more."
         )
-    training = training_only(problem.targets).values
+    training = problem.targets.values[: _test_row(problem)]
     if np.nanmin(training) == np.nanmax(training):
         return (
             f"The reference {target.variable} is constant beside {target.station}, so there is "
             "nothing to learn."
         )
     return Collocation(problem, offset)
+
+
+def _test_row(problem: Problem) -> int:
+    return int(time_cuts(problem.targets)[0, 1])
 
 
 def _overlap(inputs: Panel, reference: Panel) -> Problem:
