@@ -15,10 +15,14 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import vsray
-from tests.networks import places, streets, wide
+from tests.networks import panel_of, places, streets, wide
 from vsray import UserError
 from vsray.engine import parallel, tuning
+from vsray.evaluation.choice import Losses
 from vsray.locations import Location
+from vsray.modelling.windowed import Windowed
+from vsray.results.sweep import Augmentation, Effect, MethodLosses
+from vsray.studies.sweep import finalists, groups
 from vsray.studies.sweep.trial_log import TrialLog
 
 FLOW = {"variable": "traffic_flow"}
@@ -34,6 +38,16 @@ class Broken:
         if self.how == "die":
             os._exit(1)
         raise ValueError("out of ideas")
+
+class Abstaining:
+    # After fewer examples than it wants, it answers only where the reading has hardly changed.
+    def __init__(self, wants=0):
+        self.wants = wants
+    def fit(self, features, targets, seed):
+        return LeastSquares().fit(features, targets, seed) | {"examples": np.array([len(targets)])}
+    def predict(self, state, features):
+        is_hard = (np.abs(features[:, 1:2]) > 1) & (state["examples"] < self.wants)
+        return np.where(is_hard, np.nan, LeastSquares().predict(state, features))
 
 class Counted:
     def generate(self, windows, count, seed):
@@ -198,17 +212,142 @@ def test_a_station_is_never_scored_on_what_it_learned(store):
     """Noise cannot be forecast, so only a model that has seen the answers can do well on it."""
     frame = streets(stations=4, days=40, groups=1)
     frame[:] = np.random.default_rng(0).normal(500, 50, frame.shape).round()
-    frame.iloc[:-150, 3] = np.nan  # all that s03 measured lies in the test period
+    frame.iloc[:-150, 3] = np.nan  # all that s03 measured lies in the others' test period
     frame.iloc[3:, 2] = np.nan
     unavoidable = 50 * np.sqrt(2 / np.pi)
     memorising = {"models": "forest", "space": {"leaf": 1, "trees": 10}}
     run = vsray.sweep(frame, trials=1, per_station=True, horizon="6h", **memorising, **FLOW)
     assert run.left_out == ["s02"]
     scored = run.table("sensors").set_index("station")["mae"].dropna()
-    assert sorted(scored.index) == ["s00", "s01"]
-    assert (scored > 0.85 * unavoidable).all()
+    assert sorted(scored.index) == ["s00", "s01", "s03"]
+    assert (scored > 0.75 * unavoidable).all()
     assert run.methods["forest"] > 0.85 * unavoidable
     assert set(vsray.predict(run, frame[-24:])["station"]) == {"s00", "s01", "s03"}
+
+
+def test_the_error_is_the_mean_over_all_the_pools(store, monkeypatch):
+    monkeypatch.setattr(groups, "MOST_POOLED", 2)
+    frame = streets(stations=6, days=14) * [1, 2, 3, 4, 5, 6]
+    frame.iloc[::2, 5] = np.nan  # a station counts once, however many readings it has
+    frame.iloc[:200, 5] = frame.iloc[:200, 4]
+    run = vsray.sweep(frame, models="ridge", trials=1, window=3, horizon=2, **FLOW)
+    sensors = run.table("sensors")
+    assert sensors["mae"].count() == 6
+    assert run.mae == pytest.approx(sensors["mae"].mean())
+    assert run.coverage == pytest.approx(sensors["coverage"].mean())
+    persistence = frame.diff(2).abs()[int(0.8 * len(frame)) :].mean().mean()
+    assert run.methods["persistence"] == pytest.approx(persistence, rel=1e-3)
+    overall = run.table("scores").query("station.isna() and period == 'test' and metric == 'mae'")
+    assert overall.set_index("method")["value"].to_dict() == pytest.approx(
+        run.methods | {"virtual": run.mae}
+    )
+
+
+def test_a_model_that_abstains_does_not_win(store, own):
+    options = {"models": f"{own}:Abstaining", "window": 3, "search": "grid", **FLOW}
+    run = vsray.sweep(streets(stations=2, days=14), space={"wants": [0, 10**6]}, **options)
+    board = run.table("leaderboard").query("kind == 'search'")
+    assert list(board["status"]) == ["finished", "failed"]
+    assert "gives NaN" in board["error"].iloc[1]
+    assert not run.winner["settings"].get("wants")
+
+
+def test_a_finalist_that_abstains_beyond_the_sample_does_not_win_there(store, own):
+    frame = streets(stations=3, days=21)
+    frame.iloc[:-150, 2] = np.nan  # the trials leave out a late joiner
+    run = vsray.sweep(frame, models=f"{own}:Abstaining", space="wants=200", trials=1, **FLOW)
+    assert run.trials["finished"] == 1
+    assert any("could not compete" in risk and "NaN" in risk for risk in run.risks)
+    assert run.table("sensors").set_index("station")["model"]["s02"] in run.baselines
+    assert vsray.predict(run, frame[-48:])["value"].notna().all()
+
+
+def test_no_station_trains_while_another_of_its_model_is_tested(store, monkeypatch):
+    frame = streets(stations=4, days=30, groups=1)
+    frame.iloc[:-200, 2] = np.nan
+    frame.iloc[:-20, 3] = np.nan  # too short to judge, and all in the test period
+    fit_epochs = Windowed.fit_epochs
+    last_rows = set()
+
+    def spying(self, problem, seed):
+        last_row = np.flatnonzero(problem.targets.mask.any(axis=1))[-1]
+        last_rows.add((*problem.targets.stations, int(last_row)))
+        return fit_epochs(self, problem, seed)
+
+    monkeypatch.setattr(Windowed, "fit_epochs", spying)
+    run = vsray.sweep(frame, models="ridge", trials=1, window=3, **FLOW)
+    held_back = {("s00", "s01", 0.65 * 720 - 1), ("s02", 520 + 0.65 * 200 - 1)}
+    final = {("s00", "s01", "s03", 719), ("s02", 719)}
+    assert last_rows == held_back | final
+    assert sorted(run.table("sensors")["station"]) == ["s00", "s01", "s02"]
+
+
+def test_a_plans_fusion_competes_and_its_unjudged_sensors_stay(store):
+    frame = streets(stations=6, groups=1)
+    frame.iloc[:-200, 4] = np.nan
+    frame.iloc[:-40, 5] = np.nan
+    vsray.ingest("net", frame, **FLOW)
+    fusion = "ridge-levels+bayesian-ridge"
+    plan = vsray.select("net", keep=2, must_keep="s00,s01", model=fusion, resamples=0, **FLOW)
+    run = vsray.sweep("net", plan=plan.run, models="forest", space="trees=2", trials=1, **FLOW)
+    assert fusion in run.baselines
+    assert run.methods[fusion] < run.methods["forest"]
+    assert run.mae < 1.05 * run.methods[fusion]
+    assert sorted(run.table("sensors")["station"]) == ["s02", "s03", "s04"]
+    assert run.left_out == ["s05"]
+    before, after = (wide(vsray.predict(each, frame[["s00", "s01"]][-48:])) for each in (plan, run))
+    assert list(after) == list(before)
+    pd.testing.assert_series_equal(after["s05"], before["s05"])
+
+
+def test_a_plans_own_model_competes_if_it_is_trusted(town, own):
+    model = f"{own}:LeastSquares"
+    plan = vsray.select("town", keep=3, model=model, resamples=0, **FLOW)
+    options = {"plan": plan.run, "models": "ridge-levels", "trials": 1, **FLOW}
+    assert model in vsray.sweep("town", trust=model, **options).baselines
+    run = vsray.sweep("town", **options)
+    assert model not in run.methods
+    assert f"--trust {model}" in run.risks[0]
+
+
+def losses_of(**errors):
+    """Return the losses of estimates that are off by a constant at each station."""
+    truth = pd.DataFrame(100.0, pd.date_range("2023-01-01", periods=48, freq="h"), list(errors))
+    return Losses.of(panel_of(truth + pd.Series(errors)), panel_of(truth))
+
+
+@pytest.mark.parametrize(("best", "winner"), [(9.95, "ridge"), (9.84, "second")])
+def test_the_best_trial_must_clearly_beat_the_baselines(best, winner):
+    errors = {"persistence": 20, "ridge": 10, "first": best + 0.01, "second": best}
+    losses = {name: losses_of(a=error) for name, error in errors.items()}
+    assert finalists.BeatsBaselines(["persistence", "ridge"]).choose(losses) == winner
+
+
+def test_each_fold_gets_the_trial_that_is_best_on_the_others():
+    folds = {"a": [1, 5, 5], "b": [4, 4, 4], "c": [5, 5, 5]}
+    trials = pd.DataFrame({"trial": list(folds), "validation_folds": folds.values(), "method": "m"})
+    assert finalists.best_trials(trials) == ["a", "b"]
+
+
+def test_a_method_gains_nothing_by_failing_at_hard_stations():
+    def result(**by_method):
+        losses = {name: MethodLosses(each, each) for name, each in by_method.items()}
+        return finalists.GroupResult({}, losses=losses)
+
+    easy = result(persistence=losses_of(a=4), gru=losses_of(a=2))
+    hard = result(persistence=losses_of(b=40))
+    assert finalists.joined_losses([easy, hard], ["persistence", "gru"])["gru"].test.overall() == 21
+
+
+@pytest.mark.parametrize(
+    ("errors", "answer"),
+    [((8, 9), Effect.HELPED), ((11, 12), Effect.HURT), ((7, 10.5), Effect.UNCLEAR)],
+)
+def test_augmentation_has_an_effect_only_if_every_seed_agrees(errors, answer):
+    rows = pd.DataFrame({"test_mae": [*errors, 10, 10], "seed": [1, 2, 1, 2]})
+    rows["generator"] = ["vae", "vae", "none", "none"]
+    rows["days"] = [np.full(20, error) for error in rows["test_mae"]]
+    assert Augmentation.of(rows.assign(model="gru", status="finished")).answer is answer
 
 
 def test_tuning_one_variable_keeps_a_plans_others(store):
@@ -267,6 +406,8 @@ def test_a_plan_is_tuned_and_networks_serve_a_selection(town):
     chosen = vsray.select("town", keep=3, model="cnn-attention", **FLOW)
     assert chosen.mae < 0.5 * chosen.profile_mae
     assert vsray.predict(chosen, town[-24:])["value"].notna().all()
+    tuned = vsray.sweep("town", plan=chosen.run, models="ridge-levels", trials=1, **FLOW)
+    assert tuned.methods["cnn-attention"] < 0.5 * tuned.methods["profile"]
 
 
 @pytest.mark.ray

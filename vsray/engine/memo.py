@@ -9,16 +9,16 @@ from vsray.engine import inline, session, tasks, worker
 T = TypeVar("T")
 
 
-class _Ledger:
-    def __init__(self, own: bytes) -> None:
-        self.own = own
+class _Registry:
+    def __init__(self, classes: bytes) -> None:
+        self.classes = classes
         self.started: dict[str, Any] = {}
 
     def start(self, key: str, function: Callable[..., Any], arguments: tuple) -> list[Any]:
         if key not in self.started:
             # It runs on the core of the caller, who waits. A core of its own might never be free.
             task = session.ray().remote(num_cpus=0, max_retries=5)(worker.call)
-            self.started[key] = task.remote(function, False, self.own, *arguments)
+            self.started[key] = task.remote(function, False, self.classes, *arguments)
         return [self.started[key]]
 
 
@@ -31,7 +31,7 @@ def start() -> Memo:
     """Return an empty memo, which tasks can be given."""
     if session.is_inline():
         return _InlineMemo()
-    return _RayMemo(session.ray().remote(num_cpus=0)(_Ledger).remote(worker.shipped()))
+    return _RayMemo(session.ray().remote(num_cpus=0)(_Registry).remote(worker.shipped()))
 
 
 class _InlineMemo(inline.Shared):
@@ -46,10 +46,10 @@ class _InlineMemo(inline.Shared):
 
 @dataclass(frozen=True)
 class _RayMemo:
-    ledger: Any
+    registry: Any
 
     def once(self, key: str, function: Callable[..., T], *arguments: Any) -> T:
         ray = session.ray()
         with tasks.plain_errors():
-            (started,) = ray.get(self.ledger.start.remote(key, function, arguments))
+            (started,) = ray.get(self.registry.start.remote(key, function, arguments))
             return ray.get(started)

@@ -27,7 +27,9 @@ from vsray.network import Array
 if TYPE_CHECKING:
     from vsray.methods.sequence.network import Network
 
-_FILE, _PROGRESS = "checkpoint.safetensors", "training/"
+_FILE = "checkpoint.safetensors"
+_PROGRESS = "training/"
+"""The prefix of a checkpoint's arrays that are not weights."""
 _CHECKSUM = "checksum"
 _INDEX = "checkpoint_manager_snapshot.json"
 """Ray Train's list of the checkpoints in a folder."""
@@ -46,15 +48,10 @@ def check_workers(workers: int) -> None:
 
 
 def block(features: Array, targets: Array) -> pa.Table:
-    columns = {"features": features, "targets": targets}
-    return pa.table(
-        {
-            name: pa.FixedShapeTensorArray.from_numpy_ndarray(
-                np.ascontiguousarray(rows, np.float32)
-            )
-            for name, rows in columns.items()
-        }
-    )
+    """Return examples as a block of Ray Data."""
+    arrays = [np.ascontiguousarray(rows, np.float32) for rows in (features, targets)]
+    columns = list(map(pa.FixedShapeTensorArray.from_numpy_ndarray, arrays))
+    return pa.table(columns, ["features", "targets"])
 
 
 def train(
@@ -64,8 +61,10 @@ def train(
     folder: Location,
     seed: int,
 ) -> State:
-    """Each worker takes a share of every batch. A checkpoint goes into `folder` after each epoch,
-    and training goes on from it when a worker is lost, or when this is called again."""
+    """Train a network, with each worker taking a share of every batch, and return its weights.
+
+    After a lost worker or a second call, training goes on from the last checkpoint in `folder`.
+    """
     if not can_resume(folder):
         folder.delete()
     ray = session.ray()
@@ -115,36 +114,31 @@ def _work(config: dict[str, Any]) -> None:
     from vsray.methods import training
     from vsray.methods.sequence.network import state_of
 
-    network, seed, rank = config["network"], config["seed"], train.get_context().get_world_rank()
+    network = config["network"]
+    seed = config["seed"]
+    rank = train.get_context().get_world_rank()
     with worker.working(b"", config["gpu"]):
-        with training.seeded(seed):
-            module, first = network.build(), 0
         saved = _saved(checkpoint) if (checkpoint := train.get_checkpoint()) else {}
-        if saved:
-            module, first = (
-                network.module(_weights(saved)).train(),
-                int(saved[f"{_PROGRESS}epochs"][0]),
-            )
-        wrapped, optimiser = prepare_model(module), training.adam(module, decay=network.decay)
-        training.restore_moments(
-            optimiser, {k.removeprefix(_PROGRESS): v for k, v in saved.items()}
-        )
+        progress = {name.removeprefix(_PROGRESS): array for name, array in saved.items()}
+        first = int(progress["epochs"][0]) if saved else 0
+        with training.seeded(seed):
+            module = network.module(_weights(saved)).train() if saved else network.build()
+        wrapped = prepare_model(module)
+        optimiser = training.adam(module, decay=network.decay)
+        training.restore_moments(optimiser, progress)
         batches = _batches(train.get_dataset_shard("train"), config["batch"], seed + first)
         for epoch in range(first, network.epochs):
             cost = network.train_epoch(wrapped, optimiser, batches, epoch, seed + rank)
             progress = training.moments(optimiser) | {"epochs": np.array([epoch + 1])}
+            arrays = {_PROGRESS + name: array for name, array in progress.items()}
             with TemporaryDirectory() as folder:
-                arrays = state_of(module) | {
-                    _PROGRESS + name: each for name, each in progress.items()
-                }
-                save(arrays, Path(folder))
-                train.report(
-                    {"cost": cost}, None if rank else train.Checkpoint.from_directory(folder)
-                )
+                save(state_of(module) | arrays, Path(folder))
+                checkpoint = None if rank else train.Checkpoint.from_directory(folder)
+                train.report({"cost": cost}, checkpoint)
 
 
 def _batches(shard: Any, size: int, seed: int) -> Iterator[list[Any]]:
-    """Without end. The workers' shards are equally long, so they start each pass together."""
+    """Yield batches for ever. The shards are equally long, so workers start a pass together."""
     from vsray.methods.training import tensor
 
     for number in count():

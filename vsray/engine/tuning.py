@@ -47,6 +47,13 @@ class Range:
     def logarithmic(self) -> bool:
         return 0 < 4 * self.low <= self.high
 
+    def at(self, share: float) -> float:
+        """Return the value at a share of the way from `low` to `high`, to three digits."""
+        value = self.low + (self.high - self.low) * share
+        if self.logarithmic:
+            value = self.low * (self.high / self.low) ** share
+        return round(value) if self.whole else min(max(float(f"{value:.3g}"), self.low), self.high)
+
 
 Dimension = Range | tuple[Any, ...]
 
@@ -86,22 +93,28 @@ class Resources:
                 cluster.wait_for(math.ceil(self.cpus), math.ceil(self.gpus), cluster.WAIT_SECONDS)
             nodes = [node["Resources"] for node in session.ray().nodes() if node["Alive"]]
         if not any(n.get("CPU", 0) >= self.cpus and n.get("GPU", 0) >= self.gpus for n in nodes):
-            cpus, gpus = (max(node.get(name, 0) for node in nodes) for name in ("CPU", "GPU"))
+            cpus = max(node.get("CPU", 0) for node in nodes)
+            gpus = max(node.get("GPU", 0) for node in nodes)
             raise UserError(
                 f"A trial asks for {self.cpus:g} CPUs and {self.gpus:g} GPUs, and the largest node "
                 f"has {cpus:g} and {gpus:g}. Lower --cpus-per-trial or --gpus-per-trial."
             )
 
 
+def failure(error: str) -> Report:
+    """Return the last report of a trial that has failed."""
+    return {"progress": 1.0, "cost": math.nan, "error": error}
+
+
 def run(
     trial: Callable[[Point], Iterator[Report]],
     search: Search,
     resources: Resources,
-    ended: Callable[[Point, list[Report], str], None],
+    ended: Callable[[Point, list[Report]], None],
     logs: Location,
     mlflow: str | None,
 ) -> None:
-    """Calls `ended` in this process as each trial ends, with its reports and any error."""
+    """Run the trials, and call `ended` in this process with each one's reports as it ends."""
     if not session.is_inline():
         session.ray()  # before Tune is imported, since Ray reads its settings then
     os.environ.update(_SETTINGS)
@@ -109,7 +122,7 @@ def run(
 
     seen: dict[str, list[Report]] = {}
 
-    class Bookkeeper(tune.Callback):
+    class Recorder(tune.Callback):
         def __reduce__(self) -> tuple[type, tuple]:
             return tune.Callback, ()  # Tune pickles its settings, for a restore that is never used
 
@@ -119,15 +132,14 @@ def run(
             seen.setdefault(trial.trial_id, []).append(pickle.loads(result["report"]))
 
         def on_trial_complete(self, iteration: int, trials: list, trial: Any, **_: Any) -> None:
-            reports = seen.pop(trial.trial_id, [])
-            error = reports.pop()["error"] if reports and "error" in reports[-1] else ""
-            if reports or error:  # not one that the time limit stopped before it began
-                ended(_point(trial.config), reports, error)
+            # The time limit may stop a trial before it has reported.
+            if reports := seen.pop(trial.trial_id, []):
+                ended(_point(trial.config), reports)
             advance()
 
         def on_trial_error(self, iteration: int, trials: list, trial: Any, **_: Any) -> None:
             reports = seen.pop(trial.trial_id, [])
-            ended(_point(trial.config), reports, "Its worker process died.")
+            ended(_point(trial.config), [*reports, failure("Its worker process died.")])
             advance()
 
     for name in ("ray.tune", "optuna", "mlflow"):
@@ -138,7 +150,7 @@ def run(
         resources=resources,
         searcher=_optuna(search) if search.further else None,
         scheduler=_asha(search.spared) if search.asha else tune.schedulers.FIFOScheduler(),
-        callbacks=[Bookkeeper(), tune.logger.TBXLoggerCallback(), *_mlflow(mlflow)],
+        callbacks=[Recorder(), tune.logger.TBXLoggerCallback(), *_mlflow(mlflow)],
         logs=logs,
     )
     with (
@@ -167,7 +179,7 @@ class _Experiment:
         from ray import tune
 
         work = tune.with_parameters(
-            _trainable, trial=self.trial, own=worker.shipped(), resources=self.resources
+            _trainable, trial=self.trial, classes=worker.shipped(), resources=self.resources
         )
         settings = tune.TuneConfig(
             metric="cost",
@@ -251,20 +263,20 @@ class _InlineTrial:
 
 
 def _trainable(
-    config: Point, trial: Callable[[Point], Iterator[Report]], own: bytes, resources: Resources
+    config: Point, trial: Callable[[Point], Iterator[Report]], classes: bytes, resources: Resources
 ) -> None:
     from ray import tune
 
-    with closing(_results(config, trial, own, resources)) as results:
+    with closing(_results(config, trial, classes, resources)) as results:
         for result in results:
             tune.report(result)
 
 
 def _results(
-    config: Point, trial: Callable[[Point], Iterator[Report]], own: bytes, resources: Resources
+    config: Point, trial: Callable[[Point], Iterator[Report]], classes: bytes, resources: Resources
 ) -> Generator[dict[str, Any], None, None]:
     """Run a trial, and yield its reports in the form that Tune takes."""
-    with worker.working(own, resources.gpus > 0, max(int(resources.cpus), 1)):
+    with worker.working(classes, resources.gpus > 0, max(int(resources.cpus), 1)):
         for report in trial(_point(config)):
             numbers = {name: value for name, value in report.items() if isinstance(value, float)}
             rung = round(report["progress"] * _RUNGS, 6)
@@ -283,7 +295,7 @@ def _asha(spared: Sequence[Point]) -> Any:
 
 
 def _point(config: dict[str, Any]) -> Point:
-    """A listed point comes whole, as one choice of a grid. Optuna's come as they are."""
+    """Return a trial's point. A listed one is a choice of a grid, and Optuna's is the config."""
     return dict(config.get("point", config))
 
 
@@ -296,11 +308,10 @@ def _optuna(search: Search) -> Any:
         if not isinstance(dimension, Range):
             return tune.choice(dimension)
         if dimension.whole:
-            draw = tune.lograndint if dimension.logarithmic else tune.randint
-            return draw(int(dimension.low), int(dimension.high) + 1)
-        return (tune.loguniform if dimension.logarithmic else tune.uniform)(
-            dimension.low, dimension.high
-        )
+            draw_whole = tune.lograndint if dimension.logarithmic else tune.randint
+            return draw_whole(int(dimension.low), int(dimension.high) + 1)
+        draw = tune.loguniform if dimension.logarithmic else tune.uniform
+        return draw(dimension.low, dimension.high)
 
     space = {name: domain(each) for name, each in search.space.items()}
     sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=search.seed + len(search.earlier))

@@ -102,12 +102,13 @@ class Evaluation:
         upper = self._joined([replace(part.value, values=part.upper) for part in parts])
         return Estimates(self._joined([part.value for part in parts]), lower.values, upper.values)
 
-    def test_estimate(self, model: Model) -> Panel:
-        """Return any model's estimates at the steps of `truth`, made without it."""
+    def test_estimate(self, model: Model | None = None) -> Panel:
+        """Return a model's or the winner's estimates at the steps of `truth`, made without it."""
         parts = []
         for fold in self.test:
-            weights = self._decisions[fold.name].weights_for(model, fold.truth.channels)
-            parts.append(fold.estimate(model, weights))
+            decision = self._decisions[fold.name]
+            tested = model or decision.winner
+            parts.append(fold.estimate(tested, decision.weights_for(tested, fold.truth.channels)))
         return self._joined(parts)
 
     def validation_estimate(self, model: Model) -> tuple[Panel, Panel]:

@@ -1,214 +1,230 @@
 """The report of `sweep`."""
 
 import json
-from typing import Any
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
-import plotly.graph_objects as go
 
-from vsray.report import plots
-from vsray.report.page import Page, Section, Table, about_summary, percent, whole
-from vsray.report.plots import BLUE, GREY, PALETTE
+from vsray.errors import listing
+from vsray.evaluation.choice import CLEAR_WIN
+from vsray.report import comparison, plots
+from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.report.words import figure, with_unit
+from vsray.results.sweep import Augmentation, Effect, SweepResult
+from vsray.store.trials import TrialKind, TrialStatus
 
-_MOST_CURVES, _MOST_ROWS = 60, 500
+_MOST_CURVES = 60
+_MOST_ROWS = 500
+_ANSWERS = {Effect.HELPED: "Yes", Effect.HURT: "No, it hurt", Effect.UNCLEAR: "Not clearly"}
+_LEADERBOARD: Columns = {
+    "method": "Method",
+    "settings": "Settings",
+    "status": "Status",
+    "validation_mae": "Validation MAE",
+    "test_mae": "Test MAE",
+    "test_mse": "Test MSE",
+    "test_rmse": "Test RMSE",
+    "training_seconds": "Training, s",
+    "inference_ms": "An estimate, ms",
+    "memory_mb": ("Process, MiB", whole),
+    "error": "Error",
+}
+_TESTS: Columns = {
+    "method": "Against",
+    "test_mae": "Its test MAE",
+    "difference": "Above the winner's",
+    "p_value": ("p", "{:.2g}".format),
+}
 
 
-def render(
-    lines: list[str],
-    summary: dict[str, Any],
-    spec: dict[str, Any],
-    trials: pd.DataFrame,
-    tests: pd.DataFrame,
-    sensors: pd.DataFrame,
-    examples: dict[str, pd.DataFrame],
-) -> str:
-    unit = summary["unit"]
-    error = f"MAE ({unit})" if unit else "MAE"
+def page(result: SweepResult) -> Page:
+    unit = result.subject.unit
+    axis = f"MAE ({unit})" if unit else "MAE"
     figures = {
-        "Winner": summary["winner"]["model"],
-        "Mean absolute error": with_unit(summary["mae"], unit),
+        "Winner": result.winner["model"],
+        "Mean absolute error": with_unit(result.overall("mae"), unit),
     }
-    figures |= {
-        name.capitalize(): with_unit(summary["methods"][name], unit)
-        for name in summary["baselines"][::-1]
-    }
-    searched, repeats = (trials[trials["kind"] == kind] for kind in ("search", "repeat"))
+    for name in result.baselines:
+        figures[name.capitalize()] = with_unit(result.methods[name], unit)
+    tests = Section(
+        "Is the winner really better?",
+        "A two-sided signed-rank test on the daily errors at all the stations, against the best "
+        "trial of each other method. The p-values are corrected for their number by Holm's rule.",
+        table=Table.of(result.tests, _TESTS),
+    )
+    sensors = result.comparison.targets
+    errors = sensors.set_index("station")["mae"]
+    excerpts = Section(
+        "Measured against estimated",
+        "The end of the test period, with the 90% interval. For `vsray predict` the winner was "
+        "then fitted again, on every reading.",
+        [plots.excerpt(*pair, errors, unit) for pair in result.comparison.examples().items()],
+    )
+    searched = result.of_kind(TrialKind.SEARCH)
     sections = [
-        _leaderboard(trials[trials["kind"] != "repeat"]),
-        *_augmentation(repeats, error),
-        Section(
-            "Is the winner really better?",
-            "Wilcoxon's two-sided test on the test period's daily errors, against the best trial "
-            "of each other method. The p-values are corrected for their number by Holm's rule.",
-            table=Table.of(
-                tests,
-                {
-                    "method": "Against",
-                    "test_mae": "Its test MAE",
-                    "difference": "Above the winner's",
-                    "p_value": ("p", "{:.2g}".format),
-                },
-            ),
-        ),
-        *_curves(searched, error),
-        *_effects(searched, error),
-        *insight_sections(trials["insight"].dropna()),
-        Section(
-            "Measured against estimated",
-            "The end of the test period, with the 90% interval. For `vsray predict` the winner was "
-            "then fitted again, on every reading.",
-            [plots.excerpt(label, rows, sensors["mae"], unit) for label, rows in examples.items()],
-            Table.of(
-                sensors.reset_index(),
-                {
-                    "station": "Station",
-                    "mae": "MAE",
-                    "rmse": "RMSE",
-                    "bias": "Bias",
-                    "coverage": ("In interval", percent),
-                },
-            ),
-        ),
+        _leaderboard(result.leaderboard[:_MOST_ROWS]),
+        _repeats(result.of_kind(TrialKind.REPEAT), axis),
+        tests,
+        _curves(searched, axis),
+        _effects(searched, axis),
+        *insight_sections(result.trials["insight"].dropna()),
+        excerpts,
+        comparison.sensors("Every station", sensors, unit),
     ]
-    return Page(
-        f"Sweep on {spec['dataset']}", lines, about_summary(summary), figures, sections
-    ).html()
+    shown = [section for section in sections if section]
+    title = f"Sweep on {result.spec.dataset}"
+    return Page(title, _finding(result), about(result.subject), figures, shown, _risks(result))
 
 
-def _leaderboard(board: pd.DataFrame) -> Section:
-    settings = [
-        ", ".join(
-            f"{k} {figure(v) if isinstance(v, float) else v}" for k, v in json.loads(each).items()
-        )
-        for each in board["settings"]
-    ]
-    status = board["status"].mask(
-        board["status"] == "stopped", board["progress"].map("stopped at {:.0%}".format)
+def _finding(result: SweepResult) -> list[str]:
+    spec = result.spec
+    unit = result.subject.unit
+    method = result.winner["method"]
+    mae = result.overall("mae")
+    task = f"forecaster of {result.subject.variable} {result.horizon} ahead"
+    if spec.plan:
+        task = f"model for the virtual sensors of {spec.plan}"
+    period = f"over {spec.folds} blocked folds" if spec.folds > 1 else "on the test period"
+    rivals = {name: result.methods[name] for name in result.baselines if name != method}
+    against = " and ".join(f"{with_unit(error, unit)} for {name}" for name, error in rivals.items())
+    best = f"The best {task} is {method}, with a mean absolute error of {with_unit(mae, unit)}"
+    lines = [f"{best} {period}, against {against}." if rivals else f"{best} {period}."]
+    wins = result.comparison.targets["model"].value_counts()
+    if len(wins) > 1:
+        shares = listing([f"{name} at {count:,}" for name, count in wins.items()])
+        lines.append(f"That is over all {wins.sum():,} stations, each with its winner: {shares}.")
+    elif result.winner["kind"] == TrialKind.BASELINE:
+        lines.append(f"No trial beat it by {CLEAR_WIN:.0%} on validation.")
+    if better := [name for name, error in rivals.items() if error < (1 - CLEAR_WIN) * mae]:
+        lines.append(f"It won on validation, but {listing(better)} did better on the test.")
+    counts = result.counts
+    lines.append(
+        f"Of {sum(counts.values())} trials, {counts[TrialStatus.FINISHED]} finished, "
+        f"{counts[TrialStatus.STOPPED]} were stopped early and {counts[TrialStatus.FAILED]} "
+        f"failed. The 90% intervals held {result.overall('coverage'):.0%} of the test readings."
     )
-    columns: dict[str, Any] = {
-        "method": "Method",
-        "settings": "Settings",
-        "status": "Status",
-        "validation_mae": "Validation MAE",
-        "test_mae": "Test MAE",
-        "test_mse": "Test MSE",
-        "test_rmse": "Test RMSE",
-        "training_seconds": "Training, s",
-        "inference_ms": "An estimate, ms",
-        "memory_mb": ("Process, MiB", whole),
-        "error": "Error",
-    }
-    return Section(
-        "Leaderboard",
+    if result.left_out:
+        fate = "Left as they were" if spec.plan else "Left out"
+        lines.append(f"{fate}, with too few readings: {listing(result.left_out, 12)}.")
+    if result.augmentation:
+        lines.append(_augmentation(result.augmentation, unit))
+    return lines
+
+
+def _augmentation(effect: Augmentation, unit: str) -> str:
+    return (
+        f"Did augmentation help? {_ANSWERS[effect.answer]}: {effect.model} has "
+        f"{with_unit(effect.with_, unit)} with {effect.generator} and "
+        f"{with_unit(effect.without, unit)} without, and is better with it for "
+        f"{effect.seeds_better} of {effect.seeds} fresh seeds (p = {effect.p_value:.2g})."
+    )
+
+
+def _risks(result: SweepResult) -> list[str]:
+    failed = result.trials.dropna(subset="error").drop_duplicates("error")
+    risks = [f"{row.method} failed: {row.error}" for row in failed[:3].itertuples()]
+    for method, error in list(result.failures.items())[:3]:
+        risks.append(f"{method} could not compete at every station: {error}")
+    for name in result.untrusted:
+        risks.append(f"The plan's {name} did not compete. If you know it, add --trust {name}.")
+    return risks
+
+
+def _leaderboard(trials: pd.DataFrame) -> Section:
+    stopped = trials["progress"].map("stopped at {:.0%}".format)
+    trials = trials.assign(
+        settings=trials["settings"].map(_settings),
+        status=trials["status"].mask(trials["status"] == TrialStatus.STOPPED, stopped),
+    )
+    text = (
         "In the order of the validation error, which alone chooses. Every score is on real "
-        "readings, whatever a trial trained on. That of a stopped trial is from a sample of them.",
-        table=Table.of(board.assign(settings=settings, status=status)[:_MOST_ROWS], columns),
+        "readings, whatever a trial trained on. In a large network they are those of a sample of "
+        "the stations, and a stopped trial's are a sample of those."
+    )
+    return Section("Leaderboard", text, table=Table.of(trials, _LEADERBOARD))
+
+
+def _settings(stored: str) -> str:
+    return ", ".join(
+        f"{name} {figure(value) if isinstance(value, float) else value}"
+        for name, value in json.loads(stored).items()
     )
 
 
-def _augmentation(repeats: pd.DataFrame, error: str) -> list[Section]:
-    plot = plots.canvas(220, x=f"Test {error}", showlegend=False)
-    plot.add_scatter(
-        x=repeats["test_mae"],
-        y=plots.texts(repeats["method"]),
-        mode="markers",
-        marker={"size": 11, "opacity": 0.7},
-    )
+def _repeats(trials: pd.DataFrame, axis: str) -> Section | None:
+    plot = plots.canvas(220, x=f"Test {axis}", showlegend=False)
+    marker = {"size": 11, "opacity": 0.7}
+    methods = plots.texts(trials["method"])
+    plot.add_scatter(x=trials["test_mae"], y=methods, mode="markers", marker=marker)
     text = (
         "The best trial with synthetic data, and the same without it, each trained again with "
         "fresh seeds for equally many steps. A clear answer needs every seed to agree, a "
         "difference of 1%, and p < 0.05 on the daily errors."
     )
-    return [Section("Did augmentation help?", text, [plot])] * (not repeats.empty)
+    return Section("Did augmentation help?", text, [plot]) if len(trials) else None
 
 
-def _curves(searched: pd.DataFrame, error: str) -> list[Section]:
-    rows = searched[searched["training_curve"].map(lambda costs: np.isfinite(costs).any())][
-        :_MOST_CURVES
-    ]
-    colours = dict(zip(rows["model"].unique(), PALETTE * 9, strict=False))
-    charts = []
-    for column, title in {
-        "validation_curve": f"Validation {error}",
-        "training_curve": "Training cost, scaled",
-    }.items():
-        charts.append(plot := plots.canvas(340, x="Epoch", y=title))
-        for row, again in zip(rows.to_dict("records"), rows["model"].duplicated(), strict=True):
-            name = plots.text(row["model"])
+def _curves(trials: pd.DataFrame, axis: str) -> Section | None:
+    has_epochs = [bool(np.isfinite(costs).any()) for costs in trials["training_curve"]]
+    trials = trials.loc[has_epochs][:_MOST_CURVES]
+    colours = dict(zip(trials["model"].unique(), cycle(plots.PALETTE)))
+    titles = {"validation_curve": f"Validation {axis}", "training_curve": "Training cost, scaled"}
+    charts = {column: plots.canvas(340, x="Epoch", y=title) for column, title in titles.items()}
+    for trial in trials.assign(is_first=~trials["model"].duplicated()).to_dict("records"):
+        for column, plot in charts.items():
             plot.add_scatter(
                 x0=1,
-                y=row[column],
+                y=trial[column],
                 mode="lines+markers",
-                name=name,
-                legendgroup=name,
-                showlegend=not again,
-                hovertext=plots.text(row["settings"]),
-                line={"color": colours[row["model"]], "width": 1.2},
+                name=plots.text(trial["model"]),
+                legendgroup=plots.text(trial["model"]),
+                showlegend=trial["is_first"],
+                hovertext=plots.text(trial["settings"]),
+                line={"color": colours[trial["model"]], "width": 1.2},
                 marker={"size": 4},
             )
-    text = (
-        "A curve that ends early is a trial that was stopped, for lagging behind those before it."
-    )
-    return [Section("Learning curves", text, charts, columns=2)] * (not rows.empty)
+    text = "A curve that ends early is a trial that was stopped, for lagging behind earlier ones."
+    return Section("Learning curves", text, [*charts.values()], columns=2) if colours else None
 
 
-def _effects(searched: pd.DataFrame, error: str) -> list[Section]:
-    rows = searched.dropna(subset="validation_mae")
-    settings = pd.DataFrame(map(json.loads, rows["settings"]), rows.index)
-    settings = rows[["model", "train_from", "generator"]].join(settings)
-    marker = {
-        "size": 8,
-        "opacity": 0.75,
-        "color": np.where(rows["status"] == "finished", BLUE, GREY),
-    }
+def _effects(trials: pd.DataFrame, axis: str) -> Section | None:
+    trials = trials.dropna(subset="validation_mae")
+    settings = pd.DataFrame(map(json.loads, trials["settings"]), trials.index)
+    settings = trials[["model", "train_from", "generator"]].join(settings)
+    colours = np.where(trials["status"] == TrialStatus.FINISHED, plots.BLUE, plots.GREY)
     charts = []
     for name, values in settings.loc[:, settings.nunique() > 1].items():
-        numeric = pd.api.types.is_numeric_dtype(values)
-        kind = (
-            "category"
-            if not numeric
-            else "log"
-            if 0 < 4 * values.min() <= values.max()
-            else "linear"
+        scale = "category"
+        if pd.api.types.is_numeric_dtype(values):
+            scale = "log" if 0 < 4 * values.min() <= values.max() else "linear"
+        plot = plots.canvas(240, x=str(name), y=f"Validation {axis}", xaxis={"type": scale})
+        plot.add_scatter(
+            x=plots.texts(values) if scale == "category" else values,
+            y=trials["validation_mae"],
+            mode="markers",
+            marker={"size": 8, "opacity": 0.75, "color": colours},
+            hovertext=plots.texts(trials["method"]),
+            name="",
         )
-        plot = plots.canvas(240, x=str(name), y=f"Validation {error}", xaxis={"type": kind})
-        along = values if numeric else plots.texts(values)
-        charts.append(
-            plot.add_scatter(
-                x=along,
-                y=rows["validation_mae"],
-                mode="markers",
-                marker=marker,
-                hovertext=plots.texts(rows["method"]),
-                name="",
-            )
-        )
-    text = (
-        "A point for each trial. Grey ones were stopped early, so their error is that of an "
-        "unfinished model."
-    )
-    return [Section("The effect of each setting", text, charts, columns=3)] * bool(charts)
+        charts.append(plot)
+    text = "A point for each trial. Grey ones were stopped early, with an unfinished model."
+    return Section("The effect of each setting", text, charts, columns=3) if charts else None
 
 
 def insight_sections(insights: pd.Series) -> list[Section]:
-    """Of the first TFT among these, from `modelling.insight`."""
+    """Return the section on the first of these results of `explain_tft`, if there is one."""
     if insights.empty:
         return []
-    found = json.loads(insights.iloc[0])
-    weights = pd.Series(found["variables"]).sort_values()
-    variables = plots.canvas(
-        max(260, 22 * len(weights)), x="Mean selection weight", yaxis={"type": "category"}
-    )
+    insight = json.loads(insights.iloc[0])
+    weights = pd.Series(insight["variables"]).sort_values()
+    height = max(260, 22 * len(weights))
+    variables = plots.canvas(height, x="Mean selection weight", yaxis={"type": "category"})
+    variables.add_bar(x=weights.to_numpy(), y=plots.texts(weights.index), orientation="h")
     attention = plots.canvas(260, x="Steps from the latest reading", y="Mean attention")
-    charts: list[go.Figure] = [
-        variables.add_bar(x=weights.to_numpy(), y=plots.texts(weights.index), orientation="h"),
-        attention.add_bar(x=found["steps"], y=found["attention"]),
-    ]
+    attention.add_bar(x=insight["steps"], y=insight["attention"])
     text = (
-        f"Of the best TFT, on held-out readings. Its own 5% and 95% quantiles hold "
-        f"{found['coverage']:.0%} of them; the run's 90% intervals are calibrated apart from "
-        "those."
+        "Of the best TFT, on held-out readings. Its own 5% and 95% quantiles hold "
+        f"{insight['coverage']:.0%} of them; the run's 90% intervals are calibrated apart."
     )
-    return [Section("What the TFT looks at", text, charts, columns=2)]
+    return [Section("What the TFT looks at", text, [variables, attention], columns=2)]

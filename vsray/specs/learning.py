@@ -83,6 +83,7 @@ class Sweep(Study):
     """
 
     command, runner = "sweep", "vsray.studies.sweep.study:run"
+    reporter = "vsray.report.sweeping:page"
     incidental = ("max_concurrent", "cpus_per_trial", "gpus_per_trial", "mlflow")
 
     variable: str
@@ -120,6 +121,8 @@ class Sweep(Study):
     """Fit a model for each station, instead of one for them all."""
     plan: Name | None = None
     """Tune this selection's virtual sensors, instead of a forecaster."""
+    trust: Names = ()
+    """The module:Class of the plan's own model, which competes only if it is named."""
     workers: int | None = Field(default=None, ge=1, le=10_000)
     """Train the best network over all stations on this many workers of Ray Train."""
     max_concurrent: int | None = Field(default=None, ge=1)
@@ -166,7 +169,7 @@ class Sweep(Study):
         return self
 
     def own_code(self) -> list[str]:
-        return names.users_own(*self.models, *self.augment, *self.train_from)
+        return names.users_own(*self.models, *self.augment, *self.train_from, *self.trust)
 
     def other_runs(self) -> list[str]:
         return [self.plan] if self.plan else []

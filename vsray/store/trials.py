@@ -1,6 +1,7 @@
 """Sweeps' trials. Each is a small file of its own, so it can be queried as soon as it ends."""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from typing import Any, Self
 
 import pandas as pd
@@ -25,6 +26,21 @@ SCHEMA = pa.schema(
     | dict.fromkeys([*_SCORES, *_COSTS.split()], pa.float64())
     | dict.fromkeys(_LISTS.split(), pa.list_(pa.float64()))
 )
+
+
+class TrialKind(StrEnum):
+    SEARCH = auto()
+    BASELINE = auto()
+    REPEAT = auto()
+    """With a fresh seed, to tell whether augmentation helps."""
+    PARALLEL = auto()
+    """The best network, trained again over all stations."""
+
+
+class TrialStatus(StrEnum):
+    FINISHED = auto()
+    STOPPED = auto()
+    FAILED = auto()
 
 
 @dataclass(frozen=True)
@@ -56,9 +72,8 @@ class Folder:
 
     @property
     def files(self) -> list[Location]:
-        return [
-            file for file in (self.location / "trials").children() if file.name.endswith(".parquet")
-        ]
+        files = (self.location / "trials").children()
+        return [file for file in files if file.name.endswith(".parquet")]
 
     def write(self, row: dict[str, Any]) -> None:
         with (self.location / "trials" / f"{row['trial']}.parquet").writer() as file:
@@ -66,7 +81,8 @@ class Folder:
 
     def read(self) -> tuple[list[dict[str, Any]], list[Location]]:
         """Return the trials, and the files that are damaged. A sweep runs those trials again."""
-        rows, damaged = [], []
+        rows = []
+        damaged = []
         for file in self.files:
             content = pa.BufferReader(file.read())
             try:

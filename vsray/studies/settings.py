@@ -11,7 +11,7 @@ from vsray.errors import UserError, unknown
 
 
 def converted(text: str) -> Any:
-    """A number or a truth value, if the text is one."""
+    """Return the number or the truth value that a text spells, or else the text."""
     for kind in (int, float):
         with suppress(ValueError):
             return kind(text)
@@ -23,7 +23,7 @@ def settings_of(kind: Any) -> set[str]:
 
 
 def checked(kind: Any, settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings, if the class takes them and its annotations allow their values."""
+    """Return the settings, if the class takes them and its annotations allow their values."""
     hints = get_type_hints(kind, include_extras=True) if dataclasses.is_dataclass(kind) else {}
     takes = settings_of(kind)
     for name, value in settings.items():

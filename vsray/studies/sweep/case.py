@@ -1,8 +1,8 @@
-"""What a sweep is about: its problems, and how a trial's settings become a model and its data."""
+"""What a sweep is about: its groups of stations, their folds, and the model of a trial."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,131 +10,144 @@ import safetensors.numpy
 
 from vsray.engine import tasks
 from vsray.engine.memo import Memo
-from vsray.evaluation import splits
-from vsray.evaluation.splits import FEWEST_READINGS, Role
-from vsray.hashes import hashed
+from vsray.evaluation.splitters import NothingHeldOut, Splitter
+from vsray.hashes import checksum, hashed
 from vsray.locations import Location
 from vsray.modelling import synthesis
+from vsray.modelling.evaluation import Evaluation, evaluate
 from vsray.modelling.models import tunable
 from vsray.modelling.problem import Problem, Synthetic
-from vsray.modelling.protocols import SingleModel
-from vsray.modelling.windowed import Windowed
+from vsray.modelling.protocols import Fitted, Model, SingleModel
 from vsray.modelling.windows import WindowSpec
-from vsray.network import Array
 from vsray.network.panel import Panel
 from vsray.store import cache
-from vsray.studies import virtual_training_data
+from vsray.studies.sweep.groups import Group
 from vsray.studies.sweep.space import NONE, Config
-from vsray.studies.virtual_training_data import PHYSICAL
+from vsray.studies.virtual_training_data import PHYSICAL, virtual
 
-EVERYTHING = -1
-"""In place of a fold: all readings train."""
-_FEWEST_TO_TRAIN = 10
 _SYNTHETIC = 20_000  # windows from one generator, which trials draw on
-
-
-@dataclass(frozen=True)
-class Group:
-    """Stations that share one fitted model."""
-
-    panel: tasks.Ref[Panel]
-    inputs: list[str]
-    """Empty for a forecaster, whose inputs are its targets."""
-    targets: list[str]
-    others: tasks.Ref[Panel] | None = None
-    """What virtual sensors go by, if not the group's own stations."""
 
 
 @dataclass(frozen=True)
 class Case:
     groups: Sequence[Group]
+    sample: Sequence[Group]
+    """The groups that the trials train on."""
+    splitter: Splitter
     horizon: int
-    folds: int
-    training_steps: int | None
     longest_window: int
+    training_readings: int | None
+    """How many of each station's latest training readings a model learns from."""
+    plan_models: Mapping[str, Model]
+    """The baselines of a sweep that tunes a plan, by name."""
+    virtual_inputs: tasks.Ref[Panel] | None
+    """What virtual training data is estimated from."""
     places: pd.DataFrame
     seed: int
     memo: Memo
-    cache: Location
+    scratch: Location
 
-    def model(self, config: Config) -> SingleModel:
+    def model(self, config: Config, name: str) -> Model:
+        """Return a trial's model, under a name that tells it from others in an evaluation."""
+        if not config.window:
+            return self.plan_models[config.model]
         model = tunable(config.model, self.horizon > 0, config.window)
-        model = replace(model, settings=model.settings | config.settings)
-        if isinstance(model, Windowed) and config.generator != NONE:
-            return replace(model, generator=config.generator, share=config.share)
-        return model
-
-    def problem(self, group: int, fold: int) -> Problem:
-        """With every reading, and their roles in that fold."""
-        own = self.groups[group]
-        panel = tasks.get(own.panel)
-        targets = panel.at(own.targets)
-        roles = self._roles(targets, fold)
-        if fold != EVERYTHING:  # a station with no training readings cannot be scaled, or judged
-            trained = (targets.mask & (roles == Role.TRAINING)).sum(axis=0)
-            enough = np.clip(trained.max() / 2, _FEWEST_TO_TRAIN, FEWEST_READINGS)
-            roles = np.where(trained >= enough, roles, Role.UNUSED)
-        inputs = targets if self.horizon else panel.at(own.inputs)
-        return Problem(inputs, targets, roles, self.horizon, self.places)
-
-    def _roles(self, targets: Panel, fold: int) -> Array:
-        steps = len(targets.grid)
-        if fold == EVERYTHING:
-            roles = np.full((steps, 1), Role.TRAINING)
-        elif self.folds > 1:
-            roles = splits.blocked_folds(targets, self.folds, self.longest_window + self.horizon)[
-                fold
-            ]
-        elif self.horizon:  # pooled stations share their weather, so they must share their cuts
-            roles = np.digitize(np.arange(steps), splits.shared_cuts(steps))[:, None]
-        else:
-            roles = splits.later_in_time(targets)
-        later = np.cumsum((roles == Role.TRAINING)[::-1], axis=0)[::-1]
-        return np.where(
-            (roles == Role.TRAINING) & (later > (self.training_steps or steps)), Role.UNUSED, roles
-        )
-
-    def training(self, group: int, fold: int, config: Config) -> Problem:
-        """What a trial learns from. Its virtual and synthetic data are made once, for all
-        trials."""
-        known = self.problem(group, fold).known(Role.TRAINING)
-        if config.train_from != PHYSICAL:
-            key = hashed(group, fold, config.train_from)
-            known = replace(
-                known, targets=self.memo.once(key, _virtual, self, group, fold, config.train_from)
-            )
+        changes: dict[str, Any] = {"settings": model.settings | config.settings}
         if config.generator != NONE:
-            plain = Config(
-                "",
-                config.train_from,
-                config.generator,
-                generator_settings=config.generator_settings,
-            )
-            key = hashed(group, fold, json.dumps(asdict(plain), sort_keys=True))[:24]
-            made = self.memo.once(
-                key, _synthetic, self, group, fold, plain, self.cache / f"{key}.safetensors"
-            )
-            known = replace(known, synthetic={config.generator: made})
-        return known
+            changes |= {"generator": config.generator, "share": config.share}
+        without_groups = replace(self, groups=(), sample=())  # a model travels with every task
+        return TrialModel(name, replace(model, **changes), config, without_groups)
 
-
-def _virtual(case: Case, group: int, fold: int, source: str) -> Panel:
-    known, others = case.problem(group, fold).readings(Role.TRAINING), case.groups[group].others
-    return virtual_training_data.virtual(
-        source, known, tasks.get(others) if others else known, case.places, case.seed
-    )
-
-
-def _synthetic(case: Case, group: int, fold: int, config: Config, file: Location) -> Synthetic:
-    """The file lets a sweep that was killed go on without fitting the generator again."""
-    if (content := cache.recall(file)) is None:
-        known = case.training(group, fold, replace(config, generator=NONE))
-        frame = WindowSpec(case.longest_window, "sequence", "last" if case.horizon else "profile")
-        count = _SYNTHETIC if case.horizon else _SYNTHETIC // 5
-        made = synthesis.for_problem(
-            known, frame, config.generator, config.generator_settings, count, case.seed
+    def evaluation(self, group: Group, models: Sequence[Model]) -> Evaluation:
+        """Return the evaluation of some models at a group's stations, with nothing fitted yet."""
+        panel = tasks.get(group.panel)
+        problem = Problem(
+            panel.at(group.inputs),
+            panel.at(group.targets),
+            horizon=self.horizon,
+            places=self.places,
         )
-        arrays = {name: np.ascontiguousarray(each) for name, each in made._asdict().items()}
-        content = safetensors.numpy.save(arrays)
-        cache.remember(file, content)
-    return Synthetic(**safetensors.numpy.load(content))
+        whole = evaluate(problem, models, NothingHeldOut(), seed=self.seed, prepare=self._latest)
+        if not group.judged:
+            return whole
+        problem = replace(problem, targets=panel.at(group.judged))
+        judged = evaluate(problem, models, self.splitter, seed=self.seed, prepare=self._latest)
+        # The fit that is validated is also the one that is tested, which halves a sweep's work.
+        tests = [
+            replace(test, known=validation.known, fits=validation.fits)
+            for validation, test in zip(judged.validation, judged.test, strict=True)
+        ]
+        return replace(judged, test=tests, everything=whole.everything)
+
+    def _latest(self, problem: Problem) -> Problem:
+        if not self.training_readings:
+            return problem
+        from_the_end = np.cumsum(problem.targets.mask[::-1], axis=0)[::-1]
+        return replace(
+            problem, targets=problem.targets.where(from_the_end <= self.training_readings)
+        )
+
+
+@dataclass(frozen=True)
+class TrialModel(SingleModel):
+    """A model together with the virtual or synthetic data that it trains on."""
+
+    name: str
+    model: SingleModel
+    config: Config
+    case: Case
+
+    @property
+    def neural(self) -> bool:
+        return self.model.neural
+
+    def suits(self, problem: Problem) -> bool:
+        return self.model.suits(problem)
+
+    def fit(self, problem: Problem, seed: int) -> Fitted:
+        return self.model.fit(self.training(problem), seed)
+
+    def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple[Fitted, float]]:
+        return self.model.fit_epochs(self.training(problem), seed)
+
+    def training(self, problem: Problem) -> Problem:
+        """Return what it learns from. Trials that need the same data make it once between them."""
+        config = self.config
+        targets = problem.targets
+        key = hashed(targets.channels, checksum(targets.values.tobytes()), config.train_from)
+        if config.train_from != PHYSICAL:
+            problem = replace(problem, targets=self.case.memo.once(key, self._virtual, problem))
+        if config.generator == NONE:
+            return problem
+        key = hashed(key, config.generator, config.generator_settings)[:24]
+        windows = self.case.memo.once(key, self._synthetic, problem, key)
+        return replace(problem, synthetic={config.generator: windows})
+
+    def _virtual(self, problem: Problem) -> Panel:
+        case = self.case
+        inputs = tasks.get(case.virtual_inputs) if case.virtual_inputs else problem.targets
+        return virtual(self.config.train_from, problem.targets, inputs, case.places, case.seed)
+
+    def _synthetic(self, problem: Problem, key: str) -> Synthetic:
+        """Generate windows. Their file spares a sweep that was killed from fitting again."""
+        case = self.case
+        file = case.scratch / f"{key}.safetensors"
+        if (content := cache.recall(file)) is None:
+            spec = WindowSpec(
+                case.longest_window, "sequence", "last" if case.horizon else "profile"
+            )
+            count = _SYNTHETIC if case.horizon else _SYNTHETIC // 5
+            windows = synthesis.for_problem(
+                problem,
+                spec,
+                self.config.generator,
+                self.config.generator_settings,
+                count,
+                case.seed,
+            )
+            arrays = {
+                name: np.ascontiguousarray(array) for name, array in windows._asdict().items()
+            }
+            content = safetensors.numpy.save(arrays)
+            cache.remember(file, content)
+        return Synthetic(**safetensors.numpy.load(content))

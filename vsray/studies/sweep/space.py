@@ -1,7 +1,7 @@
 """The search space: its dimensions, and the trials that are drawn from it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import cycle, islice, product
 from math import prod
@@ -13,6 +13,7 @@ from vsray import names
 from vsray.engine.tuning import Dimension, Point, Range
 from vsray.errors import UserError, unknown
 from vsray.methods.generators import GENERATORS
+from vsray.modelling.models import tunable
 from vsray.modelling.windowed import READERS
 from vsray.specs import Sweep
 from vsray.studies.settings import checked, converted, settings_of
@@ -21,7 +22,7 @@ from vsray.studies.virtual_training_data import PHYSICAL
 NONE = "none"
 MOST_TRIALS = 10_000
 _CHOICES = ("model", "train_from", "generator")
-_DEFAULTS: dict[str, Dimension] = {
+_NETWORK_DEFAULTS: dict[str, Dimension] = {
     "hidden": (32, 16, 48),
     "rate": Range(0.002, 0.012),
     "dropout": (0.05, 0.0, 0.15),
@@ -38,120 +39,128 @@ class Config:
     generator: str = NONE
     share: float = 0.0
     window: int = 0
+    """Without one, the model is a plan's baseline, which is taken as it is."""
     settings: dict[str, Any] = field(default_factory=dict)
     generator_settings: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def method(self) -> str:
+        """The name that its model and training data have in tables, whatever the settings."""
+        name = self.model if self.train_from == PHYSICAL else f"{self.model} from {self.train_from}"
+        return name if self.generator == NONE else f"{name} with {self.generator}"
+
     def flat(self) -> dict[str, Any]:
-        own = {f"{self.generator}.{name}": value for name, value in self.generator_settings.items()}
+        """Return all its settings, named as in `--space`."""
         sizes = {"window": self.window, "share": self.share}
-        return {name: value for name, value in sizes.items() if value} | self.settings | own
+        flat = {name: size for name, size in sizes.items() if size} | self.settings
+        return flat | {f"{self.generator}.{k}": v for k, v in self.generator_settings.items()}
 
 
 @dataclass(frozen=True)
 class Space:
     dimensions: dict[str, Dimension]
-    takes: dict[str, set[str]]
-    """The names of each model's settings."""
+    settings: dict[str, set[str]]
+    """By model, the dimensions that set it without a prefix."""
 
     @classmethod
-    def of(cls, spec: Sweep, window: int, estimators: Mapping[str, str]) -> Self:
-        """`estimators` names each model's. Every value is tried on its class here, before any
-        trial."""
-        kinds = {model: names.load("model", each, READERS) for model, each in estimators.items()}
-        takes = {model: settings_of(kind) for model, kind in kinds.items()}
-        makers = {
-            name: names.load("generator", name, GENERATORS) for name in spec.augment if name != NONE
+    def of(cls, spec: Sweep, window: int) -> Self:
+        """Read a request's space. Every value is tried on its class here, before any trial."""
+        classes = {
+            name: names.load("model", tunable(name, forecast=not spec.plan).estimator, READERS)
+            for name in spec.models
         }
-        owners: dict[str, list[Any]] = {"window": [], "share": []}
-        for name, kind in (makers | kinds).items():
-            for setting in settings_of(kind):
-                owners.setdefault(f"{name}.{setting}", []).append(kind)
-                if name in kinds:
-                    owners.setdefault(setting, []).append(kind)
-        given = {name: _dimension(name, value) for name, value in spec.space.items()}
-        for name, dimension in given.items():
-            if name not in owners:
-                raise unknown("setting of these models and generators named", name, owners)
-            for value, kind in product(_ends(dimension), owners[name]):
-                checked(kind, {name.rpartition(".")[2]: value})
-        neural = any("epoch_rows" in each for each in takes.values())
-        varied = {} if spec.search == "grid" or not neural else _DEFAULTS
-        lists = dict(zip(_CHOICES, (spec.models, spec.train_from, spec.augment), strict=True))
-        dimensions = {"window": (window,), "share": (0.5,), **varied, **given, **lists}
-        if not all(isinstance(each, int) and each > 0 for each in _ends(dimensions["window"])):
+        given = {name: _dimension(name, values) for name, values in spec.space.items()}
+        _check(given, classes, [name for name in spec.augment if name != NONE])
+        networks = [name for name, kind in classes.items() if "epoch_rows" in settings_of(kind)]
+        defaults = _NETWORK_DEFAULTS if networks and spec.search != "grid" else {}
+        choices = dict(zip(_CHOICES, (spec.models, spec.train_from, spec.augment), strict=True))
+        dimensions = {"window": (window,), "share": (0.5,), **defaults, **given, **choices}
+        if not all(isinstance(size, int) and size > 0 for size in _ends(dimensions["window"])):
             raise UserError("In the space, window must be a whole number of steps, from 1 up.")
-        if not all(
-            isinstance(each, float) and 0 < each <= 0.95 for each in _ends(dimensions["share"])
-        ):
+        if not all(isinstance(s, float) and 0 < s <= 0.95 for s in _ends(dimensions["share"])):
             raise UserError("In the space, share must lie above 0 and at most at 0.95.")
-        # The default dimensions are the networks' own, whatever another model calls its settings.
-        takes = {
-            model: own if "epoch_rows" in own else own & {n.rpartition(".")[2] for n in given}
-            for model, own in takes.items()
+        # The defaults are for the networks alone, whatever another model calls its settings.
+        settings = {
+            name: settings_of(kind) & set(dimensions if name in networks else given)
+            for name, kind in classes.items()
         }
-        return cls(dimensions, takes)
+        return cls(dimensions, settings)
 
     @property
     def longest_window(self) -> int:
         return max(_ends(self.dimensions["window"]))
 
     def config(self, point: Point) -> Config:
-        model, generator = point["model"], point["generator"]
-
-        def own(prefix: str) -> dict[str, Any]:
-            return {n.removeprefix(prefix): v for n, v in point.items() if n.startswith(prefix)}
-
-        settings = {
-            name: point[name]
-            for name in sorted(self.takes[model] & set(point) - {"window", "share"})
-        }
-        share = point["share"] * (generator != NONE)
+        model = point["model"]
+        generator = point["generator"]
+        plain = {name: point[name] for name in sorted(self.settings[model] - {"window", "share"})}
         return Config(
-            model,
-            point["train_from"],
-            generator,
-            share,
-            point["window"],
-            settings | own(f"{model}."),
-            own(f"{generator}.") if generator != model else {},
+            model=model,
+            train_from=point["train_from"],
+            generator=generator,
+            share=0.0 if generator == NONE else point["share"],
+            window=point["window"],
+            settings=plain | _prefixed(point, f"{model}."),
+            generator_settings=_prefixed(point, f"{generator}.") if generator != model else {},
         )
 
     def points(self, search: str, count: int | None, seed: int) -> list[Point]:
-        """Up to `count` different trials. Every model, source and generator has one before any has
-        a second, and the first has each list's first value and each range's middle."""
-        found: dict[str, Point] = {}
+        """Return up to `count` different trials, with each method once before any has a second.
+
+        A method's first trial has each list's first value and each range's middle.
+        """
+        by_config: dict[str, Point] = {}
         for point in self._grid() if search == "grid" else self._random(seed, 20 * (count or 0)):
-            found.setdefault(repr(self.config(point)), point)
-            if len(found) == count:
+            by_config.setdefault(repr(self.config(point)), point)
+            if len(by_config) == count:
                 break
-        return list(found.values())
+        return list(by_config.values())
 
     @property
     def combinations(self) -> int:
         return prod(len(_ends(self.dimensions[name])) for name in _CHOICES)
 
     def _grid(self) -> Iterator[Point]:
-        values = {
-            name: [_within(each, share) for share in (0.5, 0, 1)]
-            if isinstance(each, Range)
-            else each
-            for name, each in self.dimensions.items()
-        }
-        if prod(map(len, values.values())) > 10 * MOST_TRIALS:
+        values = [
+            [each.at(share) for share in (0.5, 0, 1)] if isinstance(each, Range) else each
+            for each in self.dimensions.values()
+        ]
+        if prod(map(len, values)) > 10 * MOST_TRIALS:
             raise UserError(f"The grid has over {MOST_TRIALS:,} trials. Use --search random.")
-        return (dict(zip(values, point, strict=True)) for point in product(*values.values()))
+        return (dict(zip(self.dimensions, point, strict=True)) for point in product(*values))
 
     def _random(self, seed: int, count: int) -> Iterator[Point]:
         random = np.random.default_rng(seed)
-        choices = cycle(product(*(_ends(self.dimensions[name]) for name in _CHOICES)))
-        for number, choice in enumerate(islice(choices, count)):
-            first = number < self.combinations
-            yield {
-                name: _within(each, 0.5 if first else random.random())
-                if isinstance(each, Range)
-                else each[0 if first else random.integers(len(each))]
-                for name, each in self.dimensions.items()
-            } | dict(zip(_CHOICES, choice, strict=True))
+        methods = cycle(product(*(_ends(self.dimensions[name]) for name in _CHOICES)))
+        for number, method in enumerate(islice(methods, count)):
+            is_first = number < self.combinations
+            point = {}
+            for name, dimension in self.dimensions.items():
+                if isinstance(dimension, Range):
+                    point[name] = dimension.at(0.5 if is_first else random.random())
+                else:
+                    point[name] = dimension[0 if is_first else random.integers(len(dimension))]
+            yield point | dict(zip(_CHOICES, method, strict=True))
+
+
+def _prefixed(point: Point, prefix: str) -> dict[str, Any]:
+    return {name.removeprefix(prefix): point[name] for name in point if name.startswith(prefix)}
+
+
+def _check(given: dict[str, Dimension], models: dict[str, Any], generators: list[str]) -> None:
+    """Refuse a setting that no class has, and a value that its class does not allow."""
+    classes = {name: names.load("generator", name, GENERATORS) for name in generators} | models
+    owners: dict[str, list[Any]] = {"window": [], "share": []}
+    for name, kind in classes.items():
+        for setting in settings_of(kind):
+            owners[f"{name}.{setting}"] = [kind]
+            if name in models:
+                owners.setdefault(setting, []).append(kind)
+    for name, dimension in given.items():
+        if name not in owners:
+            raise unknown("setting of these models and generators named", name, owners)
+        for value, kind in product(_ends(dimension), owners[name]):
+            checked(kind, {name.rpartition(".")[2]: value})
 
 
 def _dimension(name: str, given: tuple[str, ...]) -> Dimension:
@@ -169,12 +178,3 @@ def _dimension(name: str, given: tuple[str, ...]) -> Dimension:
 
 def _ends(dimension: Dimension) -> tuple[Any, ...]:
     return (dimension.low, dimension.high) if isinstance(dimension, Range) else dimension
-
-
-def _within(span: Range, share: float) -> float:
-    value = (
-        span.low * (span.high / span.low) ** share
-        if span.logarithmic
-        else span.low + (span.high - span.low) * share
-    )
-    return round(value) if span.whole else min(max(float(f"{value:.3g}"), span.low), span.high)

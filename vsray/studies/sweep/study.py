@@ -1,198 +1,234 @@
-"""The steps of a sweep."""
+"""Sweep: try models on a sample of the stations, and evaluate the best of them on all."""
 
 import json
 from dataclasses import dataclass, replace
 from functools import partial
-
-import numpy as np
-import pandas as pd
+from typing import cast
 
 from vsray.data.blocks import DistributedPanel
 from vsray.data.context import Context
-from vsray.data.places import places_of
+from vsray.data.places import places_of, require_positions
+from vsray.data.predictors import predictor_of
 from vsray.data.scope import Scope
 from vsray.engine import memo, parallel, progress, tasks, tuning
 from vsray.errors import UserError
+from vsray.evaluation.splits import CUTS
+from vsray.evaluation.splitters import CrossValidation, LaterInTime
 from vsray.methods.sequence import NETWORKS
-from vsray.modelling.contest import simplest_best
-from vsray.modelling.models import PERSISTENCE, tunable
-from vsray.network.clock import SECOND, parse_duration
-from vsray.results.findings import Findings
+from vsray.modelling.models import PERSISTENCE, candidates
+from vsray.network.clock import SECOND, format_duration, parse_duration
+from vsray.network.stations import POSITION
+from vsray.results.base import Subject
+from vsray.results.comparison import ModelComparison
+from vsray.results.sweep import SweepResult
 from vsray.specs import Sweep
-from vsray.store.trials import Folder
-from vsray.studies.sweep import final, layout, trial
-from vsray.studies.sweep.case import EVERYTHING, Case
-from vsray.studies.sweep.findings import findings
+from vsray.store.trials import Folder, TrialKind, TrialStatus
+from vsray.studies.sweep import finalists, groups, trial
+from vsray.studies.sweep.case import Case, TrialModel
+from vsray.studies.sweep.finalists import Finalist, Fits
+from vsray.studies.sweep.plan import TunedPlan
+from vsray.studies.sweep.shared_network import SharedNetwork
 from vsray.studies.sweep.space import NONE, Config, Space
-from vsray.studies.sweep.trial_log import FAILED, FINISHED, TrialLog, config_of
+from vsray.studies.sweep.trial_log import TrialLog
+from vsray.studies.virtual_training_data import PHYSICAL
 
 _TRIALS = 12
+_TRIALS_WITH_TIME_LIMIT = 1000
+_PLAN_WINDOW = 12
+_MOST_WINDOW = 2000
 
 
-def run(spec: Sweep, context: Context) -> Findings:
-    tuned = layout.Tuned.open(spec, context)
-    plan = tuned.own if tuned else None
+def run(spec: Sweep, context: Context) -> SweepResult:
+    plan = TunedPlan.open(spec.plan, spec, context) if spec.plan else None
     scope = Scope.of(context.dataset, spec.variable, spec, spec.step)
-    scope = replace(scope, step=plan.step, holidays=plan.holidays) if plan else scope
-    models = {name: tunable(name, forecast=not plan) for name in spec.models}
-    window = (
-        scope.steps("--window", spec.window) if spec.window else 12 if plan else scope.usual_window
-    )
-    space = Space.of(spec, window, {name: each.estimator for name, each in models.items()})
+    if plan:
+        scope = replace(scope, step=plan.predictor.step, holidays=plan.predictor.holidays)
+    usual_window = _PLAN_WINDOW if plan else scope.usual_window
+    space = Space.of(spec, scope.steps("--window", spec.window or str(usual_window)))
     horizon = 0 if plan else scope.steps("--horizon", spec.horizon or "1")
     training = scope.steps("--train-for", spec.train_for) if spec.train_for else None
-    layout.check(spec, scope, space, list(models.values()), horizon, training)
+    _check(spec, scope, space.longest_window, horizon, training)
     resources = tuning.Resources(spec.cpus_per_trial, spec.gpus_per_trial, spec.max_concurrent)
     resources.check()
     parallel.check_workers(spec.workers or 0)
 
     with context.stage("reading"):
         network = DistributedPanel.load(scope)
-        groups, sampled = layout.groups_of(spec, network, plan)
+        every_group = groups.groups_of(spec, network, plan.predictor if plan else None)
     folder = Folder.of(context.store, context.name, context.fingerprint)
-    log = TrialLog(
-        folder, {"run": context.name, "dataset": spec.dataset, "variable": scope.variable}
+    buffer = space.longest_window + horizon
+    case = Case(
+        groups=every_group,
+        sample=groups.sample_of(spec, every_group),
+        splitter=CrossValidation(spec.folds, buffer) if spec.folds > 1 else LaterInTime(),
+        horizon=horizon,
+        longest_window=space.longest_window,
+        training_readings=training,
+        plan_models=plan.baselines() if plan else {},
+        virtual_inputs=groups.virtual_inputs(spec, network),
+        places=places_of(scope.stations, None),
+        seed=spec.seed,
+        memo=memo.start(),
+        scratch=folder.scratch,
     )
+    log = TrialLog(folder, spec.dataset, scope.variable)
     if log.rows:
         progress.say(f"Resuming, with {len(log.rows)} trials done.")
-    places = places_of(scope.stations, None)
-    case = Case(
-        groups,
-        horizon,
-        spec.folds,
-        training,
-        space.longest_window,
-        places,
-        spec.seed,
-        memo.start(),
-        folder.scratch,
-    )
-    sweep = _Sweep(spec, case, space, sampled, log)
-    baselines = [
-        Config(
-            name,
-            window=0
-            if plan
-            else min(max(space.longest_window, scope.usual_window), len(scope.grid) // 8),
-        )
-        for name in (layout.rivals_of(plan) if plan else (PERSISTENCE, "ridge"))
-    ]
+    trials = _Trials(spec, case, space, log)
+    window = min(max(space.longest_window, usual_window), len(scope.grid) // 8)
+    forecasters = [Config(name, window=window) for name in (PERSISTENCE, "ridge")]
+    baselines = list(map(Config, case.plan_models)) or forecasters
+
     with context.stage("trials"):
-        sweep.search(resources, context.work.id)
-        sweep.plain_trials("baseline", [(config, spec.seed) for config in baselines])
+        trials.search(resources, context.work.id)
+        trials.run(TrialKind.BASELINE, [(config, spec.seed) for config in baselines])
     with context.stage("finalists"):
-        finalists = sweep.finalists()
-        sweep.plain_trials(
-            "repeat", [(c, spec.seed + n) for c in finalists for n in range(1, spec.seeds + 1)]
-        )
-        states = sweep.in_parallel() if spec.workers else {}
+        trials.repeat_augmentation()
+        fitted = trials.train_in_parallel(spec.workers, network) if spec.workers else {}
     with context.stage("fitting"):
-        winner = sweep.winner(baselines)
-        if winner["kind"] == "parallel":
-            states[EVERYTHING] = final.trained(
-                case, config_of(winner), EVERYTHING, spec.workers or 1, folder
-            )
-        results = final.fit(case, config_of(winner), states if winner["kind"] == "parallel" else {})
-    with context.stage("report"):
-        folder.scratch.delete()
-        return findings(spec, network, case, log, winner, results, tuned)
+        entrants = trials.finalists(baselines, list(fitted))
+        results = finalists.evaluated(case, entrants, fitted)
+    folder.scratch.delete()
+
+    predictor = predictor_of([network], scope.grid, [each.model for each in results if each.model])
+    wanted = {c.station for c in plan.predictor.targets} if plan else network.station_stats.index
+    return SweepResult(
+        spec=spec,
+        subject=Subject.of(scope),
+        horizon=format_duration(horizon * scope.step) if horizon else None,
+        trials=log.frame(*TrialKind),
+        comparison=ModelComparison.joined([each.comparison for each in results if each.comparison]),
+        losses=finalists.joined_losses(results, [entrant.method for entrant in entrants]),
+        failures={name: error for each in results for name, error in each.failures.items()},
+        left_out=sorted(set(wanted) - {channel.station for channel in predictor.targets}),
+        kept=plan.stored.kept if plan else None,
+        untrusted=plan.untrusted if plan else [],
+        tensorboard=folder.logs.uri,
+        positions=scope.stations[POSITION],
+        predictor=plan.renewed(predictor) if plan else predictor,
+    )
+
+
+def _check(spec: Sweep, scope: Scope, window: int, horizon: int, training: int | None) -> None:
+    """Refuse, before any trial, what the record or the models cannot give."""
+    steps = len(scope.grid)
+    share = CUTS[0] if spec.folds == 1 else 1 / spec.folds / 3
+    available = min(int(share * steps), training or steps, _MOST_WINDOW)
+    if window + horizon >= available:
+        raise UserError(
+            f"A window of {window} steps and a horizon of {horizon} are too long: of the record's "
+            f"{steps:,} steps, they must fit into {available:,}. Shorten --window."
+        )
+    others = [name for name in spec.models if name not in NETWORKS]
+    if spec.plan and others and set(spec.augment) != {NONE}:
+        raise UserError(
+            f"With --plan only the networks can train on synthetic windows, not {others[0]}."
+        )
+    sources = candidates([name for name in spec.train_from if name != PHYSICAL])
+    require_positions(sources, places_of(scope.stations, None))
 
 
 @dataclass(frozen=True)
-class _Sweep:
+class _Trials:
+    """Runs the trials that the log does not have yet."""
+
     spec: Sweep
     case: Case
     space: Space
-    sampled: int
-    """How many of the groups a trial trains on."""
     log: TrialLog
 
     def search(self, resources: tuning.Resources, attempt: str) -> None:
-        spec, space, log = self.spec, self.space, self.log
-        count = spec.trials or (
-            None
-            if spec.search == "grid"
-            else 1000
-            if spec.time_limit
-            else max(_TRIALS, space.combinations)
-        )
+        search = self._remaining_search()
+
+        def ended(point: tuning.Point, reports: list[tuning.Report]) -> None:
+            self.log.record(TrialKind.SEARCH, self.space.config(point), search.seed, reports, point)
+
+        if search.count:
+            work = partial(trial.at_point, self.case, self.space)
+            logs = self.log.folder.logs / attempt
+            tuning.run(work, search, resources, ended, logs, self.spec.mlflow)
+        searched = self.log.frame(TrialKind.SEARCH)
+        if len(searched) and (searched["status"] == TrialStatus.FAILED).all():
+            self.log.folder.location.delete()
+            first = searched["error"].iloc[0]
+            raise UserError(f"All {len(searched)} trials failed. The first said: {first}")
+
+    def _remaining_search(self) -> tuning.Search:
+        spec = self.spec
+        space = self.space
+        usual = _TRIALS_WITH_TIME_LIMIT if spec.time_limit else max(_TRIALS, space.combinations)
+        count = spec.trials or (None if spec.search == "grid" else usual)
         points = space.points(spec.search, count, spec.seed)
-        further = (
-            len(points) - min(len(points), space.combinations) if spec.search == "optuna" else 0
-        )
-        done = log.frame().query("kind == 'search'")
-        todo = [
-            point
-            for point in points[: len(points) - further]
-            if log.key("search", space.config(point), spec.seed, point) not in log.rows
-        ]
-        further = max(len(points) - len(done) - len(todo), 0)
+        listed = points[: space.combinations] if spec.search == "optuna" else points
+        key = partial(self.log.key, TrialKind.SEARCH, seed=spec.seed)
+        to_run = [p for p in listed if key(space.config(p), point=p) not in self.log.rows]
+        done = self.log.frame(TrialKind.SEARCH)
         scored = done.dropna(subset="validation_mae")
-        search = tuning.Search(
-            todo,
-            further,
-            space.dimensions,
-            list(zip(map(json.loads, scored["point"]), scored["validation_mae"], strict=True)),
-            spec.seed,
+        return tuning.Search(
+            points=to_run,
+            further=max(len(points) - len(done) - len(to_run), 0),
+            space=space.dimensions,
+            earlier=list(
+                zip(map(json.loads, scored["point"]), scored["validation_mae"], strict=True)
+            ),
+            seed=spec.seed,
             asha=spec.asha and spec.folds == 1,
             spared=list({point["model"]: point for point in reversed(points)}.values()),
             seconds=parse_duration(spec.time_limit) / SECOND if spec.time_limit else None,
         )
 
-        def ended(point: tuning.Point, reports: list[tuning.Report], error: str) -> None:
-            log.record("search", space.config(point), spec.seed, reports, error, point)
-
-        if todo or further:
-            work = partial(trial.at_point, self.case, space, self.sampled)
-            tuning.run(work, search, resources, ended, log.folder.logs / attempt, spec.mlflow)
-        found = log.frame().query("kind == 'search'")
-        if len(found) and (found["status"] == FAILED).all():
-            log.folder.location.delete()
-            raise UserError(
-                f"All {len(found)} trials failed. The first said: {found['error'].iloc[0]}"
-            )
-
-    def plain_trials(self, kind: str, wanted: list[tuple[Config, int]]) -> None:
-        """Those that need no scheduler."""
-        todo = [each for each in wanted if self.log.key(kind, *each) not in self.log.rows]
+    def run(self, kind: TrialKind, wanted: list[tuple[Config, int]]) -> None:
+        """Run trials, each with its seed, to their end and without a scheduler."""
+        to_run = [pair for pair in wanted if self.log.key(kind, *pair) not in self.log.rows]
         gpu = self.spec.gpus_per_trial > 0
-        refs = [
-            tasks.submit(trial.finished, self.case, c, self.sampled, seed, gpu=gpu)
-            for c, seed in todo
-        ]
+        refs = [tasks.submit(trial.to_the_end, self.case, c, seed, gpu=gpu) for c, seed in to_run]
         for number, reports in tasks.finished(refs, f"Trials, as {kind}s"):
-            self.log.record(kind, *todo[number], reports, reports[-1].get("error", ""))
+            self.log.record(kind, *to_run[number], reports, None)
 
-    def _searched(self) -> pd.DataFrame:
-        """The best first. Of those that were stopped, the one that got furthest."""
-        rows = self.log.frame().query(f"kind == 'search' and status != '{FAILED}'")
-        return rows.sort_values("progress", ascending=False, kind="stable")
+    def _searched(self) -> list[Config]:
+        """Return the best trial first, and of those that were stopped the one that got furthest."""
+        rows = self.log.frame(TrialKind.SEARCH)
+        rows = rows[rows["status"] != TrialStatus.FAILED]
+        rows = rows.sort_values("progress", ascending=False, kind="stable")
+        return list(map(self.log.config, rows["trial"]))
 
-    def finalists(self) -> list[Config]:
-        """The best trial with synthetic data, and the same without."""
-        rows = self._searched().query(f"generator != '{NONE}'")
-        if rows.empty or not self.spec.seeds:
-            return []
-        best = config_of(rows.iloc[0])
-        return [best, replace(best, generator=NONE, share=0.0, generator_settings={})]
+    def repeat_augmentation(self) -> None:
+        """Train the best trial with synthetic data, and the same without, on fresh seeds."""
+        if best := next((each for each in self._searched() if each.generator != NONE), None):
+            without = replace(best, generator=NONE, share=0.0, generator_settings={})
+            seeds = range(self.spec.seed + 1, self.spec.seed + self.spec.seeds + 1)
+            self.run(TrialKind.REPEAT, [(each, seed) for each in (best, without) for seed in seeds])
 
-    def in_parallel(self) -> dict[int, dict[str, np.ndarray]]:
-        """The best network's state, trained on the training readings of every group."""
-        rows, case, fold = self._searched(), self.case, self.case.folds - 1
-        if (rows := rows[rows["model"].isin(list(NETWORKS))]).empty:
+    def train_in_parallel(self, workers: int, network: DistributedPanel) -> dict[str, list[Fits]]:
+        """Train the best network over all stations. Return each group's fits, by the trial's id."""
+        config = next((each for each in self._searched() if each.model in NETWORKS), None)
+        if config is None:
             raise UserError(
                 "No network got through its first epoch, so --workers has none to train."
             )
-        config = config_of(rows.iloc[0])
-        state = final.trained(case, config, fold, self.spec.workers or 1, self.log.folder)
-        report = tasks.get(tasks.submit(final.scored, case, config, self.sampled, state))
-        self.log.record("parallel", config, case.seed, [report])
-        return {fold: state}
+        key = self.log.key(TrialKind.PARALLEL, config, self.spec.seed)
+        model = cast(TrialModel, self.case.model(config, key))
+        shared = SharedNetwork(self.case, model, workers, self.log.folder.checkpoints)
+        largest = [s for group in self.case.groups if group.cohort == 0 for s in group.judged]
+        fits = shared.fits(network.station_stats["validation_row"][largest].min())
+        if key not in self.log.rows:
+            report = tasks.get(tasks.submit(shared.report, fits[0]))
+            self.log.record(TrialKind.PARALLEL, config, self.spec.seed, [report], None)
+        return {key: fits}
 
-    def winner(self, baselines: list[Config]) -> pd.Series:
-        """On validation. A trial must clearly beat the baselines."""
-        rows = self.log.frame().query(f"status == '{FINISHED}'").set_index("trial", drop=False)
-        plain = [self.log.key("baseline", config, self.spec.seed) for config in baselines]
-        best = rows.index[rows["kind"] == ("parallel" if self.spec.workers else "search")][:1]
-        errors = rows["validation_mae"].reindex([*plain, *best]).dropna()
-        return rows.loc[simplest_best(errors.to_dict())]
+    def finalists(self, baselines: list[Config], in_parallel: list[str]) -> list[Finalist]:
+        """Return the baselines and each method's best trial. One in parallel displaces those."""
+        log = self.log
+        simple = [log.key(TrialKind.BASELINE, config, self.spec.seed) for config in baselines]
+        searched = log.frame(TrialKind.SEARCH)
+        best = finalists.best_trials(searched[searched["status"] == TrialStatus.FINISHED])
+        return [
+            Finalist(
+                trial=key,
+                method=log.method(key),
+                model=self.case.model(log.config(key), key),
+                is_baseline=key in simple,
+                may_win=not (in_parallel and key in best),
+            )
+            for key in (*simple, *best, *in_parallel)
+        ]

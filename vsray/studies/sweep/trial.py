@@ -1,142 +1,120 @@
-"""One trial: train a model on each fold, and score it on real readings."""
+"""One trial: train a model on each fold of the sampled groups, and score it on real readings."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import psutil
 
-from vsray.engine.tuning import Point, Report
+from vsray.engine.tuning import Point, Report, failure
 from vsray.evaluation import metrics
-from vsray.evaluation.splits import Role
+from vsray.evaluation.choice import Losses
+from vsray.modelling.evaluation import Evaluation
 from vsray.modelling.explanation import explain_tft
-from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import Fitted, SingleModel
-from vsray.modelling.windowed import FittedWindowed, Windowed
+from vsray.modelling.folds import FoldFit
 from vsray.network import Array, gaps
-from vsray.network.panel import Panel
 from vsray.studies.sweep.case import Case
 from vsray.studies.sweep.space import Config, Space
 
-_GLANCE = 1500  # readings, on which an unfinished model is scored
+_QUICK_READINGS = 1500  # on which an unfinished model is scored
 
 
-def at_point(case: Case, space: Space, groups: int, point: Point) -> Iterator[Report]:
-    """For Tune."""
-    return _never_failing(_reports(case, space.config(point), groups, case.seed))
+def at_point(case: Case, space: Space, point: Point) -> Iterator[Report]:
+    return reports(case, space.config(point), case.seed)
 
 
-def finished(case: Case, config: Config, groups: int, seed: int) -> list[Report]:
-    return list(_never_failing(_reports(case, config, groups, seed)))
+def to_the_end(case: Case, config: Config, seed: int) -> list[Report]:
+    return list(reports(case, config, seed))
 
 
-def _never_failing(reports: Iterator[Report]) -> Iterator[Report]:
-    """A failure is a report like any other, so that the sweep goes on."""
+def reports(case: Case, config: Config, seed: int) -> Iterator[Report]:
+    """Yield a report for each epoch. A failure is a report too, so that the sweep goes on."""
     try:
-        yield from reports
+        yield from _epochs(case, config, seed)
     except Exception as error:
-        yield {"progress": 1.0, "cost": np.nan, "error": f"{type(error).__name__}: {error}"[:500]}
+        yield failure(described(error))
 
 
-def _reports(case: Case, config: Config, groups: int, seed: int) -> Iterator[Report]:
-    """One for each epoch. The models of the first `groups`, in every fold, train side by side."""
-    model, places = case.model(config), list(product(range(groups), range(case.folds)))
-    problems = [case.problem(*place) for place in places]
-    fit_epochs = zip(
-        *[_lessons(model, case.training(*place, config), seed) for place in places], strict=True
-    )
-    seconds, memory, epoch, epochs = 0.0, 0, 0, 0
-    while epoch < epochs or not epoch:
+def described(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"[:500]
+
+
+def _epochs(case: Case, config: Config, seed: int) -> Iterator[Report]:
+    """Train the models of all the folds side by side."""
+    model = case.model(config, config.model)
+    evaluations = [case.evaluation(group, [model]) for group in case.sample]
+    folds = [fold for evaluation in evaluations for fold in evaluation.validation]
+    seconds = 0.0
+    memory = 0
+    for member in model.members:
+        trainings = [member.fit_epochs(fold.training, seed) for fold in folds]
         began = time.perf_counter()
-        fitted, costs = zip(*next(fit_epochs), strict=True)
-        seconds, epoch = seconds + time.perf_counter() - began, epoch + 1
-        epochs = epochs or getattr(fitted[0], "epochs", 1)
-        memory = max(memory, psutil.Process().memory_info().rss)
-        report: Report = {
-            "progress": epoch / epochs,
-            "epoch": float(epoch),
-            "training_cost": float(np.mean(costs)),
-        }
-        report |= {"training_seconds": seconds, "memory_mb": memory / 2**20}
-        if epochs > 1:
-            glances = list(map(_glance, fitted, problems))
-            report["cost"] = report["glance"] = float(np.nanmean(np.concatenate(glances)))
-        if epoch == epochs:
-            report |= scores(fitted, problems, [fold for _, fold in places])
-        if not np.isfinite(report["cost"]):
-            raise ArithmeticError("The model's estimates are not numbers.")
-        yield report
+        for epoch, results in enumerate(zip(*trainings, strict=True), 1):
+            seconds += time.perf_counter() - began
+            memory = max(memory, psutil.Process().memory_info().rss)
+            fits, costs = zip(*results, strict=True)
+            for fold, fitted in zip(folds, fits, strict=True):
+                fold.fits[member.name] = fitted
+            epochs = getattr(fits[0], "epochs", 1)
+            report = {
+                "progress": epoch / epochs,
+                "epoch": float(epoch),
+                "training_cost": float(np.mean(costs)),
+                "training_seconds": seconds,
+                "memory_mb": memory / 2**20,
+            }
+            if epochs > 1:
+                errors = np.concatenate(list(map(_quick_errors, fits, folds)))
+                report["cost"] = report["glance"] = float(np.nanmean(errors))
+            if epoch < epochs:
+                yield report
+            began = time.perf_counter()
+    yield report | scores(evaluations)
 
 
-def _lessons(model: SingleModel, known: Problem, seed: int) -> Iterator[tuple[Fitted, float]]:
-    if isinstance(model, Windowed):
-        yield from model.fit_epochs(known, seed)
-    else:
-        yield model.fit(known, seed), np.nan
-
-
-def _glance(fitted: FittedWindowed, problem: Problem) -> Array:
-    """Absolute errors at a fixed sample of the validation steps."""
-    truth = problem.readings(Role.VALIDATION)
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(truth.mask.any(axis=1)))
-    rows = np.sort(rows[: max(_GLANCE // len(fitted.groups), 50)])
-    truth = replace(truth, values=truth.values[rows])
-    return np.abs(
-        metrics.errors(replace(truth, values=fitted.at(problem.inputs, rows)), truth)
-    ).ravel()
-
-
-@dataclass(frozen=True)
-class _Errors:
-    errors: Array
-    day: Array
-    seconds: float
-
-
-def _errors(fitted: Any, problem: Problem, role: Role) -> _Errors:
-    truth: Panel = problem.readings(role)
-    rows = np.flatnonzero(truth.mask.any(axis=1))
-    start, stop = (rows[0], rows[-1] + 1) if len(rows) else (0, 1)
-    began = time.perf_counter()
-    estimate = fitted.predict(problem.inputs[:stop], start)
-    seconds, truth = time.perf_counter() - began, truth[start:stop]
+def _quick_errors(network: Any, fold: FoldFit) -> Array:
+    """Return each target's MAE at a fixed sample of a fold's held-out steps."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(fold.truth.mask.any(axis=1)))
+    rows = np.sort(rows[: max(_QUICK_READINGS // len(network.groups), 50)])
+    truth = replace(fold.truth, values=fold.truth.values[rows])
+    estimate = replace(truth, values=network.at(fold.inputs, fold.start + rows))
     if not np.isfinite(estimate.values).all():
         raise ArithmeticError("The model's estimates are not numbers.")
-    day = np.broadcast_to(truth.grid.calendar[0][:, None], truth.values.shape)
-    return _Errors(
-        metrics.errors(estimate, truth)[truth.mask].astype(float), day[truth.mask], seconds
-    )
+    return gaps.mean(np.abs(metrics.errors(estimate, truth)))
 
 
-def scores(fitted: Sequence[Any], problems: Sequence[Problem], folds: Sequence[int]) -> Report:
-    """Over all readings; `days` has the test's absolute errors by fold and day."""
+def scores(evaluations: Sequence[Evaluation]) -> Report:
+    """Score the one model that some groups' evaluations have fitted, as means over stations."""
+    began = time.perf_counter()
+    validation = _losses_by_fold(evaluations, test=False)
+    test = _losses_by_fold(evaluations, test=True)
+    seconds = time.perf_counter() - began
     report: Report = {}
-    for role in (Role.VALIDATION, Role.TEST):
-        found = [
-            _errors(each, problem, role) for each, problem in zip(fitted, problems, strict=True)
-        ]
-        cells = pd.concat(
-            pd.DataFrame({"fold": fold, "day": own.day, "error": np.abs(own.errors)})
-            for fold, own in zip(folds, found, strict=True)
-        )
-        name, squared = role.name.lower(), float(gaps.mean(cells["error"].to_numpy() ** 2))
-        report |= {
-            f"{name}_mae": float(cells["error"].mean()),
-            f"{name}_mse": squared,
-            f"{name}_rmse": squared**0.5,
-        }
-        report[f"{name}_folds"] = (
-            cells.groupby("fold")["error"].mean().reindex(sorted(set(folds))).tolist()
-        )
+    for period, folds in {"validation": validation, "test": test}.items():
+        errors = Losses.joined(folds).by_target().eval("mse = rmse ** 2").mean()
+        report |= {f"{period}_{metric}": float(error) for metric, error in errors.items()}
+        report[f"{period}_folds"] = [losses.overall() for losses in folds]
+    if not np.isfinite(report["validation_mae"]):
+        raise ArithmeticError("The model's estimates are not numbers.")
+    fold = evaluations[0].validation[0]
+    fitted = next(iter(fold.fits.values()))
+    estimates = Losses.joined(test if len(test) > 1 else validation + test).sums["count"].sum()
     return report | {
         "cost": report["validation_mae"],
-        "insight": explain_tft(
-            fitted[0], problems[0].inputs, problems[0].readings(Role.VALIDATION)
-        ),
-        "days": cells.groupby(["fold", "day"])["error"].mean().tolist(),
-        "inference_ms": 1e3 * sum(own.seconds for own in found) / max(len(cells), 1),
+        "insight": explain_tft(fitted, fold.inputs, fold.truth.on(fold.inputs.grid)),
+        "days": Losses.joined(test).by_day().mean(axis=1).tolist(),
+        "inference_ms": 1e3 * seconds / estimates,
     }
+
+
+def _losses_by_fold(evaluations: Sequence[Evaluation], test: bool) -> list[Losses]:
+    by_name = defaultdict(list)
+    for evaluation in evaluations:
+        model = evaluation.winner
+        for fold in evaluation.test if test else evaluation.validation:
+            weights = evaluation.decision.weights_for(model, fold.truth.channels)
+            by_name[fold.name].append(Losses.of(fold.estimate(model, weights), fold.truth))
+    return [Losses.joined(parts) for parts in by_name.values()]

@@ -1,76 +1,67 @@
-"""A sweep's trials in the store, each written as it ends. They are what a killed sweep resumes
-from."""
+"""A sweep's trials in the store. Each is written as it ends, and a killed sweep resumes there."""
 
 import json
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict
 
 import pandas as pd
 
 from vsray.engine.tuning import Point, Report
 from vsray.hashes import hashed
 from vsray.store import trials
-from vsray.store.trials import Folder
+from vsray.store.trials import Folder, TrialKind, TrialStatus
 from vsray.studies.sweep.space import Config
 
-FINISHED, STOPPED, FAILED = "finished", "stopped", "failed"
 
-
-@dataclass
 class TrialLog:
-    folder: Folder
-    about: dict[str, str]
-    """The run, dataset and variable."""
-    rows: dict[str, dict[str, Any]] = field(init=False)
-
-    def __post_init__(self) -> None:
-        rows, _ = self.folder.read()
+    def __init__(self, folder: Folder, dataset: str, variable: str) -> None:
+        self.folder = folder
+        self._about = {"run": folder.run, "dataset": dataset, "variable": variable}
+        rows, _ = folder.read()
         self.rows = {row["trial"]: row for row in rows}
 
     @staticmethod
-    def key(kind: str, config: Config, seed: int, point: Point | None = None) -> str:
+    def key(kind: TrialKind, config: Config, seed: int, point: Point | None = None) -> str:
         return hashed(kind, asdict(config), seed, point)[:8]
 
     def record(
-        self,
-        kind: str,
-        config: Config,
-        seed: int,
-        reports: list[Report],
-        error: str = "",
-        point: Point | None = None,
+        self, kind: TrialKind, config: Config, seed: int, reports: list[Report], point: Point | None
     ) -> None:
-        """`kind` says what the trial is for: search, baseline, repeat or parallel."""
-        last = reports[-1] if reports else {}
-        row = {name: last.get(name) for name in trials.SCHEMA.names} | self.about
-        row |= {name: getattr(config, name) for name in ("model", "train_from", "generator")}
+        last = reports[-1]
+        epochs = [report for report in reports if "error" not in report]
+        status = TrialStatus.FINISHED if last["progress"] == 1 else TrialStatus.STOPPED
         key = self.key(kind, config, seed, point)
-        row |= {
-            # Optuna may propose a point again.
-            "trial": f"{key}-{len(self.rows)}" if key in self.rows else key,
+        if key in self.rows:  # Optuna may propose a point again
+            key = f"{key}-{len(self.rows)}"
+        self.rows[key] = {name: last.get(name) for name in trials.SCHEMA.names} | {
+            **self._about,
+            "trial": key,
             "kind": kind,
-            "status": FAILED if error else FINISHED if last["progress"] == 1 else STOPPED,
-            "error": error or None,
+            "status": TrialStatus.FAILED if "error" in last else status,
+            "model": config.model,
+            "train_from": config.train_from,
+            "generator": config.generator,
             "seed": seed,
             "settings": json.dumps(config.flat()),
             "config": json.dumps(asdict(config)),
             "point": point and json.dumps(point),
-            "validation_curve": [each.get("glance") for each in reports],
-            "training_curve": [each.get("training_cost") for each in reports],
-            "validation_mae": last.get("cost"),
+            "validation_curve": [report.get("glance") for report in epochs],
+            "training_curve": [report.get("training_cost") for report in epochs],
+            "validation_mae": last["cost"],
         }
-        self.folder.write(row)
-        self.rows[str(row["trial"])] = row
+        self.folder.write(self.rows[key])
 
-    def frame(self) -> pd.DataFrame:
-        """The finished trials first, by their validation error."""
-        table = trials.frame(list(self.rows.values())).assign(
-            unfinished=lambda rows: rows["status"] != FINISHED
-        )
-        return table.sort_values(["unfinished", "validation_mae", "trial"], ignore_index=True).drop(
-            columns="unfinished"
-        )
+    def config(self, trial: str) -> Config:
+        return Config(**json.loads(self.rows[trial]["config"]))
 
+    def frame(self, *kinds: TrialKind) -> pd.DataFrame:
+        """Return the trials of some kinds, each with its `method`, the best finished one first."""
+        table = trials.frame([row for row in self.rows.values() if row["kind"] in kinds])
+        table["method"] = [self.method(trial) for trial in table["trial"]]
+        table["unfinished"] = table["status"] != TrialStatus.FINISHED
+        table = table.sort_values(["unfinished", "validation_mae", "trial"], ignore_index=True)
+        return table.drop(columns="unfinished")
 
-def config_of(row: Any) -> Config:
-    return Config(**json.loads(row["config"]))
+    def method(self, trial: str) -> str:
+        in_parallel = self.rows[trial]["kind"] == TrialKind.PARALLEL
+        method = self.config(trial).method
+        return f"{method}, in parallel" if in_parallel else method
