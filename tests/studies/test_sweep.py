@@ -17,9 +17,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import vsray
 from tests.networks import panel_of, places, streets, wide
 from vsray import UserError
-from vsray.engine import parallel, tuning
+from vsray.engine import parallel, tasks, tuning
 from vsray.evaluation.choice import Losses
 from vsray.locations import Location
+from vsray.methods.sequence.network import state_of
 from vsray.modelling.windowed import Windowed
 from vsray.results.sweep import Augmentation, Effect, MethodLosses
 from vsray.studies.sweep import finalists, groups
@@ -280,6 +281,23 @@ def test_no_station_trains_while_another_of_its_model_is_tested(store, monkeypat
     final = {("s00", "s01", "s03", 719), ("s02", 719)}
     assert last_rows == held_back | final
     assert sorted(run.table("sensors")["station"]) == ["s00", "s01", "s02"]
+
+
+def test_a_late_joiner_joins_the_shared_network_only_for_the_final_fit(store, monkeypatch):
+    frame = streets(stations=3, days=14, groups=1)
+    frame.iloc[:-120, 2] = np.nan
+    examples = []
+
+    def train(network, blocks, workers, folder, seed):
+        examples.append([len(tasks.get(block)) for block in blocks])
+        return state_of(network.build())
+
+    monkeypatch.setattr(parallel, "check_workers", int)
+    monkeypatch.setattr(parallel, "train", train)
+    space = {"epochs": 1, "epoch_rows": 64, "hidden": 4}
+    run = vsray.sweep(frame, models="gru", space=space, window=2, trials=1, workers=2, **FLOW)
+    assert examples == [[2 * (int(0.65 * 336) - 1)], [2 * 335, 119]]
+    assert {"gru", "gru, in parallel"} <= set(run.methods)
 
 
 def test_a_plans_fusion_competes_and_its_unjudged_sensors_stay(store):

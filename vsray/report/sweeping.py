@@ -43,7 +43,7 @@ def page(result: SweepResult) -> Page:
     axis = f"MAE ({unit})" if unit else "MAE"
     figures = {
         "Winner": result.winner["model"],
-        "Mean absolute error": with_unit(result.overall("mae"), unit),
+        "Mean absolute error": with_unit(result.comparison.overall("mae"), unit),
     }
     for name in result.baselines:
         figures[name.capitalize()] = with_unit(result.methods[name], unit)
@@ -81,7 +81,7 @@ def _finding(result: SweepResult) -> list[str]:
     spec = result.spec
     unit = result.subject.unit
     method = result.winner["method"]
-    mae = result.overall("mae")
+    mae = result.comparison.overall("mae")
     task = f"forecaster of {result.subject.variable} {result.horizon} ahead"
     if spec.plan:
         task = f"model for the virtual sensors of {spec.plan}"
@@ -99,10 +99,11 @@ def _finding(result: SweepResult) -> list[str]:
     if better := [name for name, error in rivals.items() if error < (1 - CLEAR_WIN) * mae]:
         lines.append(f"It won on validation, but {listing(better)} did better on the test.")
     counts = result.counts
+    coverage = result.comparison.overall("coverage")
     lines.append(
         f"Of {sum(counts.values())} trials, {counts[TrialStatus.FINISHED]} finished, "
         f"{counts[TrialStatus.STOPPED]} were stopped early and {counts[TrialStatus.FAILED]} "
-        f"failed. The 90% intervals held {result.overall('coverage'):.0%} of the test readings."
+        f"failed. The 90% intervals held {coverage:.0%} of the test readings."
     )
     if result.left_out:
         fate = "Left as they were" if spec.plan else "Left out"

@@ -11,13 +11,11 @@ import pandas as pd
 
 from vsray.evaluation import significance
 from vsray.evaluation.choice import CLEAR_WIN, Losses
-from vsray.modelling.predictor import Predictor
-from vsray.results.base import Result, Subject
-from vsray.results.comparison import ModelComparison
+from vsray.results.base import Subject
+from vsray.results.comparison import ComparedModels
 from vsray.results.geojson import geojson
 from vsray.results.scores import CHOSEN, KEYS, score_rows, scores_table
 from vsray.specs import Sweep
-from vsray.store.runs import model_name
 from vsray.store.trials import TrialKind, TrialStatus
 
 
@@ -77,14 +75,14 @@ class Augmentation:
 
 
 @dataclass(frozen=True)
-class SweepResult(Result):
+class SweepResult(ComparedModels):
+    """The targets of its `comparison` also have the `model` and the `trial` that won there."""
+
     spec: Sweep
     subject: Subject
     horizon: str | None
     trials: pd.DataFrame
     """Every trial with its `method`, scored on the sampled stations, the best first."""
-    comparison: ModelComparison
-    """Its targets also have the `model` and the `trial` that won in their group."""
     losses: dict[str, MethodLosses]
     """At all the stations: by method, the baselines first, and for the winners as `CHOSEN`."""
     failures: dict[str, str]
@@ -96,7 +94,6 @@ class SweepResult(Result):
     """A plan's kept stations, and the user's classes in it that could not compete."""
     tensorboard: str
     positions: pd.DataFrame
-    predictor: Predictor
 
     def of_kind(self, *kinds: TrialKind) -> pd.DataFrame:
         return self.trials[self.trials["kind"].isin(kinds)]
@@ -115,9 +112,6 @@ class SweepResult(Result):
         """The trial that won at the most stations."""
         trial = self.comparison.targets["trial"].value_counts().index[0]
         return self.trials[self.trials["trial"] == trial].iloc[0]
-
-    def overall(self, score: str) -> float:
-        return float(self.comparison.targets[score].mean())
 
     @cached_property
     def methods(self) -> dict[str, float]:
@@ -143,7 +137,7 @@ class SweepResult(Result):
         )
         p_values = [significance.different_on_days(chosen, rival) for rival in rivals]
         table = errors.rename_axis("method").reset_index(name="test_mae")
-        table["difference"] = table["test_mae"] - self.overall("mae")
+        table["difference"] = table["test_mae"] - self.comparison.overall("mae")
         return table.assign(p_value=significance.holm(np.array(p_values)))
 
     def summary(self) -> dict[str, Any]:
@@ -153,9 +147,9 @@ class SweepResult(Result):
             "horizon": self.horizon,
             "winner": winner | {"settings": json.loads(self.winner["settings"])},
             "models": self.comparison.targets["model"].value_counts().to_dict(),
-            "mae": self.overall("mae"),
+            "mae": self.comparison.overall("mae"),
             "validation_mae": self.losses[CHOSEN].validation.overall(),
-            "coverage": self.overall("coverage"),
+            "coverage": self.comparison.overall("coverage"),
             "methods": self.methods,
             "baselines": self.baselines,
             "trials": self.counts,
@@ -183,6 +177,3 @@ class SweepResult(Result):
 
     def files(self) -> dict[str, bytes]:
         return geojson(self.comparison.targets.set_index("station").join(self.positions))
-
-    def predictors(self) -> dict[str, Predictor]:
-        return {model_name(): self.predictor}

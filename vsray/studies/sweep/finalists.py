@@ -133,9 +133,10 @@ def evaluate_group(case: Case, group: Group, finalists: list[Finalist], *fits: F
         models = [finalist.model for finalist in usable if finalist.method == method]
         losses[method] = _losses(replace(evaluation, models=models))
     winner = next(finalist for finalist in usable if finalist.model is evaluation.winner)
-    comparison = ModelComparison.of(evaluation)
-    targets = comparison.targets.assign(model=winner.method, trial=winner.trial)
-    return GroupResult(failures, evaluation.final, replace(comparison, targets=targets), losses)
+    comparison = ModelComparison.of(evaluation).with_columns(
+        model=winner.method, trial=winner.trial
+    )
+    return GroupResult(failures, evaluation.final, comparison, losses)
 
 
 def _losses(evaluation: Evaluation) -> MethodLosses:
