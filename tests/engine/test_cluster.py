@@ -160,8 +160,8 @@ def test_an_absent_cluster_is_an_error(desk):
 def test_a_lost_worker_and_a_lost_node_change_nothing(desk):
     """Last, since it costs the cluster a node."""
     desk.environment["RAY_ADDRESS"] = desk.environment["VSRAY_HEAD"]
-    desk.run("ingest", "town", "town.csv", "--variable", "traffic_flow")
-    calm = desk.run(*SELECT, "--name", "calm")
+    desk.run("ingest", "town", "town.csv", "--variable", "traffic_flow", VSRAY_ENGINE="inline")
+    calm = desk.run(*SELECT, "--name", "calm", VSRAY_ENGINE="inline")
     for fault in ("worker", "node"):
         desk.order.write_text(fault)
         shaken = desk.run(*SELECT, "--name", fault)

@@ -33,6 +33,7 @@ def assert_script_agrees(exported, run, file, tolerance):
 
 
 @pytest.mark.parametrize("ending", ["onnx", "tflite"])
+@pytest.mark.slow
 def test_a_calibration_runs_alone_on_raw_files(store, tmp_path, ending):
     if ending == "tflite":
         pytest.importorskip("litert_torch")
@@ -55,6 +56,7 @@ def test_a_calibration_runs_alone_on_raw_files(store, tmp_path, ending):
     assert_script_agrees(exported, run, tmp_path / "later.csv", 0.05)
 
 
+@pytest.mark.slow
 def test_a_selection_runs_alone_and_a_loss_is_refused(town, tmp_path, monkeypatch):
     week = town[-60:].copy()
     week.iloc[10:20, :5] = np.nan

@@ -83,6 +83,7 @@ def test_a_filtered_frame_of_sites_keeps_its_ids(hidden):
     assert list(run.table("sites")["station"]) == list(sites["Site ID"])
 
 
+@pytest.mark.slow
 def test_a_grid_over_a_large_network_is_served_in_groups(store, monkeypatch):
     monkeypatch.setattr(geometry, "MOST_STATIONS", 24)
     frame, stations = valley(70)

@@ -65,6 +65,7 @@ def test_a_causal_run_does_not_change_when_later_readings_arrive(store):
         pd.testing.assert_frame_equal(wide(later, column)[:430], wide(early, column), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_long_gaps_stay_open_and_filled_values_never_count_as_readings(store, tmp_path):
     gappy, gaps = with_outages(streets(stations=4))
     run = vsray.impute(

@@ -164,6 +164,7 @@ def test_another_network_or_an_output_over_the_input_is_refused(week, tmp_path):
     ],
     ids=lambda a: a[0],
 )
+@pytest.mark.slow
 def test_light_commands_load_neither_ray_nor_torch(week, tmp_path, arguments):
     week[0].to_csv(tmp_path / "live.csv")
     code = (

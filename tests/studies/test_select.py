@@ -115,6 +115,7 @@ def test_a_week_is_enough(store):
     assert error < 0.06 * later.mean().mean()
 
 
+@pytest.mark.slow
 def test_a_large_network_in_many_blocks_and_groups(store, monkeypatch):
     monkeypatch.setattr(blocks, "MOST_STATIONS", 60)
     frame = streets(200, days=35, groups=30)
@@ -183,6 +184,7 @@ def test_the_test_period_takes_no_part_in_the_choice(store):
     pd.testing.assert_frame_equal(first.table("curve"), second.table("curve"))
 
 
+@pytest.mark.slow
 def test_cached_tiles_are_reused_only_for_the_same_readings(town):
     assert vsray.select("town", keep=4, **QUICK).tiles_reused == 1
     assert vsray.density("town", variable="traffic_flow").tiles_reused == 0

@@ -5,7 +5,7 @@ import logging
 import os
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from io import StringIO
 from itertools import count
 from pathlib import Path
@@ -34,6 +34,7 @@ _CHECKSUM = "checksum"
 _INDEX = "checkpoint_manager_snapshot.json"
 """Ray Train's list of the checkpoints in a folder."""
 _MOST_FAILURES = 5
+_ABORT_SECONDS = 30
 
 
 def check_workers(workers: int) -> None:
@@ -81,8 +82,7 @@ def train(
         progress.bar(f"Training on {workers} workers", None),
         warnings.catch_warnings(action="ignore"),
         redirect_stdout(StringIO()),
-        # Ray Train would take over Ctrl-C for good, and answer it by exiting with status 0.
-        mock.patch.object(TorchTrainer, "_register_sigint_handler"),
+        _interruptible(TorchTrainer),
     ):
         # Shuffled beforehand: once the workers hold every core, Ray Data would have none.
         handles = [block.handle for block in blocks]
@@ -105,6 +105,21 @@ def train(
         ).fit()
     assert result.checkpoint
     return _weights(_saved(result.checkpoint))
+
+
+@contextmanager
+def _interruptible(trainer: type) -> Iterator[None]:
+    """Let Ctrl-C end the training and be raised. Ray Train would answer it with exit status 0."""
+    with mock.patch.object(trainer, "_register_sigint_handler") as register:
+        try:
+            yield
+        except KeyboardInterrupt:
+            if register.called:
+                (controller,) = register.call_args.args
+                ray = session.ray()
+                with suppress(ray.exceptions.RayError):  # the controller exits instead of answering
+                    ray.get(controller.abort.remote(), timeout=_ABORT_SECONDS)
+            raise
 
 
 def _work(config: dict[str, Any]) -> None:
