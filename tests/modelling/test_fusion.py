@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tests.networks import panel_of, streets
+from tests.networks import panel_of
 from vsray.evaluation import distributions, significance
 from vsray.modelling.fusion import fused
 from vsray.modelling.models import named
@@ -58,9 +58,5 @@ def test_error_weights_are_inverse_to_the_variance_of_independent_errors():
     )
 
 
-def test_holm_and_daily_errors():
+def test_holm_adjusts_for_the_number_of_tests():
     assert significance.holm(np.array([0.04, 0.01, 0.03])) == pytest.approx([0.06, 0.03, 0.06])
-    frame = streets(2, days=3).mask(lambda values: values > 500)
-    np.testing.assert_allclose(
-        significance.daily(-frame.to_numpy(), np.arange(72) // 24), frame.resample("D").mean()
-    )

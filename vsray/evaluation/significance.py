@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from vsray.network import Array, gaps
+from vsray.network import Array
 
 LEVEL = 0.05
 _FEWEST_DAYS = 5
@@ -56,10 +56,3 @@ def holm(p_values: Array) -> Array:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
-
-
-def daily(errors: Array, day: Array) -> Array:
-    """Mean absolute errors by day, shape (days, channels), from (steps, channels) with gaps."""
-    starts = np.flatnonzero(np.diff(day, prepend=day[0] - 1))
-    counts = np.add.reduceat(~np.isnan(errors), starts, dtype=int)
-    return gaps.ratio(np.add.reduceat(gaps.filled(np.abs(errors)), starts), counts)

@@ -1,5 +1,7 @@
 """The reports of `estimate`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -50,9 +52,11 @@ def _sites_page(result: NewSites) -> Page:
     listed = sites.nlargest(_MOST_LISTED, "half_width").reset_index()
     listed["outside"] = np.where(listed["outside"], "far outside", "")
     limit = f"The {_MOST_LISTED:,} least certain." if len(sites) > _MOST_LISTED else ""
+    # The same stations validate and test, so their errors would only be shown twice.
+    methods = result.comparison.methods.drop(columns="validation_mae")
     sections = [
         Section("The estimates and their uncertainty", key, maps, columns=2),
-        *comparison.sections(result.comparison, unit, _LEFT_OUT),
+        *comparison.sections(replace(result.comparison, methods=methods), unit, _LEFT_OUT),
         comparison.sensors("The stations that were left out", result.comparison.targets, unit),
         Section("Sites", limit, table=Table.of(listed, _SITES)),
     ]
