@@ -144,6 +144,15 @@ def test_the_test_period_decides_nothing(store):
     pd.testing.assert_frame_equal(*estimates)
 
 
+def test_a_fifth_of_the_readings_is_tested_however_they_are_spread(store):
+    frame = node(days=15)
+    row = np.arange(len(frame))
+    frame["o3"] = frame["o3"].where((row % 8 == 0) | (row >= 292))
+    run = vsray.calibrate(frame, model="linear", folds=2, step="1h", **FIT)
+    assert run.table("held_out")["measured"].count() == frame["o3"].count() / 5
+    assert run.table("sensors")["validation_rmse"].notna().all()
+
+
 @pytest.mark.parametrize("ahead", [0, 2, -3])
 def test_the_reference_is_put_on_the_nodes_clock(ahead):
     frame = node(days=10)

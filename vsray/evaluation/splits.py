@@ -33,7 +33,7 @@ def shared_cuts(steps: int) -> Array:
     return (np.array(CUTS) * steps).astype(int)
 
 
-def time_cuts(panel: Panel) -> Array:
+def time_cuts(panel: Panel, by_readings: bool = False) -> Array:
     """The rows at which each channel's validation and testing begin, shape (channels, 2).
 
     Channels share the grid's cuts where they can. One that joined late or left early is cut at the
@@ -49,7 +49,7 @@ def time_cuts(panel: Panel) -> Array:
         rows = np.flatnonzero(present[column])
         held = np.diff(np.searchsorted(rows, bounds))
         fits = (held >= FEWEST_SHARE * np.diff(bounds) * len(rows) / steps).all()
-        cuts[column] = shared if fits else rows[shared_cuts(len(rows))]
+        cuts[column] = shared if fits and not by_readings else rows[shared_cuts(len(rows))]
     return cuts
 
 

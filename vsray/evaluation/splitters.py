@@ -58,15 +58,19 @@ class NothingHeldOut:
         return []
 
 
+@dataclass(frozen=True, kw_only=True)
 class LaterInTime:
     """Train on the start of the record, validate on what follows, and test on the end.
 
     `splits.time_cuts` says where. Targets whose records differ much get folds of their own.
     """
 
+    by_readings: bool = False
+    """Whether every target is cut at shares of its readings, rather than of the grid's time."""
+
     def validation(self, targets: Panel) -> Sequence[Fold]:
         folds = []
-        for number, (cohort, cuts) in enumerate(_cohorts(targets)):
+        for number, (cohort, cuts) in enumerate(_cohorts(targets, self.by_readings)):
             row = _rows(cohort)
             training = cohort.where(row < cuts[:, 0].min())
             held_out = cohort.where((row >= cuts[:, 0]) & (row < cuts[:, 1].min()))
@@ -75,7 +79,7 @@ class LaterInTime:
 
     def test(self, targets: Panel) -> Sequence[Fold]:
         folds = []
-        for number, (cohort, cuts) in enumerate(_cohorts(targets)):
+        for number, (cohort, cuts) in enumerate(_cohorts(targets, self.by_readings)):
             row = _rows(cohort)
             training = cohort.where(row < cuts[:, 1].min())
             folds.append(Fold(f"test {number}", training, cohort.where(row >= cuts[:, 1])))
@@ -101,7 +105,7 @@ class BlockedFolds(LaterInTime):
 
     def validation(self, targets: Panel) -> Sequence[Fold]:
         folds: list[Fold] = []
-        for number, (cohort, cuts) in enumerate(_cohorts(targets)):
+        for number, (cohort, cuts) in enumerate(_cohorts(targets, self.by_readings)):
             before_test = cohort.where(_rows(cohort) < cuts[:, 1].min())
             folds += _blocked(f"validation {number}", before_test, self.count, self.buffer)
         return folds
@@ -222,9 +226,9 @@ def _blocked(name: str, targets: Panel, count: int, buffer: int) -> Iterator[Fol
             yield Fold(f"{name}, block {number}", training, held_out)
 
 
-def _cohorts(targets: Panel) -> Iterator[tuple[Panel, Array]]:
+def _cohorts(targets: Panel, by_readings: bool) -> Iterator[tuple[Panel, Array]]:
     """Yield the targets that can share a split, with their cuts, shape (channels, 2)."""
-    cuts = time_cuts(targets)
+    cuts = time_cuts(targets, by_readings)
     for columns in cohorts(targets.mask.argmax(axis=0), cuts, len(targets.grid)):
         yield targets.take([targets.channels[column] for column in columns]), cuts[columns]
 

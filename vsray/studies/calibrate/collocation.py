@@ -84,7 +84,7 @@ def collocate(offset: int | None, reference: Panel, *signals: Panel) -> Collocat
 
 
 def _test_row(problem: Problem) -> int:
-    return int(time_cuts(problem.targets)[0, 1])
+    return int(time_cuts(problem.targets, by_readings=True)[0, 1])
 
 
 def _overlap(inputs: Panel, reference: Panel) -> Problem:

@@ -87,7 +87,8 @@ def submit(candidates: Candidates, problem: Problem) -> tasks.Ref[NodeCalibratio
     """Start a task for each fold of a node, and one that concludes from them."""
     spec = candidates.spec
     models = candidates.models
-    splitter = BlockedFolds(spec.folds, candidates.window + problem.inputs.grid.steps_in(3 * HOUR))
+    buffer = candidates.window + problem.inputs.grid.steps_in(3 * HOUR)
+    splitter = BlockedFolds(spec.folds, buffer, by_readings=True)
     evaluation = evaluate(
         problem, models, splitter, _RULE, seed=spec.seed, prepare=candidates.with_synthetic
     )
