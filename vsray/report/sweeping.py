@@ -42,7 +42,7 @@ def page(result: SweepResult) -> Page:
     unit = result.subject.unit
     axis = f"MAE ({unit})" if unit else "MAE"
     figures = {
-        "Winner": result.winner["model"],
+        "Winner": result.winner["method"],
         "Mean absolute error": with_unit(result.comparison.overall("mae"), unit),
     }
     for name in result.baselines:
@@ -140,8 +140,8 @@ def _leaderboard(trials: pd.DataFrame) -> Section:
     )
     text = (
         "In the order of the validation error, which alone chooses. Every score is on real "
-        "readings, whatever a trial trained on. In a large network they are those of a sample of "
-        "the stations, and a stopped trial's are a sample of those."
+        "readings, whatever a trial trained on. They are those of a sample of the stations, "
+        "without late joiners, and a stopped trial's are a sample of those."
     )
     return Section("Leaderboard", text, table=Table.of(trials, _LEADERBOARD))
 
