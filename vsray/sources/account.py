@@ -26,9 +26,9 @@ class Account:
     set_aside: Counter[str] = field(default_factory=Counter)
     """Readings that cannot be stored, by reason."""
     units: dict[str, set[str]] = field(default_factory=dict)
-    """By variable, those that it came in. An empty one stands for none."""
+    """The units that each variable came in. An empty one stands for none."""
     names: set[str] = field(default_factory=set)
-    """Of the columns and variables that were met, folded."""
+    """The folded names of the columns and variables that were met."""
     offsets: set[int] = field(default_factory=set)
     """The offsets from UTC that times state."""
     places: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -39,14 +39,14 @@ class Account:
         self.blank += other.blank
         self.other_lines += other.other_lines
         self.set_aside += other.set_aside
-        for name, own in other.units.items():
-            self.units[name] = self.units.get(name, set()) | own
+        for name, stated in other.units.items():
+            self.units[name] = self.units.get(name, set()) | stated
         self.names |= other.names
         self.offsets |= other.offsets
         self.places |= other.places
 
     def unit(self, name: str) -> str:
-        """That of the values as they were read."""
+        """Return the unit of a variable's values once they have been read."""
         return variable(name).unit or max(self.units.get(name, ()), default="")
 
     def unit_notes(self) -> list[str]:
@@ -90,11 +90,12 @@ class Audit:
     """Watches a whole file's values for the two mistakes that would otherwise pass in silence."""
 
     def __init__(self, label: str, trust_odd_numbers: bool) -> None:
-        self.label, self.trust_odd_numbers = label, trust_odd_numbers
+        self.label = label
+        self.trust_odd_numbers = trust_odd_numbers
         self.seen: defaultdict[Variable, _Seen] = defaultdict(_Seen)
 
     def watch(self, kind: Variable, values: Array) -> None:
-        """Values without gaps, whose unit the file does not state or the catalogue not know."""
+        """Count values without gaps, whose unit the file does not state or vsray not know."""
         seen = self.seen[kind]
         if values.min(initial=0) <= max(_MAYBE_SENTINELS):
             odd = np.isin(values, _MAYBE_SENTINELS)

@@ -23,9 +23,9 @@ from vsray.locations import Location
 from vsray.sources import limits
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_TARS = (".tar", ".tar.gz", ".tgz")
+_ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
 _TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq", *WORKBOOKS)
-_READABLE = (*_TABLES, ".zip", ".gz", *_TARS)
+_READABLE = (*_TABLES, ".gz", *_ARCHIVES)
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
 
@@ -76,7 +76,9 @@ class _Metered(io.BufferedIOBase):
     """A gzip stream does not tell its size, so it is measured as it unpacks."""
 
     def __init__(self, file: gzip.GzipFile, packed: int, label: str) -> None:
-        self.file, self.packed, self.label = file, packed, label
+        self.file = file
+        self.packed = packed
+        self.label = label
 
     def readable(self) -> bool:
         return True
@@ -123,26 +125,26 @@ def matches(name: str) -> list[tuple[Location, bool]]:
     """The files that a path, folder or glob stands for, in order, and which were not named."""
     place = Location.parse(name)
     if place.is_folder():
-        found = [
+        files = [
             (file, True) for file in place.files() if _is_readable(file.uri.removeprefix(place.uri))
         ]
     elif place.exists():
-        found = [(place, False)]
+        files = [(place, False)]
     elif place.is_local:
         paths = map(Location, sorted(glob.glob(place.uri, recursive=True)))
-        found = [(path, False) for path in paths if not path.is_folder()]
+        files = [(path, False) for path in paths if not path.is_folder()]
     else:
         folder = Location(re.split(r"[*?\[]", place.uri)[0].rpartition("/")[0])
         depth = None if "**" in place.uri else place.uri.count("/")
-        found = [
+        files = [
             (file, False)
             for file in folder.files()
             if fnmatch.fnmatchcase(file.uri, place.uri) and depth in (None, file.uri.count("/"))
         ]
-    if not found:
+    if not files:
         what = "holds no table" if place.is_folder() else "does not exist"
         raise UserError(f"{name} {what}. Check the path.")
-    return found
+    return files
 
 
 def expand(names: Sequence[str], scratch: Location) -> list[Source]:
@@ -173,20 +175,22 @@ def _is_readable(path: str) -> bool:
 
 
 def _members(source: Source) -> list[Source]:
-    name, packed = source.location.name.lower(), source.size
-    if not name.endswith((".zip", *_TARS)):
+    packed = source.size
+    if not source.location.name.lower().endswith(_ARCHIVES):
         check_unpacked(source.label, packed, packed)
         return [source]
-    members, unpacked = [], 0
+    members = []
+    unpacked = 0
     with _damage_named(source.label), source.location.open() as file:
         for count, (member, size) in enumerate(_listed(file, source)):
             unpacked += size
             check_unpacked(source.label, unpacked, packed)
             if count >= limits.MEMBERS:
                 raise UserError(f"{source.label} holds over {limits.MEMBERS:,} files. Split it.")
-            if _is_readable(member) and member.lower().endswith((".zip", *_TARS)):
+            if _is_readable(member) and member.lower().endswith(_ARCHIVES):
                 raise UserError(f"{source.label} holds another archive, {member}. Unpack it first.")
-            members += [(member, size)] if _is_readable(member) else []
+            if _is_readable(member):
+                members.append((member, size))
     if not members:
         raise UserError(f"{source.label} holds no table ({', '.join(_TABLES)}).")
     return [
@@ -213,7 +217,8 @@ def _download(url: str, folder: Location) -> Location:
         with urllib.request.urlopen(url, timeout=60) as reply:
             name = reply.headers.get_filename() or unquote(urlsplit(reply.url).path)
             name = PurePosixPath(name.replace("\\", "/")).name.lstrip(".")
-            place, size = folder / (name or "download.csv"), 0
+            place = folder / (name or "download.csv")
+            size = 0
             check_unpacked(public(url), reply.length or 0, reply.length or 0)
             with place.writer() as file:
                 while chunk := reply.read(2**22):

@@ -35,26 +35,26 @@ def layouts(
     `in_use` has the variables of the dataset or run that the readings are for. A column with such a
     name keeps it, so that a series goes on under the name that it began with.
     """
-    found: list[Layout] = []
+    tables: list[Layout] = []
     passed_over: list[NoTable] = []
     for source in sources:
-        own: list[Layout] = []
+        in_source: list[Layout] = []
         for sheet in sheets_of(source, options):
             try:
                 layout = _recognised(sheet, _keeping_names(in_use, sheet, options))
                 layout.wind_speeds = _unasked_speeds(sheet, options)
-                own.append(layout)
+                in_source.append(layout)
             except NoTable as error:
                 if not sheet.incidental:
                     raise
                 passed_over.append(error)
-        if not own and not source.incidental:
+        if not in_source and not source.incidental:
             raise passed_over[-1]
-        found += _told_apart(own, options)
-    if sources and not found:
+        tables += _told_apart(in_source, options)
+    if sources and not tables:
         raise passed_over[0]
-    found.sort(key=lambda layout: not layout.rounded)
-    return found, [f"Passed over: {error}" for error in passed_over]
+    tables.sort(key=lambda layout: not layout.rounded)
+    return tables, [f"Passed over: {error}" for error in passed_over]
 
 
 def _recognised(sheet: Sheet, options: ReadOptions) -> Layout:
@@ -66,8 +66,8 @@ def _recognised(sheet: Sheet, options: ReadOptions) -> Layout:
 
 
 def _keeping_names(in_use: Collection[str], sheet: Sheet, options: ReadOptions) -> ReadOptions:
-    own_names = [name for name in (*in_use, options.variable) if name and not is_known(name)]
-    kept = {name: name for name in own_names if any(name in row for row in sheet.head[:20])}
+    custom_names = [name for name in (*in_use, options.variable) if name and not is_known(name)]
+    kept = {name: name for name in custom_names if any(name in row for row in sheet.head[:20])}
     return options.model_copy(update={"columns": kept | options.columns})
 
 
@@ -84,7 +84,7 @@ def _unasked_speeds(sheet: Sheet, options: ReadOptions) -> list[Measure]:
 
 def _told_apart(sheets: list[Layout], options: ReadOptions) -> list[Layout]:
     """Sheets that name no station could be one station's months or several stations."""
-    unnamed = [each for each in sheets if any(m.station == each.sheet.name for m in each.measures)]
+    unnamed = [tab for tab in sheets if any(m.station == tab.sheet.name for m in tab.measures)]
     if len(unnamed) > 1 and not options.station:
         raise UserError(
             f"{unnamed[0].sheet.source.label} has {len(unnamed)} sheets that name no station. If "

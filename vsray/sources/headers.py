@@ -34,7 +34,9 @@ WHEN = words(
     "epochtime unixtime epochms timestampms starttime start from"
 )
 YEAR = words("year yr yyyy ano anio")
-_SEARCHED_ROWS, _SEARCHED_CELLS, _SAMPLE = 100, 50, 40
+_SEARCHED_ROWS = 100
+_SEARCHED_CELLS = 50
+_SAMPLE = 40
 
 
 def bare(heading: str) -> str:
@@ -64,12 +66,13 @@ class Header:
     @classmethod
     def at(cls, sheet: Sheet, row: int, extra: int = 0) -> Self:
         """The header in that row of the sheet, with `extra` more rows before the readings."""
-        names, skip = sheet.head[row], row + 1 + extra
-        below = [each for each in sheet.head[skip:] if any(each)]
+        names = sheet.head[row]
+        skip = row + 1 + extra
+        below = [cells for cells in sheet.head[skip:] if any(cells)]
         # Rows often end with a separator that the header lacks.
-        if below and not any(any(each[len(names) :]) for each in below):
+        if below and not any(any(cells[len(names) :]) for cells in below):
             names = _padded(names, max(len(names), median_low(map(len, below))))
-        rows = [_padded(each, len(names)) for each in below]
+        rows = [_padded(cells, len(names)) for cells in below]
         if rows and not extra and _is_units_row(rows[0]):
             skip = sheet.head.index(below[0], row) + 1
             return cls(sheet, names, skip, rows[1:], list(map(_unbracketed, rows[0])))
@@ -90,21 +93,22 @@ class Header:
     def find(self, names: Sequence[str], taken: Collection[int] = ()) -> int | None:
         """The column with the first of these folded names."""
         for name in names:
-            for column, own in enumerate(self._bare):
-                if own == name and column not in taken:
+            for column, heading in enumerate(self._bare):
+                if heading == name and column not in taken:
                     return column
         return None
 
     def roles(self, names: Mapping[str, Sequence[str]]) -> dict[str, int]:
-        """`find` for each role. Those without a column are left out."""
-        found = {role: self.find(spellings) for role, spellings in names.items()}
-        return {role: column for role, column in found.items() if column is not None}
+        """Find the column of each role. Roles without a column are left out."""
+        columns = {role: self.find(spellings) for role, spellings in names.items()}
+        return {role: column for role, column in columns.items() if column is not None}
 
     def named(self, name: str) -> int:
         """The column that a user or a format names."""
-        for same in (str, folded):
-            if same(name) in (own := list(map(same, self.names))):
-                return own.index(same(name))
+        for normalise in (str, folded):
+            headings = list(map(normalise, self.names))
+            if normalise(name) in headings:
+                return headings.index(normalise(name))
         raise unknown(f"column in {self.sheet.label} named", name, filter(None, self.names))
 
     def sample(self, column: int) -> list[str]:
@@ -143,7 +147,7 @@ def _dated(row: Row) -> set[int]:
 
 
 def find_header(sheet: Sheet, options: ReadOptions) -> Header:
-    """Below any title: the fullest row that names a time, or else the row above the first dates."""
+    """Find the fullest row that names a time, or else the row above the first dates."""
     head = sheet.head
     filled = [number for number, row in enumerate(head) if any(row)][:_SEARCHED_ROWS]
     if not filled:
@@ -155,7 +159,7 @@ def find_header(sheet: Sheet, options: ReadOptions) -> Header:
         return not wanted.isdisjoint(map(zoneless, texts)) and not _dated(row)
 
     if rows := [number for number in filled if names_time(head[number])]:
-        return Header.at(sheet, max(rows, key=lambda number: sum(map(bool, head[number]))))
+        return Header.at(sheet, fullest_row(sheet, rows))
     if (row := _above_dates([head[number] for number in filled])) is not None:
         return Header.at(sheet, filled[row])
     if options.time_column:
@@ -163,6 +167,10 @@ def find_header(sheet: Sheet, options: ReadOptions) -> Header:
     if _dated(head[filled[0]]):
         raise UserError(f"{sheet.label} has no header. Add a first line that names its columns.")
     raise no_time_column(sheet, head[filled[0]])
+
+
+def fullest_row(sheet: Sheet, rows: Sequence[int]) -> int:
+    return max(rows, key=lambda number: sum(map(bool, sheet.head[number])))
 
 
 def _above_dates(rows: list[Row]) -> int | None:

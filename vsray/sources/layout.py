@@ -75,6 +75,11 @@ class Layout:
     def roles_for(self, measure: Measure) -> dict[str, int]:
         return self.roles | measure.roles
 
+    @property
+    def series_columns(self) -> list[int]:
+        """The columns that tell which station and variable a row belongs to."""
+        return [self.roles[role] for role in ("station", "variable") if role in self.roles]
+
     def identity(self, digest: str) -> str:
         """Return a hash of the table's bytes, given the digest of the file that it is in."""
         return table_identity(digest, self.sheet.source.member, getattr(self.sheet, "tab", ""))
@@ -99,7 +104,7 @@ class Layout:
             yield cells
 
     def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array | int:
-        """A `Reason` for each of a column's values. A flag that vsray cannot read is a doubt."""
+        """Return a `Reason` for each value. One with an unknown flag counts as doubtful."""
         if (column := self.roles_for(measure).get("flag")) is None:
             return Reason.NONE
         texts, rows = cells.distinct(column)
@@ -133,8 +138,9 @@ def split_unit(heading: str) -> tuple[str, str]:
     if bracketed and units.parse(bracketed[2]):
         return bracketed[1], bracketed[2]
     if not is_known(heading):
-        for cut in re.finditer(r"[\s_,/]+(?:in )?", heading):
-            name, unit = heading[: cut.start()], heading[cut.end() :]
+        for separator in re.finditer(r"[\s_,/]+(?:in )?", heading):
+            name = heading[: separator.start()]
+            unit = heading[separator.end() :]
             if is_known(name) and units.fits(unit, variable(name)):
                 return name, unit
     return heading, ""

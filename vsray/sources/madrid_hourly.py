@@ -41,7 +41,8 @@ _LONG = ["station", "variable", "year", "month", "day", "hour", "value", "validi
 
 @dataclass
 class MadridHourly(Layout):
-    format, holidays = "madrid-hourly", "ES-MD"
+    format = "madrid-hourly"
+    holidays = "ES-MD"
 
     width: int = 1
     wanted: tuple[int, ...] = ()
@@ -51,11 +52,11 @@ class MadridHourly(Layout):
         for cells in self.sheet.cells(self.skip, self.width, self.wanted or [0]):
             account.rows += len(cells)
             if not self.wanted:
-                cells = self._cut(cells)
+                cells = self._split_fixed_width(cells)
             days = [as_text(cells.columns[column]) for column in self.wanted or cells.columns]
             yield _unrolled(days, cells.lines)
 
-    def _cut(self, cells: Cells) -> Cells:
+    def _split_fixed_width(self, cells: Cells) -> Cells:
         rows = []
         for line, text in zip(cells.lines, cells.columns[0].to_pylist(), strict=True):
             match = _FIXED.fullmatch(text.strip())
@@ -68,9 +69,8 @@ class MadridHourly(Layout):
 
     def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array:
         texts, rows = cells.distinct(_LONG.index("validity"))
-        return np.array([Reason.NONE if t.upper() == "V" else Reason.PUBLISHER for t in texts])[
-            rows
-        ]
+        valid = np.array([text.upper() == "V" for text in texts])
+        return np.where(valid, Reason.NONE, Reason.PUBLISHER)[rows]
 
     def station_id(self, text: str) -> str:
         return text.lstrip("0")
@@ -99,20 +99,22 @@ def _unrolled(days: list[pa.Array], lines: Array) -> Cells:
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     first = next(filter(any, sheet.head), [""])
+    width = len(first)
     if header := Header.with_names(sheet, *_KEYS, *_HOURS):
-        skip, width = header.skip, len(header.names)
+        width = len(header.names)
         wanted = tuple(map(header.named, (*_KEYS, *_HOURS)))
     elif first[:2] == ["28", "079"] and first[5:6] == ["02"] and len(first) >= 57:
-        skip, width, wanted = 0, len(first), (2, 3, *range(6, 57))
+        wanted = (2, 3, *range(6, 57))
     elif _FIXED.fullmatch(first[0]):
-        skip, width, wanted = 0, 1, ()
+        width = 1
+        wanted = ()
     else:
         return None
     return MadridHourly(
         sheet,
         options,
         _LONG,
-        skip,
+        header.skip if header else 0,
         # H01 is the hour that ends at 01:00.
         Clock((2, 3, 4, 5), ZONE, ending=HOUR, numbered=True),
         [Measure(_LONG.index("value"))],

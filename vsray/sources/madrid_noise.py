@@ -25,7 +25,8 @@ _LONG = ["station", "year", "month", "day", "variable", "value"]
 
 @dataclass
 class MadridNoise(Layout):
-    format, holidays = "madrid-noise", "ES-MD"
+    format = "madrid-noise"
+    holidays = "ES-MD"
 
     width: int = 11
 
@@ -41,7 +42,7 @@ class MadridNoise(Layout):
                 )
             row, level = np.divmod(np.arange(len(cells) * len(_LEVELS)), len(_LEVELS))
             names = pa.array(
-                [_PERIODS.get(period, "") + each for period in periods for each in _LEVELS]
+                [_PERIODS.get(period, "") + suffix for period in periods for suffix in _LEVELS]
             )
             values = pa.concat_arrays([as_text(cells.columns[column]) for column in range(5, 11)])
             columns = [cells.columns[column].take(row) for column in range(4)]
@@ -64,20 +65,11 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     if first is None:
         return None
     # Some releases have a header. One that does not name LAeq is another table's.
-    above = (
-        "".join(sheet.head[first - 1]).lower() if first and len(sheet.head[first - 1]) > 5 else ""
-    )
-    if above and "laeq" not in above:
+    above = sheet.head[first - 1] if first else []
+    if len(above) > 5 and any(above) and "laeq" not in "".join(above).lower():
         return None
-    measures, roles = [Measure(5, unit="dB(A)")], {"station": 0, "variable": 4}
-    return MadridNoise(
-        sheet,
-        options,
-        _LONG,
-        first,
-        Clock((1, 2, 3), ZONE),
-        measures,
-        roles,
-        ZONE,
-        width=len(sheet.head[first]),
-    )
+    measures = [Measure(5, unit="dB(A)")]
+    roles = {"station": 0, "variable": 4}
+    clock = Clock((1, 2, 3), ZONE)
+    width = len(sheet.head[first])
+    return MadridNoise(sheet, options, _LONG, first, clock, measures, roles, ZONE, width=width)

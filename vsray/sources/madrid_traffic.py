@@ -20,7 +20,8 @@ _MEASURES = ("traffic_flow", "traffic_occupancy", "traffic_load", "traffic_speed
 
 @dataclass
 class MadridTraffic(Layout):
-    format, holidays = "madrid-traffic", "ES-MD"
+    format = "madrid-traffic"
+    holidays = "ES-MD"
 
     def publisher_flags(self, cells: Cells, measure: Measure, values: Array) -> Array:
         # A negative value means no data. E marks doubtful samples, and S a discarded one.
@@ -45,13 +46,7 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
         return None
     columns = header.roles({name: variable(name).aliases for name in _MEASURES})
     measures = [Measure(column, name, variable(name).unit) for name, column in columns.items()]
-    return MadridTraffic(
-        sheet,
-        options,
-        header.names,
-        header.skip,
-        clock_of(header, (header.named("fecha"),), options, ZONE, "dmy"),
-        only_wanted(measures, options, sheet),
-        {"station": station} | header.roles({"error": ["error"], "kind": ["tipoelem"]}),
-        zone=ZONE,
-    )
+    clock = clock_of(header, (header.named("fecha"),), options, ZONE, "dmy")
+    measures = only_wanted(measures, options, sheet)
+    roles = {"station": station} | header.roles({"error": ["error"], "kind": ["tipoelem"]})
+    return MadridTraffic(sheet, options, header.names, header.skip, clock, measures, roles, ZONE)

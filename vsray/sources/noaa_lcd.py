@@ -38,6 +38,7 @@ _COLUMNS = {
     "hourlywindgustspeed": ("wind_gust", "mph", "m/s"),
     "hourlywinddirection": ("wind_direction", "°", "°"),
 }
+_PRESSURES = ("hourlystationpressure", "hourlysealevelpressure", "hourlyaltimetersetting")
 _ROLES = {name: [name] for name in ("station", "name", "latitude", "longitude")}
 _ROLES |= {"report": ["reporttype"], "altitude": ["elevation"]}
 
@@ -53,7 +54,7 @@ class NoaaLcd(Layout):
             yield cells.take(np.flatnonzero(~summary))
 
     def numbers(self, cells: Cells, measure: Measure) -> pa.Array:
-        """Without `s` (suspect) and `V` (varying). `T` is a trace of rain, and `*` is missing."""
+        """Drop the marks `s` (suspect) and `V` (varying), and read `T` (a trace of rain) as 0."""
         text = pc.replace_substring_regex(
             as_text(cells.columns[measure.column]), r"([\dT])[sV]+ *$", r"\1"
         )
@@ -95,53 +96,32 @@ def _one_total_an_hour(rain: Readings) -> Readings:
 
 
 def _matches(column: pa.Array, pattern: str) -> Array:
-    found: Array = pc.match_substring_regex(as_text(column), pattern).to_numpy(zero_copy_only=False)
-    return found
+    return np.asarray(pc.match_substring_regex(as_text(column), pattern))
 
 
 def _version(header: Header) -> int:
-    """By the pressures, which are about 30 inHg or 1,000 hPa; else by the form of the station's
-    id."""
-    pressures = (
-        header.find([name])
-        for name in ("hourlystationpressure", "hourlysealevelpressure", "hourlyaltimetersetting")
-    )
-    for text in (
-        text for column in pressures if column is not None for text in header.sample(column)
-    ):
-        if whole := re.match(r"\d+", text):
-            return 1 if int(whole[0]) < 100 else 2
+    """Tell the version by the pressures (about 30 inHg or 1,000 hPa), or else by the id's form."""
+    for column in header.roles({name: [name] for name in _PRESSURES}).values():
+        for text in header.sample(column):
+            if whole := re.match(r"\d+", text):
+                return 1 if int(whole[0]) < 100 else 2
     return 2 if re.match("[A-Z]{2}", "".join(header.sample(header.named("station"))[:1])) else 1
 
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     header = Header.with_names(sheet, "station", "date", "reporttype")
-    found = {name: header.find([name]) for name in _COLUMNS} if header else {}
-    if header is None or all(column is None for column in found.values()):
+    if header is None or not (columns := header.roles({name: [name] for name in _COLUMNS})):
         return None
     version = _version(header)
-    measures = [
-        Measure(
-            column, _COLUMNS[name][0], options.unit_of(_COLUMNS[name][0]) or _COLUMNS[name][version]
-        )
-        for name, column in found.items()
-        if column is not None
-    ]
+    measures = []
+    for heading, column in columns.items():
+        name = _COLUMNS[heading][0]
+        measures.append(Measure(column, name, options.unit_of(name) or _COLUMNS[heading][version]))
+    clock = clock_of(header, (header.named("date"),), options, order="mdy")
+    clock = replace(clock, standard_time=True)
+    measures = only_wanted(measures, options, sheet)
     roles = header.roles(_ROLES)
-    clock = replace(
-        clock_of(header, (header.named("date"),), options, order="mdy"), standard_time=True
-    )
     notes = [f"NOAA LCD version {version}, in local standard time."]
-    notes += (
-        [] if options.timezone else ["Without --timezone, that clock is stored as if it were UTC."]
-    )
-    return NoaaLcd(
-        sheet,
-        options,
-        header.names,
-        header.skip,
-        clock,
-        only_wanted(measures, options, sheet),
-        roles,
-        notes=notes,
-    )
+    if not options.timezone:
+        notes.append("Without --timezone, that clock is stored as if it were UTC.")
+    return NoaaLcd(sheet, options, header.names, header.skip, clock, measures, roles, notes=notes)

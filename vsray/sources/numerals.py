@@ -38,7 +38,7 @@ _NUMBER = {
 
 
 def _tidy(text: str) -> str:
-    """Without what spreadsheets wrap around a number."""
+    """Remove what spreadsheets wrap around a number."""
     text = unicodedata.normalize("NFKC", text).strip().casefold().replace("\u2212", "-")
     return re.sub(r"""^(?:'|="(?=.*"$))|"$|\s*%$""", "", text)
 
@@ -48,7 +48,7 @@ def is_blank(text: str) -> bool:
 
 
 def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(_tidy(text)) for pattern in _NUMBER.values())
+    return bool(marks_of(text))
 
 
 def number(text: str, mark: str) -> float | None:
@@ -66,25 +66,27 @@ def marks_of(text: str) -> list[str]:
 
 def decimal_mark(columns: Iterable[pa.Array], delimiter: str, label: str) -> str:
     """The file's decimal mark, by its first number that reads only one way."""
-    doubtful, plain_thousands, whole_numbers = "", False, False
+    ambiguous = ""
+    plain_thousands = False
+    whole_numbers = False
     for column in columns:
         for text in pc.unique(as_text(column)).to_pylist():
             marks = marks_of(text)
             if len(marks) == 1:
                 return marks[0]
             if marks and re.search("[.,]", text):
-                doubtful = doubtful or text
+                ambiguous = ambiguous or text
             elif marks:
                 whole_numbers = True
                 plain_thousands |= bool(re.search(r"\d{4}", text))
     if plain_thousands:  # 1234 beside 1,234: thousands are not grouped here
-        return "," if "," in doubtful else "."
+        return "," if "," in ambiguous else "."
     # Where commas do not separate cells they may be the decimal mark, and the point may group.
-    if "," in doubtful or (
-        doubtful and (delimiter == ";" or (delimiter in ("\t", "|") and whole_numbers))
+    if "," in ambiguous or (
+        ambiguous and (delimiter == ";" or (delimiter in ("\t", "|") and whole_numbers))
     ):
         raise UserError(
-            f"{label}: {doubtful} could be about one, or over a thousand. Say which mark is the "
+            f"{label}: {ambiguous} could be about one, or over a thousand. Say which mark is the "
             "decimal one with --decimal point or --decimal comma."
         )
     return "."
@@ -113,12 +115,10 @@ class Numerals:
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             return _floats(column), np.empty(0, int)
         encoded = as_text(column).dictionary_encode()
-        texts, rows = encoded.dictionary, encoded.indices.to_numpy()
-        mark = (
-            self.mark()
-            if pc.any(pc.match_substring_regex(texts, r"\d[.,]|[.,]\d")).as_py()
-            else "."
-        )
+        texts = encoded.dictionary
+        rows = encoded.indices.to_numpy()
+        has_mark = pc.any(pc.match_substring_regex(texts, r"\d[.,]|[.,]\d")).as_py()
+        mark = self.mark() if has_mark else "."
         # Plain numbers are converted in bulk, and only the rest one by one.
         plain = pc.match_substring_regex(texts, rf"^-?[0-9]+(?:[{mark}][0-9]+)?$")
         values = _floats(pc.replace_substring(pc.if_else(plain, texts, None), ",", ".")).copy()

@@ -27,24 +27,18 @@ class OpenAQ(Layout):
 
 def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     header = Header.with_names(sheet, "locationid", "parameter", "value")
+    if header is None:
+        return None
     # Its archive calls the time `datetime`, as any table might, but also has `sensors_id`.
-    names = ["datetimeutc", *["datetime"] * bool(header and header.find(["sensorsid"]) is not None)]
-    if header is None or (time := header.find(names)) is None:
+    is_archive = header.find(["sensorsid"]) is not None
+    time = header.find(["datetimeutc", "datetime"] if is_archive else ["datetimeutc"])
+    if time is None:
         return None
     roles = header.roles(_ROLES)
     clock = clock_of(header, (time,), options, ending=True)
-    notes = (
-        ["OpenAQ's times end their intervals, and were moved to the start."] if clock.ending else []
-    )
     measures = [Measure(header.named("value"))]
-    return OpenAQ(
-        sheet,
-        options,
-        header.names,
-        header.skip,
-        clock,
-        measures,
-        roles,
-        stated_zone(header, time),
-        notes=notes,
-    )
+    zone = stated_zone(header, time)
+    layout = OpenAQ(sheet, options, header.names, header.skip, clock, measures, roles, zone)
+    if clock.ending:
+        layout.notes.append("OpenAQ's times end their intervals, and were moved to the start.")
+    return layout

@@ -89,7 +89,7 @@ class ReadOptions(Options):
         return next((given[key] for key in (*map(folded, names), "") if key in given), "")
 
     def usual_unit(self, variable: str) -> str:
-        """For a column that neither the file nor an option gives one."""
+        """Return the unit to assume where neither the file nor an option gives one."""
         return ""
 
     def as_typed(self) -> "ReadOptions":
@@ -101,7 +101,7 @@ class InheritedOptions(ReadOptions):
 
     typed: ReadOptions
     units: dict[str, str]
-    """By variable. Unlike `unit`, they yield to a unit that the file states."""
+    """The unit of each variable. Unlike `unit`, it yields to a unit that the file states."""
 
     def usual_unit(self, variable: str) -> str:
         return self.units.get(variable, "")

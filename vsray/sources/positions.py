@@ -15,7 +15,8 @@ _ANGLE = re.compile(
     rf"(?:(?P<seconds>{_NUMBER}) ?(?:\"|\u2033|\u201d|''|\u2019\u2019)?)?)?)?)?"
     r" ?(?P<after>[NSEWO])?[°º]?"
 )
-_FAR_KM, _FAR_TIMES = 300, 20
+_FAR_KM = 300
+_FAR_TIMES = 20
 
 
 def decimal(text: str) -> float:

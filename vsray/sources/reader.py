@@ -47,7 +47,9 @@ def _count(readings: Readings, account: Account) -> None:
 
 class _Reader:
     def __init__(self, layout: Layout, account: Account) -> None:
-        self.layout, self.account, self.label = layout, account, layout.sheet.label
+        self.layout = layout
+        self.account = account
+        self.label = layout.sheet.label
         self.values = ValueReader(layout, account)
         account.names |= layout.names()
         self.first_passes: set[tuple[object, ...]] = set()
@@ -72,36 +74,35 @@ class _Reader:
         if (first != second).any():
             repeated = np.flatnonzero((first != second)[stamp])
             newest_first = np.sign(np.diff(stamps.wall[stamp[~timeless]])).sum() < 0
-            self._second_passes(
-                cells, time, repeated[::-1] if newest_first else repeated, second[stamp]
-            )
-        placing = np.where(timeless, Reason.NO_TIME, Reason.SKIPPED_HOUR).astype(np.uint8)
-        placing[time != NO_TIME] = Reason.NONE
+            oldest_first = repeated[::-1] if newest_first else repeated
+            self._second_passes(cells, time, oldest_first, second[stamp])
+        row_reason = np.where(timeless, Reason.NO_TIME, Reason.SKIPPED_HOUR).astype(np.uint8)
+        row_reason[time != NO_TIME] = Reason.NONE
 
         ids, station = self._stations(cells, timeless)
         if "station" in layout.roles:
             nameless = np.array([not name for name in ids], bool)[station]
-            placing[nameless & (placing == Reason.NONE)] = Reason.NO_STATION
-        found, has_value = defaultdict(list), np.zeros(len(cells), bool)
+            row_reason[nameless & (row_reason == Reason.NONE)] = Reason.NO_STATION
+        by_variable = defaultdict(list)
+        has_value = np.zeros(len(cells), bool)
         for measure in layout.measures:
             names = (measure.station,) if measure.station else ids
             for name, rows, value, reason in self.values.read(cells, measure, timeless):
                 has_value[rows] |= ~np.isnan(value)
-                reason = np.maximum(reason, placing[rows])
-                found[name].append(Readings(name, names, station[rows], time[rows], value, reason))
+                reason = np.maximum(reason, row_reason[rows])
+                by_variable[name].append(
+                    Readings(name, names, station[rows], time[rows], value, reason)
+                )
         self._timeless_rows(cells, timeless, has_value, texts, stamp)
-        for name, parts in found.items():
+        for name, parts in by_variable.items():
             yield parts[0] if len(parts) == 1 else Readings.joined(name, parts)
 
     def _second_passes(self, cells: Cells, time: Array, repeated: Array, second: Array) -> None:
         """A time in autumn's repeated hour is the first pass, and its next mention the second."""
-        keys = [
-            self.layout.roles[role] for role in ("station", "variable") if role in self.layout.roles
-        ]
-        owners = [as_text(cells.columns[key].take(repeated)).to_pylist() for key in keys]
-        for row, key in zip(
-            repeated, zip(time[repeated].tolist(), *owners, strict=True), strict=True
-        ):
+        columns = [cells.columns[column].take(repeated) for column in self.layout.series_columns]
+        series = [as_text(column).to_pylist() for column in columns]
+        keys = zip(time[repeated].tolist(), *series, strict=True)
+        for row, key in zip(repeated, keys, strict=True):
             if key in self.first_passes:
                 time[row] = second[row]
             self.first_passes.add(key)
@@ -112,7 +113,8 @@ class _Reader:
             texts, station = cells.distinct(roles["station"])
             ids = tuple(map(self.layout.station_id, texts))
         else:
-            ids, station = (self.layout.measures[0].station,), np.zeros(len(cells), np.int32)
+            ids = (self.layout.measures[0].station,)
+            station = np.zeros(len(cells), np.int32)
         dated = np.flatnonzero(~timeless)
         if "latitude" in roles and "longitude" in roles:
             numbers, first = np.unique(station[dated], return_index=True)

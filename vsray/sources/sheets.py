@@ -28,7 +28,9 @@ from vsray.sources.files import WORKBOOKS, Source, check_unpacked
 from vsray.sources.options import ReadOptions
 
 Row = list[str]
-_HEAD_ROWS, _HEAD_CHARACTERS, _CHUNK = 400, 2**20, 2**24
+_HEAD_ROWS = 400
+_HEAD_CHARACTERS = 2**20
+_CHUNK = 2**24
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Cells:
     """A stretch of rows."""
 
     columns: dict[int, pa.Array]
-    """By position in the header. Text, except from Parquet."""
+    """The columns by their position in the header. They hold text, except from Parquet."""
     lines: Array
     """Where each row is in the file, counted from 1."""
 
@@ -57,7 +59,7 @@ class Cells:
 
     @classmethod
     def of(cls, rows: Sequence[Row], lines: Iterable[int], wanted: Iterable[int]) -> Self:
-        """From rows of text. A short row is padded with blanks."""
+        """Make cells from rows of text. A short row is padded with blanks."""
         columns = {
             number: pa.array(
                 [row[number] if number < len(row) else "" for row in rows], pa.string()
@@ -70,8 +72,11 @@ class Cells:
 class Sheet(ABC):
     delimiter = ""
 
-    def __init__(self, source: Source, label: str, name: str, incidental: bool) -> None:
-        self.source, self.label, self.name, self.incidental = source, label, name, incidental
+    def __init__(self, source: Source, label: str, incidental: bool) -> None:
+        self.source = source
+        self.label = label
+        self.name = source.stem
+        self.incidental = incidental
 
     @property
     @abstractmethod
@@ -92,7 +97,7 @@ class Sheet(ABC):
 
 def sheets_of(source: Source, options: ReadOptions) -> list[Sheet]:
     if source.suffix in (".parquet", ".pq"):
-        return [ParquetSheet(source, source.label, source.stem, False)]
+        return [ParquetSheet(source, source.label, False)]
     if source.suffix not in WORKBOOKS:
         return [TextSheet(source, options.encoding)]
     tabs = _workbook(source).sheets_metadata
@@ -105,9 +110,7 @@ def sheets_of(source: Source, options: ReadOptions) -> list[Sheet]:
 
 class TextSheet(Sheet):
     def __init__(self, source: Source, encoding: str | None) -> None:
-        super().__init__(
-            source, source.label, source.stem, source.incidental and source.suffix == ".txt"
-        )
+        super().__init__(source, source.label, source.incidental and source.suffix == ".txt")
         self.encoding = encoding or self._encoding()
         self.delimiter = _delimiter(self._first_lines())
 
@@ -173,19 +176,21 @@ class TextSheet(Sheet):
                 stream = io.StringIO(chunk)
                 rows = self._rows(stream)
                 list(islice(rows, skip))
-                chunk, line, skip = stream.read(), rows.line_num, 0
+                chunk = stream.read()
+                line = rows.line_num
+                skip = 0
             count = chunk.count("\n") + (not chunk.endswith("\n"))
             if chunk:
-                yield self._regular(chunk, line, count, width, wanted) or self._ragged(
-                    chunk, line, width, wanted
-                )
+                regular = self._regular(chunk, line, count, width, wanted)
+                yield regular or self._ragged(chunk, line, width, wanted)
             line += count
 
     def _regular(
         self, chunk: str, line: int, count: int, width: int, wanted: Sequence[int]
     ) -> Cells | None:
         """Arrow's parser, which is many times faster, if every line is one full row."""
-        content, names = chunk.encode(), [str(number) for number in wanted]
+        content = chunk.encode()
+        names = [str(number) for number in wanted]
         if self.delimiter == " " or f'{self.delimiter} "' in chunk[:4096]:
             return None
         try:
@@ -209,13 +214,14 @@ class TextSheet(Sheet):
         return Cells(columns, line + 1 + np.arange(count)) if len(table) == count else None
 
     def _ragged(self, chunk: str, line: int, width: int, wanted: Sequence[int]) -> Cells:
-        reader, rows, lines = self._rows(io.StringIO(chunk)), [], [line]
+        reader = self._rows(io.StringIO(chunk))
+        rows = []
+        lines = [line]
         try:
             for row in reader:
                 at = f"{self.label}, line {lines[-1] + 1}"
-                if any(
-                    cell.count("\n") > 1 and cell.count(self.delimiter) >= width for cell in row
-                ):
+                multiline = [cell for cell in row if cell.count("\n") > 1]
+                if any(cell.count(self.delimiter) >= width for cell in multiline):
                     raise csv.Error("a quote is never closed")
                 if any(cell.strip() for cell in row[width:]) and re.search(r"\d", "".join(row[1:])):
                     raise UserError(
@@ -266,7 +272,7 @@ def _workbook(source: Source) -> python_calamine.CalamineWorkbook:
 
 class WorkbookSheet(Sheet):
     def __init__(self, source: Source, tab: str) -> None:
-        super().__init__(source, f"{source.label}, sheet {tab}", source.stem, True)
+        super().__init__(source, f"{source.label}, sheet {tab}", True)
         self.tab = tab
 
     def _rows(self, most: int | None = None) -> list[Row]:
@@ -300,9 +306,8 @@ class ParquetSheet(Sheet):
                 if len(names) > limits.COLUMNS:
                     raise UserError(f"{self.label} has over {limits.COLUMNS:,} columns. Split it.")
                 columns = None if wanted is None else [names[number] for number in wanted]
-                yield from parquet.iter_batches(
-                    max(min(rows, 2**23 // len(names)), 10), columns=columns
-                )
+                batch_size = max(min(rows, 2**23 // len(names)), 10)
+                yield from parquet.iter_batches(batch_size, columns=columns)
         except pa.ArrowException as error:
             raise UserError(f"{self.label} cannot be read as Parquet: {error}") from error
 

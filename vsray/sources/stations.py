@@ -65,13 +65,9 @@ def read_stations(
             feet = re.search(r"(?i)\b(ft|feet)\b", header.names[place["altitude"].name])
             table["altitude"] = _heights(place) * (0.3048 if feet else 1)
         madrid = header.find(["codcent", "coordenadaxetrs89"]) is not None
+        projection = crs or (_MADRID_CRS if madrid else None)
         try:
-            own = _locate(
-                table,
-                pd.DataFrame(place, table.index),
-                crs or (_MADRID_CRS if madrid else None),
-                not as_sites,
-            )
+            remarks = _locate(table, pd.DataFrame(place, table.index), projection, not as_sites)
         except UserError as error:
             raise UserError(f"{header.sheet.label}: {error}") from None
         if as_sites and (twice := table["station"][table["station"].duplicated()]).size:
@@ -80,7 +76,7 @@ def read_stations(
                 f"{listing(twice.unique())}. Give each an id of its own, in a column `station`."
             )
         tables.append(table)
-        notes += [f"{header.sheet.label}: {note}" for note in own]
+        notes += [f"{header.sheet.label}: {note}" for note in remarks]
     return merged(tables), notes
 
 
@@ -101,18 +97,15 @@ def read_ids(source: Source) -> list[str]:
     width = max(map(len, sheet.head), default=1)
     ids: list[str] = []
     for cells in sheet.cells(0, width, range(width)):
-        for line in zip(
-            *(as_text(column).to_pylist() for column in cells.columns.values()), strict=True
-        ):
+        columns = [as_text(column).to_pylist() for column in cells.columns.values()]
+        for line in zip(*columns, strict=True):
             ids += [" ".join(line)] if sheet.delimiter == " " else line  # an id may have spaces
     return [as_id(text) for text in ids if text.strip()]
 
 
 def _header_row(sheet: Sheet, ids: Sequence[str]) -> int | None:
-    rows = [
-        number for number, row in enumerate(sheet.head[:100]) if set(ids) & set(map(folded, row))
-    ]
-    return max(rows, key=lambda number: sum(map(bool, sheet.head[number])), default=None)
+    rows = [n for n, row in enumerate(sheet.head[:100]) if set(ids) & set(map(folded, row))]
+    return headers.fullest_row(sheet, rows) if rows else None
 
 
 def _header(sheets: list[Sheet], ids: Sequence[str]) -> Header:
@@ -121,9 +114,9 @@ def _header(sheets: list[Sheet], ids: Sequence[str]) -> Header:
             return Header.at(sheet, row)
     if not any(map(any, sheets[0].head)):
         raise UserError(f"{sheets[0].label} is empty.")
-    found = listing(cell[:40] for cell in next(filter(any, sheets[0].head), []) if cell)
+    headings = listing(cell[:40] for cell in next(filter(any, sheets[0].head), []) if cell)
     raise UserError(
-        f"{sheets[0].label} has no column of station ids among: {found}. Call it `station`."
+        f"{sheets[0].label} has no column of station ids among: {headings}. Call it `station`."
     )
 
 
@@ -138,9 +131,8 @@ def _cells(header: Header, key: int, as_sites: bool = False) -> pd.DataFrame:
     ]
     cells = pd.concat([pd.DataFrame(columns=numbers, dtype="str"), *chunks], ignore_index=True)
     filled = (cells != "").sum(axis=1)
-    footer = (
-        (filled == 1) & (filled.median() > 1) & cells[key].str.contains(":" if as_sites else " ")
-    )
+    lone_cell = (filled == 1) & (filled.median() > 1)
+    footer = lone_cell & cells[key].str.contains(":" if as_sites else " ")
     footer |= cells[key].str.fullmatch(r"(?i)totals?:?|[-=*`#_]*")
     cells = cells[(cells[key] != header.names[key]) & ~footer]
     if cells.empty:
@@ -162,12 +154,12 @@ def _described(header: Header, cells: pd.DataFrame, key: int) -> pd.DataFrame:
 
 
 def _heights(place: dict[str, pd.Series]) -> pd.Series:
-    """Whether 1.210 is above a thousand shows in the decimal mark of the other numbers."""
+    """Read the altitudes. The other numbers' decimal mark tells whether 1.210 is over 1,000."""
     texts = place["altitude"].str.replace(r" ?(m|ft)$", "", regex=True).fillna("")
     marks = (
         numerals.marks_of(text) for column in (texts, *place.values()) for text in column.dropna()
     )
-    mark = next((each[0] for each in marks if len(each) == 1), ".")
+    mark = next((possible[0] for possible in marks if len(possible) == 1), ".")
     return texts.map(lambda text: numerals.number(text, mark)).astype(float)
 
 
@@ -191,9 +183,8 @@ def _locate(
         )
     unusable = np.isnan(latitude + longitude) | ((latitude == 0) & (longitude == 0))
     unusable |= positions.astray(np.where(unusable, np.nan, latitude), longitude) & far_is_wrong
-    table["latitude"], table["longitude"] = (
-        np.where(unusable, np.nan, each) for each in (latitude, longitude)
-    )
+    table["latitude"] = np.where(unusable, np.nan, latitude)
+    table["longitude"] = np.where(unusable, np.nan, longitude)
     return _notes(table, unusable & (texts != "").any(axis=1).to_numpy())
 
 

@@ -39,7 +39,7 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout:
 
 
 def layout_of(header: Header, options: ReadOptions, ending: bool = False) -> Layout:
-    """With `ending`, times label the ends of their intervals unless the options say otherwise."""
+    """Work out what each column means. With `ending`, times end their intervals by default."""
     ways = time_columns(header, options)
     clock = clock_of(header, ways[0], options, ending=ending)
     timing = {column for way in ways for column in way}
@@ -52,21 +52,16 @@ def layout_of(header: Header, options: ReadOptions, ending: bool = False) -> Lay
     if "variable" in roles and value is not None:
         layout.measures = [Measure(value, "", split_unit(header.names[value])[1], station)]
     else:
-        own_roles = _own_roles(header, roles)
-        free = [
-            column
-            for column in free
-            if all(column not in each.values() for each in own_roles.values())
-        ]
+        column_roles = _column_roles(header, roles)
+        marks = {column for paired in column_roles.values() for column in paired.values()}
+        free = [column for column in free if column not in marks]
         columns = [header.named(options.value_column)] if options.value_column else free
-        measures = [
-            replace(
-                _variable_column(header, options, column, station), roles=own_roles.get(column, {})
-            )
-            for column in _with_readings(header, options, columns)
-        ]
+        measures = []
+        for column in _with_readings(header, options, columns):
+            measure = _variable_column(header, options, column, station)
+            measures.append(replace(measure, roles=column_roles.get(column, {})))
         layout.measures = _shaped(header, options, measures, layout.notes)
-        _refuse_twins(header, layout.measures)
+        _refuse_duplicate_columns(header, layout.measures)
     used = {measure.column for measure in layout.measures} | {header.find(["reason"])}
     if left_out := [column for column in free if column not in used and header.sample(column)]:
         names = (header.names[column] or f"number {column + 1} (no name)" for column in left_out)
@@ -84,19 +79,13 @@ def _roles(header: Header, options: ReadOptions, timing: set[int]) -> dict[str, 
     roles = {role: header.named(name) for role, name in given.items() if name}
     # A column that the user renames holds readings, or is to be left out.
     taken = timing | {n for n, name in enumerate(header.names) if options.renamed(name) != name}
-    taken |= {
-        n
-        for n, name in enumerate(header.names)
-        if _only_looks_like_station(header, n, folded(name))
-    }
+    taken |= {n for n in range(len(header.names)) if _only_looks_like_station(header, n)}
     for role, names in _ROLES.items():
-        if (
-            role not in roles
-            and (column := header.find(names, {*taken, *roles.values()})) is not None
-        ):
-            roles[role] = column
+        column = header.find(names, {*taken, *roles.values()})
+        if column is not None:
+            roles.setdefault(role, column)
     source = header.find(["source"]) if "variable" in roles else None
-    if source is not None and _says_who_made_it(header, source):
+    if source is not None and _is_provenance(header, source):
         roles.setdefault("flag", source)
     # Alt, Lat or Flag among columns of numbers may well be stations.
     lone = [] if {"latitude", "longitude"} <= set(roles) else ["latitude", "longitude", "altitude"]
@@ -112,15 +101,15 @@ def _roles(header: Header, options: ReadOptions, timing: set[int]) -> dict[str, 
     return roles
 
 
-def _says_who_made_it(header: Header, column: int) -> bool:
-    """As in what `impute` and `augment` write, whose values must not pass for readings."""
+def _is_provenance(header: Header, column: int) -> bool:
+    """Detect the column in which `impute` and `augment` mark values that are no readings."""
     said = {text.lower() for text in header.sample(column)}
     return said <= {"measured", *(reason.label for reason in MODELLED)}
 
 
-def _own_roles(header: Header, roles: dict[str, int]) -> dict[int, dict[str, int]]:
-    """In `no2, unit, o3, unit`, each belongs to the column before it. Those leave `roles`."""
-    own: dict[int, dict[str, int]] = defaultdict(dict)
+def _column_roles(header: Header, roles: dict[str, int]) -> dict[int, dict[str, int]]:
+    """Move repeated units and flags (`no2, unit, o3, unit`) from `roles` to the column before."""
+    by_column: dict[int, dict[str, int]] = defaultdict(dict)
     marks = {
         column: role
         for role in ("unit", "flag")
@@ -129,13 +118,14 @@ def _own_roles(header: Header, roles: dict[str, int]) -> dict[int, dict[str, int
     }
     for column, role in marks.items():
         if list(marks.values()).count(role) > 1:
-            own[max(set(range(column)) - set(marks), default=-1)][role] = column
+            by_column[max(set(range(column)) - set(marks), default=-1)][role] = column
             roles.pop(role, None)
-    return own
+    return by_column
 
 
-def _only_looks_like_station(header: Header, column: int, name: str) -> bool:
-    """An `id` that counts the rows, or a `sensor` that holds its readings."""
+def _only_looks_like_station(header: Header, column: int) -> bool:
+    """Detect an `id` that counts the rows, or a `sensor` that holds its readings."""
+    name = folded(header.names[column])
     if name == "id":
         return header.counts_rows(column)
     varied = name == "sensor" and len(set(header.sample(column))) > len(header.rows) / 2
@@ -143,7 +133,7 @@ def _only_looks_like_station(header: Header, column: int, name: str) -> bool:
 
 
 def _with_readings(header: Header, options: ReadOptions, columns: list[int]) -> list[int]:
-    """Those of `columns` that hold readings."""
+    """Return those of `columns` that hold readings."""
 
     def is_value(text: str) -> bool:
         return (
@@ -176,7 +166,8 @@ def _with_readings(header: Header, options: ReadOptions, columns: list[int]) -> 
 
 
 def _variable_column(header: Header, options: ReadOptions, column: int, station: str) -> Measure:
-    heading, below = header.names[column], header.units[column]
+    heading = header.names[column]
+    below = header.units[column]
     name, unit = split_unit(as_id(heading))
     renamed = options.renamed(heading)
     kind = variable(renamed if renamed != heading else options.renamed(name))
@@ -193,14 +184,8 @@ def _shaped(
     without stations, makes each of them a station."""
     names = [measure.variable for measure in measures]
     # With two catalogue names among them, the columns are variables whatever else they are.
-    may_be_stations = bool(measures[0].station) and not options.station
-    may_be_stations &= (
-        sum(
-            is_known(name) and len(header.names[m.column]) > 1
-            for name, m in zip(names, measures, strict=True)
-        )
-        < 2
-    )
+    known = sum(is_known(m.variable) and len(header.names[m.column]) > 1 for m in measures)
+    may_be_stations = bool(measures[0].station) and not options.station and known < 2
     if not options.variable:
         if len(measures) > limits.VARIABLES:
             raise UserError(
@@ -231,7 +216,8 @@ def _station_column(header: Header, options: ReadOptions, measure: Measure, want
     heading = as_id(options.renamed(header.names[column]))
     station, unit = split_unit(heading)
     if not units.fits(unit, variable(wanted)):  # the brackets are part of the station's name
-        station, unit = heading, header.units[column]
+        station = heading
+        unit = header.units[column]
     if len(station) > limits.NAME_LENGTH:
         raise UserError(
             f"{header.sheet.label} has a heading of over {limits.NAME_LENGTH} characters."
@@ -239,22 +225,22 @@ def _station_column(header: Header, options: ReadOptions, measure: Measure, want
     return Measure(column, wanted, options.unit_of(wanted) or unit, station, measure.roles)
 
 
-def _refuse_twins(header: Header, measures: list[Measure]) -> None:
+def _refuse_duplicate_columns(header: Header, measures: list[Measure]) -> None:
     headings = defaultdict(list)
     for measure in measures:
         headings[measure.variable.casefold(), measure.station].append(header.names[measure.column])
-    for (name, station), own in headings.items():
-        if len(own) > 1:
+    for (name, station), columns in headings.items():
+        if len(columns) > 1:
+            series = f"{name} at {station}" if station else name
             raise UserError(
-                f"{header.sheet.label}: the columns {own[0]!r} and {own[1]!r} would both be {name}"
-                + f" at {station}" * bool(station)
-                + ". Rename one, in the file or with --columns."
+                f"{header.sheet.label}: the columns {columns[0]!r} and {columns[1]!r} would both "
+                f"be {series}. Rename one, in the file or with --columns."
             )
 
 
 def _refuse_unnamed_stations(header: Header, layout: Layout) -> None:
     """Many different rows for one time mean that a column of stations or variables was missed."""
-    keys = [layout.roles[role] for role in ("station", "variable") if role in layout.roles]
+    keys = layout.series_columns
     texts, stamp = times.stamp_texts(header.cells(layout.clock.columns), layout.clock.columns)
     rows = {tuple(row): texts[number] for row, number in zip(header.rows, stamp, strict=True)}
     repeats = Counter((when, *(row[key] for key in keys)) for row, when in rows.items() if when)

@@ -149,7 +149,7 @@ def clock_of(
 
 
 def _numbers_hours(header: Header, columns: tuple[int, ...]) -> bool:
-    """Whether the hours run from 1 to 24, so that each is named after its end."""
+    """Tell whether the hours run from 1 to 24, so that each is named after its end."""
     if len(columns) not in (2, 4) or not header.mostly(columns[-1], re.compile(r"\d\d?").fullmatch):
         return False
     for cells in header.sheet.cells(header.skip, len(header.names), columns[-1:]):

@@ -67,7 +67,7 @@ def _standard(text: str) -> str:
 
 
 def _month(name: str) -> int:
-    """From 1 to 12, by an English or Spanish name; 0 for any other."""
+    """Return the number of a month with an English or Spanish name, or else 0."""
     return next(
         (n for n, names in enumerate(_MONTHS, 1) if name[:3].lower() in names.split("|")), 0
     )
@@ -102,15 +102,15 @@ def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
 
 def _assemble(parts: pa.StructArray, swap: bool) -> tuple[Array, Array]:
     def text(name: str) -> Array:
-        values: Array = parts.field(name).to_numpy(zero_copy_only=False)
-        return values
+        return np.asarray(parts.field(name))
 
     def value(name: str) -> Array:
         digits = pc.replace_substring(pc.utf8_lpad(parts.field(name), 1, "0"), ",", ".")
-        values: Array = digits.cast(pa.float64()).to_numpy()
-        return values
+        return np.asarray(digits.cast(pa.float64()))
 
-    year, hour, half = _full_year(value("year")), value("hour"), text("half")
+    year = _full_year(value("year"))
+    hour = value("hour")
+    half = text("half")
     month, day = (value("day"), value("month")) if swap else (value("month"), value("day"))
     real = (month >= 1) & (month <= 12) & (value("minute") < 60) & (value("second") <= 60)
     real &= (year >= limits.YEARS[0]) & (year <= limits.YEARS[1]) & ((half == "") | (hour <= 12))
@@ -120,9 +120,8 @@ def _assemble(parts: pa.StructArray, swap: bool) -> tuple[Array, Array]:
     time = (hour * HOUR + value("minute") * MINUTE + value("second") * SECOND).round().astype(int)
     real &= (date.astype("datetime64[M]") == first) & (time <= DAY)
     named = np.array([NAMED_ZONES.get(zone, 0) for zone in text("zone")])
-    stated = (value("hours") * HOUR + value("minutes") * MINUTE) * np.where(
-        text("sign") == "-", -1, 1
-    )
+    sign = np.where(text("sign") == "-", -1, 1)
+    stated = sign * (value("hours") * HOUR + value("minutes") * MINUTE)
     naive = (text("zone") == "") & (text("sign") == "")
     return (
         np.where(real & (np.abs(stated) <= 14 * HOUR), date.astype(int) * DAY + time, NO_TIME),
@@ -143,7 +142,7 @@ def _counted(text: str) -> tuple[int, int]:
 
 
 def is_date(text: str) -> bool:
-    """Whether a cell is written as a date. Bare numbers are not, though they may stand for one."""
+    """Tell whether a cell is written as a date. A bare number is not, though it may mean one."""
     text = _standard(text) if len(text) < 60 and not text.isdigit() else ""
     return bool(re.match(_YEAR_FIRST, text) or re.match(_YEAR_LAST, text))
 
@@ -154,7 +153,7 @@ def is_time_of_day(text: str) -> bool:
 
 def date_order(columns: Iterable[pa.Array], label: str) -> str:
     """`dmy` or `mdy`, by the file's first date that reads only one way."""
-    doubtful = ""
+    ambiguous = ""
     for column in columns:
         matches = list(filter(None, map(_UNSETTLED.match, distinct(column)[0])))
         firsts, lasts = ({match[part] for match in matches} for part in (1, 3))
@@ -164,13 +163,14 @@ def date_order(columns: Iterable[pa.Array], label: str) -> str:
                 "year may be first. Say which with --date-order ymd, dmy or mdy."
             )
         for match in matches:
-            first, second = int(match[1]), int(match[2])
+            first = int(match[1])
+            second = int(match[2])
             if (first > 12) != (second > 12):
                 return "dmy" if first > 12 else "mdy"
-            doubtful = doubtful or (match[0] if first != second else "")
-    if doubtful:
+            ambiguous = ambiguous or (match[0] if first != second else "")
+    if ambiguous:
         raise UserError(
-            f"{label}: no date tells whether {doubtful} has the day or the month first. Say which "
+            f"{label}: no date tells whether {ambiguous} has the day or the month first. Say which "
             "with --date-order dmy or --date-order mdy."
         )
     return "dmy"
@@ -190,22 +190,19 @@ def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]
         return parts[0]
     clock, index = parts[-1]
     if len(parts) in (2, 4) and any(text.isdecimal() and int(text) > 24 for text in clock):
-        parts[-1] = (
-            [text.zfill(4) if text.isdecimal() else text for text in clock],
-            index,
-        )  # 30 is 00:30
+        padded = [text.zfill(4) if text.isdecimal() else text for text in clock]  # 30 is 00:30
+        parts[-1] = (padded, index)
     rows = np.zeros(len(cells), np.int64)
     for texts, index in parts:
-        _, first, rows = np.unique(
-            rows * len(texts) + index, return_index=True, return_inverse=True
-        )
+        combined = rows * len(texts) + index
+        _, first, rows = np.unique(combined, return_index=True, return_inverse=True)
     return [_joined([texts[index[row]] for texts, index in parts]) for row in first], rows
 
 
 def _joined(parts: list[str]) -> str:
     parts = [re.sub(r"^(\d+)\.0$", r"\1", part) for part in parts]
     if not all(parts):
-        return " ".join(parts).strip() + "?" * any(parts)
+        return " ".join(parts).strip() + "?" if any(parts) else ""
     if len(parts) > 2 and re.fullmatch(r"\d\d|\d{4}", parts[0]):
         year, month, day, *rest = parts
         parts = [f"{_full_year(np.array(int(year)))}-{_month(month) or month}-{day}", *rest]
@@ -224,7 +221,7 @@ class Clock:
 
     columns: tuple[int, ...]
     zone: str | None
-    """Of times that state no offset. None is a clock without daylight saving."""
+    """The zone of times that state no offset. None is a clock without daylight saving."""
     order: str | None = None
     ending: int = 0
     """The length of the interval, if times label its end."""
@@ -235,8 +232,10 @@ class Clock:
 
     def instants(self, stamps: Stamps) -> tuple[Array, Array]:
         """The start of each interval: if it is the clock's first pass, and if it is its second."""
-        known, naive = stamps.wall != NO_TIME, stamps.offset == NAIVE
-        wall, zone = np.where(known, stamps.wall, 0), self.zone or "UTC"
+        known = stamps.wall != NO_TIME
+        naive = stamps.offset == NAIVE
+        wall = np.where(known, stamps.wall, 0)
+        zone = self.zone or "UTC"
         if self.standard_time:
             year = np.arange(0, 360, 30) * DAY + int(wall.max(initial=0))
             zone = clock.fixed_zone(int((clock.wall_clock(year, zone) - year).min()))
@@ -245,9 +244,8 @@ class Clock:
             start = clock.localize(wall - self.ending, zone, repeated)
             if 0 < self.ending <= HOUR and not self.numbered:  # longer steps follow the clock
                 end = clock.localize(wall, zone, repeated)
-                start = np.where(
-                    end == NO_TIME, start, np.maximum(end, NO_TIME + self.ending) - self.ending
-                )
+                before_end = np.maximum(end, NO_TIME + self.ending) - self.ending
+                start = np.where(end == NO_TIME, start, before_end)
             stated = wall - np.where(naive, 0, stamps.offset) - self.ending
             passes.append(np.where(known, np.where(naive, start, stated), NO_TIME))
         return passes[0], passes[1]

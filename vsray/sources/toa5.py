@@ -102,10 +102,10 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     fields = list(map(_field, header.names, stated, processing))
     station = options.station or "".join(sheet.head[logger][1:2]) or None
     columns = _renames(fields, options) | options.columns
-    own = options.model_copy(update={"columns": columns, "station": station})
+    logger_options = options.model_copy(update={"columns": columns, "station": station})
     summarises = any(step not in ("", "Smp") for step in processing)
     header = replace(header, units=[field.unit for field in fields])
-    layout = table.layout_of(header, own, ending=summarises)
+    layout = table.layout_of(header, logger_options, ending=summarises)
     if layout.clock.ending:
         layout.notes.append("The logger's times end their intervals, and were moved to the start.")
     return Toa5(**vars(layout))

@@ -25,10 +25,12 @@ class Values(NamedTuple):
 
 
 class ValueReader:
-    """For one pass over a sheet, since some decisions rest on the whole of it."""
+    """Reads the values in one pass over a sheet, since some decisions rest on all of it."""
 
     def __init__(self, layout: Layout, account: Account) -> None:
-        self.layout, self.account, self.label = layout, account, layout.sheet.label
+        self.layout = layout
+        self.account = account
+        self.label = layout.sheet.label
         self.numerals = Numerals(cache(self._decimal_mark), layout.options.missing)
         self.trust_odd_numbers = "none" in layout.options.missing
         self.audit = Audit(self.label, self.trust_odd_numbers)
@@ -37,9 +39,11 @@ class ValueReader:
     def read(self, cells: Cells, measure: Measure, timeless: Array) -> Iterator[Values]:
         """Rows that are `timeless` may be a footer, so text in them is no error."""
         for kind, unit, rows in self._variables(cells, measure, timeless):
-            own = cells if isinstance(rows, slice) else cells.take(rows)
+            selected = cells if isinstance(rows, slice) else cells.take(rows)
             unit = unit or self.layout.options.usual_unit(kind.name)
-            yield Values(kind.name, rows, *self._values(own, measure, kind, unit, timeless[rows]))
+            yield Values(
+                kind.name, rows, *self._values(selected, measure, kind, unit, timeless[rows])
+            )
 
     def _decimal_mark(self) -> str:
         layout = self.layout
@@ -52,7 +56,8 @@ class ValueReader:
         self, cells: Cells, measure: Measure, timeless: Array
     ) -> Iterator[tuple[Variable, str, Array | slice]]:
         """The column's rows, by their variable and its unit."""
-        roles, options = self.layout.roles_for(measure), self.layout.options
+        roles = self.layout.roles_for(measure)
+        options = self.layout.options
         if measure.variable and "unit" not in roles:
             yield variable(measure.variable), measure.unit, slice(None)
             return
@@ -114,7 +119,7 @@ class ValueReader:
 
     def _converted(self, values: Array, kind: Variable, unit: str) -> Array:
         seen = self.account.units.setdefault(kind.name, set())
-        if other := [each for each in seen if not is_known(kind.name) and units.differ(each, unit)]:
+        if other := [met for met in seen if not is_known(kind.name) and units.differ(met, unit)]:
             raise UserError(
                 f"{self.label} has {kind.name} in both {other[0]} and {unit}, and vsray cannot "
                 "convert a variable that it does not know. Use one unit."
