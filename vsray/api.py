@@ -202,7 +202,8 @@ def _on_run(
     kind: type[specs.Spec], run: str | Outcome, store: Path | None, /, **values: Any
 ) -> Outcome:
     if isinstance(run, Outcome):
-        store, run = store or run.store, run.run
+        store = store or run.store
+        run = run.run
     return _execute(kind, store, run=run, **values)
 
 

@@ -26,7 +26,7 @@ class Request:
 
 
 def parse(arguments: Sequence[str]) -> Request | None:
-    """None if the arguments asked for help or the version, which is then printed."""
+    """Return the request, or None after printing the help or the version that was asked for."""
     app = App(
         name="vsray",
         help="Virtual sensing at city scale: which sensors to keep, and models for the rest.",
@@ -45,8 +45,7 @@ def parse(arguments: Sequence[str]) -> Request | None:
 
 
 def _command(spec: type[Spec]) -> Callable[..., Request]:
-    """A function with the spec's fields as its signature. It takes text, and the spec converts
-    it."""
+    """Return a function with the spec's fields as its signature. The spec converts its text."""
 
     def command(
         *positional: str, store: str | None = None, json: bool = False, **options: Any
@@ -66,8 +65,8 @@ def _command(spec: type[Spec]) -> Callable[..., Request]:
 
     fields = spec.model_fields
     # The spec's own options first, then those that it inherits.
-    own = [name for name in fields if name in vars(spec).get("__annotations__", fields)]
-    ordered = dict.fromkeys([*spec.positional, *own, *fields])
+    declared = [name for name in fields if name in vars(spec).get("__annotations__", fields)]
+    ordered = dict.fromkeys([*spec.positional, *declared, *fields])
     parameters = [_parameter(spec, name, fields[name]) for name in ordered]
     parameters += [
         _keyword(
@@ -101,7 +100,9 @@ def _parameter(spec: type[Spec], name: str, field: FieldInfo) -> inspect.Paramet
         )
     types = (field.annotation, *get_args(field.annotation))
     choices = [choice for each in types if get_origin(each) is Literal for choice in get_args(each)]
-    help_text = (field.description or "") + f" One of: {', '.join(choices)}." * bool(choices)
+    help_text = field.description or ""
+    if choices:
+        help_text += f" One of: {', '.join(choices)}."
     if isinstance(field.default, str | int | float) and not isinstance(field.default, bool):
         help_text += f" Default: {field.default}."
     settings: dict[str, Any] = {"help": help_text, "required": field.is_required()}

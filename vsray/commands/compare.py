@@ -19,10 +19,8 @@ def compare(spec: Compare, store: Store) -> Outcome:
     runs = [Run.open(store, name) for name in dict.fromkeys(spec.runs)]
     if bare := [run.manifest for run in runs if "scores.parquet" not in run.manifest.files]:
         raise UserError(f"{bare[0].name} is a {bare[0].study} run, which has no scores.")
-    frame, about = (
-        pd.concat(map(_overall, runs), ignore_index=True),
-        pd.DataFrame(map(_about, runs)),
-    )
+    frame = pd.concat(map(_overall, runs), ignore_index=True)
+    about = pd.DataFrame(map(_about, runs))
     lines = frame.to_string(index=False, na_rep="", float_format=figure).splitlines()
     differ = [name for name in about if about[name].astype(str).nunique(dropna=False) > 1]
     if differ:
@@ -35,7 +33,7 @@ def compare(spec: Compare, store: Store) -> Outcome:
 
 
 def _overall(run: Run) -> pd.DataFrame:
-    """A row for each variable and method: what the run chose, and then the others from the best."""
+    """Return a row for each variable and method: the run's choice, then the rest from the best."""
     scores = run.table("scores").query("station.isna() and period == 'test'")
     table = scores.pivot_table("value", ["run", "variable", "method"], "metric").reset_index()
     metrics = [name for name in ("mae", "rmse", "coverage", "ks", "frechet") if name in table]

@@ -26,10 +26,9 @@ def export(spec: Export, store: Store) -> Outcome:
 
 
 def _pieces(scope: Scope, screen: Screen) -> Iterator[pa.Table]:
-    """A shard at a time, each sorted by station and time. Flags come from the whole record."""
-    for files in [own for shard, own in scope.whole().files.items() if shard in scope.files] or [
-        []
-    ]:
+    """Yield a shard at a time, sorted by station and time. Flags come from the whole record."""
+    wanted = [files for shard, files in scope.whole().files.items() if shard in scope.files]
+    for files in wanted or [[]]:
         stored = shards.read(files, scope.variable, Period()).at(set(scope.stations.index))
         readings = screen.apply(stored)[0].within(scope.period)
         yield pa.table(
@@ -44,12 +43,11 @@ def _pieces(scope: Scope, screen: Screen) -> Iterator[pa.Table]:
 
 
 def _flags(readings: Readings, screen: Screen) -> dict[str, pa.Array]:
-    """The reason of a flag that was set by hand is followed by its note."""
-    columns, spans = shards.flag_columns(readings.reason), dict(readings.by_station())
-    index, labels = (
-        columns["reason"].indices.to_numpy().astype(int),
-        columns["reason"].dictionary.to_pylist(),
-    )
+    """Return the columns `flag` and `reason`. The reason of a hand flag has its note after it."""
+    columns = shards.flag_columns(readings.reason)
+    spans = dict(readings.by_station())
+    index = columns["reason"].indices.to_numpy().astype(int)
+    labels = columns["reason"].dictionary.to_pylist()
     for stretch in screen.by_hand:
         if stretch.reason and (span := spans.get(stretch.station)):
             rows = stretch.rows(readings.time[span])

@@ -37,8 +37,10 @@ class _Document(Spec):
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves scalars as text for the specs to convert. YAML would read `no` (nitric oxide) as
-    false and the station `001001` as an octal number. A repeated key is an error."""
+    """A loader that leaves scalars as text, for the specs to convert, and refuses a repeated key.
+
+    YAML would read `no` (nitric oxide) as false, and the station `001001` as an octal number.
+    """
 
     yaml_implicit_resolvers = {  # noqa: RUF012
         first: [each for each in resolvers if each[0].endswith((":null", ":merge"))]
@@ -58,7 +60,7 @@ class _Loader(yaml.SafeLoader):
 
 @dataclass(frozen=True)
 class Job:
-    """With every path absolute."""
+    """A job file's content, with every path absolute."""
 
     folder: Path
     steps: list[Spec]
@@ -107,7 +109,7 @@ class Job:
         )
 
     def given_inputs(self) -> list[str]:
-        """The paths that steps read, other than URLs and what earlier steps write."""
+        """Return the paths that steps read, other than URLs and what earlier steps write."""
         paths: list[str] = []
         written: list[str] = []
         for step in self.steps:
@@ -121,14 +123,14 @@ class Job:
         return paths
 
     def check(self, store: Store, load_code: bool = True) -> None:
-        """What can be known of the steps' files, code, datasets and runs before any of them
-        runs."""
+        """Check the steps' files, code, datasets and runs, as far as can be before any runs."""
         inputs = {file for path in self.given_inputs() for file, _ in files.matches(path)}
         named = {Location.parse(path) for path in self.given_inputs()} & inputs
         for output in filter(None, (getattr(step, "output", None) for step in self.steps)):
             if Location.parse(output) in named:
                 raise UserError(f"The output {output} is also an input, and would be lost.")
-        datasets, runs = set[Any](), set[Any]()
+        datasets = set[Any]()
+        runs = set[Any]()
         for step in self.steps:
             for name in step.own_code() if load_code else ():
                 names.load("class", name, {})
@@ -144,7 +146,7 @@ class Job:
 
 
 def _sizes(number: int, step: Any) -> tuple[Spec, Spec | None]:
-    """The step in full, and with its `quick` options, unless those say `skip`."""
+    """Return the step in full, and with its `quick` options, unless those say `skip`."""
     if not (
         isinstance(step, dict) and len(step) == 1 and isinstance(next(iter(step.values())), dict)
     ):
@@ -172,14 +174,14 @@ def _sizes(number: int, step: Any) -> tuple[Spec, Spec | None]:
 
 
 def _renamed(steps: list[Spec]) -> list[Spec]:
-    """So that a quick trial leaves the names free for the full job."""
-    own = {step.name for step in steps if isinstance(step, specs.Stored)} - {None}
+    """Rename the runs, so that a quick trial leaves their names free for the full job."""
+    run_names = {step.name for step in steps if isinstance(step, specs.Stored)} - {None}
     return [
         step.model_copy(
             update={
                 key: f"{name}-quick"
                 for key in ("name", "run", "plan")
-                if (name := getattr(step, key, None)) in own
+                if (name := getattr(step, key, None)) in run_names
             }
         )
         for step in steps
@@ -187,7 +189,7 @@ def _renamed(steps: list[Spec]) -> list[Spec]:
 
 
 def with_paths(step: Spec, change: Callable[[str], str]) -> Spec:
-    """The step with `change` applied to every path in it."""
+    """Return the step with `change` applied to every path in it."""
     changed: dict[str, Any] = {}
     for field in (*step.reads, "output"):
         if value := getattr(step, field, None):

@@ -64,8 +64,8 @@ def _check_days(scope: Scope, first: Scope, period: Period) -> None:
     """Refuse daily values from another zone, whose days are not the grid's."""
     if scope.dataset.step(scope.variable) < DAY:
         return
-    own, other = (clock.iso([period.start], each.zone)[0] for each in (scope, first))
-    if own != other:
+    start, grids_start = (clock.iso([period.start], each.zone)[0] for each in (scope, first))
+    if start != grids_start:
         raise UserError(
             f"The days of {scope.variable} are those of {scope.zone}, and {first.variable} is on "
             f"the clock of {first.zone}. Ingest both with the same --timezone."

@@ -36,7 +36,7 @@ Item = TypeVar("Item")
 
 
 def parts(items: list[Item], most: int) -> list[list[Item]]:
-    """As few lists as hold at most `most` items each, of about equal size."""
+    """Split items into as few lists as hold at most `most` items each, of about equal size."""
     count = -(-len(items) // most)
     return [items[len(items) * n // count : len(items) * (n + 1) // count] for n in range(count)]
 
@@ -56,58 +56,47 @@ class DistributedPanel:
     scope: Scope
     blocks: list[Block]
     station_stats: pd.DataFrame
-    """A row for each station that has a reading in the period, by id: see `_survey`."""
+    """A row for each station that has a reading in the period, by id.
+
+    It counts the usable `readings`, and those that are `dead` or a `spike`. It has the rows of the
+    first and the last reading and of the two cuts, the `level` and the `spread` of the training
+    readings, the `least` and the `most` of all, and whether the station can be `judged`.
+    """
     screen: Screen
     """The scope's, with what other stations confirm."""
 
     @classmethod
     def load(cls, scope: Scope, precision: type = np.float32) -> Self:
         """Read, check and regrid the readings."""
-        grid, wanted = scope.grid, set(scope.stations.index)
         screen = _confirming_screen(scope)
-        shared = tasks.put(screen)
-        sizes = Counter(map(shards.shard_of, wanted))
-        packs: list[list[int]] = [[]]
-        for shard in scope.files:
-            if packs[-1] and sum(sizes[each] for each in [*packs[-1], shard]) > block_width(grid):
-                packs.append([])
-            packs[-1].append(shard)
+        reader = tasks.put(
+            BlockReader(scope.variable, scope.period, scope.grid, set(scope.stations.index), screen)
+        )
         reads = [
-            tasks.submit(
-                read_block,
-                [scope.files[shard] for shard in pack],
-                scope.variable,
-                scope.period,
-                grid,
-                wanted,
-                shared,
-                precision,
-                returns=2,
-            ).pair()
-            for pack in packs
-            if pack
+            tasks.submit(BlockReader.read, reader, files, precision, returns=2).pair()
+            for files in _block_files(scope)
         ]
-        surveys = tasks.gather([survey for _, survey in reads], "Reading and checking")
-        if not any(survey["readings"].any() for survey in surveys):
+        stats = tasks.gather([stats for _, stats in reads], "Reading and checking")
+        if not any(table["readings"].any() for table in stats):
             raise NothingThere(
                 f"There is no usable reading of {scope.variable} in that period. See `vsray info`."
             )
-        blocks = [Block(panel, list(s.index)) for (panel, _), s in zip(reads, surveys, strict=True)]
-        return cls(scope, blocks, pd.concat(surveys).sort_index(), screen)
+        blocks = [Block(read[0], list(table.index)) for read, table in zip(reads, stats, strict=True)]
+        return cls(scope, blocks, pd.concat(stats).sort_index(), screen)
 
     def other_variables(self, view: View) -> list[Self]:
-        """Those that these stations measure at least as often, on the same grid."""
-        scope, found = self.scope, []
-        for name in scope.dataset.variables:
+        """Read, on the same grid, the variables that these stations measure at least as often."""
+        scope = self.scope
+        panels = []
+        for name in (name for name in scope.dataset.variables if name != scope.variable):
             with suppress(NothingThere):
-                own = Scope.of(scope.dataset, name, view)
-                stations = own.stations[own.stations.index.isin(scope.stations.index)]
-                if name != scope.variable and own.step <= scope.step and len(stations):
-                    screen = replace(own.screen, renewals=scope.screen.renewals)
-                    found.append(
-                        self.load(replace(scope, variable=name, stations=stations, screen=screen))
-                    )
-        return found
+                other = Scope.of(scope.dataset, name, view)
+                stations = other.stations[other.stations.index.isin(scope.stations.index)]
+                if other.step <= scope.step and len(stations):
+                    screen = replace(other.screen, renewals=scope.screen.renewals)
+                    other = replace(scope, variable=name, stations=stations, screen=screen)
+                    panels.append(self.load(other))
+        return panels
 
     def cohorts(self) -> list[list[str]]:
         """Return the stations that can be judged, in lists that can share a model and a split."""
@@ -117,25 +106,23 @@ class DistributedPanel:
         return [list(judged.index[group]) for group in groups]
 
     def regrouped(self, groups: Sequence[Sequence[str]]) -> list[Block]:
-        """A block for each list of stations, in that order. Lists may overlap."""
+        """Return a block for each list of stations, in that order. Lists may overlap."""
         pieces: list[list[Ref[Panel]]] = [[] for _ in groups]
         for block in self.blocks:
-            here = set(block.stations)
-            shares = {
-                n: own for n, group in enumerate(groups) if (own := [s for s in group if s in here])
-            }
-            if shares:
-                cut = tasks.submit(_cut, block.panel, list(shares.values()), returns=len(shares))
-                for number, piece in zip(shares, cut.each(), strict=True):
+            in_block = set(block.stations)
+            shares = [[station for station in group if station in in_block] for group in groups]
+            numbers = [number for number, share in enumerate(shares) if share]
+            if numbers:
+                cut = tasks.submit(_cut, block.panel, list(filter(None, shares)), returns=len(numbers))
+                for number, piece in zip(numbers, cut.each(), strict=True):
                     pieces[number].append(piece)
-        grid = self.scope.grid
         return [
-            Block(tasks.submit(_joined, grid, list(group), *own), list(group))
-            for group, own in zip(groups, pieces, strict=True)
+            Block(tasks.submit(_joined, self.scope.grid, list(group), *refs), list(group))
+            for group, refs in zip(groups, pieces, strict=True)
         ]
 
     def areas(self, by: str | None) -> dict[str, list[Block]]:
-        """The blocks of each value of a station column; without a column, all under one name."""
+        """Return the blocks of each value of a station column, or all of them under one name."""
         width = block_width(self.scope.grid)
         if by is None and all(0 < len(block.stations) <= 2 * width for block in self.blocks):
             return {"": self.blocks}
@@ -152,20 +139,20 @@ class DistributedPanel:
 
 
 def check_store(scope: Scope) -> None:
-    """Before tasks read the scope: say how much it holds, and check that every node sees it."""
+    """Tell the engine how much a scope holds, and check that every node can read it."""
     step = min(scope.step, scope.dataset.step(scope.variable))
     session.expect(len(scope.stations) * (scope.period.stop - scope.period.start) // step)
     cluster.check_shared([files[-1].location for files in scope.files.values()][:1], "the store")
 
 
 def packed(files: list[list[ShardFile]]) -> list[list[list[ShardFile]]]:
-    """Shards' files, in packs that are each worth a task."""
+    """Put shards' files into packs that are each worth a task."""
     rows = sum(file.rows for shard in files for file in shard)
     return parts(files, max(_ROWS_PER_TASK * len(files) // max(rows, 1), 1))
 
 
 def _confirming_screen(scope: Scope) -> Screen:
-    """The scope's screen, which now spares what other stations confirm in its period.
+    """Return the scope's screen, made to spare what other stations confirm in its period.
 
     Every station of the dataset has a say, so that --where does not change a reading's flag.
     """
@@ -187,49 +174,67 @@ def read_events(
     return [each for shard in files for each in screen.events(shards.read(shard, variable, period))]
 
 
-def read_block(
-    files: list[list[ShardFile]],
-    variable: str,
-    period: Period,
-    grid: Grid,
-    wanted: set[str],
-    screen: Screen,
-    precision: type,
-) -> tuple[Panel, pd.DataFrame]:
-    """From the files of some shards, one shard at a time."""
-    panels, surveys = [], []
-    for shard in files:
-        readings, habits = screen.apply(shards.read(shard, variable, period).at(wanted))
-        panels.append(Panel.of(readings, grid, bool(screen.renewals), precision))
-        survey = _survey(panels[-1])
-        for reason in (Reason.DEAD, Reason.SPIKE):
-            masked = readings.reason == reason
-            survey[reason.label] = [int(masked[rows].sum()) for _, rows in readings.by_station()]
-        zeros = closures.ambiguous_zeros(readings, screen)
-        survey["ambiguous"] = [zeros.get(station, []) for station in survey.index]
-        surveys.append(survey.assign(habits=[habits.get(station) for station in survey.index]))
-    return Panel.joined(panels), pd.concat(surveys)
+def _block_files(scope: Scope) -> list[list[list[ShardFile]]]:
+    """Return for each block the files of its shards."""
+    stations = Counter(map(shards.shard_of, scope.stations.index))
+    blocks: list[list[list[ShardFile]]] = []
+    width = 0
+    for shard, files in scope.files.items():
+        width += stations[shard]
+        if not blocks or width > block_width(scope.grid):
+            blocks.append([])
+            width = stations[shard]
+        blocks[-1].append(files)
+    return blocks
 
 
-def _survey(panel: Panel) -> pd.DataFrame:
-    """Each station's count of readings, first and last row with one, rows at which its validation
-    and its test begin, the mean size and the spread of its training readings, and the least and the
-    most of all."""
-    present, cuts, training = panel.mask, time_cuts(panel), training_only(panel)
+@dataclass(frozen=True)
+class BlockReader:
+    """All that a task needs of a scope, to turn some shards' files into a panel."""
+
+    variable: str
+    period: Period
+    grid: Grid
+    stations: set[str]
+    screen: Screen
+
+    def read(self, files: list[list[ShardFile]], precision: type) -> tuple[Panel, pd.DataFrame]:
+        """Return the panel and its `station_stats`. Only one shard's readings are held at a time."""
+        panels, tables = [], []
+        for shard in files:
+            stored = shards.read(shard, self.variable, self.period).at(self.stations)
+            readings, baselines = self.screen.apply(stored)
+            panels.append(Panel.of(readings, self.grid, bool(self.screen.renewals), precision))
+            stats = _station_stats(panels[-1])
+            for reason in (Reason.DEAD, Reason.SPIKE):
+                masked = readings.reason == reason
+                stats[reason.label] = [int(masked[rows].sum()) for _, rows in readings.by_station()]
+            zeros = closures.ambiguous_zeros(readings, self.screen)
+            stats["ambiguous"] = [zeros.get(station, []) for station in stats.index]
+            stats["quality_baseline"] = [baselines.get(station) for station in stats.index]
+            tables.append(stats)
+        return Panel.joined(panels), pd.concat(tables)
+
+
+def _station_stats(panel: Panel) -> pd.DataFrame:
+    present = panel.mask
+    steps = len(present)
+    has_any = present.any(axis=0)
+    cuts = time_cuts(panel)
+    training = training_only(panel)
+    spread = gaps.spread(training.values, 0)
     columns = {
         "readings": present.sum(axis=0),
-        "first_row": np.where(present.any(axis=0), present.argmax(axis=0), len(present)),
-        "last_row": np.where(
-            present.any(axis=0), len(present) - 1 - present[::-1].argmax(axis=0), -1
-        ),
+        "first_row": np.where(has_any, present.argmax(axis=0), steps),
+        "last_row": np.where(has_any, steps - 1 - present[::-1].argmax(axis=0), -1),
         "validation_row": cuts[:, 0],
         "test_row": cuts[:, 1],
         "level": metrics.level(training),
-        "spread": gaps.spread(training.values, 0),
+        "spread": spread,
         "least": np.fmin.reduce(panel.values),
         "most": np.fmax.reduce(panel.values),
+        "judged": (cuts[:, 1] < steps) & (spread > 0),
     }
-    columns["judged"] = (cuts[:, 1] < len(present)) & (columns["spread"] > 0)
     return pd.DataFrame(columns, pd.Index(panel.stations, dtype="str", name="station"))
 
 

@@ -84,8 +84,8 @@ class Inheritance:
         inherited = dict(predictor.reading)
         if ways:
             inherited |= common_options(ways)
-            own = _came_in([way.units for way in ways])
-            self.units = {name: own.get(name, came) for name, came in predictor.units.items()}
+            came_in = _came_in([way.units for way in ways])
+            self.units = {name: came_in.get(name, came) for name, came in predictor.units.items()}
         # A unit that an option had to supply is the usual one. One that a file stated is its own.
         supplied = inherited.pop("unit", {}).values()
         usual = {

@@ -44,21 +44,19 @@ class NewReadings:
 
     def add(self, readings: Readings, name: str) -> None:
         timed = readings.time[readings.time != NO_TIME]
-        self.first, self.last = (
-            int(timed.min(initial=self.first)),
-            int(timed.max(initial=self.last)),
-        )
+        self.first = int(timed.min(initial=self.first))
+        self.last = int(timed.max(initial=self.last))
         readings = readings[(readings.reason < SET_ASIDE) & ~np.isnan(readings.value)]
         self.unknown |= set(readings.reporting) - set(self.predictor.stations)
         self.parts[name].append(readings.at(set(self.predictor.stations)))
 
     def within(self, asked: Period) -> tuple[int, int]:
-        """The first and the last instant that is both asked for and in the input."""
-        first, last = max(self.first, asked.start), min(self.last, asked.stop - 1)
+        """Return the first and the last instant that is both asked for and in the input."""
+        first = max(self.first, asked.start)
+        last = min(self.last, asked.stop - 1)
         if first > last:
-            raise UserError(
-                "The input has no times" + " between --start and --end" * (asked != Period()) + "."
-            )
+            window = "" if asked == Period() else " between --start and --end"
+            raise UserError(f"The input has no times{window}.")
         return first, last
 
 
@@ -73,12 +71,13 @@ def trusted(predictor: Predictor, spec: Incoming) -> Predictor:
 
 
 def warm_up(predictor: Predictor) -> int:
+    """Return how far back an estimate and its checks can reach, in microseconds."""
     return (predictor.memory + 1) * predictor.step + checks.MEMORY
 
 
 def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
     variables = {folded(variable(name).name): name for name in predictor.quality_baselines}
-    arrivals = NewReadings(predictor)
+    incoming = NewReadings(predictor)
     total = Account()
     with TemporaryDirectory() as folder:
         sources = files.expand(spec.files, Location(folder))
@@ -86,30 +85,30 @@ def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
             layouts, notes = formats.layouts(
                 group, inherited.options, in_use=predictor.quality_baselines
             )
-            arrivals.notes += notes
+            incoming.notes += notes
             account = Account()
             for layout in layouts:
                 is_export = isinstance(layout, VsrayExport)
                 for readings in reader.read(layout, Account() if is_export else account):
                     if name := variables.get(folded(readings.variable)):
-                        arrivals.add(readings, name)
+                        incoming.add(readings, name)
             if account.rows:
                 inherited.check(layouts, account)
-                arrivals.notes += inherited.notes()
+                incoming.notes += inherited.notes()
             total.add(account)
     if total.rows:
         total.check_options(spec)
-    arrivals.notes = list(dict.fromkeys(arrivals.notes + total.unit_notes()))
-    if not arrivals.parts:
+    incoming.notes = list(dict.fromkeys(incoming.notes + total.unit_notes()))
+    if not incoming.parts:
         raise UserError(
             f"There is no {listing(variables.values())} in "
             f"{listing(map(files.public, spec.files))}."
         )
-    return arrivals
+    return incoming
 
 
 def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewReadings:
-    arrivals = NewReadings(predictor)
+    incoming = NewReadings(predictor)
     period = Period(max(asked.start - warm_up(predictor), Period.start), asked.stop)
     present = [
         name
@@ -118,36 +117,38 @@ def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewRe
     ]
     for name in present or predictor.quality_baselines:
         stored = dataset.variable(name)
-        arrivals.by_hand[name] = dataset.stretches(stored)
+        incoming.by_hand[name] = dataset.stretches(stored)
         for shard in dataset.shard_files(stored, period).values():
-            arrivals.add(shards.read(shard, stored, period), name)
+            incoming.add(shards.read(shard, stored, period), name)
         # The dataset's own span counts, even where the period begins or ends in an outage.
         span = dataset.span(stored)
-        arrivals.first = min(arrivals.first, max(span.start, period.start))
-        arrivals.last = max(arrivals.last, min(span.stop, period.stop) - 1)
-    return arrivals
+        incoming.first = min(incoming.first, max(span.start, period.start))
+        incoming.last = max(incoming.last, min(span.stop, period.stop) - 1)
+    return incoming
 
 
 def gathered(spec: Incoming, store: Store, predictor: Predictor, period: Period) -> NewReadings:
-    """What a request names. Of a dataset, only what `period` needs."""
+    """Read the files that a request names, or as much of its dataset as `period` needs."""
     if spec.files:
         return from_files(spec, predictor)
     return from_dataset(Dataset.open(store, spec.dataset or ""), predictor, period)
 
 
-def on_grid(arrivals: NewReadings, asked: Period) -> tuple[Panel, int, int]:
-    """The checked readings, the row at which `asked` begins after the warm-up, and how many
-    readings were invalid. The grid reaches as far as a forecast does."""
-    predictor, (first, last) = arrivals.predictor, arrivals.within(asked)
-    earliest, step = max(arrivals.first, first - warm_up(predictor)), predictor.step
-    grid = Grid.spanning(
-        earliest, last + predictor.horizon * step, step, predictor.zone, predictor.holidays
-    )
-    panel, masked = _checked_panel(arrivals, grid, Period(first, last + 1))
+def on_grid(incoming: NewReadings, asked: Period) -> tuple[Panel, int, int]:
+    """Return the checked readings, the row at which `asked` begins, and how many were invalid.
+
+    The grid begins with the models' warm-up, and reaches as far as a forecast does.
+    """
+    predictor = incoming.predictor
+    first, last = incoming.within(asked)
+    earliest = max(incoming.first, first - warm_up(predictor))
+    latest = last + predictor.horizon * predictor.step
+    grid = Grid.spanning(earliest, latest, predictor.step, predictor.zone, predictor.holidays)
+    panel, masked = _checked_panel(incoming, grid, Period(first, last + 1))
     start = int(grid.rows(np.array(first)))
     stuck = stuck_inputs(predictor, panel)
     if stuck[start:].any():
-        arrivals.notes.append(_stuck_note(panel[start:], stuck[start:]))
+        incoming.notes.append(_stuck_note(panel[start:], stuck[start:]))
     return panel.where(~stuck), start, masked + int(stuck[start:].sum())
 
 
@@ -161,46 +162,43 @@ def _stuck_note(panel: Panel, stuck: Array) -> str:
     return f"Set aside while stuck at a value that is far from the expected one: {named}."
 
 
-def _checked(arrivals: NewReadings, readings: Readings) -> Readings:
-    """Only inputs can confirm an input, so that no estimate depends on a retired sensor."""
-    predictor, name = arrivals.predictor, readings.variable
-    screen = checks.Screen(by_hand=arrivals.by_hand.get(name, ()), raw=bool(predictor.ranges))
+def _checked(incoming: NewReadings, readings: Readings) -> Readings:
+    """Flag the readings. Only inputs confirm an input, so no estimate rests on a retired sensor."""
+    predictor = incoming.predictor
+    name = readings.variable
+    screen = checks.Screen(by_hand=incoming.by_hand.get(name, ()), raw=bool(predictor.ranges))
     inputs = {channel.station for channel in predictor.inputs if channel.variable == name}
     events = screen.events(readings, predictor.quality_baselines[name])
     of_inputs = [(epoch, each) for epoch, each in events if each.station in inputs]
-    found = [
-        *screen.confirming(of_inputs, live=True).found,
-        *(
-            real
-            for real in screen.confirming(events, live=True).found
-            if real.station not in inputs
-        ),
-    ]
-    if long := [real.start for real in found if real.stop - real.start > LONGEST_CLOSURE]:
+    by_everyone = screen.confirming(events, live=True).found
+    confirmed = list(screen.confirming(of_inputs, live=True).found)
+    confirmed += [stretch for stretch in by_everyone if stretch.station not in inputs]
+    if long := [real.start for real in confirmed if real.stop - real.start > LONGEST_CLOSURE]:
         date = clock.iso([min(long)], predictor.zone)[0][:10]
-        arrivals.notes.append(
+        incoming.notes.append(
             f"Nearly all stations read zero for days from {date}, which is taken for a closure. "
             "If the feed failed instead, leave those rows out."
         )
-    return replace(screen, found=found).apply(readings, predictor.quality_baselines[name])[0]
+    return replace(screen, found=confirmed).apply(readings, predictor.quality_baselines[name])[0]
 
 
-def _checked_panel(arrivals: NewReadings, grid: Grid, asked: Period) -> tuple[Panel, int]:
-    """The readings that pass the checks, and how many within `asked` do not."""
-    predictor, masked = arrivals.predictor, 0
+def _checked_panel(incoming: NewReadings, grid: Grid, asked: Period) -> tuple[Panel, int]:
+    """Return the readings that pass the checks, and how many within `asked` do not."""
+    predictor = incoming.predictor
+    masked = 0
     needed = {channel.variable for channel in predictor.inputs}
-    if needed and needed.isdisjoint(arrivals.parts):
+    if needed and needed.isdisjoint(incoming.parts):
         raise UserError(
             "The input has none of the variables that the run estimates from: "
             f"{listing(sorted(needed))}."
         )
-    if predictor.ranges and (lacking := needed - set(arrivals.parts)):
+    if predictor.ranges and (lacking := needed - set(incoming.parts)):
         raise UserError(
             f"The input has no {listing(sorted(lacking))}, which the calibration needs."
         )
     panels = [Panel(grid, (), np.empty((len(grid), 0), np.float32))]
-    for name in list(arrivals.parts):
-        readings = Readings.joined(name, arrivals.parts.pop(name)).latest()
+    for name in list(incoming.parts):
+        readings = Readings.joined(name, incoming.parts.pop(name)).latest()
         step = cadence.common_step(cadence.cadences(readings)) or 0
         if step > predictor.step and len(readings) > _ENOUGH_TO_TELL * len(readings.reporting):
             raise UserError(
@@ -208,11 +206,11 @@ def _checked_panel(arrivals: NewReadings, grid: Grid, asked: Period) -> tuple[Pa
                 f"{format_duration(predictor.step)}. Make a run with --step "
                 f"{format_duration(step)}."
             )
-        readings = _checked(arrivals, readings)
+        readings = _checked(incoming, readings)
         masked += len(readings[readings.reason >= INVALID].within(asked))
         panels.append(Panel.of(readings, grid, causal=True, averaging=predictor.averaging(name)))
     panel = Panel.joined(panels)
-    if arrivals.unknown and not set(panel.channels) & set(predictor.inputs):
+    if incoming.unknown and not set(panel.channels) & set(predictor.inputs):
         raise UserError(
             "The input has none of the stations that the run needs "
             f"({listing(c.station for c in predictor.inputs)}). It has "

@@ -41,7 +41,7 @@ def long(estimates: Estimates) -> pa.Table:
 
 
 def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.DataFrame | None]:
-    """The number of rows, and the table itself if there is no file to write it to.
+    """Write a table's pieces, and return its rows. Without a file, return the table as well.
 
     There must be a piece, if only an empty one. The file appears whole or not at all.
     """
@@ -49,7 +49,8 @@ def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.Dat
     if output is None:
         frame = pa.concat_tables(pieces).to_pandas()
         return len(frame), frame
-    first, rows = next(pieces), 0
+    first = next(pieces)
+    rows = 0
     with Location.parse(output).writer() as file:
         parquet = output.lower().endswith(".parquet")
         writer = (
@@ -65,7 +66,8 @@ def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.Dat
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
-    stream, table = pa.BufferOutputStream(), pa.Table.from_pandas(frame, preserve_index=False)
+    stream = pa.BufferOutputStream()
+    table = pa.Table.from_pandas(frame, preserve_index=False)
     _Csv(stream, table).write_table(table)
     return bytes(stream.getvalue())
 

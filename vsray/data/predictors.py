@@ -9,28 +9,29 @@ from vsray.network.clock import Grid
 
 
 def predictor_of(
-    networks: Sequence[DistributedPanel], grid: Grid, parts: Sequence[CalibratedModel]
+    panels: Sequence[DistributedPanel], grid: Grid, parts: Sequence[CalibratedModel]
 ) -> Predictor:
-    """`networks` are those that new readings may come from. The first says how its files are
-    read."""
-    first = networks[0].scope
+    """Put a study's models together with how its readings were read and checked.
+
+    `panels` are those that new readings may come for. The first says how files are read.
+    """
+    first = panels[0].scope
     ways = inheritance.ways_of(first.dataset, first.variable)
-    stations = {s for network in networks for s in network.station_stats.index} | {
-        c.station for part in parts for c in part.targets
-    }
+    stations = {station for panel in panels for station in panel.station_stats.index}
+    stations |= {channel.station for part in parts for channel in part.targets}
     return Predictor(
         step=grid.step,
         zone=grid.zone,
         reading={"timezone": first.dataset.zone} | inheritance.common_options(ways),
         ways=tuple(ways) if len(ways) > 1 else (),
         units={
-            each.scope.variable: inheritance.units_of(each.scope.dataset, each.scope.variable)
-            for each in networks
+            panel.scope.variable: inheritance.units_of(panel.scope.dataset, panel.scope.variable)
+            for panel in panels
         },
         stations=tuple(sorted(stations)),
         quality_baselines={
-            each.scope.variable: each.station_stats["habits"].dropna().to_dict()
-            for each in networks
+            panel.scope.variable: panel.station_stats["quality_baseline"].dropna().to_dict()
+            for panel in panels
         },
         parts=tuple(parts),
         plain_means=False,

@@ -38,7 +38,8 @@ class Scope:
     @classmethod
     def of(cls, dataset: Dataset, name: str, view: View, step: str | None = None) -> Self:
         name = dataset.variable(name)
-        asked, span = Period.parse(view.start, view.end, dataset.zone), dataset.span(name)
+        asked = Period.parse(view.start, view.end, dataset.zone)
+        span = dataset.span(name)
         period = Period(max(asked.start, span.start), min(asked.stop, span.stop))
         if period.start >= period.stop:
             first, last = clock.iso([span.start, span.stop - 1], dataset.zone)
@@ -48,47 +49,44 @@ class Scope:
         stations = dataset.stations(name)
         if view.where and (stations := queries.where(stations, view.where)).empty:
             raise NothingThere(f"No station with {name} meets --where {view.where!r}.")
-        own = dataset.step(name)
-        screen = Screen(view.quality, dataset.stretches(name))
         return cls(
-            dataset,
-            name,
-            period,
-            parse_duration(step) if step else own,
-            stations,
-            screen,
-            dataset.zone,
-            view.holidays or dataset.holidays,
+            dataset=dataset,
+            variable=name,
+            period=period,
+            step=parse_duration(step) if step else dataset.step(name),
+            stations=stations,
+            screen=Screen(view.quality, dataset.stretches(name)),
+            zone=dataset.zone,
+            holidays=view.holidays or dataset.holidays,
         )
 
     @classmethod
     def each(cls, dataset: Dataset, name: str | None, view: View, step: str | None) -> list[Self]:
-        """Of one variable, or of every one that has readings in the view."""
-        scopes, lacks = [], []
-        for own in [name] if name else dataset.variables:
+        """Return the scope of one variable, or of every one that has readings in the view."""
+        scopes, errors = [], []
+        for variable_name in [name] if name else dataset.variables:
             try:
-                scopes.append(cls.of(dataset, own, view, step))
-            except NothingThere as lack:
-                lacks.append(lack)
+                scopes.append(cls.of(dataset, variable_name, view, step))
+            except NothingThere as error:
+                errors.append(error)
         if not scopes:
-            raise lacks[0]
+            raise errors[0]
         return scopes
 
     def whole(self) -> Self:
-        """Every station and all the record, at the readings' own step."""
+        """Return the scope of every station and all the record, at the readings' own step."""
         view = View.model_validate({"dataset": self.dataset.name, "quality": self.screen.preset})
         return self.of(self.dataset, self.variable, view)
 
     @cached_property
     def grid(self) -> Grid:
-        if self.step < (
-            own := self.dataset.step(self.variable)
-        ) and self.step not in self.dataset.cadences(self.variable):
+        measured = self.dataset.step(self.variable)
+        if self.step < measured and self.step not in self.dataset.cadences(self.variable):
             raise UserError(
                 f"--step {format_duration(self.step)} is shorter than the readings' own, "
-                f"{format_duration(own)}. Use that or a longer one."
+                f"{format_duration(measured)}. Use that or a longer one."
             )
-        if self.step == own >= 4 * WEEK:
+        if self.step == measured >= 4 * WEEK:
             raise NothingThere(
                 f"{self.variable} is monthly or rarer, and studies need steps of equal length, "
                 "under 4 weeks."
@@ -107,11 +105,11 @@ class Scope:
 
     @cached_property
     def files(self) -> dict[int, list[ShardFile]]:
-        """By shard."""
+        """The files that hold its readings, by shard."""
         return self.dataset.shard_files(self.variable, self.period, list(self.stations.index))
 
     def steps(self, option: str, length: str) -> int:
-        """From a number of steps, or a duration."""
+        """Return the steps in an option's length, which is a number of steps or a duration."""
         if length.isdigit():
             return int(length)
         if parse_duration(length) % self.step:
@@ -122,20 +120,20 @@ class Scope:
 
     @property
     def usual_window(self) -> int:
-        """A day, within 7 to 24 steps."""
+        """A day in steps, but within 7 to 24 of them."""
         return min(max(self.grid.steps_in(clock.DAY), 7), 24)
 
     def groups(self, column: str | None) -> pd.Series:
-        """Each station's value in a column, as text; without a column, one group for all."""
+        """Return each station's value in a column as text, or one value for all without one."""
         if column is None:
             return pd.Series("", self.stations.index)
         return self.column(column).astype("str").fillna(NO_GROUP)
 
     def column(self, name: str) -> pd.Series:
-        found = [each for each in self.stations if folded(each) == folded(name)]
-        if not found:
+        matching = [each for each in self.stations if folded(each) == folded(name)]
+        if not matching:
             raise unknown("station column", name, self.stations.columns)
-        return self.stations[found[0]]
+        return self.stations[matching[0]]
 
     def summary(self) -> dict[str, Any]:
         first, last = clock.iso(self.grid.instants[[0, -1]], self.grid.zone)

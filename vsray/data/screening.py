@@ -1,12 +1,16 @@
-"""Flags that need a station's neighbours: derived from a dataset version on first use, and
-cached."""
+"""The flags that need a station's neighbours. They are derived on first use, and then cached."""
 
 import json
+from collections import ChainMap
+from itertools import chain
 from dataclasses import replace
 
 import numpy as np
 
 import vsray
+from vsray.data.alignment import load_if_any
+from vsray.data.blocks import Block
+from vsray.methods import grouping
 from vsray.data.blocks import DistributedPanel, parts
 from vsray.data.scope import NothingThere, Scope
 from vsray.engine import tasks
@@ -26,73 +30,61 @@ _COPY_STEPS = 24
 
 
 def full_screen(store: Store, scope: Scope) -> Screen:
-    """The scope's screen, with the findings against neighbours.
+    """Return the scope's screen, with what other stations confirm or contradict.
 
-    Those are from the whole dataset version, so they are the same whichever part is asked for.
+    That comes from the whole dataset version, so it is the same whichever part is asked for.
     """
     whole = scope.whole()
     if len(whole.stations) < 2:
         return scope.screen
     key = hashed(vsray.__version__, scope.variable, scope.screen.preset)[:16]
     file = store.cache / scope.dataset.stamp / f"flags-{key}.json"
-    if (cached := cache.recall(file)) is not None:
-        found = [Stretch(*each) for each in json.loads(cached)]
-    else:
-        found = _derive(replace(whole, step=max(whole.step, HOUR)))
-        cache.remember(file, json.dumps(found).encode())
-    return replace(scope.screen, found=found)
+    if (cached := cache.recall(file)) is None:
+        cached = json.dumps(_derive(replace(whole, step=max(whole.step, HOUR)))).encode()
+        cache.remember(file, cached)
+    return replace(scope.screen, found=[Stretch(*fields) for fields in json.loads(cached)])
 
 
 def _derive(scope: Scope) -> list[Stretch]:
-    try:
-        network = DistributedPanel.load(scope)
-    except NothingThere:
+    if (network := load_if_any(scope)) is None:
         return []
-    return [*network.screen.found, *_against_neighbours(network)]
-
-
-def _against_neighbours(network: DistributedPanel) -> list[Stretch]:
-    scope = network.scope
-    blocks, grid = network.areas(None)[""], scope.grid
-    stations = [station for block in blocks for station in block.stations]
-    stretch = grid.calendar[0] // max(_COPY_STEPS * grid.step // DAY, 1)
-    hashes = [tasks.submit(fingerprints, block.panel, stretch) for block in blocks]
-    mask, reason = neighbours.copies(np.hstack([tasks.get(ref) for ref in hashes]))
-    rows = np.unique(stretch, return_inverse=True)[1]
-    found = [
-        each
-        for column in np.flatnonzero(mask.any(axis=0))
-        for each in _stretches(stations[column], Finding(mask[rows, column], reason), grid)
-    ]
+    blocks = network.areas(None)[""]
+    stretches = [*network.screen.found, *_copies(blocks, scope.grid)]
     # Showers are local, and so is the direction of a light wind.
     if scope.kind.accumulates or scope.kind.circular:
-        return found
-    rankings = [
-        tasks.submit(
-            nearest,
-            block.stations,
-            stations,
-            *(tasks.submit(likeness, block.panel, other.panel) for other in blocks),
-        )
-        for block in blocks
-    ]
-    near = {
-        station: others
-        for ranking in tasks.gather(rankings, "Finding neighbours")
-        for station, others in ranking.items()
-    }
-    groups = [
-        {station: near[station] for station in part}
-        for part in parts(sorted(near, key=near.__getitem__), _STATIONS_PER_TASK)
-    ]
-    panels = network.regrouped([sorted(set(group).union(*group.values())) for group in groups])
+        return stretches
+    near = _neighbours(blocks)
+    # In this order, the stations of a task share most of their neighbours.
+    groups = parts(sorted(near, key=near.__getitem__), _STATIONS_PER_TASK)
+    panels = network.regrouped([sorted(set(group).union(*(near[station] for station in group))) for group in groups])
     refs = [
-        tasks.submit(compare, block.panel, group)
+        tasks.submit(compare, block.panel, {station: near[station] for station in group})
         for block, group in zip(panels, groups, strict=True)
     ]
-    return found + [
-        each for result in tasks.gather(refs, "Checking against neighbours") for each in result
-    ]
+    return stretches + list(chain(*tasks.gather(refs, "Checking against neighbours")))
+
+
+def _copies(blocks: list[Block], grid: Grid) -> list[Stretch]:
+    """Return the stretches in which a station reads exactly what another does."""
+    stations = [station for block in blocks for station in block.stations]
+    stretch = grid.calendar[0] // max(_COPY_STEPS * grid.step // DAY, 1)
+    refs = [tasks.submit(fingerprints, block.panel, stretch) for block in blocks]
+    mask, reason = neighbours.copies(np.hstack([tasks.get(ref) for ref in refs]))
+    rows = np.unique(stretch, return_inverse=True)[1]
+    copies = []
+    for column in np.flatnonzero(mask.any(axis=0)):
+        copies += _stretches(stations[column], Finding(mask[rows, column], reason), grid)
+    return copies
+
+
+def _neighbours(blocks: list[Block]) -> dict[str, list[str]]:
+    """Return the neighbours of each station that has enough of them."""
+    stations = [station for block in blocks for station in block.stations]
+    refs = []
+    for block in blocks:
+        tiles = [tasks.submit(likeness, block.panel, other.panel) for other in blocks]
+        refs.append(tasks.submit(nearest, block.stations, stations, *tiles))
+    return dict(ChainMap(*tasks.gather(refs, "Finding neighbours")))
 
 
 def fingerprints(panel: Panel, stretch: Array) -> Array:
@@ -103,29 +95,25 @@ def likeness(left: Panel, right: Panel) -> Array:
     return neighbours.likeness(left.values, right.values)
 
 
-def nearest(own: list[str], everyone: list[str], *tiles: Array) -> dict[str, list[str]]:
-    """The neighbours of each station that has enough of them."""
-    found = {}
-    for station, row in zip(own, np.hstack(tiles), strict=True):
-        best = np.argsort(-row, kind="stable")[: neighbours.MOST + 1]
-        others = [
-            everyone[n]
-            for n in best
-            if row[n] >= neighbours.LEAST_LIKENESS and everyone[n] != station
-        ]
-        if len(others) >= neighbours.FEWEST:
-            found[station] = others[: neighbours.MOST]
-    return found
+def nearest(stations: list[str], everyone: list[str], *tiles: Array) -> dict[str, list[str]]:
+    near = {}
+    for station, row in zip(stations, np.hstack(tiles), strict=True):
+        itself = [everyone.index(station)]
+        best = grouping.most_similar(row, neighbours.MOST, itself, neighbours.LEAST_LIKENESS)
+        if len(best) >= neighbours.FEWEST:
+            near[station] = [everyone[column] for column in best]
+    return near
 
 
 def compare(panel: Panel, near: dict[str, list[str]]) -> list[Stretch]:
-    found, day = [], panel.grid.calendar[0]
+    grid = panel.grid
+    stretches = []
     for station, others in near.items():
         series = panel.at([station]).values[:, 0]
-        expectation = neighbours.expected(series, panel.at(others).values)
-        found += _stretches(station, neighbours.disagreement(series, expectation), panel.grid)
-        found += _stretches(station, neighbours.level_shift(series, expectation, day), panel.grid)
-    return found
+        expected = neighbours.expected(series, panel.at(others).values)
+        stretches += _stretches(station, neighbours.disagreement(series, expected), grid)
+        stretches += _stretches(station, neighbours.level_shift(series, expected, grid.calendar[0]), grid)
+    return stretches
 
 
 def _stretches(station: str, finding: Finding, grid: Grid) -> list[Stretch]:

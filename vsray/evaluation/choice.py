@@ -70,8 +70,8 @@ class Losses:
 
     def p_smaller(self, rival: Self) -> float:
         """Return the p-value of the test that these errors are smaller, day by day."""
-        own, other = (each.by_day().mean(axis=1).to_numpy() for each in (self, rival))
-        return significance.smaller_on_days(own, other)
+        errors, rivals = (each.by_day().mean(axis=1).to_numpy() for each in (self, rival))
+        return significance.smaller_on_days(errors, rivals)
 
 
 class Rule(Protocol):

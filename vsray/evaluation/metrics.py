@@ -19,7 +19,7 @@ class Estimates:
 
 
 def errors(estimate: Panel, truth: Panel) -> Array:
-    """`truth - estimate`, shape (steps, channels); for directions, degrees around the circle."""
+    """Return `truth - estimate`, shape (steps, channels); for directions, degrees around the circle."""
     gap = truth.values - estimate.values
     for column, kind in enumerate(truth.variables):
         if kind.circular:
@@ -28,7 +28,7 @@ def errors(estimate: Panel, truth: Panel) -> Array:
 
 
 def mae(estimate: Panel, truth: Panel, average: int = 0) -> Array:
-    """Mean absolute error per channel, of means over `average` microseconds if that is given.
+    """Return each channel's mean absolute error, of means over `average` microseconds if given.
 
     Both means are taken over the steps that have a reading.
     """
@@ -37,14 +37,15 @@ def mae(estimate: Panel, truth: Panel, average: int = 0) -> Array:
 
 
 def level(truth: Panel) -> Array:
-    """What a relative error divides by: each channel's own mean size. A direction has none."""
+    """Return each channel's mean size, by which relative errors divide. A direction has none."""
     circular = [kind.circular for kind in truth.variables]
     return np.where(circular, np.nan, gaps.mean(np.abs(truth.values)))
 
 
 def inside(estimates: Estimates, truth: Panel) -> Array:
-    """Whether each reading is in its interval, which runs clockwise for a direction."""
-    above_lower, width = truth.values - estimates.lower, estimates.upper - estimates.lower
+    """Tell whether each reading is in its interval, which runs clockwise for a direction."""
+    above_lower = truth.values - estimates.lower
+    width = estimates.upper - estimates.lower
     circular = np.array([kind.circular for kind in truth.variables], bool)
     above_lower[:, circular] %= 360
     width[:, circular] %= 360
@@ -52,14 +53,16 @@ def inside(estimates: Estimates, truth: Panel) -> Array:
 
 
 def coverage(estimates: Estimates, truth: Panel) -> Array:
-    """Each channel's share of readings `inside` their interval."""
+    """Return each channel's share of readings `inside` their interval."""
     return gaps.ratio(inside(estimates, truth).sum(axis=0), truth.mask.sum(axis=0))
 
 
 def score(estimate: Panel, truth: Panel) -> pd.DataFrame:
-    """A row per channel: readings, mean, mae, relative_mae, rmse, bias and r2."""
+    """Return a row for each channel, with readings, mean, mae, relative_mae, rmse, bias and r2."""
     error = errors(estimate, truth)
-    absolute, squared, size = gaps.mean(np.abs(error)), gaps.mean(error**2), level(truth)
+    absolute = gaps.mean(np.abs(error))
+    squared = gaps.mean(error**2)
+    size = level(truth)
     explained = 1 - gaps.ratio(squared, gaps.spread(truth.values) ** 2)
     columns = {
         "readings": truth.mask.sum(axis=0),

@@ -41,17 +41,17 @@ def effective_days(series: Array) -> float:
 
 
 def different_on_days(errors: Array, rival: Array) -> float:
-    """The same test, two-sided."""
+    """Return the p-value of the same test, two-sided."""
     return min(2 * smaller_on_days(errors, rival), 2 * smaller_on_days(rival, errors), 1.0)
 
 
 def can_tell(days: int, tests: int) -> bool:
-    """Whether even a win on every day would be significant, among that many tests."""
+    """Tell whether even a win on every day would be significant, among that many tests."""
     return tests * 0.5**days < LEVEL
 
 
 def holm(p_values: Array) -> Array:
-    """Adjusted for their number (Holm, 1979)."""
+    """Adjust p-values for their number (Holm, 1979)."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))

@@ -34,11 +34,12 @@ def with_interval(
 
 
 def with_half_widths(estimate: Panel, half_widths: Array) -> Estimates:
-    """Within physical bounds, and for a direction short of the whole circle."""
+    """Add intervals, within physical bounds, and for a direction short of the whole circle."""
     most = [HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
     below, above = np.minimum(half_widths, most)
-    lower, upper = estimate.values - below, estimate.values + above
-    return Estimates(estimate, bounded(lower, estimate.channels), bounded(upper, estimate.channels))
+    lower = bounded(estimate.values - below, estimate.channels)
+    upper = bounded(estimate.values + above, estimate.channels)
+    return Estimates(estimate, lower, upper)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class CalibratedModel:
         return np.flatnonzero([each not in self.superseded for each in self.fitted.targets])
 
     def predict(self, inputs: Panel, start: int = 0) -> Estimates:
-        """From row `start` on. Channels that are not its inputs are ignored."""
+        """Estimate from row `start` on. Channels that are not its inputs are ignored."""
         inputs = inputs.take(self.inputs)
         lost = self.fitted.lost(inputs, start)
         every = with_interval(
@@ -144,7 +145,7 @@ class Predictor:
         return max(part.fitted.memory(self.step) for part in self.parts)
 
     def range_of(self, part: CalibratedModel) -> Array:
-        """For each of its inputs, shape (2, inputs)."""
+        """Return the least and the most that a part has seen of each input, shape (2, inputs)."""
         ends = [
             self.ranges.get(c.station, {}).get(c.variable, [-np.inf, np.inf]) for c in part.inputs
         ]
@@ -156,5 +157,5 @@ class Predictor:
         )
 
     def predict(self, inputs: Panel, start: int = 0) -> Iterator[Estimates]:
-        """Part by part, so that a city's estimates need not all be in memory."""
+        """Estimate part by part, so that a city's estimates need not all be in memory."""
         return (part.predict(inputs, start) for part in self.parts)

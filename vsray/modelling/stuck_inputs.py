@@ -16,11 +16,11 @@ from vsray.network.panel import Channel, Panel
 
 
 def stuck_inputs(predictor: Predictor, panel: Panel) -> Array:
-    """The cells of `panel` in which an input is stuck, shape (steps, channels)."""
-    found = np.zeros(panel.values.shape, bool)
+    """Mark the cells of `panel` in which an input is stuck, shape (steps, channels)."""
+    is_stuck = np.zeros(panel.values.shape, bool)
     # A collocation is too short to tell what a raw signal does in another season.
     if predictor.ranges:
-        return found
+        return is_stuck
     inputs = panel.take(predictor.inputs)
     still = _standing_still(predictor, inputs)
     surprise = np.full(inputs.values.shape, np.nan, np.float32)
@@ -28,33 +28,33 @@ def stuck_inputs(predictor: Predictor, panel: Panel) -> Array:
     for features, judged in _judges(predictor):
         columns = np.array([column_of[channel] for channel in features.inputs.channels])
         if still[:, columns[judged]].any():
-            own = inputs.take(features.inputs.channels)
-            errors = _surprise(features, own, still[:, columns])
+            its_inputs = inputs.take(features.inputs.channels)
+            errors = _surprise(features, its_inputs, still[:, columns])
             surprise[:, columns[judged]] = errors[:, judged]
     surprise[_closed(inputs)] = np.nan
     for column, channel in enumerate(panel.channels):
         if channel in column_of:
             values = panel.values[:, column]
-            found[:, column] = contradiction.contradicted(values, surprise[:, column_of[channel]])
-    return found
+            is_stuck[:, column] = contradiction.contradicted(values, surprise[:, column_of[channel]])
+    return is_stuck
 
 
 def _standing_still(predictor: Predictor, inputs: Panel) -> Array:
-    """The cells that repeat a value or read zero, unless their variable can rest there."""
+    """Mark the cells that repeat a value or read zero, unless their variable can rest there."""
     still = np.zeros(inputs.values.shape, bool)
     for column, (channel, kind) in enumerate(zip(inputs.channels, inputs.variables, strict=True)):
-        habits = predictor.quality_baselines.get(channel.variable, {}).get(channel.station)
+        baseline = predictor.quality_baselines.get(channel.variable, {}).get(channel.station)
         values = inputs.values[:, column]
-        if habits is None or kind.circular:
+        if baseline is None or kind.circular:
             continue
-        repeats = contradiction.repeating(values) & habits.lively
+        repeats = contradiction.repeating(values) & baseline.lively
         nothing = (values == 0) & (kind.low == 0 or stuck.can_close(kind))
         still[:, column] = (repeats | nothing) & ~stuck.may_rest(kind, values)
     return still
 
 
 def _closed(inputs: Panel) -> Array:
-    """The zeros that nearly all inputs of their variable share."""
+    """Mark the zeros that nearly all inputs of their variable share."""
     closed = np.zeros(inputs.values.shape, bool)
     for kind in filter(stuck.can_close, set(inputs.variables)):
         columns = np.array([each == kind for each in inputs.variables])
@@ -65,7 +65,7 @@ def _closed(inputs: Panel) -> Array:
 
 
 def _judges(predictor: Predictor) -> Iterator[tuple[Features, Array]]:
-    """Sets of inputs, each with the places of those that no other set pins down better."""
+    """Yield sets of inputs, each with the places of those that no other set pins down better."""
     every = [each for part in predictor.parts for each in part.fitted.feature_sets]
     best: dict[Channel, tuple[float, int]] = {}
     for number, features in enumerate(every):
@@ -80,8 +80,9 @@ def _judges(predictor: Predictor) -> Iterator[tuple[Features, Array]]:
 
 
 def _surprise(features: Features, inputs: Panel, still: Array) -> Array:
-    """`contradiction.surprise` for the inputs of one model. Only rows with a `still` cell cost."""
-    scaler, count = features.inputs, len(inputs.channels)
+    """Return `contradiction.surprise` for one model's inputs, at the rows with a `still` cell."""
+    scaler = features.inputs
+    count = len(inputs.channels)
     rows = np.flatnonzero(still.any(axis=1))
     usual = gaps.ratio(scaler.usual[week_slots(inputs.grid)[rows]], scaler.anomaly_scale)
     counts = np.array([stuck.can_close(kind) for kind in inputs.variables])

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from vsray.store.runs import Run
+from vsray.store.runs import REPORT, Run
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,20 @@ class Outcome:
         return "\n".join(self.lines)
 
     def told(self, line: str, **data: Any) -> Self:
-        """A study's outcome with a further line, above those that name its run and report."""
+        """Return a study's outcome with a further line, above those that name its run and report."""
         return replace(
             self, lines=[*self.lines[:-2], line, *self.lines[-2:]], data=self.data | data
         )
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of the run's tables, such as `sensors`."""
+        """Return one of the run's tables, such as `sensors`."""
         assert self.stored, "only a study has tables"
         return self.stored.table(name)
 
 
 def of_run(run: Run, *remarks: str) -> Outcome:
-    manifest, report = run.manifest, run.file("report.html").uri
+    manifest = run.manifest
+    report = run.file(REPORT).uri
     about = manifest.model_dump(exclude={"name", "summary", "folder", "format", "checksums"})
     data = {"run": manifest.name, **about, **manifest.summary, "report": report}
     data["store"] = run.location.uri.removesuffix(f"/runs/{manifest.name}")
@@ -58,7 +59,7 @@ def of_run(run: Run, *remarks: str) -> Outcome:
 
 
 def jsonable(value: Any) -> Any:
-    """Plain JSON values, with null for whatever is missing or infinite."""
+    """Return plain JSON values, with null for whatever is missing or infinite."""
 
     def plain(other: Any) -> Any:
         if other is pd.NA or other is pd.NaT:

@@ -24,7 +24,7 @@ _LATEST = """
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    """In memory, without files, extensions or Python's variables."""
+    """Connect in memory, without files, extensions or Python's variables."""
     closed = (
         "enable_external_access",
         "autoinstall_known_extensions",
@@ -38,7 +38,7 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 
 def where(stations: pd.DataFrame, condition: str) -> pd.DataFrame:
-    """The stations that meet an SQL condition on their columns."""
+    """Return the stations that meet an SQL condition on their columns."""
     try:
         with connect() as connection:
             table = connection.from_arrow(pa.Table.from_pandas(stations.reset_index()))
@@ -140,9 +140,10 @@ def overview(run: Run) -> dict[str, object]:
 
 
 def _run_tables(store: Store, runs: list[Run], table: str) -> ds.Dataset:
-    """One table of every run that has it, under each other, with a column `run`."""
+    """Stack one table of every run, with a column `run`."""
     paths = [run.file(f"{table}.parquet").path for run in runs]
-    filesystem, parquet = store.root.filesystem, ds.ParquetFileFormat()
+    filesystem = store.root.filesystem
+    parquet = ds.ParquetFileFormat()
     schemas = (
         [SCORES] if table == "scores" else [parquet.inspect(path, filesystem) for path in paths]
     )

@@ -27,7 +27,7 @@ def is_name(name: str) -> bool:
 
 
 def checked_name(name: str) -> str:
-    """A dataset's or run's name, which is also a folder's."""
+    """Return a dataset's or a run's name, unless it could not be a folder's."""
     if not is_name(name):
         raise UserError(
             f"{name[:120]!r} cannot be a name. Use up to 100 letters, digits and underscores, with "
@@ -53,7 +53,7 @@ class Store:
 
     @classmethod
     def open(cls, where: str | os.PathLike[str] | None = None) -> Self:
-        """At `where`, else `VSRAY_STORE`, else `./vsray-store`. Opening writes nothing."""
+        """Open `where`, else `VSRAY_STORE`, else `./vsray-store`. Opening writes nothing."""
         store = cls(Location.parse(where or os.environ.get("VSRAY_STORE") or "vsray-store"))
         if not store.root.is_local:
             require_s3_client()
@@ -106,8 +106,8 @@ class Store:
 
     def owns(self, place: Location) -> bool:
         """Tell whether a place is among the store's own files, which only the store may write."""
-        own = (self._marker, self.datasets, self.runs, self.sweeps, self.cache)
-        return any(f"{place.uri}/".startswith(f"{each.uri}/") for each in own)
+        parts = (self._marker, self.datasets, self.runs, self.sweeps, self.cache)
+        return any(f"{place.uri}/".startswith(f"{each.uri}/") for each in parts)
 
     def mark(self) -> None:
         """Record the format before anything is stored in it, so that an older vsray stays out."""
@@ -116,9 +116,11 @@ class Store:
 
     @contextmanager
     def work(self) -> Iterator[Work]:
-        """A claim that a heartbeat keeps alive, so that `clean` can tell it from a dead job's."""
-        identifier, fresh = uuid.uuid4().hex[:12], not self.root.exists()
-        work, done = Work(identifier, self.jobs / identifier), threading.Event()
+        """Hold a claim with a heartbeat, by which `clean` can tell it from a dead job's."""
+        identifier = uuid.uuid4().hex[:12]
+        work = Work(identifier, self.jobs / identifier)
+        fresh = not self.root.exists()
+        done = threading.Event()
         alive = work.scratch / "alive"
 
         def beat() -> None:
@@ -141,12 +143,12 @@ class Store:
                 self.root.prune()
 
     def live_jobs(self, silence_seconds: float) -> set[str]:
-        """The ids of the jobs that have been heard from within that time."""
-        with self.work() as own:
+        """Return the ids of the jobs that have been heard from within that time."""
+        with self.work() as probe:
             # The store's own clock, since this machine's may differ from it.
-            now = (own.scratch / "alive").info().mtime_ns or time.time_ns()
+            now = (probe.scratch / "alive").info().mtime_ns or time.time_ns()
             return {
                 file.uri.removeprefix(self.jobs.uri).split("/")[1]
                 for file, info in self.jobs.files().items()
                 if now - info.mtime_ns < silence_seconds * 1e9
-            } - {own.id}
+            } - {probe.id}

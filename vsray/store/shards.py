@@ -106,7 +106,7 @@ class Written:
 
 
 def write(readings: Readings, position: Array, folder: Location, ingest: int) -> Written:
-    """One file for each shard that the readings touch. Their names are new on every attempt."""
+    """Write a file for each shard that the readings touch. Their names are new on every attempt."""
     shards = np.array([shard_of(name) for name in readings.stations])
     # One linear sort by shard and station, which `latest` then need not repeat.
     rank = np.argsort(np.argsort(shards, kind="stable")).astype(np.min_scalar_type(len(shards)))
@@ -117,18 +117,21 @@ def write(readings: Readings, position: Array, folder: Location, ingest: int) ->
 
     def written(shard: int) -> tuple[ShardFile, Readings]:
         rows = order[bounds[shard] : bounds[shard + 1]]
-        part, own = readings[rows], position[rows]
-        table = _as_table(part, names, own, ingest)
+        part = readings[rows]
+        table = _as_table(part, names, position[rows], ingest)
         return _write_file(table, part.variable, shard, folder), part.latest()
 
-    files, spans, repeats, steps = [], {}, False, Counter[int]()
+    files = []
+    spans = {}
+    repeats = False
+    steps = Counter[int]()
     with ThreadPoolExecutor(_WRITERS) as pool:
         for file, distinct in pool.map(written, np.flatnonzero(sizes).tolist()):
             files.append(file)
             repeats |= len(distinct) < file.rows
             steps += cadence.cadences(distinct)
-            for station, own in distinct.by_station():
-                spans[station] = int(distinct.time[own.start]), int(distinct.time[own.stop - 1])
+            for station, span in distinct.by_station():
+                spans[station] = int(distinct.time[span.start]), int(distinct.time[span.stop - 1])
     counts = np.bincount(readings.reason)
     reasons = Counter(
         {Reason(code).label: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
@@ -139,7 +142,7 @@ def write(readings: Readings, position: Array, folder: Location, ingest: int) ->
 
 
 def flag_columns(reason: Array) -> dict[str, pa.DictionaryArray]:
-    """The columns `flag` and `reason`, as text."""
+    """Return the columns `flag` and `reason`, as text."""
     present = [Reason(code) for code in sorted(pa.array(reason).unique().to_pylist())]
     flags = sorted({each.flag for each in present})
     index = np.zeros((2, 256), np.int8)

@@ -68,7 +68,8 @@ class Plan:
         station_lists, remarks = _read_lists(spec, lists, digests)
         if _says_the_same(contents, station_lists, supersedes):
             supersedes -= {each.label for each in station_lists}
-            station_lists, remarks = [], []
+            station_lists = []
+            remarks = []
         notes += remarks
         return cls(
             before,

@@ -46,14 +46,15 @@ def preview(spec: Ingest, plan: Plan) -> Outcome:
 
 
 def _described(layout: Layout, zone: str | None, period: Period, total: Account) -> dict[str, Any]:
-    account, stations, shown_zone = Account(), set(), zone or "UTC"
+    account = Account()
+    stations = set()
     variables: dict[str, dict[str, Any]] = {}
     for readings in reader.read(layout, account):
         if not len(readings := storable(readings, period, account)):
             continue
         stations.update(readings.reporting)
         first = {
-            "time": clock.iso(readings.time[:1], shown_zone)[0],
+            "time": clock.iso(readings.time[:1], zone or "UTC")[0],
             "station": readings.stations[readings.station[0]],
             "value": readings.value[0],
         }

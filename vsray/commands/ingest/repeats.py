@@ -26,8 +26,8 @@ def overlaps_of(blocks: list[Written], plan: Plan) -> list[Overlap]:
         for station, span in block.spans.items():
             spans[station].append(span)
     doubtful = {file.shard for block in blocks if block.repeats for file in block.files}
-    for station, own in spans.items():
-        if any(early[1] >= late[0] for early, late in pairwise(sorted(own))):
+    for station, ranges in spans.items():
+        if any(early[1] >= late[0] for early, late in pairwise(sorted(ranges))):
             doubtful.add(shards.shard_of(station))
     new = defaultdict(list)
     for file in (file for block in blocks for file in block.files):

@@ -49,8 +49,8 @@ class IngestSummary:
             by_variable[block.variable].append(block)
         extents = {name: _extent(name, blocks, plan) for name, blocks in by_variable.items()}
         sources = []
-        for table, own in zip(plan.to_read, accounts, strict=True):
-            units = {name: sorted(own.units[name]) for name in own.units if name in extents}
+        for table, its_account in zip(plan.to_read, accounts, strict=True):
+            units = {name: sorted(its_account.units[name]) for name in its_account.units if name in extents}
             sources.append(table.source.model_copy(update={"units": units}))
         files = [file for block in written for file in block.files]
         overlaps = [

@@ -42,19 +42,19 @@ class Table:
 
     def shares_cells_with(self, earlier: Source) -> bool:
         """Tell whether this is the same table, asked for over some of the same period."""
-        own = self.source
-        if own.table != earlier.table:
+        later = self.source
+        if later.table != earlier.table:
             return False
         # Loggers' files can be alike to the byte, and then only their names tell them apart.
-        if own.named_after and earlier.named_after not in (None, own.named_after):
+        if later.named_after and earlier.named_after not in (None, later.named_after):
             return False
-        return own.period.start < earlier.period.stop and earlier.period.start < own.period.stop
+        return later.period.start < earlier.period.stop and earlier.period.start < later.period.stop
 
     def repeats(self, earlier: Source) -> bool:
         """Tell whether an earlier source is this very table, read in the same way."""
-        own = self.source
-        same_options = own.options | {"timezone": None} == earlier.options | {"timezone": None}
-        same_times = (own.period, own.clock) == (earlier.period, earlier.clock)
+        later = self.source
+        same_options = later.options | {"timezone": None} == earlier.options | {"timezone": None}
+        same_times = (later.period, later.clock) == (earlier.period, earlier.clock)
         return self.shares_cells_with(earlier) and same_options and same_times
 
     def replaces(self, earlier: Source) -> set[str]:
@@ -133,7 +133,7 @@ def identified(
     translated = {each.table: each for each in contents.sources if format1.is_translated(each)}
     tried = {hashed(each.options): each.options for each in translated.values()}
     window = spec.model_dump(include={"start", "end"}, exclude_defaults=True)
-    found = {}
+    in_full = {}
     for options, source, asked in product(tried.values(), sources, [{}, window]):
         with suppress(UserError):  # those options cannot read it, so they did not
             earlier = Ingest.of({"dataset": spec.dataset, "files": "-"} | options | asked)
@@ -144,5 +144,5 @@ def identified(
                 key = format1.source_key(digest, source.member, tab, options | asked, stations)
                 if old := translated.get(key):
                     known = {"origin": old.origin, "gave_zone": old.gave_zone, "units": old.units}
-                    found[old.origin] = table.source.model_copy(update=known)
-    return found
+                    in_full[old.origin] = table.source.model_copy(update=known)
+    return in_full
