@@ -7,7 +7,7 @@ from tests.networks import panel_of, streets
 from vsray.evaluation import metrics
 from vsray.evaluation.intervals import ConformalInterval
 from vsray.evaluation.metrics import Estimates
-from vsray.evaluation.splits import Role, later_in_time
+from vsray.evaluation.splits import before_test, training_only
 
 
 def test_scores_agree_with_scikit_learn():
@@ -33,12 +33,14 @@ def test_directions_are_scored_around_the_circle():
 def test_each_record_is_split_in_time_order():
     frame = streets(4, days=40)
     frame.iloc[:800, 1] = frame.iloc[300:, 2] = frame.iloc[50:, 3] = np.nan
-    roles = later_in_time(panel_of(frame))
-    assert (np.diff(roles, axis=0) >= 0).all()
-    shares = [np.bincount(roles[frame.iloc[:, n].notna(), n], minlength=3) for n in range(4)]
-    for share in shares[:3]:
-        np.testing.assert_allclose(share / share.sum(), [0.65, 0.15, 0.2], atol=0.01)
-    assert shares[3][Role.TRAINING] == 50
+    panel = panel_of(frame)
+    readings = panel.mask.sum(axis=0)
+    for earlier, share in ((training_only(panel), 0.65), (before_test(panel), 0.8)):
+        counts = earlier.mask.sum(axis=0)
+        np.testing.assert_allclose(counts[:3] / readings[:3], share, atol=0.01)
+        assert counts[3] == 50  # too few to judge, so all are training
+        first_readings = panel.mask & (panel.mask.cumsum(axis=0) <= counts)
+        assert (earlier.mask == first_readings).all()
 
 
 def test_intervals_hold_their_share_at_low_and_at_high_levels():

@@ -5,9 +5,9 @@ import pytest
 from tests.networks import panel_of, streets
 from vsray.evaluation import metrics
 from vsray.evaluation.intervals import PooledInterval, rounding_error
-from vsray.evaluation.splits import later_in_time
+from vsray.evaluation.splitters import LaterInTime
 from vsray.modelling import filling
-from vsray.modelling.contest import Contest
+from vsray.modelling.evaluation import evaluate
 from vsray.modelling.models import named
 from vsray.modelling.problem import Problem
 
@@ -26,8 +26,8 @@ def estimates_for_later(frame, variable, steps):
     panel = panel_of(frame, variable)
     inputs = panel.take(panel.channels[:2])
     targets = panel.take(panel.channels[2:])
-    problem = Problem(inputs[:steps], targets[:steps], later_in_time(targets[:steps]))
-    model = Contest(problem, [named("ridge")], np.ones(3), seed=0).final
+    problem = Problem(inputs[:steps], targets[:steps])
+    model = evaluate(problem, [named("ridge")], LaterInTime()).final
     return model.predict(inputs, steps), targets[steps:]
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib import metadata
 from pathlib import PurePath
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import vsray
 from vsray import names
@@ -18,7 +18,6 @@ from vsray.engine import session, tasks
 from vsray.errors import Damaged, UserError
 from vsray.hashes import hashed
 from vsray.locations import Location
-from vsray.results.findings import Findings
 from vsray.results.outcome import Outcome, jsonable, of_run
 from vsray.sources import files
 from vsray.specs import Spec, Stored, Study
@@ -28,14 +27,15 @@ from vsray.store.root import Store
 from vsray.store.runs import Citation, Manifest, Run
 from vsray.store.shards import DamagedShard
 
-if TYPE_CHECKING:  # the models are slow to import, and most commands need none
-    pass
+if TYPE_CHECKING:  # reports are slow to import, and many commands make none
+    from vsray.report.page import Page
+    from vsray.results.base import Result
 
 _PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "numba", "pyarrow")
 
 
 def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
-    """With `resume`, a named study that is already done is skipped instead of refused."""
+    """Carry out a request. With `resume`, a named study that is done is skipped, not refused."""
     session.begin(workload.seconds_per_unit(spec))
     with faults_named():
         destinations.check(spec, store)
@@ -51,7 +51,7 @@ def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
 
 @contextmanager
 def faults_named() -> Iterator[None]:
-    """A disk's or a server's fault, as a message instead of a traceback."""
+    """Turn a disk's or a server's fault into a message instead of a traceback."""
     try:
         yield
     except BrokenPipeError:
@@ -66,7 +66,7 @@ def faults_named() -> Iterator[None]:
 
 
 def fingerprint(spec: Stored, stamps: list[str]) -> str:
-    """A hash of what was asked and of all that it reads, wherever its files lie."""
+    """Return a hash of what was asked and of all that it reads, wherever its files lie."""
     asked = spec.model_dump(
         exclude={"name", "dataset_version", *spec.incidental, *spec.reads}, exclude_defaults=True
     )
@@ -77,7 +77,7 @@ def fingerprint(spec: Stored, stamps: list[str]) -> str:
 
 
 def request_of(spec: Spec) -> str:
-    """A hash of what was asked, whichever folder its files are in."""
+    """Return a hash of what was asked, whichever folder its files are in."""
     asked = spec.model_dump(exclude=set(spec.reads), exclude_defaults=True)
     return hashed(
         spec.command, asked, [PurePath(files.public(path)).name for path in spec.input_paths()]
@@ -85,7 +85,7 @@ def request_of(spec: Spec) -> str:
 
 
 def _own_code(spec: Spec) -> list[str]:
-    """Hashes of the modules that hold the user's classes."""
+    """Return the hashes of the modules that hold the user's classes."""
     modules = [sys.modules[names.load("class", name, {}).__module__] for name in spec.own_code()]
     paths = [path for module in modules if (path := getattr(module, "__file__", None))]
     return [files.digest(Location(path)) for path in paths]
@@ -116,67 +116,59 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
     with store.work() as work:
         context = Context(name, identity, store, dataset, work, others)
         tasks.ship(spec.own_code())
-        result = resolve_name(spec.runner)(spec, context)
+        result: Result = resolve_name(spec.runner)(spec, context)
         with context.stage("report"):
-            findings = _reported(spec, result)
-        content = _files(findings, name, spec.command, dataset.name)
-        manifest = Manifest(
-            name=name,
-            study=spec.command,
-            created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
-            folder=work.id,
-            spec=spec.model_dump(mode="json", exclude={"mlflow"})  # its URI may hold a password
-            | {key: _public(getattr(spec, key)) for key in spec.reads},
-            fingerprint=identity,
-            dataset=dataset.name,
-            dataset_version=dataset.version,
-            packages={"vsray": vsray.__version__}
-            | {each: metadata.version(each) for each in _PACKAGES},
-            seconds=context.seconds,
-            finding=findings.lines,
-            summary=jsonable(
-                findings.summary
-                | context.counts
-                | ({"alternatives": list(findings.alternatives)} if findings.alternatives else {})
-            ),
-            files=sorted(content),
-            datasets={
-                each.name: Citation(version=each.version, stamp=each.stamp)
-                for each in (*others, dataset)
-            },
-        )
+            page: Page = resolve_name(spec.reporter)(result)
+            content = {"report.html": page.html().encode(), **_files(spec, context, result)}
+        manifest = _manifest(spec, context, result, page, sorted(content))
         return of_run(runs.publish(store, manifest, content))
 
 
-def _reported(spec: Stored, result: Any) -> Findings:
-    if isinstance(result, Findings):
-        return result
-    page = resolve_name(spec.reporter)(result)
-    files = result.files()
+def _files(spec: Stored, context: Context, result: "Result") -> dict[str, bytes]:
+    """Return the content of a result's files, models and tables, by file name."""
+    content = result.files()
     for name, predictor in result.predictors().items():
-        files |= runs.model_files(predictor, name)
-    summary = result.summary() | {"risks": list(page.risks)}
-    return Findings([*page.lines, *page.risks], summary, page.html(), result.tables(), files)
-
-
-def _public(paths: str | tuple[str, ...] | None) -> str | list[str] | None:
-    return (
-        list(map(files.public, paths))
-        if isinstance(paths, tuple)
-        else paths and files.public(paths)
-    )
-
-
-def _files(findings: Findings, name: str, study: str, dataset: str) -> dict[str, bytes]:
-    content = {"report.html": findings.report.encode(), **findings.files}
-    models = [findings.predictor, *findings.alternatives.values()] if findings.predictor else []
-    for ending, own in {"": models, runs.HELD_BACK: findings.held_back}.items():
-        for number, model in enumerate(own, -1):
-            content |= runs.model_files(model, "model" + f"-{number}" * (number >= 0) + ending)
-    for table, rows in findings.tables.items():
-        schema = runs.SCORES if table == "scores" else None
-        rows = rows.assign(run=name, study=study, dataset=dataset) if schema else rows
-        content[f"{table}.parquet"] = rows.to_parquet(
+        content |= runs.model_files(predictor, name)
+    for name, table in result.tables().items():
+        schema = None
+        if name == "scores":
+            schema = runs.SCORES
+            table = table.assign(run=context.name, study=spec.command, dataset=context.dataset.name)
+        content[f"{name}.parquet"] = table.to_parquet(
             index=False, schema=schema, compression="zstd"
         )
     return content
+
+
+def _manifest(
+    spec: Stored, context: Context, result: "Result", page: "Page", file_names: list[str]
+) -> Manifest:
+    asked = spec.model_dump(mode="json", exclude={"mlflow"})  # its URI may hold a password
+    asked |= {field: _public(getattr(spec, field)) for field in spec.reads}
+    packages = {package: metadata.version(package) for package in _PACKAGES}
+    return Manifest(
+        name=context.name,
+        study=spec.command,
+        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+        folder=context.work.id,
+        spec=asked,
+        fingerprint=context.fingerprint,
+        dataset=context.dataset.name,
+        dataset_version=context.dataset.version,
+        packages={"vsray": vsray.__version__} | packages,
+        seconds=context.seconds,
+        finding=[*page.lines, *page.risks],
+        summary=jsonable(result.summary() | {"risks": list(page.risks)} | context.counts),
+        files=file_names,
+        datasets={
+            dataset.name: Citation(version=dataset.version, stamp=dataset.stamp)
+            for dataset in (*context.others, context.dataset)
+        },
+    )
+
+
+def _public(paths: str | tuple[str, ...] | None) -> str | list[str] | None:
+    """Return the paths without any password or token that a web address may hold."""
+    if isinstance(paths, tuple):
+        return [files.public(path) for path in paths]
+    return paths and files.public(paths)

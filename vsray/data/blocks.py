@@ -81,7 +81,9 @@ class DistributedPanel:
             raise NothingThere(
                 f"There is no usable reading of {scope.variable} in that period. See `vsray info`."
             )
-        blocks = [Block(read[0], list(table.index)) for read, table in zip(reads, stats, strict=True)]
+        blocks = [
+            Block(read[0], list(table.index)) for read, table in zip(reads, stats, strict=True)
+        ]
         return cls(scope, blocks, pd.concat(stats).sort_index(), screen)
 
     def other_variables(self, view: View) -> list[Self]:
@@ -113,7 +115,9 @@ class DistributedPanel:
             shares = [[station for station in group if station in in_block] for group in groups]
             numbers = [number for number, share in enumerate(shares) if share]
             if numbers:
-                cut = tasks.submit(_cut, block.panel, list(filter(None, shares)), returns=len(numbers))
+                cut = tasks.submit(
+                    _cut, block.panel, list(filter(None, shares)), returns=len(numbers)
+                )
                 for number, piece in zip(numbers, cut.each(), strict=True):
                     pieces[number].append(piece)
         return [
@@ -199,7 +203,7 @@ class BlockReader:
     screen: Screen
 
     def read(self, files: list[list[ShardFile]], precision: type) -> tuple[Panel, pd.DataFrame]:
-        """Return the panel and its `station_stats`. Only one shard's readings are held at a time."""
+        """Return the panel and its `station_stats`. It holds one shard at a time."""
         panels, tables = [], []
         for shard in files:
             stored = shards.read(shard, self.variable, self.period).at(self.stations)

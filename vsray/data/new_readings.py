@@ -214,6 +214,6 @@ def _checked_panel(incoming: NewReadings, grid: Grid, asked: Period) -> tuple[Pa
         raise UserError(
             "The input has none of the stations that the run needs "
             f"({listing(c.station for c in predictor.inputs)}). It has "
-            f"{listing(sorted(arrivals.unknown))}. Check the ids, and their leading zeros."
+            f"{listing(sorted(incoming.unknown))}. Check the ids, and their leading zeros."
         )
     return panel, masked

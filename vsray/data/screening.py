@@ -2,19 +2,18 @@
 
 import json
 from collections import ChainMap
-from itertools import chain
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 import vsray
 from vsray.data.alignment import load_if_any
-from vsray.data.blocks import Block
-from vsray.methods import grouping
-from vsray.data.blocks import DistributedPanel, parts
-from vsray.data.scope import NothingThere, Scope
+from vsray.data.blocks import Block, parts
+from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.hashes import hashed
+from vsray.methods import grouping
 from vsray.methods.quality import neighbours
 from vsray.methods.quality.checks import Screen
 from vsray.methods.quality.series import Finding
@@ -56,7 +55,9 @@ def _derive(scope: Scope) -> list[Stretch]:
     near = _neighbours(blocks)
     # In this order, the stations of a task share most of their neighbours.
     groups = parts(sorted(near, key=near.__getitem__), _STATIONS_PER_TASK)
-    panels = network.regrouped([sorted(set(group).union(*(near[station] for station in group))) for group in groups])
+    panels = network.regrouped(
+        [sorted(set(group).union(*(near[station] for station in group))) for group in groups]
+    )
     refs = [
         tasks.submit(compare, block.panel, {station: near[station] for station in group})
         for block, group in zip(panels, groups, strict=True)
@@ -112,7 +113,9 @@ def compare(panel: Panel, near: dict[str, list[str]]) -> list[Stretch]:
         series = panel.at([station]).values[:, 0]
         expected = neighbours.expected(series, panel.at(others).values)
         stretches += _stretches(station, neighbours.disagreement(series, expected), grid)
-        stretches += _stretches(station, neighbours.level_shift(series, expected, grid.calendar[0]), grid)
+        stretches += _stretches(
+            station, neighbours.level_shift(series, expected, grid.calendar[0]), grid
+        )
     return stretches
 
 

@@ -19,7 +19,7 @@ class Estimates:
 
 
 def errors(estimate: Panel, truth: Panel) -> Array:
-    """Return `truth - estimate`, shape (steps, channels); for directions, degrees around the circle."""
+    """Return `truth - estimate`, shape (steps, channels). Directions wrap around north."""
     gap = truth.values - estimate.values
     for column, kind in enumerate(truth.variables):
         if kind.circular:

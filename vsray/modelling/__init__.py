@@ -1,1 +1,1 @@
-"""What every study shares: a problem, models, the contest among them, and the predictor."""
+"""What every study shares: a problem, models, their evaluation, and the predictor."""

@@ -1,13 +1,11 @@
-"""The problem: what is to be estimated from what, and which readings may judge the answer."""
+"""The problem: what is to be estimated from what."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from vsray.evaluation.splits import Role
 from vsray.network import Array
 from vsray.network.panel import Panel
 
@@ -27,8 +25,6 @@ class Problem:
 
     inputs: Panel
     targets: Panel
-    roles: Array = field(default_factory=lambda: np.empty(0))
-    """The `Role` of each cell of `targets`, from a splitter in `evaluation.splits`."""
     horizon: int = 0
     """How many steps a target lies after the latest input that may be used for it."""
     places: pd.DataFrame | None = None
@@ -37,11 +33,3 @@ class Problem:
     """By generator. They must be made from these targets' readings, and no held-out ones."""
     separate_instruments: bool = False
     """Whether an input with a target's name is another instrument, as in a calibration."""
-
-    def readings(self, *roles: Role) -> Panel:
-        """The targets' readings that have one of these roles."""
-        return self.targets.where(np.isin(self.roles, roles))
-
-    def known(self, *roles: Role) -> Self:
-        """What a model may learn from, if it is to see only these roles."""
-        return replace(self, targets=self.readings(*roles), synthetic={})

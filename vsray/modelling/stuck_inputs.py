@@ -35,7 +35,9 @@ def stuck_inputs(predictor: Predictor, panel: Panel) -> Array:
     for column, channel in enumerate(panel.channels):
         if channel in column_of:
             values = panel.values[:, column]
-            is_stuck[:, column] = contradiction.contradicted(values, surprise[:, column_of[channel]])
+            is_stuck[:, column] = contradiction.contradicted(
+                values, surprise[:, column_of[channel]]
+            )
     return is_stuck
 
 

@@ -1,7 +1,7 @@
 """The frame of every report: the finding, key figures, and sections of plots and tables."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import jinja2
@@ -91,7 +91,3 @@ def about(subject: Subject) -> str:
     unit = f" in {subject.unit}" if subject.unit else ""
     period = f"{subject.first[:10]} to {subject.last[:10]} ({subject.zone})"
     return f"{subject.variable}{unit}, every {subject.step}, {period}"
-
-
-def about_summary(summary: Mapping[str, Any]) -> str:
-    return about(Subject(*(summary[each.name] for each in fields(Subject))))

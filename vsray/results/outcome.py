@@ -34,7 +34,7 @@ class Outcome:
         return "\n".join(self.lines)
 
     def told(self, line: str, **data: Any) -> Self:
-        """Return a study's outcome with a further line, above those that name its run and report."""
+        """Return a study's outcome with a further line, above the names of its run and report."""
         return replace(
             self, lines=[*self.lines[:-2], line, *self.lines[-2:]], data=self.data | data
         )

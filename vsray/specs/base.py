@@ -78,7 +78,7 @@ class View(Window):
 class Stored(Spec):
     """A request whose result is stored as a run."""
 
-    reporter: ClassVar[str] = ""
+    reporter: ClassVar[str]
     """The function that makes the page of its result, as an import string."""
     writer: ClassVar[str] = ""
     """The function that delivers from the stored run, as an import string."""

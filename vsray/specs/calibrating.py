@@ -30,7 +30,8 @@ class Calibrate(Study):
     Example: vsray calibrate nodes --reference o3 --inputs raw,temperature,humidity --name fit
     """
 
-    command, runner = "calibrate", "vsray.studies.calibrate.study:run"
+    command = "calibrate"
+    runner = "vsray.studies.calibrate.study:run"
     reporter = "vsray.report.calibration:page"
 
     reference: str
@@ -77,7 +78,9 @@ class Edge(Spec):
     Example: vsray edge fit -o model.onnx --int8
     """
 
-    command, runner, positional = "edge", "vsray.ondevice.command:deploy", ("run",)
+    command = "edge"
+    runner = "vsray.ondevice.command:deploy"
+    positional = ("run",)
 
     run: Name
     """The run's name."""

@@ -18,8 +18,10 @@ class Ingest(Window, ReadOptions, Spec):
     Example: vsray ingest traffic 2019/*.zip --stations pmed_ubicacion_10_2018.csv
     """
 
-    command, runner = "ingest", "vsray.commands.ingest.command:ingest"
-    positional, reads = ("dataset", "files"), ("files", "stations")
+    command = "ingest"
+    runner = "vsray.commands.ingest.command:ingest"
+    positional = ("dataset", "files")
+    reads = ("files", "stations")
 
     dataset: Name
     """The dataset to create or add to."""
@@ -64,7 +66,9 @@ class Export(View, Spec):
     Example: vsray export air --variable no2 -o no2.csv
     """
 
-    command, runner, positional = "export", "vsray.commands.export:export", ("dataset",)
+    command = "export"
+    runner = "vsray.commands.export:export"
+    positional = ("dataset",)
     gives_table = True
 
     variable: str
@@ -79,7 +83,9 @@ class Flag(Window, Spec):
     Example: vsray flag air --station 8 --start 2019-05-02 --end 2019-05-09 --reason roadworks
     """
 
-    command, runner, positional = "flag", "vsray.commands.flag:flag", ("dataset",)
+    command = "flag"
+    runner = "vsray.commands.flag:flag"
+    positional = ("dataset",)
 
     dataset: Name
     """The dataset's name."""
@@ -99,7 +105,9 @@ class History(Spec):
     Example: vsray history air
     """
 
-    command, runner, positional = "history", "vsray.commands.versions:history", ("dataset",)
+    command = "history"
+    runner = "vsray.commands.versions:history"
+    positional = ("dataset",)
 
     dataset: Name
     """The dataset's name."""
@@ -111,7 +119,9 @@ class Restore(Spec):
     Example: vsray restore air --version 3
     """
 
-    command, runner, positional = "restore", "vsray.commands.versions:restore", ("dataset",)
+    command = "restore"
+    runner = "vsray.commands.versions:restore"
+    positional = ("dataset",)
 
     dataset: Name
     """The dataset's name."""
@@ -125,7 +135,9 @@ class Drop(Spec):
     Example: vsray drop air
     """
 
-    command, runner, positional = "drop", "vsray.commands.versions:drop", ("dataset",)
+    command = "drop"
+    runner = "vsray.commands.versions:drop"
+    positional = ("dataset",)
 
     dataset: Name
     """The dataset's name."""
@@ -141,7 +153,9 @@ class Simulate(Spec):
     Example: vsray simulate --stations pmed_ubicacion_01-2023.csv --sensors 4500 -o city/
     """
 
-    command, runner, reads = "simulate", "vsray.commands.simulate:simulate", ("stations",)
+    command = "simulate"
+    runner = "vsray.commands.simulate:simulate"
+    reads = ("stations",)
     writes_folder = True
 
     stations: Paths

@@ -46,7 +46,8 @@ class Augment(Study):
     Example: vsray augment weather --variable temperature,humidity --generator vae -o synthetic.csv
     """
 
-    command, runner = "augment", "vsray.studies.augment:run"
+    command = "augment"
+    runner = "vsray.studies.augment:run"
     reporter = "vsray.report.augmentation:page"
     writer = "vsray.studies.augment:write"
 
@@ -82,7 +83,8 @@ class Sweep(Study):
     --trials 12
     """
 
-    command, runner = "sweep", "vsray.studies.sweep.study:run"
+    command = "sweep"
+    runner = "vsray.studies.sweep.study:run"
     reporter = "vsray.report.sweeping:page"
     incidental = ("max_concurrent", "cpus_per_trial", "gpus_per_trial", "mlflow")
 

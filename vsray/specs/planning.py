@@ -36,7 +36,9 @@ class Select(Modelled):
     Example: vsray select traffic --variable traffic_flow --keep 5 --name plan
     """
 
-    command, runner, reads = "select", "vsray.studies.select.study:run", ("candidates",)
+    command = "select"
+    runner = "vsray.studies.select.study:run"
+    reads = ("candidates",)
     reporter = "vsray.report.selection:page"
 
     variable: Names = Field(min_length=1)
@@ -132,7 +134,8 @@ class Monitor(Incoming):
     Example: vsray monitor plan 2020/*.csv --start 2020-03
     """
 
-    command, runner = "monitor", "vsray.plans.monitor:monitor"
+    command = "monitor"
+    runner = "vsray.plans.monitor:monitor"
 
     output: Annotated[Path, AfterValidator(_page)] | None = None
     """Write a report here: .html."""
@@ -144,7 +147,8 @@ class Refit(Incoming, Stored):
     Example: vsray refit plan spot-campaign.csv --name plan-2021
     """
 
-    command, runner = "refit", "vsray.plans.refit:run"
+    command = "refit"
+    runner = "vsray.plans.refit:run"
     reporter = "vsray.report.refit:page"
 
     def other_datasets(self) -> list[str]:

@@ -56,7 +56,9 @@ class Estimate(Modelled):
     Example: vsray estimate weather --variable temperature --sites schools.csv -o estimates.csv
     """
 
-    command, runner, reads = "estimate", "vsray.studies.estimate.study:run", ("sites",)
+    command = "estimate"
+    runner = "vsray.studies.estimate.study:run"
+    reads = ("sites",)
     reporter = "vsray.report.estimation:page"
     writer = "vsray.studies.estimate.study:write_series"
 
@@ -88,7 +90,8 @@ class Infer(Modelled):
     Example: vsray infer weather --variable temperature --inputs no2,o3 --source air
     """
 
-    command, runner = "infer", "vsray.studies.infer:run"
+    command = "infer"
+    runner = "vsray.studies.infer:run"
     reporter = "vsray.report.inference:page"
 
     variable: str
@@ -114,7 +117,8 @@ class Infer(Modelled):
 class Incoming(Window, ReadOptions, Spec):
     """A request that brings new readings to a run."""
 
-    positional, reads = ("run", "files"), ("files",)
+    positional = ("run", "files")
+    reads = ("files",)
 
     run: Name
     """The run's name."""
@@ -141,7 +145,8 @@ class Predict(Incoming):
     Example: vsray predict plan later-readings.csv -o estimates.csv
     """
 
-    command, runner = "predict", "vsray.commands.predict:predict"
+    command = "predict"
+    runner = "vsray.commands.predict:predict"
     gives_table = True
 
     output: TableFile | None = None
@@ -156,4 +161,5 @@ class Demo(Spec):
     Example: vsray demo
     """
 
-    command, runner = "demo", "vsray.commands.demo:demo"
+    command = "demo"
+    runner = "vsray.commands.demo:demo"

@@ -14,7 +14,8 @@ class Runs(Spec):
     Example: vsray runs
     """
 
-    command, runner = "runs", "vsray.commands.browse:runs"
+    command = "runs"
+    runner = "vsray.commands.browse:runs"
 
 
 class Show(Spec):
@@ -23,7 +24,9 @@ class Show(Spec):
     Example: vsray show plan -o plan/
     """
 
-    command, runner, positional = "show", "vsray.commands.browse:show", ("run",)
+    command = "show"
+    runner = "vsray.commands.browse:show"
+    positional = ("run",)
     writes_folder = True
 
     run: Name
@@ -38,7 +41,9 @@ class Compare(Spec):
     Example: vsray compare plan plan-tuned
     """
 
-    command, runner, positional = "compare", "vsray.commands.compare:compare", ("runs",)
+    command = "compare"
+    runner = "vsray.commands.compare:compare"
+    positional = ("runs",)
 
     runs: tuple[Name, ...] = Field(min_length=1)
     """The runs' names."""
@@ -52,7 +57,9 @@ class Sql(Spec):
     Example: vsray sql "SELECT run, value FROM scores WHERE metric = 'mae' AND station IS NULL"
     """
 
-    command, runner, positional = "sql", "vsray.commands.browse:sql", ("query",)
+    command = "sql"
+    runner = "vsray.commands.browse:sql"
+    positional = ("query",)
 
     query: str
     """The query."""
@@ -66,7 +73,9 @@ class Clean(Spec):
     Example: vsray clean old-plan --cache
     """
 
-    command, runner, positional = "clean", "vsray.commands.browse:clean", ("runs",)
+    command = "clean"
+    runner = "vsray.commands.browse:clean"
+    positional = ("runs",)
 
     runs: tuple[Name, ...] = ()
     """The runs to delete for good."""
@@ -84,7 +93,9 @@ class RunJob(Spec):
     Example: vsray run jobs/madrid-traffic.yaml
     """
 
-    command, runner, positional = "run", "vsray.commands.jobs:run", ("job",)
+    command = "run"
+    runner = "vsray.commands.jobs:run"
+    positional = ("job",)
 
     job: Path
     """The job file."""
@@ -98,7 +109,9 @@ class Submit(Spec):
     Example: vsray submit city.yaml --address http://127.0.0.1:8265 --store s3://bucket/vsray
     """
 
-    command, runner, positional = "submit", "vsray.commands.submit:submit", ("job",)
+    command = "submit"
+    runner = "vsray.commands.submit:submit"
+    positional = ("job",)
 
     job: Path
     """The job file."""
@@ -120,7 +133,9 @@ class JobControl(Spec):
     Example: vsray job logs vsray-3f9a2c1b7d04 --address http://127.0.0.1:8265
     """
 
-    command, runner, positional = "job", "vsray.commands.submit:control", ("action", "id")
+    command = "job"
+    runner = "vsray.commands.submit:control"
+    positional = ("action", "id")
 
     action: Literal["status", "logs", "stop"]
     """status, logs or stop."""
@@ -133,7 +148,9 @@ class JobControl(Spec):
 class Accept(Spec):
     """What `submit` runs on the cluster."""
 
-    command, runner, positional = "accept", "vsray.commands.submit:accept", ("parcel",)
+    command = "accept"
+    runner = "vsray.commands.submit:accept"
+    positional = ("parcel",)
     hidden = True
 
     parcel: Path

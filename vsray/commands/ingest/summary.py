@@ -50,7 +50,11 @@ class IngestSummary:
         extents = {name: _extent(name, blocks, plan) for name, blocks in by_variable.items()}
         sources = []
         for table, its_account in zip(plan.to_read, accounts, strict=True):
-            units = {name: sorted(its_account.units[name]) for name in its_account.units if name in extents}
+            units = {
+                name: sorted(its_account.units[name])
+                for name in its_account.units
+                if name in extents
+            }
             sources.append(table.source.model_copy(update={"units": units}))
         files = [file for block in written for file in block.files]
         overlaps = [
