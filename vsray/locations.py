@@ -109,8 +109,8 @@ class Location:
 
     def _listed(self, recursive: bool) -> list[tuple[Self, fs.FileInfo]]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        found = sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
-        return [(type(self)(("" if self.is_local else _S3) + info.path), info) for info in found]
+        entries = sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+        return [(type(self)(("" if self.is_local else _S3) + info.path), info) for info in entries]
 
     def open(self) -> pa.NativeFile:
         return self.filesystem.open_input_file(self.path)

@@ -11,7 +11,7 @@ DELIVERED: dict[str, Any] = {}
 
 
 def is_users_own(name: str) -> bool:
-    """Whether a method's name is `module:Class` rather than one of vsray's."""
+    """Tell whether a method's name is `module:Class` rather than one of vsray's."""
     return ":" in name
 
 

@@ -10,7 +10,8 @@ Item = TypeVar("Item")
 
 def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
     """The items in order, made up to `count` early. None of them may be None."""
-    source, thread = iter(items), ThreadPoolExecutor(1)
+    source = iter(items)
+    thread = ThreadPoolExecutor(1)
     try:
         coming = deque(thread.submit(next, source, None) for _ in range(count))
         while (item := coming.popleft().result()) is not None:

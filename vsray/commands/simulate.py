@@ -27,7 +27,8 @@ _LOOPS_AT_ONCE = 250
 
 
 def simulate(spec: Simulate, store: Store) -> Outcome:
-    folder, months = Location.parse(spec.output), np.datetime64(spec.start) + np.arange(spec.months)
+    folder = Location.parse(spec.output)
+    months = np.datetime64(spec.start) + np.arange(spec.months)
     loops = _loops(spec)
     city = City.at(loops["latitude"].to_numpy(), loops["longitude"].to_numpy(), months, spec.seed)
     archives = [folder / f"simulated-{month}.zip" for month in months]
@@ -37,14 +38,15 @@ def simulate(spec: Simulate, store: Store) -> Outcome:
         return Outcome(
             [f"{folder} has this city already. Nothing changed."], json.loads(receipt.read())
         )
-    if there := [archive for archive in archives if archive.exists()]:
-        raise UserError(f"{there[0]} exists already. Name another folder.")
-    years, lists = months.astype("datetime64[Y]"), []
+    if existing := [archive for archive in archives if archive.exists()]:
+        raise UserError(f"{existing[0]} exists already. Name another folder.")
+    years = months.astype("datetime64[Y]")
+    lists = []
     for year in np.unique(years):
         working = np.any([city.working(month) for month in months[years == year]], axis=0)
         lists.append(folder / "stations" / f"simulated-{year}.csv")
         lists[-1].write(_station_list(loops, city)[working].to_csv(sep=";", index=False).encode())
-    session.expect(len(loops) * len(months) * 31 * 96)  # a row for every quarter of an hour
+    session.expect(len(loops) * len(months) * 31 * SLOTS)  # a row for every quarter of an hour
     cluster.check_shared(lists, "the folder")
     shared = tasks.put(city)
     refs = [
@@ -59,21 +61,22 @@ def simulate(spec: Simulate, store: Store) -> Outcome:
     data = {
         "rows": rows,
         "sensors": len(loops),
-        "files": [each.uri for each in archives],
-        "stations": [each.uri for each in lists],
+        "files": [file.uri for file in archives],
+        "stations": [file.uri for file in lists],
     }
     receipt.write(json.dumps(data).encode())
     return Outcome([line, f"Their station lists are in {folder / 'stations'}."], data)
 
 
 def _loops(spec: Simulate) -> pd.DataFrame:
-    """As many positions as there are to be loops: a sample, or all and more a little way off."""
+    """Return a position for each loop: a sample of those listed, or all and more nearby."""
     with TemporaryDirectory() as scratch:
         listed, _ = read_stations(files.expand(spec.stations, Location(scratch)), ReadOptions())
     placed = typed(listed.set_index("station")).dropna(subset=POSITION)
     if len(placed) < 2:
         raise UserError("--stations must give at least two positions, as latitude and longitude.")
-    random, count = np.random.default_rng(spec.seed), spec.sensors or len(placed)
+    random = np.random.default_rng(spec.seed)
+    count = spec.sensors or len(placed)
     loops = placed.iloc[np.resize(random.permutation(len(placed)), count)].reset_index(drop=True)
     loops.loc[len(placed) :, POSITION] += random.normal(0, 0.002, (max(count - len(placed), 0), 2))
     return loops
@@ -85,8 +88,6 @@ def _station_list(loops: pd.DataFrame, city: City) -> pd.DataFrame:
         "tipo_elem": np.where(city.motorway, "M30", "URB"),
         "distrito": loops.get("district"),
         "id": ids,
-    }
-    columns |= {
         "nombre": [f"Simulated loop {n}" for n in ids],
         "longitud": loops["longitude"],
         "latitud": loops["latitude"],
@@ -95,10 +96,9 @@ def _station_list(loops: pd.DataFrame, city: City) -> pd.DataFrame:
 
 
 def write_month(city: City, month: np.datetime64, archive: Location) -> int:
-    """Like the real files: sorted by loop, with a 02:00 in spring and autumn's repeated hour
-    once."""
-    made = city.month(month)
-    wall = month.astype("datetime64[s]") + np.arange(len(made.flow)) * (86_400 // SLOTS)
+    """Write a month like the real ones: sorted by loop, and with 24 hours in every day."""
+    readings = city.month(month)
+    wall = month.astype("datetime64[s]") + np.arange(len(readings.flow)) * (86_400 // SLOTS)
     stamps = [str(stamp).replace("T", " ") for stamp in wall]
     with (
         archive.writer() as file,
@@ -106,25 +106,26 @@ def write_month(city: City, month: np.datetime64, archive: Location) -> int:
         packed.open(f"simulated-{month}.csv", "w", force_zip64=True) as member,
     ):
         for first in range(0, len(city.scale), _LOOPS_AT_ONCE):
-            text, options = pa.BufferOutputStream(), {"include_header": not first, "delimiter": ";"}
-            pa.csv.write_csv(_rows(city, made, first, stamps), text, pa.csv.WriteOptions(**options))
+            text = pa.BufferOutputStream()
+            options = pa.csv.WriteOptions(include_header=not first, delimiter=";")
+            pa.csv.write_csv(_rows(city, readings, first, stamps), text, options)
             member.write(text.getvalue())
-    return int(made.reports.sum())
+    return int(readings.reports.sum())
 
 
-def _rows(city: City, made: Month, first: int, stamps: list[str]) -> pa.Table:
-    loop, step = np.nonzero(made.reports[:, first : first + _LOOPS_AT_ONCE].T)
+def _rows(city: City, readings: Month, first: int, stamps: list[str]) -> pa.Table:
+    loop, step = np.nonzero(readings.reports[:, first : first + _LOOPS_AT_ONCE].T)
     loop += first
     return pa.table(
         {
             "id": loop + 1,
             "fecha": labels(step, stamps),
             "tipo_elem": labels(city.motorway[loop], ["URB", "M30"]),
-            "intensidad": made.flow[step, loop],
-            "ocupacion": made.occupancy[step, loop],
-            "carga": made.load[step, loop],
-            "vmed": made.speed[step, loop],
-            "error": labels(made.doubtful[step, loop], ["N", "E"]),
+            "intensidad": readings.flow[step, loop],
+            "ocupacion": readings.occupancy[step, loop],
+            "carga": readings.load[step, loop],
+            "vmed": readings.speed[step, loop],
+            "error": labels(readings.doubtful[step, loop], ["N", "E"]),
             "periodo_integracion": np.full(len(loop), 15, np.int8),
         }
     )

@@ -24,6 +24,7 @@ from vsray.store.root import Store
 MOST_SHIPPED_BYTES = 80 * 2**20
 """Ray's job server takes 100 MiB."""
 _LEAST_PENDING_SECONDS = 120  # installing a job's requirements takes a while
+_ENTRYPOINT = "python -m vsray accept parcel.json"
 _SHIPPED = "shipped/"
 _CLUTTER = shutil.ignore_patterns("__pycache__", ".*")
 
@@ -35,13 +36,13 @@ class JobBundle(BaseModel):
     store: str
     steps: list[tuple[str, dict[str, object]]]
     sizes: dict[str, int]
-    """Of the inputs that are not shipped, which every node must see for itself."""
+    """The sizes of the inputs that are not shipped, which every node must see for itself."""
     cpus: int
     gpus: int
     wait_seconds: float
 
 
-def _desk(store: Store, identifier: str) -> Location:
+def _submission_folder(store: Store, identifier: str) -> Location:
     """Where a submitted job's outputs go: a local path on the cluster might die with its pod."""
     return store.root / "submissions" / identifier
 
@@ -49,19 +50,20 @@ def _desk(store: Store, identifier: str) -> Location:
 def submit(spec: Submit, store: Store) -> Outcome:
     job = Job.read(spec.job)
     job.check(store, load_code=False)
-    server, identifier = Jobs(spec.address), f"vsray-{uuid.uuid4().hex[:12]}"
-    desk, wait = _desk(store, identifier), parse_duration(spec.timeout) / SECOND
-    local = [
-        path for step in job.steps if (path := getattr(step, "output", None)) and not is_url(path)
-    ]
-    outputs = {path: desk / str(number) / Path(path).name for number, path in enumerate(local)}
+    server = Jobs(spec.address)
+    identifier = f"vsray-{uuid.uuid4().hex[:12]}"
+    remote = _submission_folder(store, identifier)
+    wait = parse_duration(spec.timeout) / SECOND
+    named = [getattr(step, "output", None) for step in job.steps]
+    local = [path for path in named if path and not is_url(path)]
+    outputs = {path: remote / str(number) / Path(path).name for number, path in enumerate(local)}
     with TemporaryDirectory() as name:
         folder = Path(name) / "job"
         moved, sizes = _stage_inputs(job, folder)
         steps = [
             jobs.with_paths(step, lambda path: _moved(path, moved, outputs)) for step in job.steps
         ]
-        parcel = JobBundle(
+        bundle = JobBundle(
             id=identifier,
             store=store.root.uri,
             steps=[
@@ -72,38 +74,23 @@ def submit(spec: Submit, store: Store) -> Outcome:
             gpus=job.gpus if spec.gpus is None else spec.gpus,
             wait_seconds=wait,
         )
-        (folder / "parcel.json").write_text(parcel.model_dump_json())
+        (folder / "parcel.json").write_text(bundle.model_dump_json())
         _stage_code(job, folder)
-        package = Path(
-            shutil.copytree(session.package_folder(), Path(name) / "vsray", ignore=_CLUTTER)
-        )
-        (desk / "probe").write(identifier.encode())
+        package = Path(name) / "vsray"
+        shutil.copytree(session.package_folder(), package, ignore=_CLUTTER)
+        (remote / "probe").write(identifier.encode())
         try:
-            server.submit(
-                identifier,
-                "python -m vsray accept parcel.json",
-                folder,
-                [package],
-                _requirements(job),
-            )
+            server.submit(identifier, _ENTRYPOINT, folder, [package], _requirements(job))
         except BaseException:
-            _clear(store, desk)
+            _clear(store, remote)
             raise
     about = f"vsray job status|logs|stop {identifier} --address {spec.address}"
     progress.say(f"Submitted. To follow or end it from anywhere: {about}")
     if spec.no_wait:
-        lines = [
-            f"Submitted {identifier}.",
-            *(f"{path} will be at {place}" for path, place in outputs.items()),
-        ]
-        return Outcome(
-            lines,
-            {
-                "job": identifier,
-                "status": "PENDING",
-                "outputs": {k: v.uri for k, v in outputs.items()},
-            },
-        )
+        lines = [f"Submitted {identifier}."]
+        lines += [f"{path} will be at {place}" for path, place in outputs.items()]
+        uris = {path: place.uri for path, place in outputs.items()}
+        return Outcome(lines, {"job": identifier, "status": "PENDING", "outputs": uris})
     state = server.follow(identifier, max(wait, _LEAST_PENDING_SECONDS))
     return _collect(store, identifier, state, outputs)
 
@@ -111,22 +98,21 @@ def submit(spec: Submit, store: Store) -> Outcome:
 def _stage_inputs(job: Job, folder: Path) -> tuple[dict[str, str], dict[str, int]]:
     """Copy the local inputs, the smallest first, while they fit. Returns their new paths, and the
     sizes of the files that stay."""
-    found = {path: [file for file, _ in files.matches(path)] for path in job.given_inputs()}
-    size = {file: file.info().size for own in found.values() for file in own}
-    moved, room = {}, MOST_SHIPPED_BYTES
+    matched = {path: [file for file, _ in files.matches(path)] for path in job.given_inputs()}
+    size = {file: file.info().size for group in matched.values() for file in group}
+    moved = {}
+    room = MOST_SHIPPED_BYTES
     stay: dict[str, int] = {}
     folder.mkdir()
-    for number, path in enumerate(
-        sorted(found, key=lambda path: sum(map(size.__getitem__, found[path])))
-    ):
-        total = sum(size[file] for file in found[path])
-        if is_url(path) or total > room:
-            stay |= {file.uri: size[file] for file in found[path]}
+    total = {path: sum(size[file] for file in group) for path, group in matched.items()}
+    for number, path in enumerate(sorted(matched, key=total.__getitem__)):
+        if is_url(path) or total[path] > room:
+            stay |= {file.uri: size[file] for file in matched[path]}
             continue
-        room -= total
+        room -= total[path]
         # The same folders below the first wildcard, so that the path matches the same files.
         base = next(parent for parent in Path(path).parents if parent.is_dir())
-        for file in found[path]:
+        for file in matched[path]:
             copy = folder / _SHIPPED / str(number) / Path(file.uri).relative_to(base)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file.uri, copy)
@@ -146,13 +132,8 @@ def _stage_code(job: Job, folder: Path) -> None:
     named = {
         name.partition(":")[0].partition(".")[0] for step in job.steps for name in step.own_code()
     }
-    beside = [
-        path
-        for name in named
-        for path in (job.folder / name, job.folder / f"{name}.py")
-        if path.exists()
-    ]
-    for path in {*map(Path, job.code), *beside}:
+    beside = [job.folder / f"{name}{suffix}" for name in named for suffix in ("", ".py")]
+    for path in {*map(Path, job.code), *filter(Path.exists, beside)}:
         if not path.exists():
             raise UserError(f"The job's code {path} does not exist.")
         if path.is_dir():
@@ -164,35 +145,37 @@ def _stage_code(job: Job, folder: Path) -> None:
 def _requirements(job: Job) -> list[str]:
     if isinstance(job.requirements, list):
         return job.requirements
-    lines = (
-        line.split(" #")[0].strip()
-        for line in Path(job.requirements).read_text("utf-8-sig").splitlines()
-    )
+    text = Path(job.requirements).read_text("utf-8-sig")
+    lines = [line.split(" #")[0].strip() for line in text.splitlines()]
     return [line for line in lines if line and not line.startswith("#")]
 
 
 def _collect(store: Store, identifier: str, state: State, outputs: dict[str, Location]) -> Outcome:
     """Fetch what the job wrote, even if a later step failed."""
-    desk, data = _desk(store, identifier), {"job": identifier, "status": state.status}
+    remote = _submission_folder(store, identifier)
+    data = {"job": identifier, "status": state.status}
     for path, place in outputs.items():
-        for file in place.files() if place.is_folder() else [place] * place.exists():
+        if not place.exists():
+            continue
+        for file in place.files() if place.is_folder() else [place]:
             Location(path + file.uri.removeprefix(place.uri)).copy_from(file)
     lines = [f"The job {identifier} has {state.status.lower()}."]
-    if (desk / "result.json").exists():
-        text = (desk / "result.json").read().decode()
+    if (remote / "result.json").exists():
+        text = (remote / "result.json").read().decode()
         for path, place in outputs.items():
             text = text.replace(json.dumps(place.uri)[1:-1], json.dumps(path)[1:-1])
         result = json.loads(text)
-        lines, data = result["lines"] + lines, result["data"] | data
+        lines = result["lines"] + lines
+        data = result["data"] | data
     elif state.exit_code is None:
         lines.append(state.message)
-    _clear(store, desk)
+    _clear(store, remote)
     return Outcome(lines, data, status=state.exit_status)
 
 
-def _clear(store: Store, desk: Location) -> None:
+def _clear(store: Store, remote: Location) -> None:
     with suppress(OSError):
-        desk.delete()
+        remote.delete()
     (store.root / "submissions").prune()
 
 
@@ -202,29 +185,25 @@ def control(spec: JobControl, store: Store) -> Outcome:
         log = server.logs(spec.id)
         return Outcome(log.splitlines(), {"job": spec.id, "logs": log})
     state = server.stop(spec.id) if spec.action == "stop" else server.state(spec.id)
-    data = {
-        "job": spec.id,
-        "status": state.status,
-        "exit_status": state.exit_status if state.ended else None,
-    }
-    return Outcome([f"{spec.id}: {state.status}"], data | {"message": state.message})
+    status = state.exit_status if state.ended else None
+    data = {"job": spec.id, "status": state.status, "exit_status": status, "message": state.message}
+    return Outcome([f"{spec.id}: {state.status}"], data)
 
 
 def accept(spec: Accept, _: Store) -> Outcome:
-    """On the cluster, in the folder that was shipped."""
-    parcel = JobBundle.model_validate_json(Path(spec.parcel).read_bytes())
-    store = Store.open(parcel.store)
-    desk, shipped = _desk(store, parcel.id), Location.parse(_SHIPPED)
-    probe = {desk / "probe": len(parcel.id)}
-    cluster.check_shared(
-        probe, "the client's store", wait=False
-    )  # before any wait, on the nodes there are
-    cluster.wait_for(parcel.cpus, parcel.gpus, parcel.wait_seconds)
+    """Run a submitted job on the cluster, in the folder that was shipped."""
+    bundle = JobBundle.model_validate_json(Path(spec.parcel).read_bytes())
+    store = Store.open(bundle.store)
+    remote = _submission_folder(store, bundle.id)
+    shipped = Location.parse(_SHIPPED)
+    probe = {remote / "probe": len(bundle.id)}
+    # The nodes that are already there can tell of a mistake before any wait.
+    cluster.check_shared(probe, "the client's store", wait=False)
+    cluster.wait_for(bundle.cpus, bundle.gpus, bundle.wait_seconds)
     cluster.check_shared(probe, "the client's store")
-    cluster.check_shared(
-        {Location(uri): size for uri, size in parcel.sizes.items()}, "the job's inputs"
-    )
-    (desk / "probe").delete()
+    inputs = {Location(uri): size for uri, size in bundle.sizes.items()}
+    cluster.check_shared(inputs, "the job's inputs")
+    (remote / "probe").delete()
     with store.work() as work:
         # The job's folder has another path on each node, and the store has the same one.
         for file in shipped.files():
@@ -234,10 +213,9 @@ def accept(spec: Accept, _: Store) -> Outcome:
                 STEPS[command].of(values),
                 lambda path: (work.scratch / path).uri if path.startswith(_SHIPPED) else path,
             )
-            for command, values in parcel.steps
+            for command, values in bundle.steps
         ]
-        outcome = jobs.run_steps(Job(Path.cwd(), steps, [], [], parcel.cpus, parcel.gpus), store)
-    (desk / "result.json").write(
-        json.dumps({"lines": outcome.lines, "data": outcome.data}).encode()
-    )
+        outcome = jobs.run_steps(Job(Path.cwd(), steps, [], [], bundle.cpus, bundle.gpus), store)
+    result = json.dumps({"lines": outcome.lines, "data": outcome.data})
+    (remote / "result.json").write(result.encode())
     return outcome

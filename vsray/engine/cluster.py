@@ -12,25 +12,26 @@ WAIT_SECONDS = 600
 
 def wait_for(cpus: int, gpus: int, seconds: float) -> None:
     """Ask the autoscaler for these resources, and wait until the cluster has them."""
-    ray, deadline = session.ray(), time.monotonic() + seconds
+    ray = session.ray()
+    deadline = time.monotonic() + seconds
 
-    def short() -> dict[str, float]:
+    def shortfall() -> dict[str, float]:
         have = ray.cluster_resources()
         wanted = {"CPU": cpus, "GPU": gpus}
         return {name: have.get(name, 0) for name in wanted if have.get(name, 0) < wanted[name]}
 
-    if not short():
+    if not shortfall():
         return
     progress.say(f"Waiting up to {seconds:g} s for {cpus} CPUs and {gpus} GPUs.")
     # Unlike `request_resources`, a placement group is withdrawn if this job dies, and does not
     # overwrite a colleague's request.
     demand = ray.util.placement_group([{"CPU": 1}] * cpus + [{"GPU": 1}] * gpus)
     try:
-        while short() and time.monotonic() < deadline:
+        while shortfall() and time.monotonic() < deadline:
             time.sleep(0.5)
     finally:
         ray.util.remove_placement_group(demand)
-    if have := short():
+    if have := shortfall():
         counts = " and ".join(f"{count:g} {name}s" for name, count in have.items())
         raise UserError(
             f"After {seconds:g} s the cluster has {counts}, and the job needs {cpus} CPUs and "
@@ -51,9 +52,9 @@ def check_shared(
     ray = session.ray()
     wait_for(int(wait), 0, WAIT_SECONDS)
     sizes = files if isinstance(files, Mapping) else {file: file.info().size for file in files}
-    look = ray.remote(num_cpus=0, max_retries=0)(_unseen)
+    probe = ray.remote(num_cpus=0, max_retries=0)(_unseen)
     asked = {
-        look.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote(sizes): node
+        probe.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote(sizes): node
         for node in ray.nodes()
         if node["Alive"]
     }
@@ -62,7 +63,7 @@ def check_shared(
         try:
             unseen = ray.get(ref) if ref in answered else "anything: it did not answer"
         except ray.exceptions.RayError as error:
-            if not any(each["Alive"] and each["NodeID"] == node["NodeID"] for each in ray.nodes()):
+            if not any(peer["Alive"] and peer["NodeID"] == node["NodeID"] for peer in ray.nodes()):
                 continue  # it has left the cluster, and will do no work
             raise UserError(
                 f"The node {node['NodeManagerAddress']} cannot run vsray: {error}"

@@ -100,7 +100,7 @@ class _Task:
 
 def resolved(arguments: Sequence[Any]) -> list[Any]:
     """Return the arguments, with its value in place of each `Deferred`."""
-    return [each.get() if isinstance(each, Deferred) else each for each in arguments]
+    return [value.get() if isinstance(value, Deferred) else value for value in arguments]
 
 
 def put(value: Any) -> Deferred:

@@ -51,7 +51,7 @@ def expect(units: int) -> None:
 
 
 def is_inline() -> bool:
-    """Whether a task that is submitted now runs in this process instead of on Ray.
+    """Tell whether a task that is submitted now runs in this process instead of on Ray.
 
     With `auto`, it does while the command's work is known to be small and no Ray is at hand.
     """
@@ -96,7 +96,7 @@ def ray() -> ModuleType:
 
 
 def is_embedded() -> bool:
-    """Whether the session is one that vsray started on this machine."""
+    """Tell whether the session is one that vsray started on this machine."""
     ray()
     return _embedded is not None
 

@@ -82,14 +82,14 @@ def _stream_on_ray(readers: Sequence[Reader], sink: Sink, label: str) -> list[An
         blocks = data.read_datasource(
             Files(), override_num_blocks=len(readers), ray_remote_args=dict(_FRESH)
         )
-        sunk = blocks.map_batches(
-            partial(_sunk, sink),
+        outputs = blocks.map_batches(
+            partial(_apply_sink, sink),
             batch_size=None,
             batch_format="pyarrow",
             zero_copy_batch=True,
             **_FRESH,
         )
-        for row in sunk.iter_rows():
+        for row in outputs.iter_rows():
             if isinstance(result := pickle.loads(row["result"]), Exception):
                 raise result
             results += result
@@ -101,7 +101,7 @@ def _read_ahead(reader: Reader, blocks: int) -> Generator[pa.Table, None, None]:
     yield from prefetch.ahead(reader(), blocks)
 
 
-def _sunk(sink: Sink, block: pa.Table) -> pa.Table:
+def _apply_sink(sink: Sink, block: pa.Table) -> pa.Table:
     result: list[Any] | Exception
     try:
         result = sink(block)

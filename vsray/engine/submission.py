@@ -49,12 +49,9 @@ class Jobs:
             )
         self.address = address.rstrip("/")
         # Either variable would override the address that Ray's client is given.
-        others = {
-            k: v
-            for k, v in os.environ.items()
-            if k not in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS")
-        }
-        with mock.patch.dict(os.environ, others, clear=True), self._named():
+        overriding = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS")
+        others = {name: value for name, value in os.environ.items() if name not in overriding}
+        with mock.patch.dict(os.environ, others, clear=True), self._errors_explained():
             from ray.job_submission import JobSubmissionClient
 
             class Bounded(JobSubmissionClient):
@@ -70,7 +67,7 @@ class Jobs:
             )
 
     @contextmanager
-    def _named(self) -> Iterator[None]:
+    def _errors_explained(self) -> Iterator[None]:
         import ray.exceptions
 
         try:
@@ -103,23 +100,24 @@ class Jobs:
             "working_dir": str(folder),
             "py_modules": list(map(str, modules)),
         }
-        environment |= {"pip": requirements} if requirements else {}
-        with self._named():
+        if requirements:
+            environment["pip"] = requirements
+        with self._errors_explained():
             self.client.submit_job(
                 entrypoint=entrypoint, submission_id=identifier, runtime_env=environment
             )
 
     def state(self, identifier: str) -> State:
-        with self._named():
+        with self._errors_explained():
             info = self.client.get_job_info(identifier)
         return State(info.status.value, (info.message or "").strip(), info.driver_exit_code)
 
     def logs(self, identifier: str) -> str:
-        with self._named():
+        with self._errors_explained():
             return str(self.client.get_job_logs(identifier))
 
     def stop(self, identifier: str) -> State:
-        with self._named():
+        with self._errors_explained():
             self.client.stop_job(identifier)
         deadline = time.monotonic() + _REQUEST_SECONDS
         while not (state := self.state(identifier)).ended and time.monotonic() < deadline:
@@ -128,9 +126,11 @@ class Jobs:
 
     def follow(self, identifier: str, pending_seconds: float) -> State:
         """Copy the job's log to stderr until it ends. One that never starts is stopped."""
-        deadline, shown = time.monotonic() + pending_seconds, 0
+        deadline = time.monotonic() + pending_seconds
+        shown = 0
         while True:
-            state, log = self.state(identifier), self.logs(identifier)
+            state = self.state(identifier)
+            log = self.logs(identifier)
             sys.stderr.write(log[shown:])
             sys.stderr.flush()
             shown = max(shown, len(log))
@@ -147,6 +147,5 @@ class Jobs:
 
 def _token() -> str:
     file = Path(os.environ.get("RAY_AUTH_TOKEN_PATH") or "~/.ray/auth_token").expanduser()
-    return (
-        os.environ.get("RAY_AUTH_TOKEN") or (file.read_text() if file.is_file() else "")
-    ).strip()
+    token = os.environ.get("RAY_AUTH_TOKEN") or (file.read_text() if file.is_file() else "")
+    return token.strip()

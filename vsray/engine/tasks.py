@@ -34,7 +34,7 @@ def _submit(
     if returns == 1:  # to either engine, one result is the whole of what the function gives
         function = partial(_only_value, function)
     count = returns or 1
-    given = [each.handle if isinstance(each, Ref) else each for each in arguments]
+    given = [value.handle if isinstance(value, Ref) else value for value in arguments]
     if session.is_inline():
         handles = inline.submit(function, given, count)
     else:

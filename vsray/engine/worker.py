@@ -16,33 +16,32 @@ from vsray import names
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
-_own_classes: dict[str, Any] = {}
+_user_classes: dict[str, Any] = {}
 
 
-def ship(own: Sequence[str]) -> None:
+def ship(class_names: Sequence[str]) -> None:
     """Send these `module:Class` with every later task: a worker may not have the user's files.
 
     Their module, and its neighbours that it has imported, travel by value. Installed ones do not.
     """
-    _own_classes.clear()
-    _own_classes.update({name: names.load("class", name, {}) for name in own})
+    _user_classes.clear()
+    _user_classes.update({name: names.load("class", name, {}) for name in class_names})
 
 
 def _by_value(classes: dict[str, Any]) -> bytes:
     from ray import cloudpickle
 
-    homes = {_home(sys.modules[each.__module__]) for each in classes.values()} - {None}
-    local = (
-        [module for module in list(sys.modules.values()) if _home(module) in homes] if homes else []
-    )
-    for module in local:
-        cloudpickle.register_pickle_by_value(module)
+    homes = {_home(sys.modules[cls.__module__]) for cls in classes.values()} - {None}
+    for module in list(sys.modules.values()):
+        if homes and _home(module) in homes:
+            cloudpickle.register_pickle_by_value(module)
     return bytes(cloudpickle.dumps(classes))
 
 
 def _home(module: ModuleType) -> Path | None:
     """The folder that a module was imported from, unless it is installed or is vsray's own."""
-    file, name = vars(module).get("__file__"), vars(module).get("__name__", "")
+    file = vars(module).get("__file__")
+    name = vars(module).get("__name__", "")
     if not file or name.partition(".")[0] == "vsray" or sys.modules.get(name) is not module:
         return None
     parents = Path(file).parents
@@ -52,19 +51,19 @@ def _home(module: ModuleType) -> Path | None:
 
 def shipped() -> bytes:
     """What `ship` sends."""
-    return _by_value(_own_classes) if _own_classes else b""
+    return _by_value(_user_classes) if _user_classes else b""
 
 
 @contextmanager
-def working(own: bytes, gpu: bool, threads: int = 1) -> Iterator[None]:
+def working(classes: bytes, gpu: bool, threads: int = 1) -> Iterator[None]:
     """Set a process up for a task. With one thread, sums are added in one order on any machine."""
-    names.DELIVERED = pickle.loads(own) if own else {}
+    names.DELIVERED = pickle.loads(classes) if classes else {}
     with _environment({"VSRAY_DEVICE": "cuda" if gpu else "cpu"}), _thread_limit(threads):
         yield
 
 
-def call(function: Callable[..., Any], gpu: bool, own: bytes, *arguments: Any) -> Any:
-    with working(own, gpu):
+def call(function: Callable[..., Any], gpu: bool, classes: bytes, *arguments: Any) -> Any:
+    with working(classes, gpu):
         return function(*arguments)
 
 

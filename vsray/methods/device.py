@@ -4,7 +4,7 @@ import os
 
 
 def gpu_granted() -> bool:
-    """Whether the engine gave this task a GPU. Asking torch would cost a CPU task its import."""
+    """Tell whether the engine gave this task a GPU, without the cost of importing torch."""
     return os.environ.get("VSRAY_DEVICE") == "cuda"
 
 

@@ -26,19 +26,20 @@ def valid_correlation(correlation: Array, overlap: Array) -> Array:
     np.fill_diagonal(matrix, 1)
     if not len(matrix):
         return matrix
-    strengths, directions = linalg.eigh(matrix.T, driver="evd", overwrite_a=True)
+    eigenvalues, eigenvectors = linalg.eigh(matrix.T, driver="evd", overwrite_a=True)
     # The most negative eigenvalue shows how large an eigenvalue noise alone can make.
-    floor = max(_EIGENVALUE_FLOOR, min(-strengths[0], 0.1))
-    directions *= np.sqrt(np.maximum(strengths, floor))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return directions @ directions.T
+    floor = max(_EIGENVALUE_FLOOR, min(-eigenvalues[0], 0.1))
+    eigenvectors *= np.sqrt(np.maximum(eigenvalues, floor))
+    eigenvectors /= np.linalg.norm(eigenvectors, axis=1, keepdims=True)
+    return eigenvectors @ eigenvectors.T
 
 
 def anomaly_correlation(left: Array, right: Array) -> tuple[Array, Array]:
     """Correlation about zero over each pair's shared rows, and how many those are."""
-    here, there = (~np.isnan(side) for side in (left, right))
-    here, there = here.astype(np.float32), there.astype(np.float32)
-    left, right = gaps.filled(left), gaps.filled(right)
+    here = (~np.isnan(left)).astype(np.float32)
+    there = (~np.isnan(right)).astype(np.float32)
+    left = gaps.filled(left)
+    right = gaps.filled(right)
     size = np.sqrt(((left**2).T @ there) * (here.T @ right**2))
     return gaps.ratio(left.T @ right, size), here.T @ there
 
@@ -86,7 +87,8 @@ def best_predictors(among: Array, towards: Array, most: int, least_gain: float) 
     `among` (inputs, inputs) and `towards` (inputs, targets) are correlations. It stops at `most`,
     or when the next input would explain less than `least_gain` of the targets' mean variance.
     """
-    towards, variance = towards.astype(float), np.diag(among).astype(float)
+    towards = towards.astype(float)
+    variance = np.diag(among).astype(float)
     factors = np.zeros((most, len(among)))  # rows of a pivoted Cholesky factor
     chosen: list[int] = []
     for rank in range(min(most, len(among))):

@@ -8,7 +8,9 @@ from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, MINUTE, Grid
 
 _FINEST_SLOT = 5 * MINUTE
-_EVERY_DAY, _WEEKEND, _WEEKDAY = np.zeros(7, int), np.array([0, 0, 0, 0, 0, 1, 1]), np.arange(7)
+_EVERY_DAY = np.zeros(7, int)
+_WEEKEND = np.array([0, 0, 0, 0, 0, 1, 1])
+_WEEKDAY = np.arange(7)
 # From coarse to fine: which days are pooled, and over how long neighbouring slots are smoothed.
 _LAYERS = (
     (_EVERY_DAY, HOUR),
@@ -39,7 +41,8 @@ def weekly_profile(values: Array, grid: Grid, weekdays: bool = True) -> Array:
     halves of the record agree on it. A long record gets close to the mean per slot. A channel
     without readings gets zeros. Without `weekdays`, all days are alike.
     """
-    slots, channels = slots_per_day(grid.step), values.shape[1]
+    slots = slots_per_day(grid.step)
+    channels = values.shape[1]
     cell = grid.calendar[0] // 7 % 2 * 7 * slots + week_slots(grid)
     pool = sparse.csr_array(
         (np.ones(len(cell), np.float32), (cell, np.arange(len(cell)))), (14 * slots, len(cell))

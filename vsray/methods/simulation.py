@@ -1,7 +1,7 @@
 """A simulated city of traffic loops, for benchmarks and tests. None of its readings is real.
 
-A loop's flow is its own weekly pattern, times the day's mood in the city, times that of the
-neighbourhoods around it, times noise of its own. No month depends on another having been made,
+A loop's flow is its own weekly pattern, times a factor that the whole city shares, times that of
+the neighbourhoods around it, times noise of its own. No month depends on another having been made,
 so they can be made in any order, and they join without a seam.
 """
 
@@ -29,7 +29,7 @@ def _days(month: np.datetime64) -> Array:
 
 @dataclass(frozen=True)
 class Month:
-    """Shape (steps, loops), on the local clock."""
+    """A month's readings, each of shape (steps, loops), on the local clock."""
 
     flow: Array
     occupancy: Array
@@ -56,12 +56,13 @@ class City:
     @classmethod
     def at(cls, latitude: Array, longitude: Array, months: Array, seed: int) -> Self:
         """Every loop works in some of `months`."""
-        random, loops = _random(seed), len(latitude)
+        random = _random(seed)
+        loops = len(latitude)
         km = 111.2 * np.column_stack([latitude, longitude * np.cos(np.radians(latitude.mean()))])
         centres = km[random.choice(loops, max(2, loops // _LOOPS_PER_NEIGHBOURHOOD), replace=False)]
         distance = np.hypot(*(centres[:, None] - km).transpose(2, 0, 1))
-        reach = np.sort(distance, axis=0)[min(_NEAREST, len(centres)) - 1] + 1e-3
-        loadings = np.exp(-3 * distance / reach) * (distance <= reach)
+        radius = np.sort(distance, axis=0)[min(_NEAREST, len(centres)) - 1] + 1e-3
+        loadings = np.exp(-3 * distance / radius) * (distance <= radius)
         loadings /= np.linalg.norm(loadings, axis=0)
         motorway = random.random(loops) < 0.08
         turnover = _TURNOVER * len(months) / 12
@@ -81,23 +82,25 @@ class City:
         return (self.installed <= month) & (month < self.removed)
 
     def month(self, month: np.datetime64) -> Month:
-        random, days = _random(self.seed, 1, int(month.astype(int)) + 10_000), _days(month)
+        random = _random(self.seed, 1, int(month.astype(int)) + 10_000)
+        days = _days(month)
         shape = (len(days) * SLOTS, len(self.scale))
-        mood = 0.08 * self._wander(month, 2, 1, SLOTS)
-        local = 0.16 * self._wander(month, 3, len(self.loadings), 12) @ self.loadings
-        own = 0.05 * self._wander(month, 4, shape[1], 4)
-        expected = self._pattern(days) * self.scale.astype(np.float32) * np.exp(mood + local + own)
+        citywide = 0.08 * self._red_noise(month, 2, 1, SLOTS)
+        local = 0.16 * self._red_noise(month, 3, len(self.loadings), 12) @ self.loadings
+        individual = 0.05 * self._red_noise(month, 4, shape[1], 4)
+        expected = (
+            self._pattern(days)
+            * self.scale.astype(np.float32)
+            * np.exp(citywide + local + individual)
+        )
         flow = (4 * random.poisson(expected / 4)).clip(0, 15_000).astype(np.int16)
         busy = (flow / (1.6 * self.scale).astype(np.float32)).clip(0, 1)
         speed = (90 - 55 * busy**2 + 4 * random.standard_normal(shape, np.float32)) * self.motorway
         dead = _spells(random, shape, 0.02, 6 * SLOTS, least=SLOTS + 8)
         spikes = random.random(shape, np.float32) < 2e-5
         flow = np.where(dead, 0, np.where(spikes, 19_000, flow)).astype(np.int16)
-        reports = (
-            self.working(month)
-            & ~_spells(random, shape, 1.5, 6)
-            & ~_spells(random, shape, 0.15, 4 * SLOTS)
-        )
+        reports = self.working(month) & ~_spells(random, shape, 1.5, 6)  # short gaps
+        reports &= ~_spells(random, shape, 0.15, 4 * SLOTS)  # outages of days
         reports &= ~_spells(random, (shape[0], 1), 0.3, 8)  # the whole network at once
         measures = ((35 * busy**1.5, 100), (100 * busy, 100), (speed, 130))
         occupancy, load, speed = (
@@ -108,14 +111,15 @@ class City:
     def _pattern(self, days: Array) -> Array:
         hour = np.tile(np.arange(SLOTS) / 4, len(days))[:, None]
         weekend = np.repeat(~np.is_busday(days), SLOTS)[:, None]
-        centre, width = np.array([8.5, 14, 19]) + 1.5 * weekend, np.array([1.3, 3.0, 2.2])
+        centre = np.array([8.5, 14, 19]) + 1.5 * weekend
+        width = np.array([1.3, 3.0, 2.2])
         bumps = np.exp(-0.5 * (((hour - centre + 12) % 24 - 12) / width) ** 2)
         bumps *= np.where(weekend, [0.2, 0.7, 0.7], 1)
         day_of_year = np.repeat((days - days.astype("datetime64[Y]")).astype(int), SLOTS)[:, None]
         holidays = 1 - 0.4 * np.exp(-0.5 * ((day_of_year - 226) / 14) ** 2)  # August
         return ((0.06 + bumps @ self.peaks) * holidays).astype(np.float32)
 
-    def _wander(self, month: np.datetime64, key: int, count: int, memory: int) -> Array:
+    def _red_noise(self, month: np.datetime64, key: int, count: int, memory: int) -> Array:
         """Series of unit variance that forget over `memory` steps, shape (steps, count)."""
         kernel = np.exp(-np.arange(5 * memory) / memory, dtype=np.float32)
 

@@ -1,5 +1,6 @@
 """The step at which a network samples, worked out from its readings' times."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 
@@ -26,26 +27,23 @@ def spacing(time: Array) -> int | None:
         return None
     values, counts = np.unique(apart, return_counts=True)
     usual = values[counts.argmax()] if counts.max() > 0.3 * len(apart) else np.median(apart)
-    return int(
-        _STEPS[min(np.searchsorted(_STEPS, max(0.95 * usual, usual - 2 * HOUR)), len(_STEPS) - 1)]
-    )
+    index = np.searchsorted(_STEPS, max(0.95 * usual, usual - 2 * HOUR))
+    return int(_STEPS[min(index, len(_STEPS) - 1)])
 
 
 def cadences(readings: Readings) -> Counter[int]:
     """How many seconds of readings were taken at each step. They must be sorted by station."""
     apart = np.diff(readings.time)[np.diff(readings.station) == 0]
-    if (usual := spacing(readings.time[:_SAMPLE])) and (
-        apart == usual
-    ).sum() * usual > 0.9 * apart.sum():
+    usual = spacing(readings.time[:_SAMPLE])
+    if usual and (apart == usual).sum() * usual > 0.9 * apart.sum():
         return Counter({usual: int(apart.sum()) // SECOND})  # nearly all at one step, as most are
-    found: Counter[int] = Counter()
+    seconds: Counter[int] = Counter()
     for _, rows in readings.by_station():
-        for time in np.array_split(
-            readings.time[rows], min(-(-(rows.stop - rows.start) // (8 * _SAMPLE)), 16)
-        ):
+        pieces = min(math.ceil((rows.stop - rows.start) / (8 * _SAMPLE)), 16)
+        for time in np.array_split(readings.time[rows], pieces):
             if step := spacing(time[:_SAMPLE]):
-                found[step] += (len(time) - 1) * step // SECOND
-    return found
+                seconds[step] += (len(time) - 1) * step // SECOND
+    return seconds
 
 
 def common_step(seconds: Mapping[int, int]) -> int | None:

@@ -95,7 +95,7 @@ class Period:
 
     @classmethod
     def parse(cls, start: str | None, end: str | None, zone: str) -> Self:
-        """As a pandas slice does, `end` includes all that it names: `2019-06` ends with June."""
+        """Read a period whose `end` includes all that it names: `2019-06` ends with June."""
         period = cls(
             _edges(start, zone)[0] if start else cls.start,
             _edges(end, zone)[1] if end else cls.stop,
@@ -155,9 +155,8 @@ class Grid:
         else:
             wall = np.arange(wall_first - past_anchor, wall_last + 2 * step + 1, step)
             edges = np.unique(localize(wall, zone, skipped="shift_forward"))
-        return cls(
-            edges[: np.searchsorted(edges, last, side="right") + 1], int(step), zone, holidays
-        )
+        edges = edges[: np.searchsorted(edges, last, side="right") + 1]
+        return cls(edges, int(step), zone, holidays)
 
     def __len__(self) -> int:
         return len(self.edges) - 1
@@ -198,12 +197,10 @@ class Grid:
     @cached_property
     def holiday(self) -> Array:
         years = (self.edges[[0, -1]] + [-DAY, DAY]).astype("datetime64[us]").astype("datetime64[Y]")
-        return np.isin(
-            self.calendar[0], holiday_days(self.holidays, *(years.astype(int) + 1970).tolist())
-        )
+        first, last = (years.astype(int) + 1970).tolist()
+        return np.isin(self.calendar[0], holiday_days(self.holidays, first, last))
 
     @cached_property
     def weekday(self) -> Array:
-        """Of each row, from 0 for Monday. A holiday is a Sunday, unless steps are longer than
-        days."""
+        """Each row's weekday, from 0 for Monday. A holiday is a Sunday in steps of up to a day."""
         return np.where(self.holiday & (self.step <= DAY), 6, self.calendar[0] % 7)

@@ -29,7 +29,7 @@ def spread(values: Array, empty: float = np.nan) -> Array:
 
 
 def quantiles(values: Array, levels: list[float] | Array, empty: float = np.nan) -> Array:
-    """Shape (levels, columns), interpolated linearly as `numpy.quantile` does."""
+    """Return quantiles, shape (levels, columns), interpolated as `numpy.quantile` does."""
     count = (~np.isnan(values)).sum(axis=0)
     if not len(values):
         return np.full((len(levels), values.shape[1]), empty)

@@ -14,7 +14,7 @@ _MONDAY = np.datetime64("1970-01-05")
 
 @cache
 def holiday_days(region: str, first_year: int, last_year: int) -> Array:
-    """Counted like the days of `Grid.calendar`."""
+    """Return the region's holidays, counted like the days of `Grid.calendar`."""
     if region == NO_HOLIDAYS:
         return np.empty(0, int)
     import holidays

@@ -52,17 +52,19 @@ class Panel:
         averaging = averaging or variable(readings.variable).averaging
         usable = readings.usable & (readings.time >= grid.edges[0])
         usable &= readings.time < grid.edges[-1]
-        found = list(readings.by_station())
-        values: Array = np.empty((len(found), len(grid)), precision)
-        for series, (_, rows) in zip(values, found, strict=True):
-            time, value, used = readings.time[rows], readings.value[rows], usable[rows]
+        spans = list(readings.by_station())
+        values: Array = np.empty((len(spans), len(grid)), precision)
+        for series, (_, rows) in zip(values, spans, strict=True):
+            time = readings.time[rows]
+            value = readings.value[rows]
+            used = usable[rows]
             covers = _covered(time, grid.step)
             if averaging is Averaging.TOTAL:
                 used = used & ~_spans_steps(time, grid.step)
             if not causal and (covers < grid.step).any():
                 covers = np.maximum(covers, _covered(-time[::-1], grid.step)[::-1])
             series[:] = _pooled(grid, grid.rows(time[used]), value[used], covers[used], averaging)
-        channels = tuple(Channel(name, readings.variable) for name, _ in found)
+        channels = tuple(Channel(name, readings.variable) for name, _ in spans)
         return cls(grid, channels, np.ascontiguousarray(values.T))
 
     @classmethod
@@ -102,7 +104,7 @@ class Panel:
         return self.take([channels[station] for station in stations])
 
     def on(self, grid: Grid) -> Self:
-        """On a longer grid of the same step."""
+        """Put the panel on a longer grid of the same step."""
         values = np.full((len(grid), len(self.channels)), np.nan, self.values.dtype)
         values[grid.rows(self.grid.instants)] = self.values
         return replace(self, grid=grid, values=values)
@@ -112,7 +114,7 @@ class Panel:
         return replace(self, values=np.where(keep, self.values, np.float32(np.nan)))
 
     def averaged(self, step: int) -> Self:
-        """On a longer step, by each variable's `averaging`, where enough readings are there."""
+        """Average to a longer step by each variable's `averaging`, where readings are enough."""
         if step <= self.grid.step:
             return self
         grid = self.grid.coarsened(step)
@@ -148,8 +150,7 @@ def _covered(time: Array, step: int) -> Array:
 
 
 def _spans_steps(time: Array, step: int) -> Array:
-    """Readings that come at a steady spacing longer than the step. Such a total cannot be shared
-    out."""
+    """Mark readings at a steady spacing longer than the step, whose totals cannot be shared out."""
     spacing = pd.Series(np.diff(time)).rolling(_CADENCE_WINDOW, min_periods=1)
     steady = (spacing.min() > 1.5 * step) & (spacing.median() < 1.1 * spacing.min())
     return np.append(steady[:1] if len(steady) else False, steady)

@@ -14,7 +14,7 @@ def merged(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 
 def typed(stations: pd.DataFrame) -> pd.DataFrame:
-    """With a position, be it empty, and with numbers where a column holds nothing else.
+    """Add any missing position columns, and convert the columns that hold only numbers.
 
     A column with leading zeros is a code, and stays text.
     """

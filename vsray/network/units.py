@@ -60,7 +60,7 @@ _RATE = re.compile(r"(?:veh|vehicles?|people|persons|count)(?:/|per)(\d*)(h|hr|h
 
 
 def parse(text: str) -> Unit | None:
-    """None if it is not a unit that vsray knows."""
+    """Return the unit that `text` spells, or None if vsray does not know it."""
     plain = unicodedata.normalize("NFKC", text.replace("º", "°")).casefold()
     plain = re.sub(r"[\s^_*.]", "", plain).replace("−", "-")
     if rate := _RATE.fullmatch(plain):
@@ -70,7 +70,7 @@ def parse(text: str) -> Unit | None:
 
 
 def differ(first: str, second: str) -> bool:
-    """Whether both are stated, and are not the same unit."""
+    """Tell whether both are stated, and are not the same unit."""
     return bool(first and second) and (parse(first) or first) != (parse(second) or second)
 
 
@@ -81,8 +81,9 @@ def _in_base(unit: Unit, kind: Variable) -> Unit:
 
 
 def fits(text: str, kind: Variable) -> bool:
-    """Whether `text` is a unit that this variable can be converted from."""
-    given, wanted = parse(text), parse(kind.unit)
+    """Tell whether `text` is a unit that this variable can be converted from."""
+    given = parse(text)
+    wanted = parse(kind.unit)
     return bool(given and wanted and _in_base(given, kind).dimension == wanted.dimension)
 
 
@@ -90,7 +91,8 @@ def convert(values: Array, text: str, kind: Variable) -> Array:
     """Values in the catalogue's unit. With no unit, or an unknown variable, they are unchanged."""
     if not text or not is_known(kind.name):
         return values
-    given, wanted = parse(text), parse(kind.unit)
+    given = parse(text)
+    wanted = parse(kind.unit)
     if not (given and wanted and fits(text, kind)):
         raise UserError(
             f"{kind.name} is in {text!r}, which cannot be converted to {kind.unit}. If that is "

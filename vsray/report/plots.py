@@ -15,7 +15,11 @@ from vsray.report.page import Section
 from vsray.report.words import with_unit
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, GREEN, ORANGE, RED, GREY = "#0072b2", "#009e73", "#e69f00", "#d55e00", "#9aa5b1"
+BLUE = "#0072b2"
+GREEN = "#009e73"
+ORANGE = "#e69f00"
+RED = "#d55e00"
+GREY = "#9aa5b1"
 PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, GREY, "#8c6d31")
 _MATRIX_SIZE = 120
 _MEASURES = {
@@ -65,35 +69,27 @@ def points(placed: pd.DataFrame, details: Iterable[str], **trace: Any) -> go.Sca
         f"{text(s)} {text(name)}<br>{text(more)}"
         for s, name, more in zip(placed.index, names, details, strict=True)
     ]
-    east, north = placed["longitude"].to_numpy(), placed["latitude"].to_numpy()
+    east = placed["longitude"].to_numpy()
+    north = placed["latitude"].to_numpy()
     return go.Scatter(
         x=east, y=north, hovertext=hover, hoverinfo="text", **{"mode": "markers"} | trace
     )
 
 
 def excerpt(label: str, rows: pd.DataFrame, errors: pd.Series, unit: str) -> go.Figure:
-    station, time = rows["station"].iloc[0], rows["time"].dt.tz_localize(None)
+    station = rows["station"].iloc[0]
+    time = rows["time"].dt.tz_localize(None)
     plot = canvas(250, f"{label}: {station}, MAE {with_unit(errors[station], unit)}", y=unit)
     edge = {"x": time, "mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
     if unit != "°":  # a band cannot be drawn across north
         plot.add_scatter(y=rows["upper"], showlegend=False, **edge)
-        plot.add_scatter(
-            y=rows["lower"],
-            name="90% interval",
-            fill="tonexty",
-            fillcolor="rgba(0,114,178,0.18)",
-            **edge,
-        )
-    plot.add_scatter(
-        x=time,
-        y=rows["measured"],
-        name="measured",
-        mode="lines",
-        line={"color": "#1f2933", "width": 1},
-    )
-    return plot.add_scatter(
-        x=time, y=rows["value"], name="virtual", mode="lines", line={"color": BLUE, "width": 1.5}
-    )
+        band = {"fill": "tonexty", "fillcolor": "rgba(0,114,178,0.18)"}
+        plot.add_scatter(y=rows["lower"], name="90% interval", **band, **edge)
+    curve = {"x": time, "mode": "lines"}
+    dark_line = {"color": "#1f2933", "width": 1}
+    plot.add_scatter(y=rows["measured"], name="measured", line=dark_line, **curve)
+    plot.add_scatter(y=rows["value"], name="virtual", line={"color": BLUE, "width": 1.5}, **curve)
+    return plot
 
 
 def unplaced(sensors: pd.DataFrame) -> str:
@@ -111,7 +107,8 @@ def matrices_section(
     if len(sample) > 2:
         likeness = gaps.filled(matrices["anomaly_correlation"][np.ix_(sample, sample)])
         sample = sample[hierarchy.leaves_list(hierarchy.linkage(likeness, "average"))]
-    labels, plots = texts(stations[number] for number in sample), []
+    labels = texts(stations[number] for number in sample)
+    plots = []
     axis = {
         "type": "category",
         "showticklabels": len(sample) <= 60,
@@ -122,18 +119,11 @@ def matrices_section(
         values = matrices[name][np.ix_(sample, sample)].copy()
         np.fill_diagonal(values, np.nan)
         plot = canvas(480, title, xaxis=axis, yaxis=axis | {"autorange": "reversed"})
-        plots.append(
-            plot.add_heatmap(
-                z=values,
-                x=labels,
-                y=labels,
-                colorscale=colours,
-                colorbar={"thickness": 12},
-                name="",
-                zmin=0 if name == "overlap" else None,
-                zmax=np.fmax.reduce(values, None, initial=1) if name == "overlap" else None,
-            )
-        )
+        plot.add_heatmap(z=values, x=labels, y=labels, colorscale=colours, name="")
+        plot.update_traces(colorbar={"thickness": 12})
+        if name == "overlap":
+            plot.update_traces(zmin=0, zmax=np.fmax.reduce(values, None, initial=1))
+        plots.append(plot)
     shown = f" {len(sample)} of the {total:,} sensors are shown." if len(sample) < total else ""
     return Section(
         "Information density",

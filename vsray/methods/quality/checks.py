@@ -22,11 +22,11 @@ MEMORY = stuck.LONGEST_CLOSURE + stuck.LONG
 _CONFIRMABLE = (Reason.DEAD, Reason.SPIKE, Reason.PEAK)
 
 
-def habits_of(series: Series) -> QualityBaseline:
+def baseline_of(series: Series) -> QualityBaseline:
     rhythm = stuck.rhythm(series)
     alive = ~stuck.dead(series, QualityBaseline(*rhythm, 0, np.inf)).mask
-    living = replace(series, time=series.time[alive], value=series.value[alive])
-    return QualityBaseline(*rhythm, *spike.median_and_ceiling(living))
+    working = replace(series, time=series.time[alive], value=series.value[alive])
+    return QualityBaseline(*rhythm, *spike.median_and_ceiling(working))
 
 
 @dataclass(frozen=True)
@@ -38,64 +38,70 @@ class Screen:
     """In the order in which they were set. A later one overrides, and `NONE` overrules the
     checks."""
     found: Sequence[Stretch] = ()
-    """By holding stations against each other. `NONE` marks what other stations confirm."""
+    """What comparing stations has found. `NONE` marks what other stations confirm."""
     raw: bool = False
     """Whether the readings are an uncalibrated sensor's, which may lie below their range."""
     renewals: Sequence[int] = ()
-    """With these instants every check is causal: from each on, it goes by the habits before it."""
+    """The instants at which baselines are learned anew. If there are any, every check is causal."""
 
     def apply(
         self, readings: Readings, known: Mapping[str, QualityBaseline] | None = None
     ) -> tuple[Readings, dict[str, QualityBaseline]]:
-        """The readings, which are sorted by station and time, with reasons; and the habits used.
+        """Flag readings that are sorted by station and time. Return them and the baselines used.
 
-        With `known` habits the checks are causal, and other stations are left unchecked.
+        With `known` baselines the checks are causal, and other stations are left unchecked.
         """
-        reasons, habits = self._stored_reasons(readings), dict(known or {})
-        found = _by_station(self.found)
+        reasons = self._stored_reasons(readings)
+        baselines = dict(known or {})
+        cross_checked = _by_station(self.found)
         for epoch, learned in self._epochs(readings, known):
             for station, rows, series in self._series(readings, epoch.stop, learned):
-                habits[station] = learned[station] if learned else habits_of(series)
-                verdict = self._checked(series, habits[station], found.get(station, ()))
+                baselines[station] = learned[station] if learned else baseline_of(series)
+                verdict = self._checked(series, baselines[station], cross_checked.get(station, ()))
                 flagged = np.flatnonzero((verdict > 0) & (series.time >= epoch.start))
                 reasons[rows[flagged]] = np.maximum(reasons[rows[flagged]], verdict[flagged])
         by_hand = _by_station(self.by_hand)
         for station, span in readings.by_station():
-            time, own = readings.time[span], reasons[span]
-            for stretch in found.get(station, ()):
-                own[stretch.rows(time)] = np.maximum(own[stretch.rows(time)], stretch.reason)
+            time = readings.time[span]
+            station_reasons = reasons[span]
+            for stretch in cross_checked.get(station, ()):
+                covered = stretch.rows(time)
+                station_reasons[covered] = np.maximum(station_reasons[covered], stretch.reason)
             if station in by_hand:
-                said = _said(by_hand[station], time)
-                own[:] = np.where(said == Reason.NONE, readings.reason[span], np.maximum(own, said))
-        return replace(readings, reason=reasons), habits
+                manual = _manual_reasons(by_hand[station], time)
+                highest = np.maximum(station_reasons, manual)
+                reasons[span] = np.where(manual == Reason.NONE, readings.reason[span], highest)
+        return replace(readings, reason=reasons), baselines
 
     def events(
         self, readings: Readings, known: Mapping[str, QualityBaseline] | None = None
     ) -> list[tuple[Period, Events]]:
-        """What each station tells the others, in each epoch of its habits."""
-        return [
-            (epoch, Events.of(station, series, learned[station] if learned else habits_of(series)))
-            for epoch, learned in self._epochs(readings, known)
-            for station, _, series in self._series(readings, epoch.stop, learned)
-        ]
+        """Return the `Events` of each station, in each epoch of its baseline."""
+        events = []
+        for epoch, learned in self._epochs(readings, known):
+            for station, _, series in self._series(readings, epoch.stop, learned):
+                baseline = learned[station] if learned else baseline_of(series)
+                events.append((epoch, Events.of(station, series, baseline)))
+        return events
 
     def confirming(self, events: Sequence[tuple[Period, Events]], live: bool = False) -> Self:
         """The screen that spares what a whole network's `events` confirm.
 
-        `live` says that they came from `known` habits.
+        `live` says that they came from `known` baselines.
         """
-        found = list(self.found)
+        stretches = list(self.found)
         for start, stop in sorted({(epoch.start, epoch.stop) for epoch, _ in events}):
-            network = [each for epoch, each in events if epoch.start == start]
-            found += [
+            network = [station for epoch, station in events if epoch.start == start]
+            stretches += [
                 stretch._replace(start=max(stretch.start, start), stop=min(stretch.stop, stop))
                 for stretch in confirmed(network, causal=live or bool(self.renewals))
                 if stretch.stop > start and stretch.start < stop
             ]
-        return replace(self, found=found)
+        return replace(self, found=stretches)
 
     def _stored_reasons(self, readings: Readings) -> Array:
-        reasons, kind = readings.reason.copy(), variable(readings.variable)
+        reasons = readings.reason.copy()
+        kind = variable(readings.variable)
         if self.raw:
             below = (readings.value < kind.low) & (readings.value >= kind.raw_low)
             reasons[below & (reasons == Reason.OUT_OF_RANGE)] = Reason.NONE
@@ -104,47 +110,51 @@ class Screen:
     def _epochs(
         self, readings: Readings, known: Mapping[str, QualityBaseline] | None
     ) -> Iterator[tuple[Period, Mapping[str, QualityBaseline] | None]]:
-        """Each period, with the habits that were known at its start, if the checks are causal."""
+        """Each period, with the baselines known at its start, if the checks are causal."""
         if not self.renewals:
             yield Period(), known
             return
         for start, stop in pairwise([*self.renewals, Period.stop]):
             before = self._series(readings, start, None)
-            yield Period(start, stop), {name: habits_of(series) for name, _, series in before}
+            yield Period(start, stop), {name: baseline_of(series) for name, _, series in before}
 
     def _series(
         self, readings: Readings, stop: int, known: Mapping[str, QualityBaseline] | None
     ) -> Iterator[tuple[str, Array, Series]]:
         """Each station to check, and the rows and the series of its valid readings up to `stop`."""
-        kind, by_hand = variable(readings.variable), _by_station(self.by_hand)
+        kind = variable(readings.variable)
+        by_hand = _by_station(self.by_hand)
         valid = (self._stored_reasons(readings) < INVALID) & (readings.time < stop)
         for station, span in readings.by_station():
             if station in by_hand:
-                valid[span] &= _said(by_hand[station], readings.time[span]) < INVALID
+                valid[span] &= _manual_reasons(by_hand[station], readings.time[span]) < INVALID
             rows = span.start + np.flatnonzero(valid[span])
             if len(rows) and (known is None or station in known):
-                time, value = readings.time[rows], readings.value[rows]
+                time = readings.time[rows]
+                value = readings.value[rows]
                 yield station, rows, Series(time, value, kind, causal=known is not None)
 
-    def _checked(self, series: Series, habits: QualityBaseline, found: Sequence[Stretch]) -> Array:
+    def _checked(
+        self, series: Series, baseline: QualityBaseline, cross_checked: Sequence[Stretch]
+    ) -> Array:
         """The highest reason that the checks give each reading."""
         real = np.zeros(len(series.time), bool)
-        for stretch in found:
+        for stretch in cross_checked:
             real[stretch.rows(series.time)] |= stretch.reason == Reason.NONE
         verdict = np.zeros(len(series.time), np.uint8)
         for check in (*CHECKS, *PRESETS[self.preset]):
-            mask, reason = check(series, habits)
+            mask, reason = check(series, baseline)
             rows = np.flatnonzero(mask & ~real if reason in _CONFIRMABLE else mask)
             verdict[rows] = np.maximum(verdict[rows], reason)
         return verdict
 
 
-def _said(by_hand: Sequence[Stretch], time: Array) -> Array:
+def _manual_reasons(by_hand: Sequence[Stretch], time: Array) -> Array:
     """The reason that was last set by hand for each of a station's instants, or else -1."""
-    said = np.full(len(time), -1)
+    reasons = np.full(len(time), -1)
     for stretch in by_hand:
-        said[stretch.rows(time)] = stretch.reason
-    return said
+        reasons[stretch.rows(time)] = stretch.reason
+    return reasons
 
 
 def _by_station(stretches: Sequence[Stretch]) -> dict[str, list[Stretch]]:

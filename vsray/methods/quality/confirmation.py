@@ -31,7 +31,7 @@ class Events:
     """What one station's readings tell of the network. Spells are (start, stop) rows."""
 
     station: str
-    reach: int
+    max_lag: int
     """How far apart in time two stations may see the same episode: an hour, or one reading."""
     high: Array
     """Its unusually high readings. Their `height` is 0 at its median and 1 at its ceiling, and they
@@ -42,18 +42,18 @@ class Events:
     """The spells in which it has long counted nothing."""
 
     @classmethod
-    def of(cls, station: str, series: Series, habits: QualityBaseline) -> Self:
-        span = habits.ceiling - habits.median
-        rows = np.flatnonzero(series.value > habits.median + _HIGH * span)
+    def of(cls, station: str, series: Series, baseline: QualityBaseline) -> Self:
+        span = baseline.ceiling - baseline.median
+        rows = np.flatnonzero(series.value > baseline.median + _HIGH * span)
         high = np.empty(len(rows), _HIGH_READING)
         high["time"] = series.time[rows]
         high["value"] = series.value[rows]
-        high["height"] = (series.value[rows] - habits.median) / span
-        high["lone"] = spike.peak(series, habits).mask[rows]
+        high["height"] = (series.value[rows] - baseline.median) / span
+        high["lone"] = spike.peak(series, baseline).mask[rows]
         spacing = np.diff(series.time[: spike.WINDOW])
-        reach = max(HOUR, int(spacing.min())) if len(spacing) else HOUR
+        max_lag = max(HOUR, int(spacing.min())) if len(spacing) else HOUR
         idle = stuck.idle(series)
-        return cls(station, reach, high, _spells(series.time, ~idle), _spells(series.time, idle))
+        return cls(station, max_lag, high, _spells(series.time, ~idle), _spells(series.time, idle))
 
 
 def _spells(time: Array, mask: Array) -> Array:
@@ -94,13 +94,16 @@ def _episodes(network: Sequence[Events], running: Array, causal: bool) -> Iterat
     high = np.concatenate([events.high for events in network])
     owner = np.repeat(np.arange(len(network)), [len(events.high) for events in network])
     order = np.argsort(high["time"], kind="stable")
-    high, owner = high[order], owner[order]
+    high = high[order]
+    owner = owner[order]
     times = np.ascontiguousarray(high["time"])
     peaks = np.flatnonzero(high["lone"])
     for row, others in zip(peaks, _count_at(running, times[peaks]) - 1, strict=True):
-        peak, events, time = high[row], network[owner[row]], int(times[row])
-        latest = time if causal else time + events.reach
-        near = slice(*np.searchsorted(times, [time - events.reach, latest + 1]))
+        peak = high[row]
+        events = network[owner[row]]
+        time = int(times[row])
+        latest = time if causal else time + events.max_lag
+        near = slice(*np.searchsorted(times, [time - events.max_lag, latest + 1]))
         agrees = (owner[near] != owner[row]) & (high["value"][near] != peak["value"])
         agrees &= high["height"][near] * _COMPARABLE >= peak["height"]
         witnesses = min(len(set(owner[near][agrees])), len(set(high["value"][near][agrees])))
@@ -122,7 +125,8 @@ def _closures(network: Sequence[Events], running: Array, causal: bool) -> Iterat
     closed = stuck.shared(_count_at(idle, changes), active)
     edges = np.flatnonzero(np.diff(closed, prepend=False, append=False))
     for first, after in edges.reshape(-1, 2):
-        start, stop = changes[first], changes[after]
+        start = changes[first]
+        stop = changes[after]
         recent = (idle[:, 0] >= start - stuck.LONG) & (idle[:, 1] > start)
         together = np.sum(recent & (idle[:, 0] <= start))
         if not stuck.shared(int(together), active[first]):

@@ -6,12 +6,13 @@ All work on one grid of hourly or longer steps, with NaN in the gaps.
 import numpy as np
 import pandas as pd
 
-from vsray.methods.gaussian import anomaly_correlation, shrunk
+from vsray.methods import grouping
 from vsray.methods.quality.series import Finding
 from vsray.network import Array, gaps
 from vsray.network.readings import Reason
 
-MOST, FEWEST = 5, 3
+MOST = 5
+FEWEST = 3
 LEAST_LIKENESS = 0.3
 _FEWEST_STEPS = 48
 _SHIFT_DAYS = 14
@@ -24,12 +25,12 @@ def likeness(left: Array, right: Array) -> Array:
     A station's neighbours are those most like it, so no positions are needed.
     """
 
-    def moves(values: Array) -> Array:
+    def changes(values: Array) -> Array:
         change = np.diff(values, axis=0)
         limit = gaps.quantiles(np.abs(change), [0.98], 0).astype(np.float32)
         return np.clip(change, -limit, limit)
 
-    return shrunk(*anomaly_correlation(moves(left), moves(right)))
+    return grouping.similarity(changes(left), changes(right))
 
 
 def expected(series: Array, neighbours: Array) -> Array:
@@ -38,18 +39,17 @@ def expected(series: Array, neighbours: Array) -> Array:
     Their median, at the steps where at least two report.
     """
     shared = ~np.isnan(neighbours) & ~np.isnan(series)[:, None]
-    own, theirs = (
-        gaps.quantiles(np.where(shared, side, np.nan), [0.1, 0.5, 0.9])
-        for side in (series[:, None], neighbours)
-    )
-    gain = gaps.ratio(own[2] - own[0], theirs[2] - theirs[0])
-    ordered = np.sort(own[1] + gain * (neighbours - theirs[1]), axis=1)
-    count, steps = (~np.isnan(ordered)).sum(axis=1), np.arange(len(series))
+    low, middle, high = gaps.quantiles(np.where(shared, series[:, None], np.nan), [0.1, 0.5, 0.9])
+    theirs = gaps.quantiles(np.where(shared, neighbours, np.nan), [0.1, 0.5, 0.9])
+    gain = gaps.ratio(high - low, theirs[2] - theirs[0])
+    ordered = np.sort(middle + gain * (neighbours - theirs[1]), axis=1)
+    count = (~np.isnan(ordered)).sum(axis=1)
+    steps = np.arange(len(series))
     median = (ordered[steps, (count - 1) // 2] + ordered[steps, count // 2]) / 2
     return np.where(count >= 2, median, np.nan)
 
 
-def _breadth(values: Array) -> float:
+def _interdecile_range(values: Array) -> float:
     return float(np.ptp(np.nanquantile(values, [0.1, 0.9])))
 
 
@@ -58,9 +58,8 @@ def disagreement(series: Array, expectation: Array) -> Finding:
     error = np.abs(series - expectation)
     if np.count_nonzero(~np.isnan(error)) < _FEWEST_STEPS:
         return Finding(np.zeros(len(series), bool), Reason.NEIGHBOURS)
-    return Finding(
-        error > max(4 * np.nanquantile(error, 0.9), _breadth(series) / 3), Reason.NEIGHBOURS
-    )
+    limit = max(4 * np.nanquantile(error, 0.9), _interdecile_range(series) / 3)
+    return Finding(error > limit, Reason.NEIGHBOURS)
 
 
 def level_shift(series: Array, expectation: Array, day: Array) -> Finding:
@@ -73,7 +72,7 @@ def level_shift(series: Array, expectation: Array, day: Array) -> Finding:
     if len(daily) < 2 * _SHIFT_DAYS:
         return Finding(mask, Reason.LEVEL_SHIFT)
     noise = float(daily.diff().abs().quantile(0.9))
-    least = max(2.5 * noise, _breadth(series) / 10)
+    least = max(2.5 * noise, _interdecile_range(series) / 10)
     offsets = daily.to_numpy()
     stretches = np.split(np.arange(len(offsets)), _changes(offsets, least))
     normal = np.median(offsets[max(stretches, key=len)])
@@ -86,15 +85,16 @@ def level_shift(series: Array, expectation: Array, day: Array) -> Finding:
 def _changes(offsets: Array, least: float) -> list[int]:
     """The days on which a fortnight's median differs from the one before by over `least`."""
     windows = np.lib.stride_tricks.sliding_window_view(offsets, _SHIFT_DAYS)
-    medians, means = np.median(windows, axis=1), windows.mean(axis=1)
+    medians = np.median(windows, axis=1)
+    means = windows.mean(axis=1)
     jump = np.abs(medians[_SHIFT_DAYS:] - medians[:-_SHIFT_DAYS])
     # Medians tell that there is a change, and means on which day.
     sharpness = np.where(jump > least, np.abs(means[_SHIFT_DAYS:] - means[:-_SHIFT_DAYS]), 0)
-    found = []
+    days = []
     while sharpness.any():
-        found.append(int(sharpness.argmax()))
-        sharpness[max(found[-1] - _SHIFT_DAYS + 1, 0) : found[-1] + _SHIFT_DAYS] = 0
-    return sorted(day + _SHIFT_DAYS for day in found)
+        days.append(int(sharpness.argmax()))
+        sharpness[max(days[-1] - _SHIFT_DAYS + 1, 0) : days[-1] + _SHIFT_DAYS] = 0
+    return sorted(day + _SHIFT_DAYS for day in days)
 
 
 def fingerprints(values: Array, stretch: Array) -> Array:

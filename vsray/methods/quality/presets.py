@@ -17,7 +17,7 @@ _ANOMALY_SCORE = 0.5
 
 
 def isolation_forest(
-    series: Series, habits: QualityBaseline, reason: Reason = Reason.ISOLATED
+    series: Series, baseline: QualityBaseline, reason: Reason = Reason.ISOLATED
 ) -> Finding:
     """Values that random splits isolate sooner than the average one."""
     from sklearn.ensemble import IsolationForest
@@ -29,7 +29,7 @@ def isolation_forest(
 
 
 def thresholds(
-    series: Series, habits: QualityBaseline, ranges: dict[str, tuple[float, float]]
+    series: Series, baseline: QualityBaseline, ranges: dict[str, tuple[float, float]]
 ) -> Finding:
     low, high = ranges.get(series.kind.name, (-np.inf, np.inf))
     return Finding((series.value < low) | (series.value > high), Reason.PRESET)

@@ -71,23 +71,23 @@ def _recurring(series: Series, cycle: int) -> float:
     return max(_reached(peaks[phase == hour], _REGULAR) for hour in np.unique(phase))
 
 
-def _lone_above(series: Series, habits: QualityBaseline, ceiling: float) -> Array:
+def _lone_above(series: Series, baseline: QualityBaseline, ceiling: float) -> Array:
     mask = series.value > ceiling
     if mask.any():
-        height = series.value - habits.median
-        mask &= height > _OVER_SUSTAINED * (surrounding(series) - habits.median)
+        height = series.value - baseline.median
+        mask &= height > _OVER_SUSTAINED * (surrounding(series) - baseline.median)
     return mask
 
 
-def spike(series: Series, habits: QualityBaseline) -> Finding:
+def spike(series: Series, baseline: QualityBaseline) -> Finding:
     """Above the ceiling, and over twice as far above the median as the readings around it.
 
     A plume or a firework can do that to a pollutant, which must go twice as high again.
     """
     allowance = _OVER_SUSTAINED if series.kind.detection_limit else 1
-    return Finding(_lone_above(series, habits, allowance * habits.ceiling), Reason.SPIKE)
+    return Finding(_lone_above(series, baseline, allowance * baseline.ceiling), Reason.SPIKE)
 
 
-def peak(series: Series, habits: QualityBaseline) -> Finding:
+def peak(series: Series, baseline: QualityBaseline) -> Finding:
     """Like a spike, but within a pollutant's allowance."""
-    return Finding(_lone_above(series, habits, habits.ceiling), Reason.PEAK)
+    return Finding(_lone_above(series, baseline, baseline.ceiling), Reason.PEAK)

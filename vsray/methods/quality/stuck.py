@@ -31,7 +31,7 @@ def _in_long_run(series: Series, duration: int = LONG) -> Array:
 
 
 def rhythm(series: Series) -> tuple[bool, bool]:
-    """`QualityBaseline.lively` and `QualityBaseline.closes`."""
+    """Return `QualityBaseline.lively` and `QualityBaseline.closes`."""
     long = _in_long_run(series)
     changed = (np.diff(series.value) != 0)[~long[1:]]
     lively = changed.sum() >= _USUALLY_CHANGES * max(len(changed), _FEWEST_READINGS)
@@ -42,7 +42,7 @@ def rhythm(series: Series) -> tuple[bool, bool]:
 
 
 def can_close(kind: Variable) -> bool:
-    """Whether a closed site truly reads zero. The air and the weather never close."""
+    """Tell whether a closed site truly reads zero. The air and the weather never close."""
     return kind.name.startswith(("traffic_", "pedestrians")) or not is_known(kind.name)
 
 
@@ -58,37 +58,37 @@ def idle(series: Series) -> Array:
 
 
 def shared(at_zero: Array | int, others: Array | int) -> Array:
-    """Whether so many stations read zero, beside those that do not, that the network is closed."""
+    """Tell whether so large a share of the stations reads zero that the network is closed."""
     return np.asarray(at_zero >= np.maximum(2, _NEARLY_ALL * (at_zero + others)))
 
 
 def may_rest(kind: Variable, values: Array) -> Array:
-    """Whether a healthy sensor can hold each of these values for days."""
+    """Tell whether a healthy sensor can hold each of these values for days."""
     clean_air = (values > 0) & (values <= kind.detection_limit)
     return np.isin(values, kind.rests_at) | clean_air | (values >= kind.saturates_from)
 
 
-def dead(series: Series, habits: QualityBaseline) -> Finding:
+def dead(series: Series, baseline: QualityBaseline) -> Finding:
     """A day or more at one value, from a lively sensor.
 
     That spares dry weeks, fog, clear skies, clean air, empty streets and weekly closures.
     """
-    mask = _in_long_run(series) & habits.lively
+    mask = _in_long_run(series) & baseline.lively
     mask[mask] = ~may_rest(series.kind, series.value[mask])
-    if habits.closes:
+    if baseline.closes:
         mask &= (series.value != 0) | _in_long_run(series, LONGEST_CLOSURE)
     return Finding(mask, Reason.DEAD)
 
 
-def unchanging(series: Series, habits: QualityBaseline) -> Finding:
+def unchanging(series: Series, baseline: QualityBaseline) -> Finding:
     """A week at one value, from a sensor that often repeats itself. Its lowest value is spared."""
-    if habits.lively or series.causal:
+    if baseline.lively or series.causal:
         return Finding(np.zeros(len(series.value), bool), Reason.UNCHANGING)
     resting = may_rest(series.kind, series.value) | (series.value == series.value.min())
     return Finding(_in_long_run(series, WEEK) & ~resting, Reason.UNCHANGING)
 
 
-def constant(series: Series, habits: QualityBaseline) -> Finding:
+def constant(series: Series, baseline: QualityBaseline) -> Finding:
     """One value throughout. It stays in use, since nothing shows that the sensor should vary."""
     same = len(series.value) >= _FEWEST_READINGS and np.ptp(series.value) == 0
     odd = same and not may_rest(series.kind, series.value[:1])[0] and not series.causal
