@@ -34,7 +34,7 @@ def ambiguous_zeros(readings: Readings, screen: Screen) -> dict[str, list[Zeros]
     zero = readings.value == 0
     dead = zero & (readings.reason == Reason.DEAD)
     checked = readings.usable | dead
-    confirmed = [stretch for stretch in screen.found if stretch.reason == Reason.NONE]
+    confirmed = [stretch for stretch in screen.cross_checked if stretch.reason == Reason.NONE]
     ambiguous = {}
     for station, span in readings.by_station():
         rows = span.start + np.flatnonzero(checked[span])

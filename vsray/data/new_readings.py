@@ -170,8 +170,8 @@ def _checked(incoming: NewReadings, readings: Readings) -> Readings:
     inputs = {channel.station for channel in predictor.inputs if channel.variable == name}
     events = screen.events(readings, predictor.quality_baselines[name])
     of_inputs = [(epoch, each) for epoch, each in events if each.station in inputs]
-    by_everyone = screen.confirming(events, live=True).found
-    confirmed = list(screen.confirming(of_inputs, live=True).found)
+    by_everyone = screen.confirming(events, live=True).cross_checked
+    confirmed = list(screen.confirming(of_inputs, live=True).cross_checked)
     confirmed += [stretch for stretch in by_everyone if stretch.station not in inputs]
     if long := [real.start for real in confirmed if real.stop - real.start > LONGEST_CLOSURE]:
         date = clock.iso([min(long)], predictor.zone)[0][:10]
@@ -179,7 +179,8 @@ def _checked(incoming: NewReadings, readings: Readings) -> Readings:
             f"Nearly all stations read zero for days from {date}, which is taken for a closure. "
             "If the feed failed instead, leave those rows out."
         )
-    return replace(screen, found=confirmed).apply(readings, predictor.quality_baselines[name])[0]
+    screen = replace(screen, cross_checked=confirmed)
+    return screen.apply(readings, predictor.quality_baselines[name])[0]
 
 
 def _checked_panel(incoming: NewReadings, grid: Grid, asked: Period) -> tuple[Panel, int]:

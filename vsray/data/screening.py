@@ -41,14 +41,14 @@ def full_screen(store: Store, scope: Scope) -> Screen:
     if (cached := cache.recall(file)) is None:
         cached = json.dumps(_derive(replace(whole, step=max(whole.step, HOUR)))).encode()
         cache.remember(file, cached)
-    return replace(scope.screen, found=[Stretch(*fields) for fields in json.loads(cached)])
+    return replace(scope.screen, cross_checked=[Stretch(*fields) for fields in json.loads(cached)])
 
 
 def _derive(scope: Scope) -> list[Stretch]:
     if (network := load_if_any(scope)) is None:
         return []
     blocks = network.areas(None)[""]
-    stretches = [*network.screen.found, *_copies(blocks, scope.grid)]
+    stretches = [*network.screen.cross_checked, *_copies(blocks, scope.grid)]
     # Showers are local, and so is the direction of a light wind.
     if scope.kind.accumulates or scope.kind.circular:
         return stretches

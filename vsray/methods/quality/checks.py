@@ -37,7 +37,7 @@ class Screen:
     by_hand: Sequence[Stretch] = ()
     """In the order in which they were set. A later one overrides, and `NONE` overrules the
     checks."""
-    found: Sequence[Stretch] = ()
+    cross_checked: Sequence[Stretch] = ()
     """What comparing stations has found. `NONE` marks what other stations confirm."""
     raw: bool = False
     """Whether the readings are an uncalibrated sensor's, which may lie below their range."""
@@ -53,7 +53,7 @@ class Screen:
         """
         reasons = self._stored_reasons(readings)
         baselines = dict(known or {})
-        cross_checked = _by_station(self.found)
+        cross_checked = _by_station(self.cross_checked)
         for epoch, learned in self._epochs(readings, known):
             for station, rows, series in self._series(readings, epoch.stop, learned):
                 baselines[station] = learned[station] if learned else baseline_of(series)
@@ -89,7 +89,7 @@ class Screen:
 
         `live` says that they came from `known` baselines.
         """
-        stretches = list(self.found)
+        stretches = list(self.cross_checked)
         for start, stop in sorted({(epoch.start, epoch.stop) for epoch, _ in events}):
             network = [station for epoch, station in events if epoch.start == start]
             stretches += [
@@ -97,7 +97,7 @@ class Screen:
                 for stretch in confirmed(network, causal=live or bool(self.renewals))
                 if stretch.stop > start and stretch.start < stop
             ]
-        return replace(self, found=stretches)
+        return replace(self, cross_checked=stretches)
 
     def _stored_reasons(self, readings: Readings) -> Array:
         reasons = readings.reason.copy()
