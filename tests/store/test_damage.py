@@ -280,3 +280,20 @@ def test_all_that_is_committed_is_synced(store, monkeypatch):
     vsray.ingest("town", streets(2, days=5), **FLOW)
     vsray.density("town", **FLOW)
     assert [path for path in (store, *store.rglob("*")) if path.stat().st_ino not in synced] == []
+
+
+def test_the_files_of_two_damaged_ingests_are_mended_one_at_a_time(store, cli, tmp_path):
+    frame = streets(2, days=4)
+    files = [tmp_path / "early.csv", tmp_path / "late.csv"]
+    frame[:60].to_csv(files[0])
+    (frame[48:] + 1).to_csv(files[1])
+    vsray.ingest("town", files[0], **FLOW)
+    vsray.ingest("town", files[1], missing="7", **FLOW)
+    whole = vsray.export("town", **FLOW)
+    for file in readings_on_disk(store):
+        emptied(file)
+    assert vsray.ingest("town", files[1], missing="7", **FLOW).repaired == ["late.csv"]
+    with pytest.raises(UserError, match=r"same options: early\.csv\.$"):
+        vsray.export("town", **FLOW)
+    assert vsray.ingest("town", files[0], **FLOW).repaired == ["early.csv"]
+    pd.testing.assert_frame_equal(vsray.export("town", **FLOW), whole)

@@ -87,10 +87,16 @@ class Correction:
         session.expect(sum(file.size for file in self.dataset.files if file.variable in affected))
         present = {}
         for name in sorted(affected):
-            rests = self._rests(name, folder)
+            unmended = self._damaged_elsewhere(name)
+            rests = self._rests(name, unmended, folder)
             files += [file for rest in rests for file in rest.files]
             present[name] = set[Origin]().union(*(rest.origins for rest in rests))
-            if rests:
+            if unmended:  # they cannot be surveyed until their own tables are ingested again
+                files += unmended
+                extents[name] = contents.extents[name]
+                for file in unmended:
+                    present[name].update(each.origin for each in self.dataset.sources_in(file))
+            elif rests:
                 extents[name] = reduce(Extent.plus, (rest.extent for rest in rests))
         reporting = {station for extent in extents.values() for station in extent.stations}
         changed = {
@@ -103,16 +109,29 @@ class Correction:
         }
         return contents.model_copy(update=changed), files
 
-    def _rests(self, variable: str, folder: Location) -> "list[Rest]":
-        """Return what is left of each shard of a variable, unless that is nothing."""
-        going = {origin for origin, variables in self.withdrawn.items() if variable in variables}
+    def _going(self, variable: str) -> set[Origin]:
+        return {origin for origin, variables in self.withdrawn.items() if variable in variables}
+
+    def _damaged_elsewhere(self, variable: str) -> list[ShardFile]:
+        """Return the damaged files of other tables, which must not keep these from being mended."""
+        if not self.plan.repairs:
+            return []
+        going = self._going(variable)
+        files = [file for file in self.dataset.files if file.variable == variable]
+        others = [file for file in files if not any(map(file.may_hold, going))]
+        return [file for file in others if not shards.is_whole(file)]
+
+    def _rests(self, variable: str, unmended: list[ShardFile], folder: Location) -> "list[Rest]":
+        """Return what is left of each shard's other files, unless that is nothing."""
+        going = self._going(variable)
         refs = []
         for files in self.dataset.shard_files(variable, Period()).values():
             # A file need not be read if all that it can hold goes, and so it may be damaged.
             needed = [
                 file
                 for file in files
-                if any(source.origin not in going for source in self.dataset.sources_in(file))
+                if file not in unmended
+                and any(source.origin not in going for source in self.dataset.sources_in(file))
             ]
             for file in set(needed) & set(self.plan.damaged):
                 raise DamagedShard(f"{file.location} is damaged or missing.", file)
