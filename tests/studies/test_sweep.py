@@ -318,6 +318,12 @@ def test_a_plans_fusion_competes_and_its_unjudged_sensors_stay(store):
     pd.testing.assert_series_equal(after["s05"], before["s05"])
 
 
+def test_a_tuned_plan_keeps_the_bound_that_a_refit_is_judged_by(town):
+    plan = vsray.select("town", max_error="20%", model="ridge", resamples=0, **FLOW)
+    tuned = vsray.sweep("town", plan=plan.run, models="ridge-levels", trials=1, **FLOW)
+    assert vsray.refit(tuned.run, town[-168:]).criteria["max_error"] == "20%"
+
+
 def test_a_plans_own_model_competes_if_it_is_trusted(town, own):
     model = f"{own}:LeastSquares"
     plan = vsray.select("town", keep=3, model=model, resamples=0, **FLOW)

@@ -56,8 +56,7 @@ def invoke(arguments: Sequence[str], afterwards: Callable[[], None] = lambda: No
 
 
 def printable(text: str) -> str:
-    """Without the control characters by which a file's text could steer a terminal, and without
-    those that the terminal's encoding lacks."""
+    """Escape what could steer a terminal, and the characters that its encoding lacks."""
     plain = "".join(c if c.isprintable() or c in "\n\u00a0" else repr(c)[1:-1] for c in text)
     encoding = sys.stdout.encoding or "utf-8"
     return plain.encode(encoding, "backslashreplace").decode(encoding)

@@ -41,14 +41,14 @@ def ambiguous_zeros(readings: Readings, screen: Screen) -> dict[str, list[Zeros]
         if not zero[rows].any():
             continue
         time = readings.time[rows]
-        runs = [Zeros(time[own][0], time[own][-1], used=False) for own in _runs(dead[rows])]
+        runs = [Zeros(time[run][0], time[run][-1], used=False) for run in _runs(dead[rows])]
         is_shared = _covered(time, station, confirmed)
         unsettled = zero[rows] & ~dead[rows] & ~_covered(time, station, list(screen.by_hand))
         if is_shared.any():
             runs += [
-                Zeros(time[own][0], time[own][-1], used=True)
-                for own in _runs(unsettled)
-                if is_shared[own].any() and np.ptp(time[own]) >= LONGEST_CLOSURE
+                Zeros(time[run][0], time[run][-1], used=True)
+                for run in _runs(unsettled)
+                if is_shared[run].any() and np.ptp(time[run]) >= LONGEST_CLOSURE
             ]
         if runs:
             ambiguous[station] = runs
@@ -72,7 +72,7 @@ def _covered(time: Array, station: str, stretches: list[Stretch]) -> Array:
 def listed(runs: Mapping[str, list[Zeros]], zone: str) -> list[dict[str, Any]]:
     """Return a row for each run. The shortest, which are likeliest to be closures, come first."""
     ordered = sorted(
-        ((station, run) for station, own in runs.items() for run in own),
+        ((station, run) for station in runs for run in runs[station]),
         key=lambda pair: (pair[1].last - pair[1].first, pair[1].first, pair[0]),
     )
     firsts = clock.iso([run.first for _, run in ordered], zone)

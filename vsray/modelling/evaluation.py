@@ -30,6 +30,7 @@ def evaluate(
     problem: Problem,
     models: Sequence[Model],
     splitter: Splitter,
+    *,
     rule: Rule | None = None,
     intervals: IntervalMethod | None = None,
     seed: int = 0,

@@ -156,6 +156,14 @@ class Predictor:
             self, parts=tuple(each for each in self.parts if each.targets[0].variable == name)
         )
 
+    def parts_without(self, targets: set[Channel]) -> list[CalibratedModel]:
+        """Return the parts as they stand once newer models answer for these targets."""
+        return [
+            replace(part, superseded=(*part.superseded, *sorted(targets & set(part.targets))))
+            for part in self.parts
+            if not targets.issuperset(part.targets)
+        ]
+
     def predict(self, inputs: Panel, start: int = 0) -> Iterator[Estimates]:
         """Estimate part by part, so that a city's estimates need not all be in memory."""
         return (part.predict(inputs, start) for part in self.parts)

@@ -95,11 +95,7 @@ def _check_overlap(inputs: Panel, measured: Panel) -> None:
 def _renewed(predictor: Predictor, results: list[Retrained]) -> Predictor:
     """Let the new models answer for their targets, and the old ones for the rest."""
     renewed = {channel for result in results for channel in result.model.targets}
-    old = [
-        replace(part, superseded=(*part.superseded, *sorted(renewed & set(part.targets))))
-        for part in predictor.parts
-        if not renewed.issuperset(part.targets)
-    ]
+    old = predictor.parts_without(renewed)
     return replace(predictor, parts=(*old, *(result.model for result in results)))
 
 

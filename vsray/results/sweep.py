@@ -13,6 +13,7 @@ from vsray.evaluation import significance
 from vsray.evaluation.choice import CLEAR_WIN, Losses
 from vsray.results.base import Subject
 from vsray.results.comparison import ComparedModels
+from vsray.results.criteria import Criteria
 from vsray.results.geojson import geojson
 from vsray.results.scores import CHOSEN, KEYS, score_rows, scores_table
 from vsray.specs import Sweep
@@ -90,8 +91,9 @@ class SweepResult(ComparedModels):
     left_out: list[str]
     """The stations that got no model. In a plan they keep the one that they had."""
     kept: list[str] | None
+    criteria: Criteria | None
     untrusted: list[str]
-    """A plan's kept stations, and the user's classes in it that could not compete."""
+    """A plan's kept stations, its criteria, and the user's classes that could not compete."""
     tensorboard: str
     positions: pd.DataFrame
 
@@ -156,7 +158,7 @@ class SweepResult(ComparedModels):
             "augmentation": self.augmentation and self.augmentation.summary(),
             "tensorboard": self.tensorboard,
             "left_out": self.left_out,
-            **({} if self.kept is None else {"kept": self.kept}),
+            **({"kept": self.kept, "criteria": asdict(self.criteria)} if self.criteria else {}),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:

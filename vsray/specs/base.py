@@ -24,7 +24,7 @@ class Spec(Options):
 
     @classmethod
     def of(cls, values: dict[str, Any], dashes: bool = False) -> Self:
-        """From what a user gave. With `dashes`, messages spell fields as the command line does."""
+        """Check what a user gave. With `dashes`, messages spell fields as the command line does."""
         try:
             return cls(**values)
         except ValidationError as error:

@@ -90,7 +90,7 @@ def submit(candidates: Candidates, problem: Problem) -> tasks.Ref[NodeCalibratio
     buffer = candidates.window + problem.inputs.grid.steps_in(3 * HOUR)
     splitter = BlockedFolds(spec.folds, buffer, by_readings=True)
     evaluation = evaluate(
-        problem, models, splitter, _RULE, seed=spec.seed, prepare=candidates.with_synthetic
+        problem, models, splitter, rule=_RULE, seed=spec.seed, prepare=candidates.with_synthetic
     )
     neural = any(model.neural for model in models)
     folds = [

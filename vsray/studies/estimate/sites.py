@@ -178,7 +178,8 @@ def evaluate_folds(
 ) -> tuple[SiteModel, ModelComparison]:
     grid = folds[0].known.targets.grid
     readings = Panel.joined([fold.truth.on(grid) for fold in folds])
-    evaluation = evaluate(Problem(readings.take([]), readings), models, splitter, None, intervals)
+    problem = Problem(readings.take([]), readings)
+    evaluation = evaluate(problem, models, splitter, intervals=intervals)
     evaluation = replace(evaluation, validation=folds, test=folds)
     winner = evaluation.winner
     site_model = SiteModel(

@@ -86,7 +86,7 @@ def _evaluation(panel: Panel, group: Group, settings: Settings, splitter: Splitt
     models = [model for model in settings.models if model.suits(problem)] or [PROFILE]
     rule = SimplestBest(weight=settings.weight)
     intervals = Conformal(settings.untested_half_width)
-    return evaluate(problem, models, splitter, rule, intervals, settings.seed)
+    return evaluate(problem, models, splitter, rule=rule, intervals=intervals, seed=settings.seed)
 
 
 def fit_profile(panel: Panel, settings: Settings) -> CalibratedModel:

@@ -1,7 +1,7 @@
 """The plan whose virtual sensors of one variable a sweep tunes."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 from vsray.data.context import Context
 from vsray.errors import UserError
@@ -38,9 +38,7 @@ class TunedPlan:
         """Return by name the simple models, and those that the plan has now."""
         models = {model.name: model for model in candidates(["profile", "ridge"])}
         for part in self.predictor.parts:
-            model: Any = part.fitted.model
-            if getattr(model, "generator", ""):  # an earlier sweep's synthetic windows are gone
-                model = replace(model, generator="")
+            model = part.fitted.model.unaugmented  # an earlier sweep's synthetic windows are gone
             if set(part.fitted.own_code).isdisjoint(self.untrusted):
                 models[model.name] = model
         return models
@@ -48,12 +46,7 @@ class TunedPlan:
     def renewed(self, tuned: Predictor) -> Predictor:
         """Return the plan with the tuned models. All its other virtual sensors stay as they are."""
         before = self.stored.predictor
-        replaced = set(tuned.targets)
-        unchanged = [
-            replace(part, superseded=(*part.superseded, *sorted(replaced & set(part.targets))))
-            for part in before.parts
-            if not replaced.issuperset(part.targets)
-        ]
+        unchanged = before.parts_without(set(tuned.targets))
         return replace(
             tuned,
             parts=(*tuned.parts, *unchanged),

@@ -102,6 +102,7 @@ def run(spec: Sweep, context: Context) -> SweepResult:
         failures={name: error for each in results for name, error in each.failures.items()},
         left_out=sorted(set(wanted) - {channel.station for channel in predictor.targets}),
         kept=plan.stored.kept if plan else None,
+        criteria=plan.stored.criteria if plan else None,
         untrusted=plan.untrusted if plan else [],
         tensorboard=folder.logs.uri,
         positions=scope.stations[POSITION],
