@@ -145,6 +145,11 @@ def test_a_model_that_skips_readings_is_refused(gappy):
         run(gappy, [PROFILE, model]).winner  # noqa: B018
 
 
+def test_targets_cannot_be_all_of_their_own_inputs(gappy):
+    with pytest.raises(ValueError, match="one target at a time"):
+        evaluate(Problem(gappy.targets, gappy.targets), LINEAR, LaterInTime())
+
+
 def test_with_nothing_held_out_the_simplest_model_gets_a_wide_interval(gappy):
     final = evaluate(gappy, LINEAR, NothingHeldOut()).final
     assert final.fitted.model == PROFILE

@@ -44,6 +44,8 @@ def evaluate(
     validation = splitter.validation(targets)
     test = splitter.test(targets)
     fits = {fold.name: FoldFit.of(problem, fold, seed, prepare) for fold in (*validation, *test)}
+    if problem.inputs.channels and not all(fit.known.inputs.channels for fit in fits.values()):
+        raise ValueError("Every input is a target that is held out. Evaluate one target at a time.")
     everything = Fold("everything", targets, targets.where(np.array(False)))
     return Evaluation(
         problem=problem,

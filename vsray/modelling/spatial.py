@@ -47,7 +47,7 @@ class Spatial(SingleModel):
 
     def fit(self, problem: Problem, seed: int) -> "FittedSpatial":
         """Learn from the inputs alone, up to the last step at which a target has a reading."""
-        assert problem.places is not None
+        assert problem.places is not None, f"{self.name} needs the problem's `places`."
         rows = np.flatnonzero(problem.targets.mask.any(axis=1))
         inputs = problem.inputs[: rows[-1] + 1] if len(rows) else problem.inputs
         # A site may have the id of a station. Its own row is then the later of the two.
