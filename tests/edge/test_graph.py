@@ -65,6 +65,7 @@ def assert_alike(model, predictor, panel, rows, tolerance):
 
 @pytest.mark.parametrize("variable", ["traffic_flow", "wind_direction"])
 @pytest.mark.parametrize(("model", "horizon"), MODELS, ids=lambda each: getattr(each, "name", each))
+@pytest.mark.slow
 def test_the_graph_agrees_from_the_first_step_through_gaps_and_holidays(model, horizon, variable):
     predictor, panel = predictor_and_panel(model, horizon, variable)
     device = DeviceGraph(predictor).eval()

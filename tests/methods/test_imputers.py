@@ -28,6 +28,7 @@ def fitted(name, panel, causal=False):
 
 @pytest.mark.parametrize("name", IMPUTERS)
 class TestEveryImputer:
+    @pytest.mark.slow
     def test_it_beats_the_mean_and_leaves_no_seam(self, name):
         panel = panel_of(TRUTH.mask(GAPS))
         imputer = fitted(name, panel)
@@ -42,6 +43,7 @@ class TestEveryImputer:
         ]
         np.testing.assert_allclose(np.vstack(halves)[GAPS], whole[GAPS], rtol=1e-4)
 
+    @pytest.mark.slow
     def test_a_causal_one_ignores_what_comes_later_and_survives_odd_columns(self, name):
         frame = TRUTH.mask(GAPS)[:900].assign(s04=7.0, s05=np.nan)
         frame.iloc[5, 5] = 100

@@ -106,6 +106,7 @@ def feasible(rules, count):
 
 @EVERY
 @given(st.integers(0, 10_000), st.sampled_from([None, 3, 4]))
+@pytest.mark.slow
 def test_quotas_hold_whenever_they_can(name, seed, count):
     rules, possible = quotas(seed), feasible(quotas(seed), count)
     assert Feasibility(rules, count).admits([]) == bool(possible)
@@ -114,6 +115,7 @@ def test_quotas_hold_whenever_they_can(name, seed, count):
 
 
 @pytest.mark.parametrize("count", [None, 4])
+@pytest.mark.slow
 def test_under_quotas_and_weights_the_default_is_close_to_exhaustive_search(count):
     ratios = []
     for seed in (each for each in range(30) if feasible(quotas(each), count)):

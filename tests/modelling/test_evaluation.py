@@ -47,6 +47,7 @@ def result(request, gappy):
     return run(gappy, candidates([request.param]))
 
 
+@pytest.mark.slow
 def test_intervals_hold_about_nine_in_ten(result):
     # An interpolator is far off at these stations, and its interval must also hold the estimate.
     most = 1 if "idw" in result.winner.name or isinstance(result.winner, Spatial) else 0.96

@@ -3,9 +3,12 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.released import record
 
 
+@pytest.mark.slow
 def test_every_name_of_0_2_0_is_still_there(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     released = json.loads(Path(__file__).with_name("0.2.0.json").read_text())

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import vsray
 from tests.released import record
@@ -41,6 +42,7 @@ def test_that_store_has_every_kind_of_model(released):
         assert f'"is": "Fitted{kind}"' in stored
 
 
+@pytest.mark.slow
 def test_its_runs_can_be_monitored_refitted_exported_and_compared(released):
     for plan in ("plan", "refit"):
         alerts = vsray.monitor(plan, "faulty.csv").alerts

@@ -199,6 +199,7 @@ def test_a_store_that_is_only_readable_can_be_exported(store, monkeypatch):
 
 
 @pytest.mark.parametrize("damage", [halved, Path.unlink])
+@pytest.mark.slow
 def test_a_damaged_manifest_stops_no_other_run(town, store, cli, damage):
     vsray.density("town", name="other", **FLOW)
     damage(store / "runs/plan/manifest.json")

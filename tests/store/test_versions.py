@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from deltalake import DeltaTable
 from hypothesis import seed, settings
 from hypothesis import strategies as st
@@ -152,6 +153,7 @@ def cells_of(rows):
     return zip(rows["station"], (rows["time"] - START) // HOUR, strict=True)
 
 
+@pytest.mark.slow
 def test_every_version_reads_as_the_dictionary_says(monkeypatch):
     """Files are merged at every commit, so that a few steps are enough to do it."""
     merges = []

@@ -51,6 +51,7 @@ def test_a_bent_sensor_is_corrected_and_odd_inputs_are_marked(cli, tmp_path):
         vsray.predict("fit", later[INPUTS[1:]])
 
 
+@pytest.mark.slow
 def test_many_nodes_with_their_own_clocks_and_a_reference_elsewhere(store):
     straight = node(bend=0)
     fine = straight.rename(columns={"o3": "truth", "raw": "o3"}).assign(
@@ -82,6 +83,7 @@ def test_a_reference_is_no_node_and_is_judged_in_its_own_unit(store):
     assert run.targets[0]["rmse"] == pytest.approx(run.rmse, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_named_models_are_all_kept_with_and_without_a_generator(store):
     frame = node()
     options = {"model": "gru", "settings": "epochs=4", "folds": 2, **FIT}

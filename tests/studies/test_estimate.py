@@ -69,6 +69,7 @@ def test_a_twin_is_left_out_with_its_station(store):
     assert doubled.mae == pytest.approx(alone.mae, rel=0.02)
 
 
+@pytest.mark.slow
 def test_far_sites_are_marked_and_less_certain(hidden):
     sites = hidden[1].assign(latitude=[40.1, 40.1, 40.1, 47], altitude=[700, 700, 3000, 700])
     run = vsray.estimate("weather", sites=sites, **TEMPERATURE)
@@ -131,6 +132,7 @@ def test_spatial_models_need_positions(store, study, options):
         getattr(vsray, study)(streets(), variable="traffic_flow", **options)
 
 
+@pytest.mark.slow
 def test_a_backup_ranks_every_method_and_never_reads_its_own_station(hidden):
     run = vsray.estimate("weather", station="t05")
     methods = run.table("methods").set_index("method")
@@ -160,6 +162,7 @@ def test_all_stations_and_variables_with_directions_in_degrees(store):
 
 
 @pytest.mark.parametrize("model", ["kriging", "kl-copula-kde", "sparse-gp"])
+@pytest.mark.slow
 def test_select_takes_the_same_models(hidden, model):
     plan = vsray.select("weather", keep=8, model=model, **TEMPERATURE)
     assert plan.models == {model: 10}

@@ -113,6 +113,7 @@ def every_fourth_stretch(frame):
         (augment, every_fourth_stretch),
     ],
 )
+@pytest.mark.slow
 def test_held_out_readings_change_no_choice(store, study, held_out):
     honest = network()
     ingest("honest", honest)

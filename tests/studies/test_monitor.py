@@ -175,6 +175,7 @@ def test_spot_measurements_are_scored_and_refit_learns_from_them(tmp_path):
     assert vsray.monitor(again, june[KEPT]).alerts == []
 
 
+@pytest.mark.slow
 def test_a_plan_that_was_refitted_months_later_can_be_exported(tmp_path):
     run = vsray.refit("plan", LATER["2023-07":][[*KEPT, "s05"]])
     assert vsray.edge(run, tmp_path / "plan.onnx").difference < 0.01

@@ -92,6 +92,7 @@ def test_a_resilient_plan_holds_its_bound_after_any_failure(town):
         assert ((estimate - week[run.retired]).abs().mean() < 0.09 * week[run.retired].mean()).all()
 
 
+@pytest.mark.slow
 def test_a_station_is_only_as_replaceable_as_its_worst_instrument(store):
     flow = streets(stations=6, groups=2)
     load = (streets(stations=6, groups=2, seed=1) / 20).clip(0, 100)

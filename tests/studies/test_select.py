@@ -61,6 +61,7 @@ def test_the_objective_decides_between_a_busy_and_a_quiet_street(store):
     assert [int(station[1:]) % 2 for station in kept] == [1, 0]
 
 
+@pytest.mark.slow
 def test_faulty_and_absent_sensors(store):
     frame = streets(15, days=56)
     frame.iloc[::97, 3] = 18_000

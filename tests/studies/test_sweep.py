@@ -131,6 +131,7 @@ def test_failures_are_recorded_and_a_users_model_takes_part(town, own, tmp_path,
     assert len(list((tmp_path / "mlruns").glob("*/*/params"))) == 4
 
 
+@pytest.mark.slow
 def test_a_generator_is_fitted_once_and_harm_is_called_harm(town, own, tmp_path):
     run = vsray.sweep(
         "town",
@@ -174,6 +175,7 @@ def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
     assert recorded.count("search") == 5
 
 
+@pytest.mark.slow
 def test_folds_virtual_sources_and_directions(store):
     frame = (streets(stations=3, groups=1) / 8 + 320) % 360
     assert (frame.diff().abs() > 300).sum().min() > 20  # the wind often turns through north
