@@ -204,7 +204,8 @@ class BlockReader:
 
     def read(self, files: list[list[ShardFile]], precision: type) -> tuple[Panel, pd.DataFrame]:
         """Return the panel and its `station_stats`. It holds one shard at a time."""
-        panels, tables = [], []
+        panels = []
+        tables = []
         for shard in files:
             stored = shards.read(shard, self.variable, self.period).at(self.stations)
             readings, baselines = self.screen.apply(stored)

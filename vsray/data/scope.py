@@ -63,7 +63,8 @@ class Scope:
     @classmethod
     def each(cls, dataset: Dataset, name: str | None, view: View, step: str | None) -> list[Self]:
         """Return the scope of one variable, or of every one that has readings in the view."""
-        scopes, errors = [], []
+        scopes = []
+        errors = []
         for variable_name in [name] if name else dataset.variables:
             try:
                 scopes.append(cls.of(dataset, variable_name, view, step))

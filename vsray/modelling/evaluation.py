@@ -178,7 +178,8 @@ class Evaluation:
         # A target without a history stands for new sites, which cannot have weights of their own.
         with_history = {channel for fold in folds for channel in _reporting(fold.known.targets)}
         channels = [channel for channel in _reporting(truth) if channel in with_history]
-        weights, losses = {}, {}
+        weights = {}
+        losses = {}
         for model in self.models:
             members = [
                 self._joined([fold.member_estimate(member) for fold in folds])

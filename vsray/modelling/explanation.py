@@ -24,7 +24,8 @@ def explain_tft(fitted: Any, inputs: Panel, truth: Panel) -> str | None:
     model = fitted.model
     rows = np.random.default_rng(0).permutation(np.flatnonzero(truth.mask.any(axis=1)))
     rows = np.sort(rows[: max(_MOST_ROWS // len(fitted.groups), 10)])
-    features, corrections = [], []
+    features = []
+    corrections = []
     for group in fitted.groups:
         batch = group.batch(model.window_spec, inputs, truth, rows)
         matrix, anchor = model.framed(group, batch, inputs.grid)

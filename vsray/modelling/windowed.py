@@ -89,7 +89,9 @@ class Windowed(SingleModel):
             raise UserError("No step has both a reading to learn from and the inputs for it.")
         if self.generator:
             batches += self._synthetic_batches(problem, groups, real)
-        features, corrections, rows = [], [], []
+        features = []
+        corrections = []
+        rows = []
         for group, batch in batches:
             if self.neural:
                 batch = batch._replace(inputs=_silenced(batch.inputs, random))

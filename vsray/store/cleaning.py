@@ -36,7 +36,8 @@ def leftovers(store: Store, silence_seconds: float, cache: bool) -> Leftovers:
     silent = [claim for claim in claims if claim.name not in live and claim.exists()]
     killed = {claim.name for claim in silent}
 
-    dead, spared = [], []
+    dead = []
+    spared = []
     for name, attempts in ingests.items():
         unclaimed = [folder for folder in attempts if folder.name not in live]
         if (uncommitted := _uncommitted(Log(store, name), unclaimed, killed)) is None:

@@ -216,7 +216,8 @@ class Listing:
 
     @classmethod
     def of(cls, store: Store) -> Self:
-        runs, damaged = [], {}
+        runs = []
+        damaged = {}
         for name in filter(is_name, store.runs.names()):
             # A job holds its claim until after its manifest is written, so this order is safe.
             folders = set(filter(WORK_ID.fullmatch, (store.runs / name).names()))

@@ -107,7 +107,9 @@ def _sorted_out(
         by_table[source.table].append(source)
     latest_of_name = {source.label: source.table for source in earlier}
     present = {table.source.table for table in given}
-    new, known, copies = [], [], []
+    new = []
+    known = []
+    copies = []
     seen = set()
     for table in given:
         label = table.source.label
@@ -142,7 +144,8 @@ def _damaged(before: Dataset, given: list[Table], earlier: list[Source]) -> list
 def _read_lists(
     spec: Ingest, lists: list[files.Source], digests: dict[Location, str]
 ) -> tuple[list[StationList], list[str]]:
-    read, notes = [], []
+    read = []
+    notes = []
     for source in lists:
         table, remarks = stations.read_stations([source], spec.reading(), spec.crs)
         identity = table_identity(digests[source.location], source.member)

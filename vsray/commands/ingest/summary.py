@@ -205,9 +205,9 @@ def _refuse_strays(name: str, days: list[int], earlier: list[int]) -> None:
     longest = max(eras, key=len)
     for era in eras:
         if era is not longest and len(era) <= 2 and len(eras) < 6 and era[0] in days:
-            stray, first, last = (
-                str(np.datetime64(int(day), "D")) for day in (era[0], longest[0], longest[-1])
-            )
+            stray = np.datetime64(int(era[0]), "D")
+            first = np.datetime64(int(longest[0]), "D")
+            last = np.datetime64(int(longest[-1]), "D")
             raise UserError(
                 f"{name} has readings on {stray}, over {limits.STRAY_YEARS} years from the others, "
                 f"which run from {first} to {last}. Correct that time, or set it aside with "

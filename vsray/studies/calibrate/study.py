@@ -118,7 +118,8 @@ def _collocations(
         for reference, *blocks in zip(references, *inputs, strict=True)
     ]
     results = dict(zip(present, tasks.gather(refs, "Aligning"), strict=True))
-    nodes, skipped = {}, {}
+    nodes = {}
+    skipped = {}
     for node in pairs:
         result = results.get(node, f"{node} has no overlap with its reference.")
         if isinstance(result, Collocation):
