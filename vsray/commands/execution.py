@@ -23,7 +23,8 @@ from vsray.sources import files
 from vsray.specs import Spec, Stored, Study
 from vsray.store import runs
 from vsray.store.datasets import Dataset, with_remedy
-from vsray.store.root import Store
+from vsray.store.notes import Change
+from vsray.store.root import Store, Work
 from vsray.store.runs import Citation, Manifest, Run
 from vsray.store.shards import DamagedShard
 
@@ -82,6 +83,13 @@ def request_of(spec: Spec) -> str:
     return hashed(
         spec.command, asked, [PurePath(files.public(path)).name for path in spec.input_paths()]
     )[:16]
+
+
+def change_of(spec: Spec, work: Work, description: str) -> Change:
+    """Return the record of a request that makes a version of a dataset."""
+    return Change(
+        id=work.id, request=request_of(spec), command=spec.command, description=description
+    )
 
 
 def _own_code(spec: Spec) -> list[str]:

@@ -1,6 +1,6 @@
 """Flag: a person's word on a stretch of readings, kept as a new version of the dataset."""
 
-from vsray.commands.execution import request_of
+from vsray.commands.execution import change_of
 from vsray.errors import unknown
 from vsray.network.clock import Period
 from vsray.results.outcome import Outcome
@@ -9,7 +9,6 @@ from vsray.store import commits
 from vsray.store.commits import Update
 from vsray.store.contents import Contents, HandFlag
 from vsray.store.datasets import Dataset
-from vsray.store.notes import Change
 from vsray.store.root import Store
 
 
@@ -37,12 +36,7 @@ def flag(spec: Flag, store: Store) -> Outcome:
     )
     update = Update(Contents(zone=before.zone, flags=[mark]))
     with store.work() as work:
-        change = Change(
-            id=work.id,
-            request=request_of(spec),
-            command=spec.command,
-            description=f"{said}: {spec.reason}",
-        )
+        change = change_of(spec, work, f"{said}: {spec.reason}")
         after = commits.commit(store, spec.dataset, change, lambda latest: update)
     line = f"{after.name} is at version {after.version}: {said}."
     return Outcome([line], {"dataset": after.name, "version": after.version})

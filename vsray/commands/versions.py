@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from vsray.commands.execution import request_of
+from vsray.commands.execution import change_of
 from vsray.errors import Damaged, UserError, listing
 from vsray.network import clock
 from vsray.results.outcome import Outcome
@@ -13,7 +13,7 @@ from vsray.specs import Drop, History, Restore
 from vsray.store import cleaning, commits
 from vsray.store.datasets import no_dataset
 from vsray.store.log import Log
-from vsray.store.notes import Change, Note
+from vsray.store.notes import Note
 from vsray.store.root import SILENCE_SECONDS, Store
 from vsray.store.runs import Listing, Run
 
@@ -49,12 +49,7 @@ def history(spec: History, store: Store) -> Outcome:
 
 def restore(spec: Restore, store: Store) -> Outcome:
     with store.work() as work:
-        change = Change(
-            id=work.id,
-            request=request_of(spec),
-            command=spec.command,
-            description=f"back to version {spec.version}",
-        )
+        change = change_of(spec, work, f"back to version {spec.version}")
         dataset, mended = commits.restore(store, spec.dataset, spec.version, change)
     lines = [f"Mended {mended:,} damaged files."] if mended else []
     if dataset.version == spec.version:

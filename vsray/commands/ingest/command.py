@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryDirectory
 
-from vsray.commands.execution import request_of
+from vsray.commands.execution import change_of
 from vsray.commands.ingest.corrections import Correction
 from vsray.commands.ingest.plan import Plan
 from vsray.commands.ingest.preview import preview
@@ -21,7 +21,6 @@ from vsray.store import commits
 from vsray.store.commits import Update
 from vsray.store.contents import Contents
 from vsray.store.datasets import Dataset
-from vsray.store.notes import Change
 from vsray.store.root import Store, Work
 
 
@@ -86,12 +85,7 @@ def _carry_out(
         station_lists=plan.station_lists,
     )
     correction = Correction.of(plan, plan.before) if plan.before else None
-    change = Change(
-        id=work.id,
-        request=request_of(asked_by),
-        command=asked_by.command,
-        description=_description(spec, plan, correction),
-    )
+    change = change_of(asked_by, work, _description(spec, plan, correction))
     update = partial(_update, spec, plan, Update(added, summary.files), folder)
     after = commits.commit(store, spec.dataset, change, update)
     notes += plan.notes
