@@ -33,6 +33,16 @@ class Fold:
         if (self.training.mask.any(axis=1) & self.held_out.mask.any(axis=1)).any():
             raise ValueError(f"The fold {self.name} trains at steps that it holds out.")
 
+    @property
+    def rows(self) -> slice:
+        """The steps to estimate, which run from the first held-out reading to the last."""
+        rows = np.flatnonzero(self.held_out.mask.any(axis=1))
+        return slice(rows[0], rows[-1] + 1) if len(rows) else slice(1)
+
+    def readable(self, inputs: Panel) -> Panel:
+        """Return the inputs without whatever would give the held-out readings away."""
+        return inputs.take([c for c in inputs.channels if c not in self.held_out.channels])
+
 
 class Splitter(Protocol):
     """A way to hold readings out.

@@ -52,11 +52,9 @@ class FoldFit:
         inputs = problem.inputs
         # Only a forecast may read its own target, and then its past.
         if not (problem.horizon or problem.separate_instruments):
-            inputs = inputs.take([c for c in inputs.channels if c not in fold.held_out.channels])
+            inputs = fold.readable(inputs)
         known = replace(problem, inputs=inputs, targets=fold.training, synthetic={})
-        rows = np.flatnonzero(fold.held_out.mask.any(axis=1))
-        span = slice(rows[0], rows[-1] + 1) if len(rows) else slice(1)
-        return cls(fold.name, known, fold.held_out[span], seed, prepare)
+        return cls(fold.name, known, fold.held_out[fold.rows], seed, prepare)
 
     @property
     def start(self) -> int:
