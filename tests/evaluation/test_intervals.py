@@ -5,11 +5,13 @@ import pytest
 from tests.networks import panel_of, streets
 from vsray.evaluation import metrics
 from vsray.evaluation.intervals import PooledInterval, rounding_error
+from vsray.evaluation.outages import GapSettings
 from vsray.evaluation.splitters import LaterInTime
 from vsray.modelling import filling
 from vsray.modelling.evaluation import evaluate
 from vsray.modelling.models import named
 from vsray.modelling.problem import Problem
+from vsray.studies.impute.workers import choose
 
 
 def showers(days=200):
@@ -59,10 +61,10 @@ def test_a_constant_sensor_has_the_interval_of_its_rounding(value):
     assert estimates.upper[:, -1] == pytest.approx(value + 0.5, abs=0.01)
 
     panel = panel_of(frame)
-    settings = filling.FillSettings(["linear"], outages="random", share=0.1)
-    imputers, winner = filling.compare_imputers(panel, 5, settings)
+    settings = GapSettings(outages="random", share=0.1)
+    choice = choose(panel, 5, [filling.ImputerModel("linear")], settings, slice(0, len(frame)))
     gap = np.arange(len(frame))[:, None] != 100
-    filled = imputers[winner].fill(panel.where(gap), slice(100, 101))
+    filled = choice.imputers["linear"].fill(panel.where(gap), slice(100, 101))
     assert filled.upper[0, -1] >= value + 0.499
 
     constant = panel.take(panel.channels[-1:])

@@ -14,7 +14,9 @@ from vsray.methods.imputers.autoregression import Autoregression, fitted_seasons
 from vsray.methods.imputers.completers import IterativePCA, Neighbours
 from vsray.methods.imputers.screened import screen
 from vsray.methods.imputers.simple import Linear, interpolated
-from vsray.modelling.filling import FillSettings, FittedImputer, compare_imputers
+from vsray.modelling.filling import ImputerModel
+from vsray.modelling.problem import Problem
+from vsray.studies.impute.workers import choose
 
 TRUTH = streets(stations=6, days=70, groups=2)
 GAPS = np.random.default_rng(0).random((len(TRUTH) // 6, 6)).repeat(6, axis=0) < 0.1
@@ -23,7 +25,12 @@ ALL = slice(0, len(TRUTH))
 
 
 def fitted(name, panel, causal=False):
-    return FittedImputer.of(name, panel, len(panel.channels), FillSettings([name], causal))
+    return ImputerModel(name, causal).fit(Problem(panel, panel), seed=0)
+
+
+def winner(*names):
+    models = list(map(ImputerModel, names))
+    return choose(panel_of(TRUTH.mask(GAPS)), 6, models, outages.GapSettings(), ALL).winner
 
 
 @pytest.mark.parametrize("name", IMPUTERS)
@@ -32,15 +39,13 @@ class TestEveryImputer:
     def test_it_beats_the_mean_and_leaves_no_seam(self, name):
         panel = panel_of(TRUTH.mask(GAPS))
         imputer = fitted(name, panel)
-        whole = imputer.estimate(panel, ALL)[0].values
+        whole = imputer.at(panel, ALL).values
         error, plain = (
             np.abs(each - TRUTH.to_numpy())[GAPS].mean()
             for each in (whole, TRUTH.mean().to_numpy())
         )
         assert error < (1.02 if name == "mean" else 0.9) * plain
-        halves = [
-            imputer.estimate(panel, slice(*rows))[0].values for rows in ((0, 837), (837, ALL.stop))
-        ]
+        halves = [imputer.at(panel, slice(*rows)).values for rows in ((0, 837), (837, ALL.stop))]
         np.testing.assert_allclose(np.vstack(halves)[GAPS], whole[GAPS], rtol=1e-4)
 
     @pytest.mark.slow
@@ -49,9 +54,10 @@ class TestEveryImputer:
         frame.iloc[5, 5] = 100
         panel = panel_of(frame)
         imputer = fitted(name, panel[:300], causal=True)
-        (whole, features), (early, early_features) = (
-            imputer.estimate(panel[:stop], slice(300, 838)) for stop in (900, 838)
-        )
+        whole = imputer.at(panel, slice(300, 838))
+        early = imputer.at(panel[:838], slice(300, 838))
+        features = imputer.error_features(panel, whole)
+        early_features = imputer.error_features(panel[:838], early)
         gaps = ~panel.mask[300:838]
         np.testing.assert_allclose(early.values[gaps], whole.values[gaps], rtol=1e-4)
         np.testing.assert_allclose(early_features[gaps], features[gaps], atol=1e-3)
@@ -73,14 +79,30 @@ class Abstainer(Linear):
 
 def test_an_imputer_that_skips_hard_gaps_is_refused():
     with pytest.raises(UserError, match="Abstainer gives NaN"):
-        compare_imputers(panel_of(TRUTH.mask(GAPS)), 6, FillSettings([f"{__name__}:Abstainer"]))
+        winner(f"{__name__}:Abstainer")
 
 
 def test_a_later_method_must_clearly_beat_a_simpler_one():
+    assert winner("linear", "vsray.methods.imputers.simple:Linear") == "linear"
+    assert winner("linear", "smoother") == "smoother"
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_a_fold_of_outages_shows_no_reading_that_it_or_the_test_holds_out(causal):
     panel = panel_of(TRUTH.mask(GAPS))
-    equal = "vsray.methods.imputers.simple:Linear"
-    assert compare_imputers(panel, 6, FillSettings(["linear", equal]))[1] == "linear"
-    assert compare_imputers(panel, 6, FillSettings(["linear", "smoother"]))[1] == "smoother"
+    targets = panel.take(panel.channels[:4])
+    settings = outages.GapSettings(causal)
+    rows = slice(1000 if causal else 0, len(TRUTH))
+    splitter = outages.HiddenOutages(settings, panel, settings.with_outages(panel, 4), rows)
+    (validation,) = splitter.validation(targets)
+    (test,) = splitter.test(targets)
+    for fold, judge in [(validation, validation), (validation, test), (test, test)]:
+        hidden = judge.held_out.on(panel.grid).mask
+        assert hidden.any()
+        assert not fold.readable(targets).on(panel.grid).mask[hidden].any()
+        assert not fold.training.on(panel.grid).mask[hidden].any()
+    with pytest.raises(ValueError, match="shows readings that it holds out"):
+        outages.OutageFold("leaky", test.training, test.held_out, panel, rows)
 
 
 def test_a_station_that_ends_midway_follows_the_season_of_those_that_stay():
@@ -88,7 +110,7 @@ def test_a_station_that_ends_midway_follows_the_season_of_those_that_stay():
     frame = truth.copy()
     frame.iloc[840:, 0] = np.nan
     panel = panel_of(frame)
-    error = fitted("smoother", panel).estimate(panel, ALL)[0].values[:, 0] - truth["s00"]
+    error = fitted("smoother", panel).at(panel, ALL).values[:, 0] - truth["s00"]
     assert error[840:].abs().mean() < 0.25 * truth["s00"][840:].mean()
 
 

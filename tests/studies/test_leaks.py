@@ -10,9 +10,9 @@ import pytest
 
 import vsray
 from tests.networks import panel_of, places, streets
+from vsray.evaluation.outages import GapSettings
 from vsray.evaluation.splits import before_test
 from vsray.evaluation.splitters import EveryFourthStretch
-from vsray.modelling.filling import TEST, FillSettings
 
 FLOW = {"variable": "traffic_flow"}
 LATE = "s05"
@@ -88,7 +88,8 @@ def impute(dataset):
 
 
 def hidden_outages(frame):
-    return FillSettings([]).hidden(panel_of(frame), frame.shape[1], TEST)
+    panel = panel_of(frame)
+    return panel.mask & ~GapSettings().with_outages(panel, frame.shape[1]).mask
 
 
 def augment(dataset):

@@ -17,6 +17,13 @@ class Estimates:
     lower: Array
     upper: Array
 
+    @property
+    def width(self) -> Array:
+        """The width of each interval, which runs clockwise for a direction."""
+        width = self.upper - self.lower
+        width[:, np.array([kind.circular for kind in self.value.variables], bool)] %= 360
+        return width
+
 
 def errors(estimate: Panel, truth: Panel) -> Array:
     """Return `truth - estimate`, shape (steps, channels). Directions wrap around north."""
@@ -45,11 +52,9 @@ def level(truth: Panel) -> Array:
 def inside(estimates: Estimates, truth: Panel) -> Array:
     """Tell whether each reading is in its interval, which runs clockwise for a direction."""
     above_lower = truth.values - estimates.lower
-    width = estimates.upper - estimates.lower
     circular = np.array([kind.circular for kind in truth.variables], bool)
     above_lower[:, circular] %= 360
-    width[:, circular] %= 360
-    return (above_lower >= 0) & (above_lower <= width)
+    return (above_lower >= 0) & (above_lower <= estimates.width)
 
 
 def coverage(estimates: Estimates, truth: Panel) -> Array:

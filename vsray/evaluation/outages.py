@@ -1,16 +1,22 @@
 """Which readings to hide, so that filling them is as hard as filling the real gaps."""
 
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from vsray.evaluation.eligibility import TO_LEARN
+from vsray.evaluation.splitters import Fold
 from vsray.network import Array
+from vsray.network.clock import DAY
+from vsray.network.panel import Panel
 
 _LONGEST_OUTAGE = 0.1  # of the record: hiding more would leave too little to learn from
 _USUAL_LENGTHS = (1, 2, 4, 8, 24, 48)  # steps, for a record that has no outage to imitate
 _ROUNDS = 25
+_TEST, _VALIDATION = range(2)  # the purposes for which outages are drawn, each with its own seed
 
 
 class Runs(NamedTuple):
@@ -120,3 +126,92 @@ def at_random(missing: Array, target: Array, station: Array, draw: Draw) -> Arra
 
 
 OUTAGES = {"like-real": like_real, "random": at_random}
+
+
+@dataclass(frozen=True)
+class GapSettings:
+    """Which gaps are to be filled, and how readings are hidden to imitate them."""
+
+    causal: bool = False
+    outages: str = "like-real"
+    """A name in `OUTAGES`."""
+    share: float = 0.05
+    """The share of the readings that is hidden to choose a method, and again to test it."""
+    seed: int = 0
+    max_gap: int = sys.maxsize
+    """The longest gap to fill, in steps."""
+
+    def with_outages(self, panel: Panel, targets: int, purpose: int = _TEST) -> Panel:
+        """Return the panel with some readings hidden, if its first `targets` are to be filled."""
+        station = np.unique(panel.stations, return_inverse=True)[1]
+        # A causal run fills the beginning of every gap.
+        max_gap = sys.maxsize if self.causal else self.max_gap
+        draw = Draw(self.share, panel.grid.steps_in(DAY), [self.seed, purpose], max_gap)
+        return panel.where(~OUTAGES[self.outages](~panel.mask, np.arange(targets), station, draw))
+
+    def gap_steps(self, runs: Runs) -> Array:
+        """Return the length of each cell's gap. A causal run knows only how long it has lasted."""
+        return runs.elapsed if self.causal else runs.length
+
+    def to_fill(self, panel: Panel) -> Array:
+        """Mark the cells of those gaps that are short enough to be filled."""
+        return ~panel.mask & (self.gap_steps(Runs.of(~panel.mask)) <= self.max_gap)
+
+
+@dataclass(frozen=True)
+class OutageFold(Fold):
+    """A fold that holds out cells, where others hold out whole steps.
+
+    An imputer is meant to use the readings around a gap, also those of the same step and the same
+    sensor. So the targets stay among its inputs, and only the held-out cells are cut out of both.
+    """
+
+    visible: Panel
+    """The readings of the targets and of all the other inputs, less the outages."""
+    span: slice
+
+    def __post_init__(self) -> None:
+        seen = self.training.mask | self.visible.take(self.held_out.channels).mask
+        if (seen & self.held_out.mask).any():
+            raise ValueError(f"The fold {self.name} shows readings that it holds out.")
+
+    @property
+    def rows(self) -> slice:
+        return self.span
+
+    def readable(self, inputs: Panel) -> Panel:
+        return self.visible.take(inputs.channels)
+
+
+@dataclass(frozen=True)
+class HiddenOutages:
+    """A splitter that tests in one set of outages, and validates in another among what is left."""
+
+    settings: GapSettings
+    readings: Panel
+    """Those of the targets, which come first, and of all the other inputs."""
+    in_test: Panel
+    """The same, less the test's outages. Any further channels are ignored."""
+    rows: slice
+    """The steps to test. A causal run learns only from those before them."""
+
+    @property
+    def learnable(self) -> Panel:
+        """The readings that may take part in fitting and choosing."""
+        # The test's outages imitate later gaps too, which a causal run must not depend on.
+        if self.settings.causal:
+            return self.readings[: self.rows.start]
+        return self.in_test.take(self.readings.channels)
+
+    def validation(self, targets: Panel) -> Sequence[Fold]:
+        learnable = self.learnable
+        visible = self.settings.with_outages(learnable, len(targets.channels), _VALIDATION)
+        training = visible.take(targets.channels)
+        held_out = learnable.take(targets.channels).where(self.settings.to_fill(training))
+        return [OutageFold("validation", training, held_out, visible, slice(0, len(visible.grid)))]
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        training = self.learnable.take(targets.channels).on(targets.grid)
+        to_fill = self.settings.to_fill(self.in_test.take(targets.channels))
+        held_out = targets.where(to_fill)[self.rows].on(targets.grid)
+        return [OutageFold("test", training, held_out, self.in_test, self.rows)]

@@ -1,9 +1,8 @@
-"""Choosing among imputers: readings are hidden in outages, and filled as if they were gaps."""
+"""Imputers as models that `evaluate` can compare, and the intervals of what they fill."""
 
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -11,99 +10,112 @@ from scipy.ndimage import uniform_filter1d
 
 from vsray import names
 from vsray.evaluation import metrics
-from vsray.evaluation.choice import Losses, SimplestBest
 from vsray.evaluation.intervals import PooledInterval, rounding_error
 from vsray.evaluation.metrics import Estimates
-from vsray.evaluation.outages import OUTAGES, Draw, Runs
+from vsray.evaluation.outages import Runs
 from vsray.methods.imputers import IMPUTERS, Filler, Table
 from vsray.methods.profile import week_slots
 from vsray.modelling.features import Scaler
-from vsray.modelling.folds import complete
+from vsray.modelling.folds import FoldFit, complete
 from vsray.modelling.predictor import with_half_widths
+from vsray.modelling.problem import Problem
+from vsray.modelling.protocols import SingleModel
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY
-from vsray.network.panel import Panel
+from vsray.network.panel import Channel, Panel
 
 FALLBACK = "network-level"
-TEST, VALIDATION = range(2)
-"""The purposes for which outages are drawn."""
 
 
 @dataclass(frozen=True)
-class FillSettings:
-    methods: Sequence[str]
+class Filled(Panel):
+    """Targets with their gaps filled, and what the imputer has seen of its errors' size."""
+
+    sigma: Array
+    """The imputer's own `Guess.sigma`, shape (steps, targets)."""
+    volatility: Array
+    """How much the targets change around each step, shape (steps,)."""
+
+
+@dataclass(frozen=True)
+class ImputerModel(SingleModel):
+    """A model whose inputs begin with its own targets, and which fills their gaps."""
+
+    name: str
+    """A name in `IMPUTERS`, or a user's `module:Class`."""
     causal: bool = False
-    outages: str = "like-real"
-    """A name in `OUTAGES`."""
-    share: float = 0.05
-    """The share of the readings that is hidden to choose a method, and again to test it."""
-    seed: int = 0
-    max_gap: int = sys.maxsize
-    """The longest gap to fill, in steps."""
 
-    def hidden(self, panel: Panel, targets: int, purpose: int) -> Array:
-        """Return which readings to hide, if the first `targets` channels are to be filled."""
-        station = np.unique(panel.stations, return_inverse=True)[1]
-        # A causal run fills the beginning of every gap.
-        max_gap = sys.maxsize if self.causal else self.max_gap
-        draw = Draw(self.share, panel.grid.steps_in(DAY), [self.seed, purpose], max_gap)
-        return OUTAGES[self.outages](~panel.mask, np.arange(targets), station, draw)
+    def suits(self, problem: Problem) -> bool:
+        targets = problem.targets.channels
+        return problem.inputs.channels[: len(targets)] == targets
 
-    def gap_steps(self, runs: Runs) -> Array:
-        """Return the length of each cell's gap. A causal run knows only how long it has lasted."""
-        return runs.elapsed if self.causal else runs.length
+    def fit(self, problem: Problem, seed: int) -> "FittedImputer":
+        panel = problem.inputs
+        imputer = names.load("method", self.name, IMPUTERS)()
+        scaler = Scaler.smoothest(panel, True) if imputer.anomalies else Scaler.fitted(panel, False)
+        scaled = FittedImputer(self, scaler, imputer.anomalies, problem.targets.channels)
+        return replace(scaled, filler=imputer.fit(scaled.table(panel), seed))
 
 
 @dataclass(frozen=True)
 class FittedImputer:
     """An imputer, between readings in their units and the scale that it works on."""
 
-    method: str
+    tag: ClassVar[str] = "FittedImputer"
+    horizon: ClassVar[int] = 0
+    feature_sets: ClassVar[tuple[()]] = ()
+
+    model: ImputerModel
     scaler: Scaler
     anomalies: bool
-    targets: int
-    """How many channels it fills. They come first."""
-    settings: FillSettings
+    targets: tuple[Channel, ...]
     filler: Filler | None = None
-    interval: PooledInterval | None = None
 
-    @classmethod
-    def of(cls, name: str, panel: Panel, targets: int, settings: FillSettings) -> Self:
-        imputer = names.load("method", name, IMPUTERS)()
-        scaler = Scaler.smoothest(panel, True) if imputer.anomalies else Scaler.fitted(panel, False)
-        scaled = cls(name, scaler, imputer.anomalies, targets, settings)
-        return replace(scaled, filler=imputer.fit(scaled._table(panel), settings.seed))
+    @property
+    def inputs(self) -> tuple[Channel, ...]:
+        return self.scaler.channels
 
-    def refitted(self, panel: Panel) -> Self:
-        """Fit again on more readings of the same channels, and keep the intervals."""
-        panel = panel.take(self.scaler.channels)
+    @property
+    def reliance(self) -> Array:
+        """Any input may inform any target."""
+        return np.ones((len(self.inputs), len(self.targets)))
+
+    @property
+    def own_code(self) -> list[str]:
+        return names.users_own(self.model.name)
+
+    def memory(self, step: int) -> int:
+        return sys.maxsize  # a gap may be of any length
+
+    def lost(self, inputs: Panel, start: int = 0) -> Array:
+        """Return the share of the targets that are silent, shape (steps, targets)."""
+        silent = ~inputs[start:].take(self.targets).mask
+        return np.broadcast_to(silent.mean(axis=1, keepdims=True), silent.shape)
+
+    def refitted(self, panel: Panel, seed: int) -> "FittedImputer":
+        """Fit again on more readings of the same channels."""
+        panel = panel.take(self.inputs)
         if refit_cheaply := getattr(self.filler, "refitted", None):
-            return replace(self, filler=refit_cheaply(self._table(panel)))
-        fitted = self.of(self.method, panel, self.targets, self.settings)
-        return replace(fitted, interval=self.interval)
+            return replace(self, filler=refit_cheaply(self.table(panel)))
+        return self.model.fit(Problem(panel, panel.take(self.targets)), seed)
 
-    def fill(self, panel: Panel, rows: slice) -> Estimates:
-        """Return the targets' values and intervals at `rows`. Only the gaps mean anything."""
-        assert self.interval
-        estimate, error_features = self.estimate(panel.take(self.scaler.channels), rows)
-        return with_half_widths(estimate, self.interval.half_widths(error_features))
+    def predict(self, inputs: Panel, start: int = 0) -> Filled:
+        return self.at(inputs, slice(start, len(inputs.grid)))
 
-    def estimate(self, panel: Panel, rows: slice) -> tuple[Panel, Array]:
-        """Return the targets with their gaps filled, and the features of their errors' size."""
+    def at(self, inputs: Panel, rows: slice) -> Filled:
+        """Fill the targets at some rows, from the inputs at any."""
         assert self.filler
-        table = self._table(panel)
+        table = self.table(inputs.take(self.inputs))
         guess = self.filler(table, rows)
         scaled = np.zeros_like(table.values[rows], np.float32)
         scaled[:, table.target] = guess.value
-        decoded = self.scaler.decode(scaled, panel.grid[rows], levels=not self.anomalies)
-        targets = panel.take(panel.channels[: self.targets])
-        values = np.where(
-            targets.mask[rows], targets.values[rows], decoded.values[:, : self.targets]
-        )
-        estimate = complete(replace(targets[rows], values=values), self.method)
-        return estimate, self._error_features(table, targets, rows, estimate, guess.sigma)
+        decoded = self.scaler.decode(scaled, inputs.grid[rows], levels=not self.anomalies)
+        known = inputs[rows].take(self.targets)
+        values = np.where(known.mask, known.values, decoded.take(self.targets).values)
+        sigma = guess.sigma[:, : len(self.targets)]
+        return Filled(known.grid, self.targets, values, sigma, _volatility(table)[rows])
 
-    def _table(self, panel: Panel) -> Table:
+    def table(self, panel: Panel) -> Table:
         values = self.scaler.anomalies(panel)
         # A direction has a second column, for its cosine, after all the channels.
         directions = np.flatnonzero([kind.circular for kind in panel.variables])
@@ -113,23 +125,25 @@ class FittedImputer:
         return Table(
             values=values if self.anomalies else self.scaler.levels(values, panel.grid),
             usual=self.scaler.standard_profile[week_slots(panel.grid)],
-            target=np.flatnonzero(channel < self.targets),
+            target=np.flatnonzero(channel < len(self.targets)),
             kind=2 * variable[channel] + is_cosine,
             station=np.unique(panel.stations, return_inverse=True)[1][channel],
             time_of_day=panel.grid.calendar[1] / DAY,
             day=panel.grid.steps_in(DAY),
-            causal=self.settings.causal,
+            causal=self.model.causal,
         )
 
-    def _error_features(
-        self, table: Table, targets: Panel, rows: slice, estimate: Panel, sigma: Array
-    ) -> Array:
+    def error_features(self, inputs: Panel, filled: Filled) -> Array:
         """Return what tells of the size of each error, shape (rows, targets, features)."""
+        targets = inputs.take(self.targets)
+        start = int(inputs.grid.rows(filled.grid.edges[0]))
+        rows = slice(start, start + len(filled.grid))
         runs = Runs.of(~targets.mask)
-        distance = np.maximum(runs.elapsed if table.causal else runs.distance, 1)[rows]
-        level_scale = self.scaler.level_scale[: self.targets]
-        unexplained = gaps.ratio(self.scaler.anomaly_scale[: self.targets], level_scale, 1)
-        size = level_scale ** (1 + self.scaler.rooted[: self.targets])
+        distance = np.maximum(runs.elapsed if self.model.causal else runs.distance, 1)[rows]
+        columns = slice(len(self.targets))
+        level_scale = self.scaler.level_scale[columns]
+        unexplained = gaps.ratio(self.scaler.anomaly_scale[columns], level_scale, 1)
+        size = level_scale ** (1 + self.scaler.rooted[columns])
         # Errors grow with the level only in a quantity that starts at zero.
         kind = targets.variables[0]
         per_size = gaps.ratio(np.array(kind.low == 0 and not kind.circular), size)
@@ -138,15 +152,44 @@ class FittedImputer:
         features = np.broadcast_arrays(
             np.log(distance),
             1 / distance,
-            np.log(np.maximum(sigma[:, : self.targets], 1e-3)),
-            (~targets.mask[rows]).mean(axis=1, keepdims=True),
-            np.log(_volatility(table)[rows, None]),
+            np.log(np.maximum(filled.sigma, 1e-3)),
+            self.lost(targets[rows]),
+            np.log(filled.volatility[:, None]),
             np.log(np.maximum(size, 1e-6)),
             np.log(np.maximum(unexplained, 1e-6)),
-            np.log(gaps.filled(estimate.values * per_size) + 0.1),
+            np.log(gaps.filled(filled.values * per_size) + 0.1),
             np.log(network_level + 0.01)[:, None],
         )
         return np.stack(features, axis=2, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class CalibratedImputer:
+    """An imputer with its intervals, whose width depends on the circumstances of each gap."""
+
+    fitted: FittedImputer
+    interval: PooledInterval
+
+    @classmethod
+    def of(cls, model: ImputerModel, fold: FoldFit, readings: Panel) -> Self:
+        """Return a model as it is fitted on a fold, with intervals from its errors there.
+
+        Those are at all the `readings` that the fold hides, also in gaps too long to be scored.
+        """
+        filled = cast(Filled, fold.member_estimate(model))
+        fitted = cast(FittedImputer, fold.fits[model.name])
+        known = fold.known.targets
+        cells = np.nonzero(readings.mask & ~known.mask)
+        features = fitted.error_features(fold.inputs, filled)[cells]
+        errors = metrics.errors(filled, readings)[cells]
+        return cls(fitted, PooledInterval.calibrated(features, cells[1], errors, known.values))
+
+    def fill(self, inputs: Panel, rows: slice) -> Estimates:
+        """Return the targets' values and intervals at `rows`. Only the gaps mean anything."""
+        filled = self.fitted.at(inputs, rows)
+        half_widths = self.interval.half_widths(self.fitted.error_features(inputs, filled))
+        estimate = Panel(filled.grid, filled.channels, filled.values)
+        return with_half_widths(complete(estimate, self.fitted.model.name), half_widths)
 
 
 def _volatility(table: Table) -> Array:
@@ -155,28 +198,6 @@ def _volatility(table: Table) -> Array:
     series = [gaps.filled(change), ~np.isnan(change)]
     total, count = uniform_filter1d(series, 25, mode="constant", origin=12 if table.causal else 0)
     return (total + 0.02) / (count + 0.05)
-
-
-def compare_imputers(
-    panel: Panel, targets: int, settings: FillSettings
-) -> tuple[dict[str, FittedImputer], str]:
-    """Fit and calibrate every method on these readings, and name the winner."""
-    hidden = settings.hidden(panel, targets, VALIDATION)
-    known = panel.where(~hidden)
-    truth = panel.where(hidden).take(panel.channels[:targets])
-    gap_steps = settings.gap_steps(Runs.of(~known.mask[:, :targets]))
-    cells = np.nonzero(truth.mask)
-    imputers = {}
-    losses = {}
-    for name in settings.methods:
-        imputer = FittedImputer.of(name, known, targets, settings)
-        estimate, error_features = imputer.estimate(known, slice(0, len(panel.grid)))
-        errors = metrics.errors(estimate, truth)[cells]
-        readings = known.values[:, :targets]
-        interval = PooledInterval.calibrated(error_features[cells], cells[1], errors, readings)
-        imputers[name] = replace(imputer, interval=interval)
-        losses[name] = Losses.of(estimate, truth.where(gap_steps <= settings.max_gap))
-    return imputers, SimplestBest().choose(losses)
 
 
 def network_level(targets: Panel, others: Panel, causal: bool) -> Estimates:

@@ -11,7 +11,7 @@ from vsray.network.variables import variable
 from vsray.report import plots
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.words import with_unit
-from vsray.results.imputation import Imputation
+from vsray.results.imputation import ABSENCES, OUTAGES, WET, Imputation
 from vsray.results.scores import CHOSEN
 
 _SCORES: Columns = {
@@ -31,7 +31,7 @@ def page(result: Imputation) -> Page:
     in_unit = f"Errors are in {unit}." if unit else ""
     figures = {"Filled": whole(len(result.filled)), "Left empty": whole(result.left_open)}
     sections: list[Section] = []
-    if (scores := result.in_outages.chosen())["hidden"]:
+    if (scores := result.as_chosen())["hidden"]:
         figures["Mean absolute error"] = with_unit(scores["mae"], unit)
         figures["Inside the 90% intervals"] = percent(scores["coverage"])
         sections += _test_sections(result, in_unit)
@@ -44,7 +44,7 @@ def page(result: Imputation) -> Page:
 
 def _test_sections(result: Imputation, in_unit: str) -> Iterator[Section]:
     unit = result.subject.unit
-    ranking = result.in_outages.overall().rename({CHOSEN: "as chosen"}).sort_values("mae")
+    ranking = result.overall().rename({CHOSEN: "as chosen"}).sort_values("mae")
     yield Section(
         "By method",
         "Some readings were hidden to choose a method for each group of stations and to calibrate "
@@ -64,10 +64,11 @@ def _test_sections(result: Imputation, in_unit: str) -> Iterator[Section]:
         [plot.update_xaxes(type="category")],
         Table.of(result.by_gap[is_chosen], _GAPS),
     )
+    errors = result.sensors["mae"]
     yield Section(
         "Hidden and filled",
         "Outages of the test, beside the readings that were hidden in them.",
-        [plots.excerpt("Station", rows, result.sensors["mae"], unit) for rows in result.excerpts],
+        [plots.excerpt("Station", test.excerpt, errors, unit) for test in result.tests[-3:]],
     )
 
 
@@ -80,18 +81,18 @@ def _finding(result: Imputation) -> Iterator[str]:
         f"Filled {len(result.filled):,} values of {result.subject.variable} at "
         f"{len(result.stations):,} stations, {share:.1%} of the record{causal}."
     )
-    if (scores := result.in_outages.chosen())["hidden"]:
+    if (scores := result.as_chosen())["hidden"]:
         how = "in outages like the real ones" if result.spec.outages == "like-real" else "at random"
         yield (
             f"{lead} On {scores['hidden']:,} readings hidden {how}, the mean absolute error is "
             f"{with_unit(scores['mae'], unit)}."
         )
-        errors = result.in_outages.overall()["mae"].drop(CHOSEN)
+        errors = result.overall()["mae"].drop(CHOSEN)
         methods = listing([f"{name} {with_unit(mae, unit)}" for name, mae in errors.items()], 16)
         yield f"The 90% intervals held {scores['coverage']:.0%} of those. By method: {methods}."
     else:
         yield f"{lead} The record is too short to test, so their error is unknown."
-    scores = result.in_absences.chosen()
+    scores = result.as_chosen(ABSENCES)
     if (absent := result.filled["absent"].sum()) and scores["hidden"]:
         yield (
             f"{absent:,} of the filled values lie where a station is absent for over a tenth of "
@@ -139,11 +140,13 @@ def _remarks(result: Imputation) -> Iterator[str]:
     if result.finest_step < parse_duration(subject.step) and not result.spec.step:
         finer = format_duration(result.finest_step)
         yield f"Some readings come every {finer}: --step {finer} keeps them."
-    chosen = result.in_outages.where(method=CHOSEN)
-    wet = chosen.where(wet=True)
-    if variable(subject.variable).accumulates and (count := wet.total("readings")):
+    chosen = result.scores[result.scores["method"] == CHOSEN]
+    wet = chosen[chosen["case"] == WET]
+    if variable(subject.variable).accumulates and (count := wet["readings"].sum()):
+        hidden = chosen[chosen["case"] == OUTAGES]
+        bias = (hidden["readings"] @ hidden["bias"]) / (hidden["readings"] @ hidden["mean"])
         yield (
-            f"Of the {count:,.0f} hidden readings above zero, the intervals held "
-            f"{wet.total('inside') / count:.0%}. The filled total was "
-            f"{chosen.total('filled') / chosen.total('true'):.0%} of the true one."
+            f"Of the {count:,} hidden readings above zero, the intervals held "
+            f"{wet['readings'] @ wet['coverage'] / count:.0%}. The filled total was "
+            f"{1 + bias:.0%} of the true one."
         )

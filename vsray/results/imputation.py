@@ -1,16 +1,13 @@
 """The result of `impute`."""
 
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from vsray.evaluation import metrics
 from vsray.evaluation.eligibility import TO_LEARN
-from vsray.evaluation.metrics import Estimates
 from vsray.modelling.filling import FALLBACK
 from vsray.network import Array
 from vsray.network.clock import format_duration, parse_duration
@@ -20,75 +17,31 @@ from vsray.results.geojson import geojson
 from vsray.results.scores import CHOSEN, score_rows, scores_table
 from vsray.specs import Impute
 
+OUTAGES = "outages"
+ABSENCES = "absences"
+"""The case of gaps longer than a tenth of the record, which are a harder task than `OUTAGES`."""
+WET = "wet"
+"""The case of the readings above zero in `OUTAGES`."""
 _GAP_CLASSES = (1, 2, 4, 8, 24, 72, 336)  # the shortest gap of each, in steps
 _METRICS = ["mae", "rmse", "coverage", "width"]
-_SUMS = ["readings", "absolute", "squared", "inside", "width", "true", "filled"]
-_KEYS = {"method": "str", "station": "str", "gap_steps": int, "absent": bool, "wet": bool}
 
 
-@dataclass(frozen=True)
-class HiddenScores:
-    """The methods' errors on hidden readings."""
+def cases(truth: Panel, gap_steps: Array, absent: Array) -> dict[str | int, Array]:
+    """Mark the hidden readings of each case that is scored. A number is a class of gap."""
+    gap_class = _gap_class(gap_steps)
+    cells: dict[str | int, Array] = {n: gap_class == n for n in np.unique(gap_class[truth.mask])}
+    cells |= {OUTAGES: ~absent, ABSENCES: absent, WET: ~absent & (truth.values > 0)}
+    return {case: marked & truth.mask for case, marked in cells.items()}
 
-    sums: pd.DataFrame
-    """The `_SUMS` by `method`, `station` and `gap_steps`, by whether the gap is an absence, and by
-    whether the reading is `wet`: above zero."""
 
-    @classmethod
-    def of(
-        cls, method: str, estimates: Estimates, truth: Panel, gap_steps: Array, absent: Array
-    ) -> Self:
-        error = metrics.errors(estimates.value, truth).astype(float)
-        width = estimates.upper - estimates.lower
-        series = {
-            "gap_steps": gap_steps,
-            "absent": absent,
-            "wet": truth.values > 0,
-            "readings": truth.mask,
-            "absolute": np.abs(error),
-            "squared": error**2,
-            "inside": metrics.inside(estimates, truth),
-            "width": width % 360 if truth.variables[0].circular else width,
-            "true": truth.values,
-            "filled": estimates.value.values,
-        }
-        hidden = np.nonzero(truth.mask)
-        cells = pd.DataFrame({name: values[hidden] for name, values in series.items()})
-        cells = cells.assign(method=method, station=np.array(truth.stations)[hidden[1]])
-        return cls(cells.groupby(list(_KEYS), as_index=False).sum())
+class Tested(NamedTuple):
+    """The test of one group of stations in one block of time."""
 
-    @classmethod
-    def joined(cls, parts: Iterable[Self]) -> Self:
-        nothing = pd.DataFrame(columns=[*_KEYS, *_SUMS], dtype=int).astype(_KEYS)
-        return cls(pd.concat([nothing, *(part.sums for part in parts)], ignore_index=True))
-
-    def where(self, **values: Any) -> Self:
-        return type(self)(self.sums[self.sums[list(values)].eq(pd.Series(values)).all(axis=1)])
-
-    def total(self, name: str) -> float:
-        return float(self.sums[name].sum())
-
-    def by_station(self, *keys: str) -> pd.DataFrame:
-        """Return the count of `readings` and the metrics by method, further keys and station."""
-        sums = self.sums.assign(gap=_gap_class(self.sums["gap_steps"]))
-        sums = sums.groupby(["method", *keys, "station"], sort=False)[_SUMS].sum()
-        means = sums.div(sums["readings"], axis=0)
-        return sums[["readings"]].assign(
-            mae=means["absolute"],
-            rmse=np.sqrt(means["squared"]),
-            coverage=means["inside"],
-            width=means["width"],
-        )
-
-    def overall(self, *keys: str) -> pd.DataFrame:
-        """Return the same without the station, each metric as its mean over the stations."""
-        grouped = self.by_station(*keys).groupby(["method", *keys], sort=False)
-        return grouped.agg({"readings": "sum"} | dict.fromkeys(_METRICS, "mean"))
-
-    def chosen(self) -> dict[str, float]:
-        """Return the overall metrics of the chosen methods, and on how many `hidden` readings."""
-        scores = self.overall().reindex([CHOSEN]).iloc[0]
-        return {**scores[_METRICS], "hidden": int(self.where(method=CHOSEN).total("readings"))}
+    scores: pd.DataFrame
+    """A row for each `case`, `method` and `station`."""
+    longest_outage: int
+    """In steps."""
+    excerpt: pd.DataFrame
 
 
 @dataclass(frozen=True)
@@ -99,10 +52,7 @@ class Imputation(Result):
     """A row for each cell without a reading. One that is left open has no `value`."""
     stations: pd.DataFrame
     """By id, each station's name, position and count of `measured` values."""
-    in_outages: HiddenScores
-    in_absences: HiddenScores
-    """The scores beside gaps longer than a tenth of the record, which are a harder task."""
-    excerpts: list[pd.DataFrame]
+    tests: list[Tested]
     replaced: dict[str, int]
     """By reason, how many invalid readings count as gaps."""
     ambiguous: list[dict[str, Any]]
@@ -128,7 +78,8 @@ class Imputation(Result):
     @property
     def beyond_the_test(self) -> int:
         """How many filled values lie in gaps longer than any hidden outage."""
-        return int((self.filled["gap_steps"] > self.in_outages.sums["gap_steps"].max()).sum())
+        longest = max((test.longest_outage for test in self.tests), default=0)
+        return int((self.filled["gap_steps"] > longest).sum()) if longest else 0
 
     @property
     def at_unseen_hours(self) -> int:
@@ -139,33 +90,64 @@ class Imputation(Result):
         return sorted(self.stations.index[self.stations["measured"] < TO_LEARN.readings])
 
     @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The scores by `case`, `method` and `station`, each over all the blocks of time."""
+        keys = ["case", "method", "station"]
+        columns = ["mean", "bias", *_METRICS]
+        nothing = pd.DataFrame(columns=keys, dtype="str").assign(**dict.fromkeys(columns, 0.0))
+        blocks = pd.concat([test.scores for test in self.tests] or [nothing.assign(readings=0)])
+        blocks = blocks.set_index(keys).eval("rmse = rmse ** 2")
+        readings = blocks["readings"].groupby(keys, sort=False).sum()
+        totals = blocks[columns].mul(blocks["readings"], axis=0).groupby(keys, sort=False).sum()
+        means = totals.div(readings, axis=0).eval("rmse = sqrt(rmse)")
+        return means.assign(readings=readings).reset_index()
+
+    def by_station(self, case: str | int = OUTAGES) -> pd.DataFrame:
+        return self.scores.loc[
+            self.scores["case"] == case, ["method", "station", "readings", *_METRICS]
+        ]
+
+    def overall(self, case: str | int = OUTAGES) -> pd.DataFrame:
+        """Return by method the count of `readings`, and each metric's mean over the stations."""
+        grouped = self.by_station(case).groupby("method", sort=False)
+        return grouped.agg({"readings": "sum"} | dict.fromkeys(_METRICS, "mean"))
+
+    def as_chosen(self, case: str = OUTAGES) -> dict[str, float]:
+        """Return the overall metrics of the chosen methods, and on how many `hidden` readings."""
+        scores = self.overall(case).reindex([CHOSEN]).fillna({"readings": 0}).iloc[0]
+        return {**scores[_METRICS], "hidden": int(scores["readings"])}
+
+    @cached_property
     def sensors(self) -> pd.DataFrame:
         values = self.cells.groupby("station")["value"]
         counts = pd.DataFrame({"filled": values.count(), "open": values.size() - values.count()})
         sensors = self.stations.join(counts.reindex(self.stations.index, fill_value=0))
         sensors["method"] = self.filled.groupby("station")["method"].last()
-        return sensors.join(self.in_outages.where(method=CHOSEN).by_station().droplevel("method"))
+        scores = self.by_station().query("method == @CHOSEN").drop(columns="method")
+        return sensors.join(scores.set_index("station"))
 
     @cached_property
     def by_gap(self) -> pd.DataFrame:
         """The overall scores by class of `gap`, and how many values were `filled` in each."""
-        scores = HiddenScores.joined([self.in_outages, self.in_absences])
-        table = scores.overall("gap").reset_index().sort_values("gap", kind="stable")
         real = np.bincount(_gap_class(self.filled["gap_steps"]), minlength=len(_GAP_CLASSES))
         step = parse_duration(self.subject.step)
-        first, *longer = (format_duration(steps * step) for steps in _GAP_CLASSES)
-        labels = np.array([first, *(f"from {length}" for length in longer)])
-        return table.assign(filled=real[table["gap"]], gap=labels[table["gap"]])
+        tables = []
+        for number, steps in enumerate(_GAP_CLASSES):
+            length = format_duration(steps * step)
+            table = self.overall(number).reset_index()
+            table.insert(1, "gap", f"from {length}" if number else length)
+            tables.append(table.assign(filled=real[number]))
+        return pd.concat(tables, ignore_index=True)
 
     def summary(self) -> dict[str, Any]:
         return {
             **asdict(self.subject),
-            **self.in_outages.chosen(),
+            **self.as_chosen(),
             **self.sensors[["measured", "filled", "open"]].sum(),
             "stations": len(self.stations),
             "chosen": self.chosen,
-            "methods": self.in_outages.overall()[_METRICS].to_dict("index"),
-            "absences": self.in_absences.chosen() | {"filled": self.filled["absent"].sum()},
+            "methods": self.overall()[_METRICS].to_dict("index"),
+            "absences": self.as_chosen(ABSENCES) | {"filled": self.filled["absent"].sum()},
             "beyond_the_test": self.beyond_the_test,
             "at_unseen_hours": self.at_unseen_hours,
             "replaced": self.replaced,
@@ -176,7 +158,7 @@ class Imputation(Result):
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        methods = self.in_outages.by_station().reset_index().assign(variable=self.subject.variable)
+        methods = self.by_station().assign(variable=self.subject.variable)
         return {
             "filled": self.cells,
             "sensors": self.sensors.reset_index(),
@@ -189,5 +171,5 @@ class Imputation(Result):
         return geojson(self.sensors)
 
 
-def _gap_class(steps: pd.Series) -> Array:
+def _gap_class(steps: Array | pd.Series) -> Array:
     return np.digitize(steps, _GAP_CLASSES) - 1

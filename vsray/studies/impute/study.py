@@ -12,12 +12,13 @@ from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.errors import UserError
+from vsray.evaluation.outages import GapSettings
 from vsray.methods.imputers import AUTO
-from vsray.modelling.filling import FillSettings
+from vsray.modelling.filling import ImputerModel
 from vsray.network.clock import format_duration, parse_duration, stamps
 from vsray.network.readings import Reason
 from vsray.results.base import Subject
-from vsray.results.imputation import HiddenScores, Imputation
+from vsray.results.imputation import Imputation, Tested
 from vsray.specs import Impute
 from vsray.studies.impute import groups, workers
 from vsray.studies.impute.groups import Group
@@ -37,14 +38,15 @@ def run(spec: Impute, context: Context) -> Imputation:
         network = DistributedPanel.load(scope)
         others = [] if spec.using == "cross-station" else network.other_variables(spec)
     with context.stage("filling"):
-        started = _Tasks(network, others, settings, alone=spec.using == "same-station")
+        started = _Tasks(
+            network, others, _models(spec), settings, alone=spec.using == "same-station"
+        )
         starts = refit_rows(scope.grid) if spec.causal else [0]
         for rows in starmap(slice, pairwise([*starts, len(scope.grid)])):
             started.fill(rows)
         tests = [test for test in tasks.gather(started.tests, "Testing") if test]
         cells = pd.concat(tasks.gather(started.fills, "Filling"), ignore_index=True)
     cells.insert(0, "time", stamps(scope.grid.instants[cells.pop("row")], scope.zone))
-    scores = HiddenScores.joined(test.scores for test in tests)
     stats = network.station_stats
     stations = scope.stations.filter(["name", "latitude", "longitude"])
     dataset = scope.dataset
@@ -53,9 +55,7 @@ def run(spec: Impute, context: Context) -> Imputation:
         subject=Subject.of(scope),
         cells=cells,
         stations=stations.join(stats["readings"].rename("measured"), how="inner"),
-        in_outages=scores.where(absent=False),
-        in_absences=scores.where(absent=True),
-        excerpts=[test.excerpt for test in tests[-3:]],
+        tests=tests,
         replaced=stats[[Reason.DEAD.label, Reason.SPIKE.label]].sum().to_dict(),
         ambiguous=closures.listed(stats["ambiguous"].to_dict(), scope.zone),
         not_in_the_period=sorted(stations.index.difference(stats.index)),
@@ -64,17 +64,20 @@ def run(spec: Impute, context: Context) -> Imputation:
     )
 
 
-def _settings(spec: Impute, scope: Scope) -> FillSettings:
+def _settings(spec: Impute, scope: Scope) -> GapSettings:
     max_gap = parse_duration(spec.max_gap) // scope.step if spec.max_gap else len(scope.grid)
     if not max_gap:
         raise UserError(
             f"--max-gap {spec.max_gap} is shorter than a step, {format_duration(scope.step)}, so "
             "nothing would be filled."
         )
-    named = (method for name in spec.method for method in (AUTO if name == "auto" else [name]))
     share = float(spec.hide.rstrip("%")) / 100
-    methods = list(dict.fromkeys(named))
-    return FillSettings(methods, spec.causal, spec.outages, share, spec.seed, max_gap)
+    return GapSettings(spec.causal, spec.outages, share, spec.seed, max_gap)
+
+
+def _models(spec: Impute) -> list[ImputerModel]:
+    named = (method for name in spec.method for method in (AUTO if name == "auto" else [name]))
+    return [ImputerModel(name, spec.causal) for name in dict.fromkeys(named)]
 
 
 @dataclass(frozen=True)
@@ -82,11 +85,12 @@ class _Tasks:
     network: DistributedPanel
     others: list[DistributedPanel]
     """The stations' other variables."""
-    settings: FillSettings
+    models: list[ImputerModel]
+    settings: GapSettings
     alone: bool
     """Whether each station is filled without the others."""
     fills: list[Ref[pd.DataFrame]] = field(default_factory=list)
-    tests: list[Ref[workers.Tested | None]] = field(default_factory=list)
+    tests: list[Ref[Tested | None]] = field(default_factory=list)
 
     def fill(self, rows: slice) -> None:
         """Start to fill these rows by models of all readings or, if causal, of the earlier ones."""
@@ -109,16 +113,18 @@ class _Tasks:
             measuring = other.station_stats.index
             stations = [sorted(measuring.intersection(group.targets)) for group in related]
             by_variable.append(other.regrouped(stations))
+        settings = self.settings
         length = rows.stop - rows.start
         count = min(-(-length // BLOCK_STEPS), _MOST_BLOCKS)
         edges = [rows.start + length * number // count for number in range(count + 1)]
         for group, *blocks in zip(related, *by_variable, strict=True):
             panel = tasks.submit(side_by_side, *(block.panel for block in blocks))
-            candidates = tasks.submit(workers.fit, panel, len(group.targets), known, self.settings)
-            winner = tasks.submit(workers.refit, panel, candidates, known)
+            targets = len(group.targets)
+            choice = tasks.submit(workers.choose, panel, targets, self.models, settings, rows)
+            winner = tasks.submit(workers.refit, panel, choice, known, settings.seed)
             for span in starmap(slice, pairwise(edges)):
-                self.tests.append(tasks.submit(workers.test, panel, candidates, span))
-                self.fills.append(tasks.submit(workers.fill, panel, winner, span))
+                self.tests.append(tasks.submit(workers.test, choice, span, settings))
+                self.fills.append(tasks.submit(workers.fill, panel, winner, span, settings))
 
     def _fall_back(self, stations: list[str], rows: slice) -> None:
         # The earliest stations, so that the choice does not depend on those that join later.

@@ -1,21 +1,25 @@
-"""The tasks of an imputation: one fits for a group, and others test and fill its blocks of time."""
+"""The tasks of an imputation: some evaluate for a group, and others fill its blocks of time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
+from vsray.evaluation import metrics
 from vsray.evaluation.eligibility import TO_LEARN
 from vsray.evaluation.metrics import Estimates
-from vsray.evaluation.outages import Runs
+from vsray.evaluation.outages import GapSettings, HiddenOutages, Runs
 from vsray.modelling import filling
-from vsray.modelling.filling import FillSettings, FittedImputer
-from vsray.network import Array
+from vsray.modelling.evaluation import evaluate
+from vsray.modelling.filling import CalibratedImputer, ImputerModel
+from vsray.modelling.folds import FoldFit
+from vsray.modelling.problem import Problem
+from vsray.network import Array, gaps
 from vsray.network.clock import HOUR, stamps
 from vsray.network.panel import Panel
 from vsray.results.comparison import MEASURED
-from vsray.results.imputation import HiddenScores
+from vsray.results.imputation import Tested, cases
 from vsray.results.scores import CHOSEN
 from vsray.studies.impute.groups import useful_variables
 
@@ -23,17 +27,12 @@ _SHOWN_AROUND = 48  # steps
 
 
 @dataclass(frozen=True)
-class Candidates:
-    imputers: dict[str, FittedImputer]
-    winner: FittedImputer
-    hidden: Array
-    """The test's outages, in the cells of the group's panel."""
+class Choice:
+    """What a group's evaluation has decided, and the fold that is to test it."""
 
-
-@dataclass(frozen=True)
-class Tested:
-    scores: HiddenScores
-    excerpt: pd.DataFrame
+    imputers: dict[str, CalibratedImputer]
+    winner: str
+    test: FoldFit
 
 
 def eligible(panel: Panel, known: int) -> list[str]:
@@ -41,50 +40,76 @@ def eligible(panel: Panel, known: int) -> list[str]:
     return list(compress(panel.stations, TO_LEARN.met_by(panel[:known]))) if known else []
 
 
-def fit(panel: Panel, targets: int, known: int, settings: FillSettings) -> Candidates:
-    """Fit on the first `known` rows of the targets, their helpers and their other variables."""
-    hidden = settings.hidden(panel, targets, filling.TEST)
-    # A causal run tests on later steps than it learns from, and must not depend on their gaps.
-    training = (panel if settings.causal else panel.where(~hidden))[:known]
-    variable = panel.channels[0].variable
-    channels = [channel for channel in panel.channels if channel.variable == variable]
-    others = training.take(panel.channels[len(channels) :])
-    channels += useful_variables(training.take(channels[:targets]), others)
-    imputers, winner = filling.compare_imputers(training.take(channels), targets, settings)
-    return Candidates(imputers, imputers[winner], hidden)
+def choose(
+    panel: Panel, count: int, models: list[ImputerModel], settings: GapSettings, rows: slice
+) -> Choice:
+    """Choose how to fill `rows` of the first `count` channels.
+
+    The panel goes on with their helpers, and then with their stations' other variables.
+    """
+    targets = panel.take(panel.channels[:count])
+    splitter = HiddenOutages(settings, panel, settings.with_outages(panel, count), rows)
+    channels = [c for c in panel.channels if c.variable == targets.channels[0].variable]
+    others = splitter.learnable.take(panel.channels[len(channels) :])
+    readings = splitter.learnable.take(targets.channels)
+    channels += useful_variables(readings, others)
+    problem = Problem(panel.take(channels), targets)
+    splitter = replace(splitter, readings=problem.inputs)
+    evaluation = evaluate(problem, models, splitter, seed=settings.seed)
+    (validation,) = evaluation.validation
+    # The fit that is validated is also the one that is tested, which halves the work.
+    imputers = {model.name: CalibratedImputer.of(model, validation, readings) for model in models}
+    return Choice(imputers, evaluation.winner.name, *evaluation.test)
 
 
-def refit(panel: Panel, candidates: Candidates, known: int) -> FittedImputer:
-    return candidates.winner.refitted(panel[:known])
+def refit(panel: Panel, choice: Choice, known: int, seed: int) -> CalibratedImputer:
+    """Fit the winner on all readings of the first `known` rows. It keeps its intervals."""
+    winner = choice.imputers[choice.winner]
+    return replace(winner, fitted=winner.fitted.refitted(panel[:known], seed))
 
 
-def test(panel: Panel, candidates: Candidates, rows: slice) -> Tested | None:
-    """Score every method on the readings hidden in `rows`, in such gaps as would be filled."""
-    winner = candidates.winner
-    targets = panel.take(panel.channels[: winner.targets])
-    masked = panel.where(~candidates.hidden)
-    runs = Runs.of(~masked.mask[:, : winner.targets])
-    gap_steps = winner.settings.gap_steps(runs)[rows]
-    scored = candidates.hidden[rows, : winner.targets] & (gap_steps <= winner.settings.max_gap)
-    if not scored.any():
+def test(choice: Choice, rows: slice, settings: GapSettings) -> Tested | None:
+    """Score every method on the test's readings in `rows`."""
+    inputs = choice.test.known.inputs
+    truth = choice.test.truth.on(inputs.grid)[rows]
+    if not truth.mask.any():
         return None
-    truth = targets[rows].where(scored)
-    estimates = {name: imputer.fill(masked, rows) for name, imputer in candidates.imputers.items()}
-    estimates[CHOSEN] = estimates[winner.method]
-    scores = HiddenScores.joined(
-        HiddenScores.of(name, filled, truth, gap_steps, runs.absent[rows])
+    known = inputs.take(truth.channels)
+    runs = Runs.of(~known.mask)
+    gap_steps = settings.gap_steps(runs)[rows]
+    absent = runs.absent[rows]
+    estimates = {name: imputer.fill(inputs, rows) for name, imputer in choice.imputers.items()}
+    estimates[CHOSEN] = estimates[choice.winner]
+    scores = [
+        _scores(filled, truth, cells).assign(method=name, case=case)
+        for case, cells in cases(truth, gap_steps, absent).items()
         for name, filled in estimates.items()
-    )
-    return Tested(scores, _excerpt(targets[rows], estimates[CHOSEN], scored, runs.length[rows]))
+    ]
+    excerpt = _excerpt(known[rows], truth, estimates[CHOSEN], runs.length[rows])
+    return Tested(pd.concat(scores), int(gap_steps[truth.mask & ~absent].max(initial=0)), excerpt)
 
 
-def fill(panel: Panel, imputer: FittedImputer, rows: slice) -> pd.DataFrame:
-    targets = panel.take(panel.channels[: imputer.targets])
-    cells = _cells(targets, _series(imputer.fill(panel, rows)), rows, imputer.settings)
-    return cells.assign(method=imputer.method)
+def _scores(filled: Estimates, truth: Panel, cells: Array) -> pd.DataFrame:
+    """Score the stations on the readings in some cells, which are few."""
+    rows = cells.any(axis=1)
+    truth = replace(truth, values=np.where(cells[rows], truth.values[rows], np.nan))
+    value = replace(truth, values=filled.value.values[rows])
+    filled = Estimates(value, filled.lower[rows], filled.upper[rows])
+    scores = metrics.score(value, truth)
+    scores["coverage"] = metrics.coverage(filled, truth)
+    scores["width"] = gaps.mean(np.where(truth.mask, filled.width, np.nan))
+    return scores[scores["readings"] > 0].reset_index()
 
 
-def fall_back(targets: Panel, others: Panel, rows: slice, settings: FillSettings) -> pd.DataFrame:
+def fill(
+    panel: Panel, imputer: CalibratedImputer, rows: slice, settings: GapSettings
+) -> pd.DataFrame:
+    series = _series(imputer.fill(panel, rows))
+    cells = _cells(panel.take(imputer.fitted.targets), series, rows, settings)
+    return cells.assign(method=imputer.fitted.model.name)
+
+
+def fall_back(targets: Panel, others: Panel, rows: slice, settings: GapSettings) -> pd.DataFrame:
     estimates = filling.network_level(targets[: rows.stop], others[: rows.stop], settings.causal)
     series = {name: values[rows] for name, values in _series(estimates).items()}
     return _cells(targets, series, rows, settings).assign(method=filling.FALLBACK)
@@ -95,7 +120,7 @@ def _series(estimates: Estimates) -> dict[str, Array]:
 
 
 def _cells(
-    panel: Panel, series: dict[str, Array], rows: slice, settings: FillSettings
+    panel: Panel, series: dict[str, Array], rows: slice, settings: GapSettings
 ) -> pd.DataFrame:
     """Return a row for each cell of `rows` without a reading. One left open has no value."""
     runs = Runs.of(~panel.mask)
@@ -115,14 +140,14 @@ def _cells(
     )
 
 
-def _excerpt(panel: Panel, estimates: Estimates, hidden: Array, length: Array) -> pd.DataFrame:
+def _excerpt(known: Panel, truth: Panel, estimates: Estimates, length: Array) -> pd.DataFrame:
     """Return the steps around the hidden outage that is nearest to `_SHOWN_AROUND` steps long."""
-    misfit = np.where(hidden, np.abs(length - _SHOWN_AROUND), np.inf)
+    misfit = np.where(truth.mask, np.abs(length - _SHOWN_AROUND), np.inf)
     row, column = np.unravel_index(misfit.argmin(), misfit.shape)
     rows = slice(max(int(row) - _SHOWN_AROUND, 0), int(row) + 2 * _SHOWN_AROUND)
-    measured = panel.values[rows, column]
-    is_filled = hidden[rows, column] | np.isnan(measured)
-    excerpt = pd.DataFrame({"time": stamps(panel.grid.instants[rows], panel.grid.zone)})
+    readings = known.values[rows, column]
+    excerpt = pd.DataFrame({"time": stamps(known.grid.instants[rows], known.grid.zone)})
     for name, values in _series(estimates).items():
-        excerpt[name] = np.where(is_filled, values[rows, column], measured)
-    return excerpt.assign(station=panel.stations[column], **{MEASURED: measured})
+        excerpt[name] = np.where(np.isnan(readings), values[rows, column], readings)
+    excerpt[MEASURED] = np.fmax(readings, truth.values[rows, column])
+    return excerpt.assign(station=known.stations[column])
