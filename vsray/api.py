@@ -42,7 +42,7 @@ def ingest(
             "files": _saved(files, work.scratch / "files", dataset),
             "stations": _saved(stations, work.scratch / "stations", "stations"),
         }
-        return _execute(specs.Ingest, store, dataset=dataset, **tables, **options)
+        return _execute(specs.Ingest, store=store, dataset=dataset, **tables, **options)
 
 
 def info(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
@@ -66,7 +66,7 @@ def select(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
 def estimate(
     dataset: str | pd.DataFrame, *, sites: Path | pd.DataFrame | None = None, **options: Any
 ) -> Outcome:
-    """Virtual sensors at `sites`, on a `grid`, or as a `station`'s backup. `predict` runs them."""
+    """Make virtual sensors at `sites`, on a `grid`, or as a `station`'s backup, for `predict`."""
     with TemporaryDirectory() as folder:
         saved = None if sites is None else _saved(sites, Location(folder), "stations")[0]
         return _study(specs.Estimate, dataset, sites=saved, **options)
@@ -103,117 +103,107 @@ def calibrate(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
     return _study(specs.Calibrate, dataset, **options)
 
 
-def edge(run: str | Outcome, output: Path, *, store: Path | None = None, **options: Any) -> Outcome:
+def edge(run: str | Outcome, output: Path, **options: Any) -> Outcome:
     """Export a run's model for a device."""
-    return _on_run(specs.Edge, run, store, output=output, **options)
+    return _on_run(specs.Edge, run, output=output, **options)
 
 
-def predict(
-    run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
-) -> pd.DataFrame | Outcome:
-    """A run's estimates for new readings, as a long DataFrame unless `output` names a file."""
-    return _frame(_with_readings(specs.Predict, run, files, store, **options))
+def predict(run: str | Outcome, files: Tables = (), **options: Any) -> pd.DataFrame | Outcome:
+    """Return a run's estimates for new readings, as a long DataFrame unless `output` is given."""
+    return _frame(_with_readings(specs.Predict, run, files, **options))
 
 
-def monitor(
-    run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
-) -> Outcome:
+def monitor(run: str | Outcome, files: Tables = (), **options: Any) -> Outcome:
     """Test a plan's kept sensors against each other: `monitor(plan, frame).alerts`."""
-    return _with_readings(specs.Monitor, run, files, store, **options)
+    return _with_readings(specs.Monitor, run, files, **options)
 
 
-def refit(
-    run: str | Outcome, files: Tables = (), *, store: Path | None = None, **options: Any
-) -> Outcome:
-    """A new run, in which the virtual sensors that have new measurements are retrained."""
-    return _with_readings(specs.Refit, run, files, store, **options)
+def refit(run: str | Outcome, files: Tables = (), **options: Any) -> Outcome:
+    """Make a new run, in which the virtual sensors that have new measurements are retrained."""
+    return _with_readings(specs.Refit, run, files, **options)
 
 
-def export(dataset: str, *, store: Path | None = None, **options: Any) -> pd.DataFrame | Outcome:
-    """A variable's readings with their flags, as a long DataFrame unless `output` names a file."""
-    return _frame(_execute(specs.Export, store, dataset=dataset, **options))
+def export(dataset: str, **options: Any) -> pd.DataFrame | Outcome:
+    """Return a variable's readings and flags, as a long DataFrame unless `output` is given."""
+    return _frame(_execute(specs.Export, dataset=dataset, **options))
 
 
-def flag(dataset: str, *, store: Path | None = None, **options: Any) -> Outcome:
+def flag(dataset: str, **options: Any) -> Outcome:
     """Flag a period by hand."""
-    return _execute(specs.Flag, store, dataset=dataset, **options)
+    return _execute(specs.Flag, dataset=dataset, **options)
 
 
-def simulate(*, store: Path | None = None, **options: Any) -> Outcome:
+def simulate(**options: Any) -> Outcome:
     """Write a simulated city's traffic files."""
-    return _execute(specs.Simulate, store, **options)
+    return _execute(specs.Simulate, **options)
 
 
-def submit(job: Path, *, store: Path | None = None, **options: Any) -> Outcome:
+def submit(job: Path, **options: Any) -> Outcome:
     """Run a job file on a cluster. The outcome's `status` is the job's exit status."""
-    return _execute(specs.Submit, store, job=job, **options)
+    return _execute(specs.Submit, job=job, **options)
 
 
-def run(job: Path, *, store: Path | None = None, **options: Any) -> Outcome:
+def run(job: Path, **options: Any) -> Outcome:
     """Run a job file."""
-    return _execute(specs.RunJob, store, job=job, **options)
+    return _execute(specs.RunJob, job=job, **options)
 
 
-def runs(*, store: Path | None = None) -> pd.DataFrame:
-    """The runs in the store."""
-    return _frame(_execute(specs.Runs, store))
+def runs(**options: Any) -> pd.DataFrame:
+    """List the runs in the store."""
+    return _frame(_execute(specs.Runs, **options))
 
 
-def show(run: str, *, store: Path | None = None, **options: Any) -> Outcome:
-    """A stored run, as its study returned it."""
-    return _execute(specs.Show, store, run=run, **options)
+def show(run: str, **options: Any) -> Outcome:
+    """Return a stored run, as its study returned it."""
+    return _execute(specs.Show, run=run, **options)
 
 
-def compare(*runs: str, store: Path | None = None, **options: Any) -> pd.DataFrame:
-    """The runs' overall scores, a row for each run and method."""
-    return _frame(_execute(specs.Compare, store, runs=runs, **options))
+def compare(*runs: str, **options: Any) -> pd.DataFrame:
+    """Return the runs' overall scores, a row for each run and method."""
+    return _frame(_execute(specs.Compare, runs=runs, **options))
 
 
-def sql(query: str, *, store: Path | None = None, **options: Any) -> pd.DataFrame | Outcome:
+def sql(query: str, **options: Any) -> pd.DataFrame | Outcome:
     """Query the store with DuckDB."""
-    return _frame(_execute(specs.Sql, store, query=query, **options))
+    return _frame(_execute(specs.Sql, query=query, **options))
 
 
-def history(dataset: str, *, store: Path | None = None) -> pd.DataFrame:
+def history(dataset: str, **options: Any) -> pd.DataFrame:
     """List a dataset's versions, and the runs that cite each."""
-    return _frame(_execute(specs.History, store, dataset=dataset))
+    return _frame(_execute(specs.History, dataset=dataset, **options))
 
 
-def restore(dataset: str, version: int, *, store: Path | None = None) -> Outcome:
+def restore(dataset: str, version: int, **options: Any) -> Outcome:
     """Make a new version of a dataset that equals an earlier one."""
-    return _execute(specs.Restore, store, dataset=dataset, version=version)
+    return _execute(specs.Restore, dataset=dataset, version=version, **options)
 
 
-def drop(dataset: str, *, store: Path | None = None, **options: Any) -> Outcome:
+def drop(dataset: str, **options: Any) -> Outcome:
     """Delete a dataset for good. If runs cite it, that needs `force=True`."""
-    return _execute(specs.Drop, store, dataset=dataset, **options)
+    return _execute(specs.Drop, dataset=dataset, **options)
 
 
-def clean(*runs: str, store: Path | None = None, **options: Any) -> Outcome:
+def clean(*runs: str, **options: Any) -> Outcome:
     """Delete these runs, and clear what dead jobs left."""
-    return _execute(specs.Clean, store, runs=runs, **options)
+    return _execute(specs.Clean, runs=runs, **options)
 
 
-def _execute(kind: type[specs.Spec], store: Path | None, /, **values: Any) -> Outcome:
+def _execute(kind: type[specs.Spec], /, store: Path | None = None, **values: Any) -> Outcome:
     return execute(kind.of(values), Store.open(store))
 
 
-def _on_run(
-    kind: type[specs.Spec], run: str | Outcome, store: Path | None, /, **values: Any
-) -> Outcome:
+def _on_run(kind: type[specs.Spec], run: str | Outcome, /, **values: Any) -> Outcome:
     if isinstance(run, Outcome):
-        store = store or run.store
+        values["store"] = values.get("store") or run.store
         run = run.run
-    return _execute(kind, store, run=run, **values)
+    return _execute(kind, run=run, **values)
 
 
 def _with_readings(
-    kind: type[specs.Spec], run: str | Outcome, files: Tables, store: Path | None, /, **values: Any
+    kind: type[specs.Spec], run: str | Outcome, files: Tables, /, **values: Any
 ) -> Outcome:
     with TemporaryDirectory() as folder:
-        return _on_run(
-            kind, run, store, files=_saved(files, Location(folder), "readings"), **values
-        )
+        return _on_run(kind, run, files=_saved(files, Location(folder), "readings"), **values)
 
 
 def _frame(outcome: Outcome) -> Any:
@@ -227,7 +217,7 @@ def _study(
     kind: type[specs.Study], dataset: str | pd.DataFrame, store: Path | None = None, **options: Any
 ) -> Outcome:
     if isinstance(dataset, str):
-        return _execute(kind, store, dataset=dataset, **options)
+        return _execute(kind, store=store, dataset=dataset, **options)
     reading = {
         name: options.pop(name)
         for name in list(options)
@@ -247,27 +237,23 @@ def _study(
 
 
 def _saved(tables: Tables, folder: Location, name: str) -> list[Path]:
-    """The paths among `tables`, and those of Parquet files for its DataFrames."""
+    """Return the paths among `tables`, and those of Parquet files for its DataFrames."""
+    if isinstance(tables, str | os.PathLike | pd.DataFrame):
+        tables = [tables]
     paths: list[Path] = []
-    for number, table in enumerate(
-        [tables] if isinstance(tables, str | os.PathLike | pd.DataFrame) else tables
-    ):
+    for number, table in enumerate(tables):
         if isinstance(table, pd.DataFrame):
+            if name == "stations" and _indexed_by_id(table):
+                table = table.rename_axis("station")
             file = folder / str(number) / f"{checked_name(name)}.parquet"
-            file.write(
-                _parquet(
-                    table.rename_axis("station")
-                    if name == "stations" and _indexed_by_id(table)
-                    else table
-                )
-            )
+            file.write(_parquet(table))
             table = file.uri
         paths.append(table)
     return paths
 
 
 def _indexed_by_id(stations: pd.DataFrame) -> bool:
-    """The numbers that filtering leaves in an index are no ids."""
+    """Tell whether the index holds stations' ids. The row numbers that filtering leaves do not."""
     return (
         set(CODES).isdisjoint(folded(str(name)) for name in stations.columns)
         and stations.index.name is None

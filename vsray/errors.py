@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class UserError(Exception):
@@ -13,16 +14,22 @@ class Damaged(UserError):
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    """`a, b, c and 4 more`."""
+    """Return the names as `a, b, c and 4 more`."""
     shown = [str(name) for name in names]
     rest = f" and {len(shown) - most} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """The error for a name that is not among `known`, with the nearest one if any is near."""
+    """Return the error for a name that is not among `known`, with the nearest one if any is."""
     names = sorted(known)
     near = get_close_matches(name, names, n=1)
     hint = f" Did you mean {near[0]!r}?" if near else ""
     choice = f"Choose from: {listing(names, 20)}." if names else "There is none yet."
     return UserError(f"There is no {kind} {name!r}.{hint} {choice}")
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Refuse a purpose whose module, which comes with an extra of vsray's, is not installed."""
+    if find_spec(module) is None:
+        raise UserError(f"{purpose} needs the extra `{extra}`: pip install '.[{extra}]'")

@@ -28,14 +28,10 @@ def is_url(text: str) -> bool:
 
 @cache
 def _s3() -> fs.S3FileSystem:
-    """Credentials, region and endpoint come from the standard AWS variables and files."""
-    return fs.S3FileSystem(
-        endpoint_override=s3_endpoint(), retry_strategy=fs.AwsStandardS3RetryStrategy(3)
-    )
-
-
-def s3_endpoint() -> str | None:
-    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    """Connect to S3 with the credentials, region and endpoint of the AWS variables and files."""
+    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    retries = fs.AwsStandardS3RetryStrategy(3)
+    return fs.S3FileSystem(endpoint_override=endpoint, retry_strategy=retries)
 
 
 @dataclass(frozen=True, order=True)
@@ -91,17 +87,18 @@ class Location:
     def is_folder(self) -> bool:
         return bool(self.info().type == fs.FileType.Directory)
 
-    def children(self) -> list[Self]:
-        return [child for child, _ in self._listed(recursive=False)]
+    def folders(self) -> list[Self]:
+        listed = self._listed(recursive=False)
+        return [child for child, info in listed if info.type == fs.FileType.Directory]
 
     def files(self) -> dict[Self, fs.FileInfo]:
-        """Every file below this folder."""
+        """Return every file below this folder."""
         return {child: info for child, info in self._listed(recursive=True) if info.is_file}
 
     def names(self) -> list[str]:
-        """Return the names of what is in this folder. That is quicker than `children`."""
+        """Return the names of what is in this folder."""
         if not self.is_local:
-            return [child.name for child in self.children()]
+            return [child.name for child, _ in self._listed(recursive=False)]
         try:
             return sorted(os.listdir(self.path))
         except (FileNotFoundError, NotADirectoryError):
@@ -169,7 +166,7 @@ class Location:
             _sync(entry.parent)
 
     def delete(self) -> None:
-        """A file, or a folder with all in it. What is already gone is no error."""
+        """Delete a file, or a folder with all in it. What is already gone is no error."""
         with suppress(FileNotFoundError):
             remove = self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file
             remove(self.path)
@@ -193,15 +190,8 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def require_s3_client() -> None:
-    try:
-        import boto3  # noqa: F401
-    except ImportError as error:
-        raise UserError("A store on S3 needs the extra `s3`: pip install '.[s3]'") from error
-
-
 def _put_if_absent(path: str, content: bytes) -> bool:
-    """Arrow has no conditional write, so this one call goes through boto3."""
+    """Write an object unless it exists. This goes through boto3, since Arrow cannot do it."""
     import boto3
     from botocore.exceptions import ClientError
 

@@ -21,7 +21,7 @@ def users_own(*methods: str) -> list[str]:
 
 
 def load(kind: str, name: str, table: Mapping[str, str]) -> Any:
-    """The class that `table` lists under `name`, or the user's own `module:Class`."""
+    """Return the class that `table` lists under `name`, or the user's own `module:Class`."""
     if not is_users_own(name):
         if name not in table:
             raise unknown(kind, name, table)

@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 
 
 def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
-    """The items in order, made up to `count` early. None of them may be None."""
+    """Yield the items in order, made up to `count` early. None of them may be None."""
     source = iter(items)
     thread = ThreadPoolExecutor(1)
     try:

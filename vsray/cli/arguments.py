@@ -1,8 +1,9 @@
 """A subcommand for each spec, with an option for each of its fields."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from inspect import Parameter as Argument
+from inspect import Signature
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from cyclopts import App, CycloptsError, Group, Parameter
@@ -68,17 +69,12 @@ def _command(spec: type[Spec]) -> Callable[..., Request]:
     declared = [name for name in fields if name in vars(spec).get("__annotations__", fields)]
     ordered = dict.fromkeys([*spec.positional, *declared, *fields])
     parameters = [_parameter(spec, name, fields[name]) for name in ordered]
+    store_help = "A folder or s3://bucket/prefix. Else VSRAY_STORE, else ./vsray-store."
     parameters += [
-        _keyword(
-            "store",
-            str | None,
-            None,
-            group=_COMMON,
-            help="A folder or s3://bucket/prefix. Else VSRAY_STORE, else ./vsray-store.",
-        ),
+        _keyword("store", str | None, group=_COMMON, help=store_help),
         _keyword("json", bool, False, group=_COMMON, help="Print one JSON object instead of text."),
     ]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}
     command.__doc__ = spec.__doc__
     return command
@@ -88,16 +84,10 @@ def _is_list(field: FieldInfo) -> bool:
     return get_origin(field.annotation) in (tuple, dict)
 
 
-def _parameter(spec: type[Spec], name: str, field: FieldInfo) -> inspect.Parameter:
+def _parameter(spec: type[Spec], name: str, field: FieldInfo) -> Argument:
     if name in spec.positional:
-        kind = (
-            inspect.Parameter.VAR_POSITIONAL
-            if _is_list(field)
-            else inspect.Parameter.POSITIONAL_ONLY
-        )
-        return inspect.Parameter(
-            name, kind, annotation=Annotated[str, Parameter(help=field.description)]
-        )
+        kind = Argument.VAR_POSITIONAL if _is_list(field) else Argument.POSITIONAL_ONLY
+        return Argument(name, kind, annotation=Annotated[str, Parameter(help=field.description)])
     types = (field.annotation, *get_args(field.annotation))
     choices = [choice for each in types if get_origin(each) is Literal for choice in get_args(each)]
     help_text = field.description or ""
@@ -106,26 +96,18 @@ def _parameter(spec: type[Spec], name: str, field: FieldInfo) -> inspect.Paramet
     if isinstance(field.default, str | int | float) and not isinstance(field.default, bool):
         help_text += f" Default: {field.default}."
     settings: dict[str, Any] = {"help": help_text, "required": field.is_required()}
-    settings["group"] = (
-        _READING if issubclass(spec, ReadOptions) and name in ReadOptions.model_fields else _OPTIONS
-    )
-    settings |= {"name": ("--output", "-o")} if name == "output" else {}
+    is_reading = issubclass(spec, ReadOptions) and name in ReadOptions.model_fields
+    settings["group"] = _READING if is_reading else _OPTIONS
+    if name == "output":
+        settings["name"] = ("--output", "-o")
     if bool in types:
-        negative = (
-            {"negative": f"--no-{name.replace('_', '-')}"} if field.default is not False else {}
-        )
-        return _keyword(name, bool | None, None, **settings, **negative)
-    return _keyword(
-        name,
-        list[str] | None if _is_list(field) else str | None,
-        None,
-        allow_leading_hyphen=name in ("missing", "offset"),
-        **settings,
-    )
+        if field.default is not False:
+            settings["negative"] = f"--no-{name.replace('_', '-')}"
+        return _keyword(name, bool | None, **settings)
+    settings["allow_leading_hyphen"] = name in ("missing", "offset")
+    return _keyword(name, list[str] | None if _is_list(field) else str | None, **settings)
 
 
-def _keyword(name: str, kind: Any, default: Any, /, **settings: Any) -> inspect.Parameter:
+def _keyword(name: str, kind: Any, default: Any = None, /, **settings: Any) -> Argument:
     annotation = Annotated[kind, Parameter(show_default=False, **settings)]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
+    return Argument(name, Argument.KEYWORD_ONLY, default=default, annotation=annotation)

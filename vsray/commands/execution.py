@@ -151,8 +151,8 @@ def _files(spec: Stored, context: Context, result: "Result") -> dict[str, bytes]
 def _manifest(
     spec: Stored, context: Context, result: "Result", page: "Page", file_names: list[str]
 ) -> Manifest:
-    asked = spec.model_dump(mode="json", exclude={"mlflow"})  # its URI may hold a password
-    asked |= {field: _public(getattr(spec, field)) for field in spec.reads}
+    # A web address, and the URI of MLflow, may hold a password.
+    asked = spec.with_paths(files.public).model_dump(mode="json", exclude={"mlflow"})
     packages = {package: metadata.version(package) for package in _PACKAGES}
     return Manifest(
         name=context.name,
@@ -173,10 +173,3 @@ def _manifest(
             for dataset in (*context.others, context.dataset)
         },
     )
-
-
-def _public(paths: str | tuple[str, ...] | None) -> str | list[str] | None:
-    """Return the paths without any password or token that a web address may hold."""
-    if isinstance(paths, tuple):
-        return [files.public(path) for path in paths]
-    return paths and files.public(paths)

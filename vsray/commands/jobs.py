@@ -1,8 +1,7 @@
 """Job files: a list of steps, all validated before the first one runs."""
 
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,19 +20,6 @@ from vsray.store.datasets import Dataset
 from vsray.store.log import Log
 from vsray.store.root import Store
 from vsray.store.runs import Run
-
-
-class _Document(Spec):
-    command = "a job file"
-
-    steps: list[Any] = Field(min_length=1)
-    code: specs.Paths = ()
-    """Modules and packages with the user's own classes, other than those beside the file."""
-    requirements: specs.Path | list[str] = Field(default_factory=list)
-    """For a cluster: pip requirements, or a file of them."""
-    cpus: int = Field(1, ge=1)
-    gpus: int = Field(0, ge=0)
-    """What a cluster must have before the job starts."""
 
 
 class _Loader(yaml.SafeLoader):
@@ -58,16 +44,20 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-@dataclass(frozen=True)
-class Job:
-    """A job file's content, with every path absolute."""
+class Job(Spec):
+    """A job file's content. Once it is read, each step is a spec and every path is absolute."""
 
-    folder: Path
-    steps: list[Spec]
-    code: list[str]
-    requirements: str | list[str]
-    cpus: int
-    gpus: int
+    command = "a job file"
+    reads = ("code",)
+
+    steps: list[Any] = Field(min_length=1)
+    code: specs.Paths = ()
+    """Modules and packages with the user's own classes, other than those beside the file."""
+    requirements: specs.Path | list[str] = Field(default_factory=list)
+    """For a cluster: pip requirements, or a file of them."""
+    cpus: int = Field(default=1, ge=1)
+    gpus: int = Field(default=0, ge=0)
+    """What a cluster must have before the job starts."""
 
     @classmethod
     def read(cls, path: str, quick: bool = False) -> Self:
@@ -76,37 +66,22 @@ class Job:
             raise UserError(f"The job file {path} does not exist. Check the path.")
 
         def absolute(name: str) -> str:
-            return (
-                name if is_url(name) else Location.parse(file.parent / Path(name).expanduser()).uri
-            )
+            return name if is_url(name) else str((file.parent / Path(name).expanduser()).resolve())
 
         try:
             content = yaml.load(file.read_bytes(), _Loader)
             if not isinstance(content, dict):
                 raise UserError("A job file starts with `steps:`, and a list below it.")
-            document = _Document.of({str(key): value for key, value in content.items()})
-            sizes = [_sizes(number, step) for number, step in enumerate(document.steps, 1)]
-            chosen = (
-                _renamed([each for _, each in sizes if each])
-                if quick
-                else [each for each, _ in sizes]
-            )
-            steps = [with_paths(step, absolute) for step in chosen]
+            job = cls.of({str(key): value for key, value in content.items()})
+            steps = [step.with_paths(absolute) for step in _specs(job.steps, quick)]
         except (yaml.YAMLError, UserError, RecursionError) as error:
             raise UserError(f"{path}: {' '.join(str(error).split())}") from error
         taken = [step.name for step in steps if isinstance(step, specs.Stored) and step.name]
         if twice := {name for name in taken if taken.count(name) > 1}:
             raise UserError(f"{path}: two steps have the name {min(twice)}. Rename one.")
-        wanted = document.requirements
-        requirements = absolute(wanted) if isinstance(wanted, str) else wanted
-        return cls(
-            file.parent,
-            steps,
-            list(map(absolute, document.code)),
-            requirements,
-            document.cpus,
-            document.gpus,
-        )
+        if isinstance(job.requirements, str):
+            job = job.model_copy(update={"requirements": absolute(job.requirements)})
+        return job.with_paths(absolute).model_copy(update={"steps": steps})
 
     def given_inputs(self) -> list[str]:
         """Return the paths that steps read, other than URLs and what earlier steps write."""
@@ -145,6 +120,14 @@ class Job:
             runs.add(getattr(step, "name", None))
 
 
+def _specs(steps: list[Any], quick: bool) -> list[Spec]:
+    """Return the steps in the size that is asked for. Both sizes are checked."""
+    sizes = [_sizes(number, step) for number, step in enumerate(steps, 1)]
+    if quick:
+        return _renamed([small for _, small in sizes if small])
+    return [full for full, _ in sizes]
+
+
 def _sizes(number: int, step: Any) -> tuple[Spec, Spec | None]:
     """Return the step in full, and with its `quick` options, unless those say `skip`."""
     if not (
@@ -176,31 +159,17 @@ def _sizes(number: int, step: Any) -> tuple[Spec, Spec | None]:
 def _renamed(steps: list[Spec]) -> list[Spec]:
     """Rename the runs, so that a quick trial leaves their names free for the full job."""
     run_names = {step.name for step in steps if isinstance(step, specs.Stored)} - {None}
-    return [
-        step.model_copy(
-            update={
-                key: f"{name}-quick"
-                for key in ("name", "run", "plan")
-                if (name := getattr(step, key, None)) in run_names
-            }
-        )
-        for step in steps
-    ]
-
-
-def with_paths(step: Spec, change: Callable[[str], str]) -> Spec:
-    """Return the step with `change` applied to every path in it."""
-    changed: dict[str, Any] = {}
-    for field in (*step.reads, "output"):
-        if value := getattr(step, field, None):
-            changed[field] = change(value) if isinstance(value, str) else tuple(map(change, value))
-    return step.model_copy(update=changed)
+    renamed = []
+    for step in steps:
+        keys = [key for key in ("name", "run", "plan") if getattr(step, key, None) in run_names]
+        renamed.append(step.model_copy(update={key: f"{getattr(step, key)}-quick" for key in keys}))
+    return renamed
 
 
 def run(spec: RunJob, store: Store) -> Outcome:
     job = Job.read(spec.job, spec.quick)
     # Last, so that a stray file beside the job cannot stand in for a library.
-    sys.path += [str(job.folder), *(str(Path(path).parent) for path in job.code)]
+    sys.path += [Location.parse(path).parent.path for path in (spec.job, *job.code)]
     if session.address():
         cluster.wait_for(job.cpus, job.gpus, cluster.WAIT_SECONDS)
     return run_steps(job, store)

@@ -43,7 +43,7 @@ class JobBundle(BaseModel):
 
 
 def _submission_folder(store: Store, identifier: str) -> Location:
-    """Where a submitted job's outputs go: a local path on the cluster might die with its pod."""
+    """Return the folder for a job's outputs. A local path on the cluster might die with its pod."""
     return store.root / "submissions" / identifier
 
 
@@ -60,9 +60,7 @@ def submit(spec: Submit, store: Store) -> Outcome:
     with TemporaryDirectory() as name:
         folder = Path(name) / "job"
         moved, sizes = _stage_inputs(job, folder)
-        steps = [
-            jobs.with_paths(step, lambda path: _moved(path, moved, outputs)) for step in job.steps
-        ]
+        steps = [step.with_paths(lambda path: _moved(path, moved, outputs)) for step in job.steps]
         bundle = JobBundle(
             id=identifier,
             store=store.root.uri,
@@ -75,7 +73,7 @@ def submit(spec: Submit, store: Store) -> Outcome:
             wait_seconds=wait,
         )
         (folder / "parcel.json").write_text(bundle.model_dump_json())
-        _stage_code(job, folder)
+        _stage_code(job, Path(spec.job).expanduser().resolve().parent, folder)
         package = Path(name) / "vsray"
         shutil.copytree(session.package_folder(), package, ignore=_CLUTTER)
         (remote / "probe").write(identifier.encode())
@@ -96,8 +94,7 @@ def submit(spec: Submit, store: Store) -> Outcome:
 
 
 def _stage_inputs(job: Job, folder: Path) -> tuple[dict[str, str], dict[str, int]]:
-    """Copy the local inputs, the smallest first, while they fit. Returns their new paths, and the
-    sizes of the files that stay."""
+    """Copy the local inputs while they fit. Return their new paths, and the others' sizes."""
     matched = {path: [file for file, _ in files.matches(path)] for path in job.given_inputs()}
     size = {file: file.info().size for group in matched.values() for file in group}
     moved = {}
@@ -127,12 +124,12 @@ def _moved(path: str, shipped: dict[str, str], outputs: dict[str, Location]) -> 
     return shipped.get(path, path)
 
 
-def _stage_code(job: Job, folder: Path) -> None:
-    """What `code` lists, and the modules beside the job file that its steps name."""
+def _stage_code(job: Job, home: Path, folder: Path) -> None:
+    """Copy what `code` lists, and the modules in the job file's `home` that its steps name."""
     named = {
         name.partition(":")[0].partition(".")[0] for step in job.steps for name in step.own_code()
     }
-    beside = [job.folder / f"{name}{suffix}" for name in named for suffix in ("", ".py")]
+    beside = [home / f"{name}{suffix}" for name in named for suffix in ("", ".py")]
     for path in {*map(Path, job.code), *filter(Path.exists, beside)}:
         if not path.exists():
             raise UserError(f"The job's code {path} does not exist.")
@@ -208,14 +205,12 @@ def accept(spec: Accept, _: Store) -> Outcome:
         # The job's folder has another path on each node, and the store has the same one.
         for file in shipped.files():
             (work.scratch / (_SHIPPED + file.uri.removeprefix(f"{shipped.uri}/"))).copy_from(file)
-        steps = [
-            jobs.with_paths(
-                STEPS[command].of(values),
-                lambda path: (work.scratch / path).uri if path.startswith(_SHIPPED) else path,
-            )
-            for command, values in bundle.steps
-        ]
-        outcome = jobs.run_steps(Job(Path.cwd(), steps, [], [], bundle.cpus, bundle.gpus), store)
+
+        def placed(path: str) -> str:
+            return (work.scratch / path).uri if path.startswith(_SHIPPED) else path
+
+        steps = [STEPS[command].of(values).with_paths(placed) for command, values in bundle.steps]
+        outcome = jobs.run_steps(Job(steps=steps), store)
     result = json.dumps({"lines": outcome.lines, "data": outcome.data})
     (remote / "result.json").write(result.encode())
     return outcome

@@ -1,7 +1,9 @@
-"""Days of zeros that may be a closed street or a failure. The two look alike, so they are named for
-the user to decide."""
+"""Runs of zeros that may be a closed street or a failed sensor.
 
-from collections.abc import Iterator, Mapping
+The readings cannot tell the two apart, so vsray names these runs and leaves the user to decide.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 from vsray.errors import listing
 from vsray.methods.quality.checks import Screen
 from vsray.methods.quality.stuck import LONGEST_CLOSURE, can_close
-from vsray.network import Array, clock
+from vsray.network import Array, clock, gaps
 from vsray.network.readings import Readings, Reason, Stretch
 from vsray.network.variables import variable
 
@@ -20,14 +22,15 @@ class Zeros(NamedTuple):
     first: int
     last: int
     used: bool
-    """Whether it was taken for a closure, because the network shares it, or else for a failure."""
+    """The zeros are used if the network shares them. Otherwise they count as a failure."""
 
 
 def ambiguous_zeros(readings: Readings, screen: Screen) -> dict[str, list[Zeros]]:
     """Return by station the runs of zeros that the screen could not judge with confidence.
 
-    Those are a station's own, and the network's if they outlast a usual closure, since a feed that
-    fails may write zeros for every station. What was flagged by hand is settled.
+    Two kinds are in doubt. Zeros at one station were taken for a failure, but its street may have
+    been closed. Zeros that the network shares were taken for a closure, but if they last longer
+    than closures do, the feed may have failed. Zeros that were flagged by hand are not in doubt.
     """
     if not can_close(variable(readings.variable)):
         return {}
@@ -41,26 +44,19 @@ def ambiguous_zeros(readings: Readings, screen: Screen) -> dict[str, list[Zeros]
         if not zero[rows].any():
             continue
         time = readings.time[rows]
-        runs = [Zeros(time[run][0], time[run][-1], used=False) for run in _runs(dead[rows])]
+        runs = [Zeros(time[start], time[stop - 1], False) for start, stop in gaps.runs(dead[rows])]
         is_shared = _covered(time, station, confirmed)
-        unsettled = zero[rows] & ~dead[rows] & ~_covered(time, station, list(screen.by_hand))
-        if is_shared.any():
-            runs += [
-                Zeros(time[run][0], time[run][-1], used=True)
-                for run in _runs(unsettled)
-                if is_shared[run].any() and np.ptp(time[run]) >= LONGEST_CLOSURE
-            ]
+        unsettled = zero[rows] & ~dead[rows] & ~_covered(time, station, screen.by_hand)
+        for start, stop in gaps.runs(unsettled) if is_shared.any() else ():
+            run = Zeros(time[start], time[stop - 1], used=True)
+            if is_shared[start:stop].any() and run.last - run.first >= LONGEST_CLOSURE:
+                runs.append(run)
         if runs:
             ambiguous[station] = runs
     return ambiguous
 
 
-def _runs(mask: Array) -> Iterator[slice]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
-    return (slice(start, stop) for start, stop in edges.reshape(-1, 2))
-
-
-def _covered(time: Array, station: str, stretches: list[Stretch]) -> Array:
+def _covered(time: Array, station: str, stretches: Sequence[Stretch]) -> Array:
     """Return which of a station's instants lie in any of its stretches."""
     covered = np.zeros(len(time), bool)
     for stretch in stretches:
@@ -84,7 +80,7 @@ def listed(runs: Mapping[str, list[Zeros]], zone: str) -> list[dict[str, Any]]:
 
 
 def remark(runs: list[dict[str, Any]], consequence: str) -> str:
-    """Return sentences that name the `listed` runs. `consequence` is for those that are unused."""
+    """Return sentences that name the `listed` runs, and the `consequence` of not using some."""
     sentences = []
     if unused := [f"{run['station']} {_days(run)}" for run in runs if not run["used"]]:
         sentences.append(

@@ -35,7 +35,7 @@ class Pairs:
 def pair_statistics(
     context: Context, scope: Scope, areas: Sequence[list[Block]], training: bool, average: int = 0
 ) -> list[Pairs]:
-    """Within each area. With `training`, no validation or test reading takes part."""
+    """Return the pairs within each area. With `training`, no held-out reading takes part."""
     # All that a tile depends on, apart from its stations. A tile of the whole period can never be
     # found by a study that holds part of it out.
     settings = (

@@ -121,7 +121,7 @@ class Scope:
 
     @property
     def usual_window(self) -> int:
-        """A day in steps, but within 7 to 24 of them."""
+        """The usual window is a day, but no fewer than 7 steps and no more than 24."""
         return min(max(self.grid.steps_in(clock.DAY), 7), 24)
 
     def groups(self, column: str | None) -> pd.Series:

@@ -17,7 +17,7 @@ from vsray.methods import grouping
 from vsray.methods.quality import neighbours
 from vsray.methods.quality.checks import Screen
 from vsray.methods.quality.series import Finding
-from vsray.network import Array
+from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Panel
 from vsray.network.readings import Stretch
@@ -120,8 +120,5 @@ def compare(panel: Panel, near: dict[str, list[str]]) -> list[Stretch]:
 
 
 def _stretches(station: str, finding: Finding, grid: Grid) -> list[Stretch]:
-    ends = grid.edges[np.flatnonzero(np.diff(finding.mask, prepend=False, append=False))]
-    return [
-        Stretch(station, start, stop, finding.reason)
-        for start, stop in ends.reshape(-1, 2).tolist()
-    ]
+    ends = grid.edges[gaps.runs(finding.mask)].tolist()
+    return [Stretch(station, start, stop, finding.reason) for start, stop in ends]

@@ -43,7 +43,7 @@ def wait_for(cpus: int, gpus: int, seconds: float) -> None:
 def check_shared(
     files: Sequence[Location] | Mapping[Location, int], what: str, wait: bool = True
 ) -> None:
-    """Every node must see these files, with the sizes given or with those that they have here.
+    """Check that every node sees these files, with the sizes given or as they are here.
 
     With `wait`, a cluster that has scaled to nothing is first asked for a worker.
     """

@@ -75,7 +75,7 @@ class Deferred(Shared):
         return self.source.copy()
 
     def __reduce__(self) -> tuple[Callable[[Any], "Deferred"], tuple[Any]]:
-        """Inside an argument of a Ray task, it travels with its value."""
+        """Send the value along, when this is inside an argument of a Ray task."""
         return put, (self.get(),)
 
 

@@ -90,7 +90,7 @@ def train(
         batch = max(min(network.batch, examples.count()) // workers, 1)
         where = RunConfig(
             folder.name,
-            folder.path.removesuffix(f"/{folder.name}"),
+            folder.parent.path,
             folder.filesystem,
             failure_config=FailureConfig(_MOST_FAILURES),
             checkpoint_config=CheckpointConfig(num_to_keep=2),

@@ -16,7 +16,7 @@ def say(message: str) -> None:
 
 @contextmanager
 def bar(label: str, total: int | None) -> Iterator[Callable[[], None]]:
-    """Yields a function to call as each of `total` items is done."""
+    """Yield a function to call as each of `total` items is done."""
     console = Console(stderr=True)
     began = time.monotonic()
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn())

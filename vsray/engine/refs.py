@@ -10,9 +10,6 @@ C = TypeVar("C")
 D = TypeVar("D")
 E = TypeVar("E")
 F = TypeVar("F")
-G = TypeVar("G")
-H = TypeVar("H")
-J = TypeVar("J")
 R = TypeVar("R")
 Value = TypeVar("Value", covariant=True)
 
@@ -44,7 +41,7 @@ class Options(TypedDict, total=False):
 
 
 class Submit(Protocol):
-    """The signature of `tasks.submit`, once for each number of arguments.
+    """The signature of `tasks.submit`, once for each number of arguments up to six.
 
     A ParamSpec cannot say that each parameter also takes a ref. Arguments that are passed with a
     star are checked only in part.
@@ -79,23 +76,6 @@ class Submit(Protocol):
     def __call__(
         self, function: Callable[[A, B, C, D, E, F], R], a: Given[A], b: Given[B], c: Given[C],
         d: Given[D], e: Given[E], f: Given[F], /, **options: Unpack[Options],
-    ) -> Ref[R]: ...
-    @overload
-    def __call__(
-        self, function: Callable[[A, B, C, D, E, F, G], R], a: Given[A], b: Given[B], c: Given[C],
-        d: Given[D], e: Given[E], f: Given[F], g: Given[G], /, **options: Unpack[Options],
-    ) -> Ref[R]: ...
-    @overload
-    def __call__(
-        self, function: Callable[[A, B, C, D, E, F, G, H], R], a: Given[A], b: Given[B],
-        c: Given[C], d: Given[D], e: Given[E], f: Given[F], g: Given[G], h: Given[H], /,
-        **options: Unpack[Options],
-    ) -> Ref[R]: ...
-    @overload
-    def __call__(
-        self, function: Callable[[A, B, C, D, E, F, G, H, J], R], a: Given[A], b: Given[B],
-        c: Given[C], d: Given[D], e: Given[E], f: Given[F], g: Given[G], h: Given[H], j: Given[J],
-        /, **options: Unpack[Options],
     ) -> Ref[R]: ...
     @overload
     def __call__(

@@ -70,7 +70,7 @@ def _engine() -> str:
 
 
 def address() -> str | None:
-    """The cluster that the environment names, if any."""
+    """Return the cluster that the environment names, if any."""
     named = os.environ.get("RAY_ADDRESS")
     return named if named and named != "local" else None
 
@@ -80,7 +80,7 @@ def _is_connected() -> bool:
 
 
 def ray() -> ModuleType:
-    """The `ray` module, connected."""
+    """Return the `ray` module, connected."""
     global _embedded
     if not _is_connected():
         os.environ.update(_SETTINGS)

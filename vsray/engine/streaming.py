@@ -25,7 +25,7 @@ _FRESH: dict[str, Any] = {"max_calls": 3}
 
 @contextmanager
 def quiet_data() -> Iterator[ModuleType]:
-    """`ray.data`, with settings that do not outlast the block."""
+    """Yield `ray.data`, with settings that do not outlast the block."""
     from ray import data
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)

@@ -31,7 +31,7 @@ class State:
 
     @property
     def exit_status(self) -> int:
-        """The job's own, or 1 if it ended badly without one."""
+        """The exit status is the job's own, or 1 if it ended badly without one."""
         if self.status == "SUCCEEDED" or not self.ended:
             return 0
         return self.exit_code if self.exit_code and self.exit_code > 0 else 1

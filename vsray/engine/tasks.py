@@ -67,7 +67,7 @@ def get(ref: Ref[T]) -> T:
 
 
 def finished(refs: Sequence[Ref[T]], label: str) -> Iterator[tuple[int, T]]:
-    """Each task's place in `refs` and its result, as they finish. An error cancels the rest."""
+    """Yield each task's place in `refs` and its result, as it ends. An error cancels the rest."""
     here = deque((n, ref) for n, ref in enumerate(refs) if _is_here(ref))
     waiting = {ref.handle: n for n, ref in enumerate(refs) if not _is_here(ref)}
     del refs  # so that a result that has been taken can be freed
@@ -94,7 +94,7 @@ def _is_here(ref: Ref[Any]) -> bool:
 
 
 def gather(refs: Sequence[Ref[T]], label: str) -> list[T]:
-    """The results, in order."""
+    """Return the results, in order."""
     results = dict(finished(refs, label))
     return [results[number] for number in range(len(refs))]
 

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from vsray.engine import cluster, inline, progress, session, worker
-from vsray.errors import UserError
+from vsray.errors import UserError, require_extra
 from vsray.locations import Location
 
 Point = dict[str, Any]
@@ -85,7 +85,7 @@ class Resources:
     most_at_once: int | None
 
     def check(self) -> None:
-        """A trial that no node can hold would wait for ever."""
+        """Refuse a trial that no node can hold, since it would wait for ever."""
         if session.is_inline():
             nodes = [{"CPU": os.cpu_count() or 1}]
         else:
@@ -194,7 +194,7 @@ class _Experiment:
         )
         where = tune.RunConfig(
             self.logs.name,
-            self.logs.path.removesuffix(f"/{self.logs.name}"),
+            self.logs.parent.path,
             self.logs.filesystem,
             callbacks=self.callbacks,
             verbose=0,
@@ -256,7 +256,7 @@ class _InlineTrial:
         return self.config
 
     def init_local_path(self) -> None:
-        """The folder exists already."""
+        """Do nothing, since the folder exists already."""
 
     def __str__(self) -> str:
         return self.trial_id
@@ -301,23 +301,18 @@ def _point(config: dict[str, Any]) -> Point:
 
 def _optuna(search: Search) -> Any:
     import optuna
-    from ray import tune
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
     from ray.tune.search.optuna import OptunaSearch
 
-    def domain(dimension: Dimension) -> Any:
+    def distribution(dimension: Dimension) -> Any:
         if not isinstance(dimension, Range):
-            return tune.choice(dimension)
-        if dimension.whole:
-            draw_whole = tune.lograndint if dimension.logarithmic else tune.randint
-            return draw_whole(int(dimension.low), int(dimension.high) + 1)
-        draw = tune.loguniform if dimension.logarithmic else tune.uniform
-        return draw(dimension.low, dimension.high)
+            return CategoricalDistribution(dimension)
+        kind: type = IntDistribution if dimension.whole else FloatDistribution
+        return kind(dimension.low, dimension.high, log=dimension.logarithmic)
 
-    space = {name: domain(each) for name, each in search.space.items()}
+    space = {name: distribution(dimension) for name, dimension in search.space.items()}
     sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=search.seed + len(search.earlier))
-    searcher = OptunaSearch(
-        OptunaSearch.convert_search_space(space), "cost", "min", list(search.points), sampler
-    )
+    searcher = OptunaSearch(space, "cost", "min", list(search.points), sampler)
     for point, cost in search.earlier:
         searcher.add_evaluated_point(point, cost)
     return searcher
@@ -326,10 +321,7 @@ def _optuna(search: Search) -> Any:
 def _mlflow(uri: str | None) -> list[Any]:
     if uri is None:
         return []
-    try:
-        import mlflow  # noqa: F401
-    except ImportError:
-        raise UserError('--mlflow needs its extra: pip install ".[mlflow]" in a clone.') from None
+    require_extra("mlflow", "mlflow", "--mlflow")
     from ray.air.integrations.mlflow import MLflowLoggerCallback
 
     return [MLflowLoggerCallback(uri, experiment_name="vsray")]

@@ -39,7 +39,7 @@ def _by_value(classes: dict[str, Any]) -> bytes:
 
 
 def _home(module: ModuleType) -> Path | None:
-    """The folder that a module was imported from, unless it is installed or is vsray's own."""
+    """Return the folder that a module came from, unless it is installed or is vsray's own."""
     file = vars(module).get("__file__")
     name = vars(module).get("__name__", "")
     if not file or name.partition(".")[0] == "vsray" or sys.modules.get(name) is not module:
@@ -50,7 +50,7 @@ def _home(module: ModuleType) -> Path | None:
 
 
 def shipped() -> bytes:
-    """What `ship` sends."""
+    """Return the classes that `ship` named, pickled."""
     return _by_value(_user_classes) if _user_classes else b""
 
 

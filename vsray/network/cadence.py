@@ -20,7 +20,7 @@ _SERVED = 0.8
 
 
 def spacing(time: Array) -> int | None:
-    """The usual step between sorted instants, rounded up to one that divides the clock."""
+    """Return the usual step between sorted instants, rounded up to one that divides the clock."""
     apart = np.diff(time)
     apart = apart[apart > 0]
     if not len(apart):
@@ -32,7 +32,7 @@ def spacing(time: Array) -> int | None:
 
 
 def cadences(readings: Readings) -> Counter[int]:
-    """How many seconds of readings were taken at each step. They must be sorted by station."""
+    """Count the seconds of readings taken at each step. They must be sorted by station."""
     apart = np.diff(readings.time)[np.diff(readings.station) == 0]
     usual = spacing(readings.time[:_SAMPLE])
     if usual and (apart == usual).sum() * usual > 0.9 * apart.sum():
@@ -47,7 +47,7 @@ def cadences(readings: Readings) -> Counter[int]:
 
 
 def common_step(seconds: Mapping[int, int]) -> int | None:
-    """The finest step at which most of the record is complete, from `cadences`."""
+    """Return the finest step at which most of the record is complete, from `cadences`."""
     steps = sorted(seconds)
     covered = np.cumsum([seconds[step] for step in steps])
     return steps[np.searchsorted(covered, _SERVED * covered[-1])] if steps else None

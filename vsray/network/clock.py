@@ -28,7 +28,7 @@ _WORDS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "mins": "min", 
 
 
 def parse_duration(text: str) -> int:
-    """`15min`, `1h`, `2 days` or `hour`, in microseconds."""
+    """Convert a duration such as `15min`, `1h`, `2 days` or `hour` to microseconds."""
     match = re.fullmatch(r"(\d*)\s*([a-z]+)", text.strip().lower())
     count, word = match.groups() if match else ("", "")
     unit = _WORDS.get(word) or _WORDS.get(word.removesuffix("s"), word)
@@ -53,7 +53,7 @@ def checked_zone(zone: str) -> str:
 
 
 def fixed_zone(offset: int) -> str:
-    """The zone that is always `offset` microseconds ahead of UTC."""
+    """Return the zone that is always `offset` microseconds ahead of UTC."""
     hours, minutes = divmod(abs(offset) // MINUTE, 60)
     return f"UTC{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
 
@@ -63,12 +63,12 @@ def stamps(instants: Array, zone: str) -> pd.DatetimeIndex:
 
 
 def wall_clock(instants: Array, zone: str) -> Array:
-    """What a clock in `zone` shows at each instant, counted like an instant."""
+    """Return what a clock in `zone` shows at each instant, counted like an instant."""
     return stamps(instants, zone).tz_localize(None).asi8
 
 
 def localize(wall: Array, zone: str, repeated: bool = False, skipped: str = "NaT") -> Array:
-    """The instants at which a clock in `zone` shows `wall`.
+    """Return the instants at which a clock in `zone` shows `wall`.
 
     Autumn's repeated hour is its first pass, or its second if `repeated`. Spring's skipped hour
     is `NO_TIME`, or what pandas' `nonexistent=skipped` makes of it.
@@ -82,7 +82,7 @@ def localize(wall: Array, zone: str, repeated: bool = False, skipped: str = "NaT
 
 
 def iso(instants: Array | list[int], zone: str) -> list[str]:
-    """ISO 8601 with the zone's offset: `2019-07-01T08:00:00+02:00`."""
+    """Write instants in ISO 8601 with the zone's offset: `2019-07-01T08:00:00+02:00`."""
     return [stamp.isoformat() for stamp in stamps(np.asarray(instants), zone)]
 
 
@@ -140,7 +140,7 @@ class Grid:
     def spanning(
         cls, first: int, last: int, step: int, zone: str, holidays: str = NO_HOLIDAYS
     ) -> Self:
-        """The shortest grid that holds both instants."""
+        """Return the shortest grid that holds both instants."""
         if (last - first) // step > MOST_STEPS:
             since, until = iso(np.array([first, last]), zone)
             raise UserError(
@@ -178,7 +178,7 @@ class Grid:
         return Period(int(self.edges[0]), int(self.edges[-1]))
 
     def rows(self, instants: Array) -> Array:
-        """The row of each instant: -1 before the grid, and `len(self)` after it."""
+        """Return the row of each instant: -1 before the grid, and `len(self)` after it."""
         return np.searchsorted(self.edges, instants, side="right") - 1
 
     def steps_in(self, duration: int) -> int:

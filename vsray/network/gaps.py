@@ -9,13 +9,13 @@ from vsray.network import Array
 
 
 def ratio(above: Array, below: Array, empty: float = np.nan) -> Array:
-    """`above / below` where `below` is positive."""
+    """Return `above / below` where `below` is positive."""
     positive = below > 0
     return np.where(positive, above / np.where(positive, below, 1), empty)
 
 
 def filled(values: Array) -> Array:
-    """Gaps as zeros, for use in sums that are divided by the count of readings."""
+    """Replace gaps with zeros, for use in sums that are divided by the count of readings."""
     return np.where(np.isnan(values), values.dtype.type(0), values)
 
 
@@ -24,7 +24,7 @@ def mean(values: Array, empty: float = np.nan) -> Array:
 
 
 def spread(values: Array, empty: float = np.nan) -> Array:
-    """Standard deviation."""
+    """Return each column's standard deviation."""
     return np.sqrt(mean((values - mean(values, 0).astype(values.dtype)) ** 2, empty**2))
 
 
@@ -42,8 +42,13 @@ def quantiles(values: Array, levels: list[float] | Array, empty: float = np.nan)
     return np.where(count > 0, below + (above - below) * (position % 1), empty)
 
 
+def runs(mask: Array) -> Array:
+    """Return the start and the stop of each run of True in a series, shape (runs, 2)."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
 def trailing_mean(values: Array, window: int) -> Array:
-    """The mean of each row and the `window - 1` before it, or of as many as there are."""
+    """Return the mean of each row and the `window - 1` before it, or of as many as there are."""
     total = np.cumsum(values, axis=0, dtype=float)
     total[window:] -= total[:-window].copy()
     return (total / np.minimum(np.arange(1, len(values) + 1), window)[:, None]).astype(values.dtype)

@@ -10,7 +10,7 @@ KM_PER_DEGREE = EARTH_KM * np.pi / 180
 
 
 def points(places: pd.DataFrame) -> Array:
-    """Each `latitude` and `longitude` as a point in space, in km, shape (places, 3).
+    """Return each `latitude` and `longitude` as a point in space, in km, shape (places, 3).
 
     The straight line between two is their distance to within 0.1% up to 1,000 km, anywhere on
     Earth.

@@ -38,7 +38,7 @@ def checked_region(region: str) -> str:
 
 @cache
 def country_of(zone: str) -> str:
-    """The country that a time zone lies in, if its holidays are known."""
+    """Return the country that a time zone lies in, if its holidays are known."""
     table = resources.files("tzdata").joinpath("zoneinfo/zone.tab").read_text("utf-8")
     rows = (line.split("\t") for line in table.splitlines() if not line.startswith("#"))
     try:

@@ -69,7 +69,7 @@ class Panel:
 
     @classmethod
     def joined(cls, panels: Sequence[Self]) -> Self:
-        """Panels on one grid, side by side."""
+        """Put panels that share a grid side by side."""
         channels = tuple(channel for panel in panels for channel in panel.channels)
         return cls(panels[0].grid, channels, np.hstack([panel.values for panel in panels]))
 
@@ -83,14 +83,14 @@ class Panel:
 
     @property
     def mask(self) -> Array:
-        """True where there is a reading."""
+        """The mask is True where there is a reading."""
         return ~np.isnan(self.values)
 
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, grid=self.grid[rows], values=self.values[rows])
 
     def take(self, channels: Sequence[Channel]) -> Self:
-        """These channels, in this order. One that the panel lacks is all gaps."""
+        """Return these channels, in this order. One that the panel lacks is all gaps."""
         index = {channel: column for column, channel in enumerate(self.channels)}
         columns = np.array([index.get(channel, -1) for channel in channels], int)
         source = self.values if self.channels else np.empty((len(self.grid), 1), np.float32)
@@ -99,7 +99,7 @@ class Panel:
         return replace(self, channels=tuple(channels), values=values)
 
     def at(self, stations: Sequence[str]) -> Self:
-        """These stations, in this order, from a panel of one variable."""
+        """Return these stations, in this order, from a panel of one variable."""
         channels = {channel.station: channel for channel in self.channels}
         return self.take([channels[station] for station in stations])
 
@@ -110,7 +110,7 @@ class Panel:
         return replace(self, grid=grid, values=values)
 
     def where(self, keep: Array) -> Self:
-        """The panel with every cell outside `keep` masked."""
+        """Return the panel with every cell outside `keep` masked."""
         return replace(self, values=np.where(keep, self.values, np.float32(np.nan)))
 
     def averaged(self, step: int) -> Self:
@@ -130,18 +130,18 @@ class Panel:
         return replace(self, grid=grid, values=values)
 
     def long_term_means(self, rows: Array | slice = slice(None)) -> Array:
-        """Each channel's `Averaging.long_term_mean` over these rows, shape (channels,)."""
+        """Return each channel's `Averaging.long_term_mean` over these rows, shape (channels,)."""
         series = zip(self.variables, self.values[rows].T, strict=True)
         return np.array([kind.averaging.long_term_mean(values) for kind, values in series])
 
     def to_frame(self) -> pd.DataFrame:
-        """A column per station, indexed by local time."""
+        """Return a column per station, indexed by local time."""
         index = stamps(self.grid.instants, self.grid.zone)
         return pd.DataFrame(self.values, index.rename("time"), self.stations)
 
 
 def _covered(time: Array, step: int) -> Array:
-    """How long each reading stands for: the usual spacing of those up to it, at most a step."""
+    """Return the time that each reading stands for: the usual spacing so far, at most a step."""
     spacing = np.minimum(np.diff(time), step)
     if (spacing == step).all():
         return np.full(len(time), step)
@@ -157,7 +157,7 @@ def _spans_steps(time: Array, step: int) -> Array:
 
 
 def _pooled(grid: Grid, rows: Array, values: Array, covers: Array, averaging: Averaging) -> Array:
-    """One value per row of the grid, where the readings cover `CAPTURE` of it."""
+    """Return one value per row of the grid, where the readings cover `CAPTURE` of it."""
     capture = np.bincount(rows, covers, len(grid)) / np.diff(grid.edges)
     pooled = averaging.combine(values, rows, len(grid))
     if averaging is Averaging.TOTAL:  # the missing part is taken to be like the rest

@@ -78,7 +78,7 @@ class Stretch(NamedTuple):
     note: str = ""
 
     def rows(self, time: Array) -> slice:
-        """Among that station's sorted instants."""
+        """Return the rows that it covers among the station's sorted instants."""
         return slice(*np.searchsorted(time, [self.start, self.stop]))
 
 
@@ -99,7 +99,7 @@ class Readings:
 
     @classmethod
     def joined(cls, variable: str, parts: Sequence[Self]) -> Self:
-        """The parts' rows in order, with the stations sorted by id."""
+        """Return the parts' rows in order, with the stations sorted by id."""
         stations = tuple(sorted({name for part in parts for name in part.stations}))
         index = {name: number for number, name in enumerate(stations)}
 
@@ -176,7 +176,7 @@ class Readings:
         return ordered[~superseded] if superseded.any() else ordered
 
     def by_station(self) -> Iterator[tuple[str, slice]]:
-        """Each station that has rows, and where they are. The rows must be sorted by station."""
+        """Yield each station and the slice of its rows. The rows must be sorted by station."""
         bounds = np.searchsorted(self.station, np.arange(len(self.stations) + 1))
         for name, (start, stop) in zip(self.stations, pairwise(bounds), strict=True):
             if stop > start:

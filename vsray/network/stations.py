@@ -8,7 +8,7 @@ POSITION = ["latitude", "longitude"]
 
 
 def merged(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """A row per station, with every column as text. A later list wins where it has a value."""
+    """Merge lists into a row per station, as text. A later list wins where it has a value."""
     rows = pd.concat([pd.DataFrame({"station": pd.Series(dtype="str")}), *tables]).astype("str")
     return rows.groupby("station", sort=True).last().reset_index()
 

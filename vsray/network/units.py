@@ -88,7 +88,7 @@ def fits(text: str, kind: Variable) -> bool:
 
 
 def convert(values: Array, text: str, kind: Variable) -> Array:
-    """Values in the catalogue's unit. With no unit, or an unknown variable, they are unchanged."""
+    """Convert to the catalogue's unit. With no unit, or an unknown variable, nothing changes."""
     if not text or not is_known(kind.name):
         return values
     given = parse(text)

@@ -56,11 +56,11 @@ class Variable:
         return inside & np.isfinite(values)
 
     def bounded(self, values: Array) -> Array:
-        """Values brought into the physical range: clipped, or wrapped for a direction."""
+        """Bring values into the physical range: clip them, or wrap them for a direction."""
         return values % 360 if self.circular else np.clip(values, self.low, self.high)
 
     def difference(self, values: Array, reference: Array) -> Array:
-        """`values - reference`, the short way round for a direction."""
+        """Return `values - reference`, the short way round for a direction."""
         gap = values - reference
         return (gap + 180) % 360 - 180 if self.circular else gap
 
@@ -138,7 +138,7 @@ CATALOGUE = (
 
 
 def folded(name: str) -> str:
-    """A name without case, accents or punctuation: `PM2.5` and `pm_25` are both `pm25`."""
+    """Strip a name of case, accents and punctuation: `PM2.5` and `pm_25` are both `pm25`."""
     plain = unicodedata.normalize("NFKD", name).casefold()
     plain = re.sub(r"^pm[\W_]?1[._]0(?!\d)", "pm1", plain)  # PM1.0 is not PM10
     return re.sub(r"[\W_]", "", plain)
@@ -153,5 +153,5 @@ def is_known(name: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def variable(name: str) -> Variable:
-    """The catalogue's entry for a name or alias; an unknown name stands for itself."""
+    """Return the catalogue's entry for a name or alias; an unknown name stands for itself."""
     return _BY_NAME.get(folded(name)) or Variable(name.strip())

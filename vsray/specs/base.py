@@ -1,6 +1,7 @@
 """What all requests, and all studies, have in common."""
 
 import re
+from collections.abc import Callable
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
@@ -44,14 +45,31 @@ class Spec(Options):
         values = [getattr(self, field) for field in self.reads]
         return [path for v in values if v for path in ([v] if isinstance(v, str) else v)]
 
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """Return the request with `change` applied to every path in it."""
+        changed: dict[str, Any] = {}
+        for field in (*self.reads, "output"):
+            if path := getattr(self, field, None):
+                changed[field] = change(path) if isinstance(path, str) else tuple(map(change, path))
+        return self.model_copy(update=changed)
+
     def check_output(self) -> None:
-        """Outside Python there is no DataFrame to return, so a table needs a file."""
+        """Refuse a table without a file, since outside Python there is no DataFrame to return."""
         if self.gives_table and not getattr(self, "output", None):
             raise UserError(f"{self.command} needs a file to write: -o FILE, or `output` in a job.")
 
     def own_code(self) -> list[str]:
-        """The user's own classes that it names."""
+        """Return the user's own classes that it names."""
         return []
+
+
+class OnDataset(Spec):
+    """A request about one dataset, which is named first."""
+
+    positional = ("dataset",)
+
+    dataset: Name
+    """The dataset's name."""
 
 
 class Window(Options):
@@ -61,9 +79,7 @@ class Window(Options):
     """The last time to use. A date includes its whole day."""
 
 
-class View(Window):
-    dataset: Name
-    """The dataset's name."""
+class View(Window, OnDataset):
     where: str | None = None
     """Only the stations that meet this SQL condition on their columns: "district = 5"."""
     dataset_version: int | None = None
@@ -103,9 +119,7 @@ class Stored(Spec):
 
 
 class Study(View, Stored):
-    """One that is about a dataset."""
-
-    positional = ("dataset",)
+    """A request that makes a run from a dataset."""
 
     step: Duration | None = None
     """Work on means over this step, such as 1h, instead of the readings' own."""

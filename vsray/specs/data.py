@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from vsray.errors import UserError
 from vsray.sources.options import Names, ReadOptions
-from vsray.specs.base import Spec, Study, View, Window
+from vsray.specs.base import OnDataset, Spec, Study, View, Window
 from vsray.specs.fields import Name, Path, Paths, Region, TableFile
 
 
@@ -60,7 +60,7 @@ class Info(Study):
     """Only this variable."""
 
 
-class Export(View, Spec):
+class Export(View):
     """Write a variable's readings, with their flags.
 
     Example: vsray export air --variable no2 -o no2.csv
@@ -68,7 +68,6 @@ class Export(View, Spec):
 
     command = "export"
     runner = "vsray.commands.export:export"
-    positional = ("dataset",)
     gives_table = True
 
     variable: str
@@ -77,7 +76,7 @@ class Export(View, Spec):
     """The file to write: .csv or .parquet."""
 
 
-class Flag(Window, Spec):
+class Flag(Window, OnDataset):
     """Flag a period by hand, as a new version of the dataset.
 
     Example: vsray flag air --station 8 --start 2019-05-02 --end 2019-05-09 --reason roadworks
@@ -85,10 +84,7 @@ class Flag(Window, Spec):
 
     command = "flag"
     runner = "vsray.commands.flag:flag"
-    positional = ("dataset",)
 
-    dataset: Name
-    """The dataset's name."""
     station: Names = Field(min_length=1)
     """The stations, as A,B."""
     reason: str = Field(max_length=1000)
@@ -99,7 +95,7 @@ class Flag(Window, Spec):
     """`ok` overrules vsray's checks and earlier hand flags, but not the publisher or the range."""
 
 
-class History(Spec):
+class History(OnDataset):
     """List a dataset's versions: when and how each was made, and the runs that cite it.
 
     Example: vsray history air
@@ -107,13 +103,9 @@ class History(Spec):
 
     command = "history"
     runner = "vsray.commands.versions:history"
-    positional = ("dataset",)
-
-    dataset: Name
-    """The dataset's name."""
 
 
-class Restore(Spec):
+class Restore(OnDataset):
     """Make a new version of a dataset that equals an earlier one. This also mends a damaged log.
 
     Example: vsray restore air --version 3
@@ -121,15 +113,12 @@ class Restore(Spec):
 
     command = "restore"
     runner = "vsray.commands.versions:restore"
-    positional = ("dataset",)
 
-    dataset: Name
-    """The dataset's name."""
     version: int = Field(ge=0)
     """The version to go back to. `vsray history` lists them."""
 
 
-class Drop(Spec):
+class Drop(OnDataset):
     """Delete a dataset and all its versions for good, unless runs cite it.
 
     Example: vsray drop air
@@ -137,10 +126,7 @@ class Drop(Spec):
 
     command = "drop"
     runner = "vsray.commands.versions:drop"
-    positional = ("dataset",)
 
-    dataset: Name
-    """The dataset's name."""
     force: bool = False
     """Delete it although runs cite it. They keep their reports, and `predict` still works."""
     dry_run: bool = False

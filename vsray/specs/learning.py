@@ -13,7 +13,7 @@ from vsray.specs.fields import Duration, Length, Name, TableFile
 
 
 def _choices(value: Any) -> Any:
-    """`a=1|2,b=3` as lists by name, of text. A lone value is a list of one."""
+    """Read `a=1|2,b=3` as lists of text, by name. A lone value is a list of one."""
     if not isinstance(given := pairs(value), dict):
         return given
     lists = {

@@ -10,8 +10,8 @@ from vsray.locations import Location
 from vsray.store import format1
 from vsray.store.log import Log
 from vsray.store.root import WORK_ID, Store, is_name
-from vsray.store.runs import MANIFEST, Listing, Run, is_complete
-from vsray.store.trials import Folder, folders
+from vsray.store.runs import MANIFEST, Listing, is_complete
+from vsray.store.trials import Folder
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ def _uncommitted(log: Log, folders: list[Location], killed: set[str]) -> list[Lo
 def sweep_folders(store: Store, doomed: list[str], unfinished: bool) -> list[Location]:
     """Return the trials and logs of these runs, and on request those of unfinished sweeps."""
     listing = Listing.of(store)
-    finished = {_trials_of(store, run): run.manifest.name for run in listing.runs}
+    manifests = [run.manifest for run in listing.runs]
+    finished = {Folder.of(store, run.name, run.fingerprint): run.name for run in manifests}
 
     def goes(folder: Folder) -> bool:
         if folder in finished:
@@ -86,11 +87,7 @@ def sweep_folders(store: Store, doomed: list[str], unfinished: bool) -> list[Loc
             return folder.run in doomed
         return unfinished
 
-    return [folder.location for folder in folders(store) if goes(folder)]
-
-
-def _trials_of(store: Store, run: Run) -> Folder:
-    return Folder.of(store, run.manifest.name, run.manifest.fingerprint)
+    return [folder.location for folder in Folder.each(store) if goes(folder)]
 
 
 def run_folders(store: Store, name: str) -> list[Location]:
@@ -133,7 +130,7 @@ def size_of(folders: list[Location]) -> int:
 
 
 def _folders(parent: Location) -> list[Location]:
-    return [child for child in parent.children() if child.is_folder() and is_name(child.name)]
+    return [child for child in parent.folders() if is_name(child.name)]
 
 
 def _attempts(parent: Location) -> list[Location]:

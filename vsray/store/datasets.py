@@ -56,7 +56,7 @@ class Dataset:
 
     @property
     def stamp(self) -> str:
-        """Identifies this content, even among datasets that had the same name."""
+        """The stamp identifies this content, even among datasets that had the same name."""
         return self.note.stamp
 
     @property

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -36,8 +37,16 @@ class Version(NamedTuple):
     files: list[ShardFile]
 
 
-_SUMMED_UP = TypeAdapter(tuple[int, str, Contents, list[dict[str, Any]]])
-"""A version's number, the id of its commit, its contents, and a row for each of its files."""
+class _Summary(NamedTuple):
+    """A version as it is summed up, with the id of the job that made it and a row for each file."""
+
+    number: int
+    job: str
+    contents: Contents
+    files: list[dict[str, Any]]
+
+
+_SUMMARY_JSON = TypeAdapter(_Summary)
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,10 @@ class Log:
 
     def latest(self) -> int | None:
         """Return the last version that there is a trace of, or None if there is no dataset."""
-        if traces := delta.versions(self.table, _COPIES) | self._summed_up():
+        traces = delta.versions(self.table, _COPIES)
+        if self._summary:
+            traces.add(self._summary.number)
+        if traces:
             return max(traces | delta.versions(self.table))
         # Format 1 kept no copies. There, a lost commit leaves a finished ingest's folder behind.
         # The jobs' claims are read before the log, so that one which ends meanwhile is in either.
@@ -141,10 +153,7 @@ class Log:
 
     def _replay(self, number: int) -> Version:
         commit = self._commit(number)
-        start = self._summary(number)
-        contents = start.contents if start else None
-        files = {file.location: file for file in start.files} if start else {}
-        first = start.number + 1 if start else 0
+        first, contents, files = self._start_of_replay(number)
         for earlier in range(first, number + 1):
             note, actions = commit if earlier == number else self._commit(earlier)
             _apply(actions, files)
@@ -216,25 +225,27 @@ class Log:
             vars(file) | {"location": file.location.uri.removeprefix(prefix)}
             for file in version.files
         ]
-        summary = (version.number, version.note.id, version.contents, files)
-        cache.remember(self.table / _SUMMARY, _SUMMED_UP.dump_json(summary, exclude_defaults=True))
+        summary = _Summary(version.number, version.note.id, version.contents, files)
+        content = _SUMMARY_JSON.dump_json(summary, exclude_defaults=True)
+        cache.remember(self.table / _SUMMARY, content)
 
-    def _summed_up(self) -> set[int]:
-        """Return the number of the version that is summed up, if one is, without parsing it all."""
+    @cached_property
+    def _summary(self) -> _Summary | None:
+        """The summary as it was first read. A stale one only makes the replay longer."""
         stored = cache.recall(self.table / _SUMMARY)
-        return {int(stored[1 : stored.index(b",")])} if stored else set()
+        return _SUMMARY_JSON.validate_json(stored) if stored else None
 
-    def _summary(self, at_most: int) -> Version | None:
-        """Return the version that is summed up, if it agrees with the log and is early enough."""
-        if (stored := cache.recall(self.table / _SUMMARY)) is None:
-            return None
-        number, job, contents, rows = _SUMMED_UP.validate_json(stored)
-        note = self._commit(number)[0] if number <= at_most else None
-        if note is None or note.id != job:
-            return None
+    def _start_of_replay(
+        self, number: int
+    ) -> tuple[int, Contents | None, dict[Location, ShardFile]]:
+        """Return the first commit to replay for a version, and the contents and files before it."""
+        summary = self._summary
+        note = self._commit(summary.number)[0] if summary and summary.number <= number else None
+        if summary is None or note is None or note.id != summary.job:
+            return 0, None, {}
         table = self.table
-        files = [ShardFile(**row | {"location": table / row["location"]}) for row in rows]
-        return Version(number, note, contents, files)
+        files = [ShardFile(**row | {"location": table / row["location"]}) for row in summary.files]
+        return summary.number + 1, summary.contents, {file.location: file for file in files}
 
 
 def _checksum_of(files: Iterable[ShardFile]) -> str:

@@ -114,7 +114,7 @@ def _datasets(store: Store, damaged: list[str]) -> list[Dataset]:
 def _trials(store: Store, damaged: list[str]) -> pa.Table:
     """Return every sweep's trials. Messages on those that are damaged are added to `damaged`."""
     rows = []
-    for folder in trials.folders(store):
+    for folder in trials.Folder.each(store):
         whole, files = folder.read()
         rows += whole
         damaged += [

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from vsray.errors import Damaged, UserError
-from vsray.locations import Location, require_s3_client
+from vsray.errors import Damaged, UserError, require_extra
+from vsray.locations import Location
 
 FORMAT = 2
 HEARTBEAT_SECONDS = 10
@@ -56,7 +56,7 @@ class Store:
         """Open `where`, else `VSRAY_STORE`, else `./vsray-store`. Opening writes nothing."""
         store = cls(Location.parse(where or os.environ.get("VSRAY_STORE") or "vsray-store"))
         if not store.root.is_local:
-            require_s3_client()
+            require_extra("s3", "boto3", "A store on S3")
         if store.root.info().is_file:
             raise UserError(f"The store {store.root} is a file. Give a folder with --store.")
         if store._format() > FORMAT:

@@ -25,7 +25,6 @@ if TYPE_CHECKING:  # the models are slow to import, and most commands need none
 
 MANIFEST = "manifest.json"
 REPORT = "report.html"
-HELD_BACK = "-held-back"
 SCORES = pa.schema(
     dict.fromkeys(
         ("run", "study", "dataset", "variable", "station", "method", "period", "metric"),
@@ -176,12 +175,12 @@ class Run:
         return self._restored(self._stem(alternative))
 
     def held_back(self, alternative: str | None = None) -> "Predictor | None":
-        """That predictor before it was fitted on the test period too, if the run keeps it."""
-        stem = self._stem(alternative) + HELD_BACK
+        """Return a predictor as it was before the final fit, if the run keeps that."""
+        stem = self._stem(alternative, held_back=True)
         return self._restored(stem) if f"{stem}.json" in self.manifest.files else None
 
-    def _stem(self, alternative: str | None) -> str:
-        return model_name(self.alternatives.index(alternative) if alternative else None)
+    def _stem(self, alternative: str | None, held_back: bool = False) -> str:
+        return model_name(self.alternatives.index(alternative) if alternative else None, held_back)
 
     def _restored(self, stem: str) -> "Predictor":
         from vsray.modelling import serial
@@ -247,7 +246,7 @@ def model_name(alternative: int | None = None, held_back: bool = False) -> str:
     One that is `held_back` is as it was before it was fitted on the test period too.
     """
     name = "model" if alternative is None else f"model-{alternative}"
-    return f"{name}{HELD_BACK}" if held_back else name
+    return f"{name}-held-back" if held_back else name
 
 
 def model_files(predictor: "Predictor", stem: str = "model") -> dict[str, bytes]:

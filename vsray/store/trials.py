@@ -53,6 +53,10 @@ class Folder:
     def of(cls, store: Store, run: str, fingerprint: str) -> Self:
         return cls(store.sweeps / f"{run}.{fingerprint[:12]}")
 
+    @classmethod
+    def each(cls, store: Store) -> list[Self]:
+        return [cls(location) for location in store.sweeps.folders()]
+
     @property
     def run(self) -> str:
         return self.location.name.rpartition(".")[0]
@@ -63,17 +67,12 @@ class Folder:
 
     @property
     def scratch(self) -> Location:
-        """Synthetic windows, which only an unfinished sweep needs."""
+        """This folder holds synthetic windows, which only an unfinished sweep needs."""
         return self.location / "scratch"
 
     @property
     def checkpoints(self) -> Location:
         return self.location / "checkpoints"
-
-    @property
-    def files(self) -> list[Location]:
-        files = (self.location / "trials").children()
-        return [file for file in files if file.name.endswith(".parquet")]
 
     def write(self, row: dict[str, Any]) -> None:
         with (self.location / "trials" / f"{row['trial']}.parquet").writer() as file:
@@ -83,17 +82,15 @@ class Folder:
         """Return the trials, and the files that are damaged. A sweep runs those trials again."""
         rows = []
         damaged = []
-        for file in self.files:
+        for file in (self.location / "trials").files():
+            if not file.name.endswith(".parquet"):  # a draft
+                continue
             content = pa.BufferReader(file.read())
             try:
                 rows += pq.read_table(content, page_checksum_verification=True).to_pylist()
             except (pa.ArrowException, OSError):
                 damaged.append(file)
         return rows, damaged
-
-
-def folders(store: Store) -> list[Folder]:
-    return [Folder(each) for each in store.sweeps.children() if each.is_folder()]
 
 
 def frame(rows: list[dict[str, Any]]) -> pd.DataFrame:

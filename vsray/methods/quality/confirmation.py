@@ -13,7 +13,7 @@ from scipy.special import pdtrc
 
 from vsray.methods.quality import spike, stuck
 from vsray.methods.quality.series import QualityBaseline, Series
-from vsray.network import Array
+from vsray.network import Array, gaps
 from vsray.network.clock import HOUR
 from vsray.network.readings import Reason, Stretch
 
@@ -123,8 +123,7 @@ def _closures(network: Sequence[Events], running: Array, causal: bool) -> Iterat
     changes = np.unique(np.vstack([idle, running]))
     active = _count_at(running, changes)
     closed = stuck.shared(_count_at(idle, changes), active)
-    edges = np.flatnonzero(np.diff(closed, prepend=False, append=False))
-    for first, after in edges.reshape(-1, 2):
+    for first, after in gaps.runs(closed):
         start = changes[first]
         stop = changes[after]
         recent = (idle[:, 0] >= start - stuck.LONG) & (idle[:, 1] > start)
