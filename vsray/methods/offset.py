@@ -3,15 +3,9 @@
 import numpy as np
 
 from vsray.network import Array
+from vsray.network.gaps import shifted
 
 _CLEARLY = 0.8  # of the unexplained variance without an offset
-
-
-def moved(values: Array, steps: int) -> Array:
-    """Return the rows moved `steps` later, with NaN where none arrives."""
-    result = np.roll(values, steps, axis=0)
-    result[slice(steps) if steps >= 0 else slice(steps, None)] = np.nan
-    return result
 
 
 def clock_offset(inputs: Array, reference: Array, most: int) -> int:
@@ -22,8 +16,8 @@ def clock_offset(inputs: Array, reference: Array, most: int) -> int:
     """
     lags = sorted(range(-most, most + 1), key=abs)
     input_changes = np.diff(inputs, axis=0)
-    levels = [_unexplained(inputs, moved(reference, lag)) for lag in lags]
-    changes = [_unexplained(input_changes, np.diff(moved(reference, lag))) for lag in lags]
+    levels = [_unexplained(inputs, shifted(reference, lag)) for lag in lags]
+    changes = [_unexplained(input_changes, np.diff(shifted(reference, lag))) for lag in lags]
     best = int(np.argmin(np.multiply(levels, changes)))
     return lags[best] if max(levels[best] / levels[0], changes[best] / changes[0]) < _CLEARLY else 0
 

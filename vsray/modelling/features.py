@@ -169,11 +169,11 @@ class Features:
     @classmethod
     def fitted(cls, recipe: Recipe, inputs: Panel, targets: Panel, horizon: int) -> Self:
         """Learn from the readings in `targets`, and from the inputs at the steps that have any."""
-        rows = _shifted(np.asarray(targets.mask.any(axis=1, keepdims=True)), -horizon, False)
+        rows = gaps.shifted(np.asarray(targets.mask.any(axis=1, keepdims=True)), -horizon, False)
         inputs = inputs.where(rows)
         input_scaler = Scaler.fitted(inputs, recipe.root)
         target_scaler = Scaler.fitted(targets, recipe.root)
-        earlier = _shifted(input_scaler.anomalies(inputs), horizon)
+        earlier = gaps.shifted(input_scaler.anomalies(inputs), horizon)
         columns = np.hstack([earlier, target_scaler.anomalies(targets)])
         correlation, overlap = gaussian.anomaly_correlation(columns, columns)
         count = len(input_scaler.mean)
@@ -193,7 +193,7 @@ class Features:
         known = gaussian.conditional_fill(self.inputs.anomalies(inputs), self.precision)
         if self.recipe.levels:
             known = self.inputs.levels(known, grid)
-        known = _shifted(known, self.horizon, 0)
+        known = gaps.shifted(known, self.horizon, 0)
         parts = [known[np.maximum(np.arange(len(grid)) - lag, 0)] for lag in self.recipe.lags]
         parts += [gaps.trailing_mean(known, steps) for steps in self.recipe.window_steps(grid.step)]
         day, time_of_day = grid.calendar
@@ -213,15 +213,6 @@ class Features:
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
         """Return the missing share of what the inputs tell of a target, from row `start` on."""
-        missing = _shifted(np.isnan(self.inputs.anomalies(inputs)), self.horizon, True)[start:]
+        missing = gaps.shifted(np.isnan(self.inputs.anomalies(inputs)), self.horizon, True)[start:]
         lost = gaussian.lost_share(missing, self.precision, self.reliance)
         return lost[:, : len(self.targets.channels)]
-
-
-def _shifted(values: Array, steps: int, fill: float = np.nan) -> Array:
-    """Return the rows moved `steps` later."""
-    if not steps:
-        return values
-    moved = np.roll(values, steps, axis=0)
-    moved[slice(steps) if steps > 0 else slice(steps, None)] = fill
-    return moved

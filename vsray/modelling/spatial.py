@@ -13,7 +13,7 @@ from vsray.methods.estimators import State
 from vsray.methods.interpolators import INTERPOLATORS, Interpolator, Places
 from vsray.methods.interpolators.idw import idw_weights
 from vsray.methods.profile import week_slots, weekly_profile
-from vsray.modelling.features import Features, bounded
+from vsray.modelling.features import bounded
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import SingleModel
 from vsray.network import Array, gaps, geography
@@ -81,6 +81,8 @@ def _fields(panel: Panel) -> list[Array]:
 @dataclass(frozen=True)
 class FittedSpatial:
     tag: ClassVar[str] = "FittedSpatial"
+    horizon: ClassVar[int] = 0
+    feature_sets: ClassVar[tuple[()]] = ()
 
     model: Spatial
     inputs: tuple[Channel, ...]
@@ -90,14 +92,6 @@ class FittedSpatial:
     state: State
     usual: Array
     """The weekly profile of each field's network mean, for steps at which no station reports."""
-
-    @property
-    def feature_sets(self) -> list[Features]:
-        return []
-
-    @property
-    def horizon(self) -> int:
-        return 0
 
     @property
     def own_code(self) -> list[str]:

@@ -52,3 +52,12 @@ def trailing_mean(values: Array, window: int) -> Array:
     total = np.cumsum(values, axis=0, dtype=float)
     total[window:] -= total[:-window].copy()
     return (total / np.minimum(np.arange(1, len(values) + 1), window)[:, None]).astype(values.dtype)
+
+
+def shifted(values: Array, steps: int, fill: float = np.nan) -> Array:
+    """Return the rows moved `steps` later, with `fill` where none arrives."""
+    if not steps:
+        return values
+    moved = np.roll(values, steps, axis=0)
+    moved[slice(steps) if steps > 0 else slice(steps, None)] = fill
+    return moved

@@ -66,10 +66,9 @@ def deploy(spec: Edge, store: Store) -> Outcome:
         bytes=len(exported.content),
         numbers=exported.numbers,
         int8=exported.int8,
-        unit=subject.unit,
         parity=parity,
     )
-    return Outcome(report.lines(result, spec.int8), jsonable(result.summary()))
+    return Outcome(report.lines(result, subject.unit, spec.int8), jsonable(result.summary()))
 
 
 def _chosen(spec: Edge, run: Run, predictor: Predictor) -> Predictor:

@@ -55,9 +55,7 @@ class ParityCheck:
             exported.values[row] = model.estimate(raw[so_far], clock[so_far])[0]
             seconds.append(time.perf_counter() - began)
 
-        width = np.hstack([part.upper - part.lower for part in parts])
-        width = np.where([kind.circular for kind in original.variables], width % 360, width)
-        expected_error = _rms(width) / _INTERVAL_IN_ERRORS
+        expected_error = _rms(np.hstack([part.width for part in parts])) / _INTERVAL_IN_ERRORS
         return cls(original.where(tried[:, None]), exported, expected_error, seconds)
 
     def parity(self) -> Parity:
@@ -73,9 +71,8 @@ class ParityCheck:
         wide = held_out.pivot(index="time", columns="station", values="measured")
         wide = wide.reindex(self.original.to_frame().index, columns=self.original.stations)
         truth = replace(self.original, values=wide.to_numpy())
-        return _rms(metrics.errors(self.exported, truth)), _rms(
-            metrics.errors(self.original, truth)
-        )
+        rmse = _rms(metrics.errors(self.exported, truth))
+        return rmse, _rms(metrics.errors(self.original, truth))
 
 
 def _test_period(run: Run, predictor: Predictor, dataset: Dataset) -> Period:

@@ -11,7 +11,7 @@ from vsray.report import plots
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.plots import BLUE, GREY, ORANGE
 from vsray.report.sweeping import insight_sections
-from vsray.report.words import with_unit
+from vsray.report.words import titled, with_unit
 from vsray.results.calibration import CURVE_DAYS, Calibration
 
 _MOST_POINTS = 4000
@@ -126,10 +126,6 @@ def _limits(pollutant: str) -> str:
     )
 
 
-def _titled(name: str, result: Calibration) -> str:
-    return f"{name} ({result.subject.unit})" if result.subject.unit else name
-
-
 def _dots(plot: go.Figure, x: pd.Series, y: pd.Series, colour: str = BLUE) -> go.Figure:
     marker = {"color": colour, "size": 4, "opacity": 0.45}
     plot.add_scatter(x=x, y=y, mode="markers", marker=marker, name="")
@@ -147,9 +143,9 @@ def _scatter_plots(result: Calibration) -> list[Section]:
     signals = [name for name in inputs if name not in _WEATHER] or result.inputs
     correlation = pd.concat([inputs[signals], measured], axis=1).corr().iloc[:-1, -1]
     raw = correlation.abs().fillna(0).idxmax()
-    reference = _titled("Reference", result)
+    reference = titled("Reference", result.subject.unit)
     before = plots.canvas(380, "Before", reference, f"Signal: {raw}")
-    after = plots.canvas(380, "After", reference, _titled("Calibrated", result))
+    after = plots.canvas(380, "After", reference, titled("Calibrated", result.subject.unit))
     pair = [_dots(before, measured, inputs[raw], ORANGE), _dots(after, measured, rows["value"])]
     ends = [measured.min(), measured.max()]
     after.add_scatter(x=ends, y=ends, mode="lines", line={"color": GREY}, name="1:1")
@@ -158,7 +154,7 @@ def _scatter_plots(result: Calibration) -> list[Section]:
     influences["Time"] = rows["time"].dt.tz_localize(None)
     residuals = []
     for title, influence in influences.items():
-        plot = plots.canvas(280, x=title, y=_titled("Residual", result))
+        plot = plots.canvas(280, x=title, y=titled("Residual", result.subject.unit))
         _dots(plot, influence, rows["value"] - measured)
         residuals.append(plot.add_hline(0, line_color=GREY))
     period = "On the last fifth of the collocation, which took no part in fitting or choosing."
@@ -180,7 +176,7 @@ def _over_time(result: Calibration) -> Section:
 
 
 def _learning_curves(result: Calibration) -> Section:
-    plot = plots.canvas(320, x="Days of collocation", y=_titled("Test RMSE", result))
+    plot = plots.canvas(320, x="Days of collocation", y=titled("Test RMSE", result.subject.unit))
     plot.update_xaxes(type="log", tickvals=CURVE_DAYS).update_yaxes(rangemode="tozero")
     for name, node in list(result.nodes.items())[:_MOST_CURVES]:
         plot.add_scatter(x=node.curve.index, y=node.curve, name=plots.text(name))

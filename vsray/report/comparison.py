@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from vsray.network.variables import variable
 from vsray.report import plots
 from vsray.report.page import Columns, Section, Table, percent, whole
-from vsray.report.words import with_unit
+from vsray.report.words import titled, with_unit
 from vsray.results.comparison import MEASURED, ModelComparison
 from vsray.results.scores import CHOSEN
 
@@ -63,7 +63,7 @@ def sections(comparison: ModelComparison, unit: str, held_out: str) -> list[Sect
     """Return the sections on one variable. `held_out` says how its readings were split."""
     name = comparison.targets["variable"].iloc[0]
     ranking = comparison.ranking()
-    axis = f"MAE ({unit})" if unit else "MAE"
+    axis = titled("MAE", unit)
     bars = plots.canvas(90 + 22 * len(ranking), x=axis, yaxis={"autorange": "reversed"})
     bars.add_bar(x=ranking["mae"], y=plots.texts(ranking["method"]), orientation="h", name="")
     caveat = "KL, KS and the histogram correlation compare distributions, and cannot see timing."
@@ -82,11 +82,12 @@ def sections(comparison: ModelComparison, unit: str, held_out: str) -> list[Sect
         views = [_density(sample, ranking, unit)]
     text = "Of a sample of the held-out readings, and of their estimates."
     shown.append(Section(f"{name}: distributions", text, views, columns=len(views)))
+    return [*shown, Section(f"{name}: measured against virtual", plots=excerpts(comparison, unit))]
 
+
+def excerpts(comparison: ModelComparison, unit: str) -> list[go.Figure]:
     errors = comparison.targets.set_index("station")["mae"]
-    examples = comparison.examples().items()
-    excerpts = [plots.excerpt(label, rows, errors, unit) for label, rows in examples]
-    return [*shown, Section(f"{name}: measured against virtual", plots=excerpts)]
+    return [plots.excerpt(*example, errors, unit) for example in comparison.examples().items()]
 
 
 def _density(sample: pd.DataFrame, ranking: pd.DataFrame, unit: str) -> go.Figure:

@@ -10,6 +10,7 @@ from vsray.data import closures
 from vsray.network.readings import Reason
 from vsray.report import plots
 from vsray.report.page import Columns, Page, Section, Table, percent, whole
+from vsray.report.words import titled
 from vsray.results.inventory import Inventory, VariableInventory
 
 _MOST_STATIONS = 300
@@ -100,11 +101,11 @@ def _finding(result: Inventory) -> Iterator[str]:
     )
     for variable in variables:
         subject = variable.subject
-        unit = f" ({subject.unit})" if subject.unit else ""
+        name = titled(subject.variable, subject.unit)
         reasons = [f"{count:,} {reason.label}" for reason, count in variable.reasons.items()]
         flagged = f"; flagged: {', '.join(reasons).replace('_', ' ')}" if reasons else ""
         yield (
-            f"  {subject.variable}{unit}: {len(variable.stations):,} stations, every "
+            f"  {name}: {len(variable.stations):,} stations, every "
             f"{subject.step}, {subject.first[:10]} to {subject.last[:10]}, "
             f"{variable.available:.1%} available{flagged}"
         )

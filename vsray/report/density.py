@@ -2,14 +2,10 @@
 
 from collections.abc import Iterator
 
-import pandas as pd
-import plotly.graph_objects as go
-
 from vsray.errors import listing
 from vsray.network.stations import POSITION
 from vsray.report import plots
 from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import figure
 from vsray.results.density import InformationDensity
 
 _MEASURES = {"mutual_information": "Mutual information (nats)", "phase": "Phase (°)"}
@@ -33,7 +29,12 @@ def page(result: InformationDensity) -> Page:
     sensors = result.sensors
     area = result.largest_area
     placed = sensors.dropna(subset=POSITION)
-    maps = [_map(placed, measure) for measure in _MEASURES] if len(placed) else []
+    size = 10 if len(placed) < 300 else 5
+    maps = [
+        plots.coloured_map(placed, measure, title, size=size, reversescale=measure == "phase")
+        for measure, title in _MEASURES.items()
+        if len(placed)
+    ]
     mapped = f"Each sensor's mean over its pairs. {plots.unplaced(sensors)}"
     closest = result.pairs.loc[result.pairs["mutual_information"].nlargest(50).index]
     sections = [
@@ -69,16 +70,3 @@ def _finding(result: InformationDensity) -> Iterator[str]:
         )
     if result.disjoint_pairs:
         yield f"{result.disjoint_pairs:,} pairs never report together, so little is known of them."
-
-
-def _map(placed: pd.DataFrame, measure: str) -> go.Figure:
-    marker = {
-        "color": placed[measure].to_numpy(),
-        "colorscale": "Viridis",
-        "reversescale": measure == "phase",
-        "showscale": True,
-        "colorbar": {"thickness": 12},
-        "size": 10 if len(placed) < 300 else 5,
-    }
-    trace = plots.points(placed, map(figure, placed[measure]), marker=marker)
-    return plots.empty_map(placed).add_trace(trace).update_layout(title_text=_MEASURES[measure])

@@ -5,11 +5,11 @@ from vsray.report.words import figure, with_unit
 from vsray.results.edge import Export, Parity
 
 
-def lines(result: Export, int8_was_asked: bool) -> list[str]:
+def lines(result: Export, unit: str, int8_was_asked: bool) -> list[str]:
     text = [
         f"Wrote {result.output}, of {result.bytes / 1024:,.1f} KiB. A step takes "
         f"{figure(result.parity.latency_ms)} ms on one core.",
-        accuracy(result.parity, result.unit),
+        accuracy(result.parity, unit),
     ]
     if result.int8:
         packed = listing(f"{count:,} in {layer} layers" for layer, count in result.int8.items())

@@ -11,7 +11,7 @@ from vsray.modelling.models import NETWORK_MEDIAN
 from vsray.network.stations import POSITION
 from vsray.report import comparison, plots
 from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import figure, with_unit
+from vsray.report.words import with_unit
 from vsray.results.estimation import Backups, NewSites, labels
 from vsray.specs import Estimate
 
@@ -125,16 +125,9 @@ def _backups_finding(result: Backups) -> list[str]:
 
 def _map(places: pd.DataFrame, column: str, title: str, stations: pd.DataFrame) -> go.Figure:
     """Colour some places by a column, with the real stations as black dots."""
-    marker = {
-        "color": places[column].to_numpy(),
-        "colorscale": "Viridis",
-        "showscale": True,
-        "colorbar": {"thickness": 12},
-        "size": float(np.clip(330 / np.sqrt(len(places)), 2, 16)),
-        "symbol": np.where(places["outside"], "x", "square") if "outside" in places else "circle",
-    }
-    plot = plots.empty_map(places).update_layout(title_text=plots.text(title), showlegend=False)
-    plot.add_trace(plots.points(places, map(figure, places[column]), marker=marker))
+    size = float(np.clip(330 / np.sqrt(len(places)), 2, 16))
+    symbol = np.where(places["outside"], "x", "square") if "outside" in places else "circle"
+    plot = plots.coloured_map(places, column, title, size=size, symbol=symbol)
     placed = stations.dropna(subset=POSITION)
     dots = plots.points(placed, ["station"] * len(placed), marker={"color": "black", "size": 5})
     return plot.add_trace(dots)

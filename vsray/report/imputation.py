@@ -10,7 +10,7 @@ from vsray.network.clock import format_duration, parse_duration
 from vsray.network.variables import variable
 from vsray.report import plots
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
-from vsray.report.words import with_unit
+from vsray.report.words import titled, with_unit
 from vsray.results.imputation import ABSENCES, OUTAGES, WET, Imputation
 from vsray.results.scores import CHOSEN
 
@@ -53,7 +53,7 @@ def _test_sections(result: Imputation, in_unit: str) -> Iterator[Section]:
         table=Table.of(ranking.reset_index(), {"method": "Method", **_SCORES}),
     )
     is_chosen = result.by_gap["method"] == CHOSEN
-    axis = f"MAE ({unit})" if unit else "MAE"
+    axis = titled("MAE", unit)
     plot = plots.canvas(380, x="Length of the gap", y=axis, yaxis={"rangemode": "tozero"})
     for name, rows in result.by_gap[~is_chosen].groupby("method", sort=False):
         plot.add_scatter(x=rows["gap"], y=rows["mae"], name=plots.text(name), mode="lines+markers")

@@ -26,7 +26,7 @@ def page(result: Inference) -> Page:
         "shows a real gain.",
         table=Table.of(result.modalities, _MODALITIES),
     )
-    sensors = result.sensors
+    sensors = result.comparison.targets.copy()
     sensors["inputs_help"] = np.where(sensors["inputs_help"], "yes", "no")
     sections = [
         density,
@@ -62,7 +62,7 @@ def _overall(result: Inference) -> str:
 
 
 def _by_station(result: Inference) -> str:
-    gains = result.gains
+    gains = Gain.at_each(result.comparison.targets)
     held = result.comparison.overall("coverage")
     coverage = f"The 90% intervals held {held:.0%} of the test readings."
     if significance.can_tell(result.test_days, len(gains)):

@@ -12,7 +12,7 @@ from scipy.cluster import hierarchy
 from vsray.network import Array, gaps
 from vsray.network.stations import POSITION
 from vsray.report.page import Section
-from vsray.report.words import with_unit
+from vsray.report.words import figure, with_unit
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE = "#0072b2"
@@ -74,6 +74,14 @@ def points(placed: pd.DataFrame, details: Iterable[str], **trace: Any) -> go.Sca
     return go.Scatter(
         x=east, y=north, hovertext=hover, hoverinfo="text", **{"mode": "markers"} | trace
     )
+
+
+def coloured_map(placed: pd.DataFrame, column: str, title: str, **marker: Any) -> go.Figure:
+    """Return a map of some places, coloured by one of their columns."""
+    scale = {"colorscale": "Viridis", "showscale": True, "colorbar": {"thickness": 12}}
+    marker = scale | {"color": placed[column].to_numpy()} | marker
+    plot = empty_map(placed).update_layout(title_text=text(title), showlegend=False)
+    return plot.add_trace(points(placed, map(figure, placed[column]), marker=marker))
 
 
 def excerpt(label: str, rows: pd.DataFrame, errors: pd.Series, unit: str) -> go.Figure:

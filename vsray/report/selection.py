@@ -7,7 +7,7 @@ from vsray.report import plots
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.plan_map import plan_map
 from vsray.report.selection_text import finding, risks
-from vsray.report.words import amount, with_unit
+from vsray.report.words import amount, titled, with_unit
 from vsray.results.comparison import examples
 from vsray.results.selection import SEASONS, Selection
 
@@ -161,12 +161,8 @@ def _fitness(result: Selection, sensors: pd.DataFrame) -> list[Section]:
     return [Section("Fit for the purpose?", " ".join(texts), table=Table.of(rows, _FITNESS))]
 
 
-def _axis(title: str, unit: str) -> str:
-    return f"{title} ({unit})" if unit else title
-
-
 def _breakdown(result: Selection) -> Section:
-    axis = "MAE, % of the level" if result.several else _axis("MAE", result.subject.unit)
+    axis = "MAE, % of the level" if result.several else titled("MAE", result.subject.unit)
     charts = []
     for by, title in _BREAKDOWNS.items():
         rows = result.breakdown[result.breakdown["by"] == by]
@@ -193,7 +189,7 @@ def _curve(result: Selection) -> Section:
     score = "relative_mae" if relative else "mae"
     scale = 100 if relative else 1
     unit = "% of each sensor's mean" if relative else result.subject.unit
-    axis = _axis("MAE of the retired sensors", unit)
+    axis = titled("MAE of the retired sensors", unit)
     plot = plots.canvas(420, x="Sensors kept", y=axis, yaxis={"rangemode": "tozero"})
     curve = result.curve.assign(error=scale * result.curve[score])
     for name, rows in curve[curve["kept"] > 0].groupby("selector", sort=False):

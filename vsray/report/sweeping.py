@@ -10,7 +10,7 @@ from vsray.errors import listing
 from vsray.evaluation.choice import CLEAR_WIN
 from vsray.report import comparison, plots
 from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import figure, with_unit
+from vsray.report.words import figure, titled, with_unit
 from vsray.results.sweep import Augmentation, Effect, SweepResult
 from vsray.store.trials import TrialKind, TrialStatus
 
@@ -40,7 +40,7 @@ _TESTS: Columns = {
 
 def page(result: SweepResult) -> Page:
     unit = result.subject.unit
-    axis = f"MAE ({unit})" if unit else "MAE"
+    axis = titled("MAE", unit)
     figures = {
         "Winner": result.winner["method"],
         "Mean absolute error": with_unit(result.comparison.overall("mae"), unit),
@@ -53,13 +53,11 @@ def page(result: SweepResult) -> Page:
         "trial of each other method. The p-values are corrected for their number by Holm's rule.",
         table=Table.of(result.tests, _TESTS),
     )
-    sensors = result.comparison.targets
-    errors = sensors.set_index("station")["mae"]
     excerpts = Section(
         "Measured against estimated",
         "The end of the test period, with the 90% interval. For `vsray predict` the winner was "
         "then fitted again, on every reading.",
-        [plots.excerpt(*pair, errors, unit) for pair in result.comparison.examples().items()],
+        comparison.excerpts(result.comparison, unit),
     )
     searched = result.of_kind(TrialKind.SEARCH)
     sections = [
@@ -70,7 +68,7 @@ def page(result: SweepResult) -> Page:
         _effects(searched, axis),
         *insight_sections(result.trials["insight"].dropna()),
         excerpts,
-        comparison.sensors("Every station", sensors, unit),
+        comparison.sensors("Every station", result.comparison.targets, unit),
     ]
     shown = [section for section in sections if section]
     title = f"Sweep on {result.spec.dataset}"

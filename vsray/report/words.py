@@ -15,6 +15,11 @@ def with_unit(value: float, unit: str) -> str:
     return figure(value) + (unit if unit in ("°", "") else f" {unit}")
 
 
+def titled(name: str, unit: str) -> str:
+    """Return a quantity's name with its unit in brackets, if it has one."""
+    return f"{name} ({unit})" if unit else name
+
+
 def amount(value: float) -> str:
     """A cost, in full."""
     return f"{value:,.2f}".removesuffix(".00")

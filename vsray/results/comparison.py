@@ -15,7 +15,9 @@ from vsray.modelling.predictor import Predictor
 from vsray.modelling.protocols import Model
 from vsray.network.clock import WEEK, stamps
 from vsray.network.panel import Panel
+from vsray.network.stations import POSITION
 from vsray.results.base import Result
+from vsray.results.geojson import geojson
 from vsray.results.scores import CHOSEN, KEYS, score_rows, scores_table
 from vsray.store.runs import model_name
 
@@ -114,9 +116,14 @@ class ComparedModels(Result):
 
     comparison: ModelComparison
     predictor: Predictor
+    stations: pd.DataFrame
+    """The study's stations by id, with their positions."""
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return self.comparison.tables()
+
+    def files(self) -> dict[str, bytes]:
+        return geojson(self.comparison.targets.set_index("station").join(self.stations[POSITION]))
 
     def predictors(self) -> dict[str, Predictor]:
         return {model_name(): self.predictor}

@@ -34,10 +34,8 @@ class Export:
     numbers: int
     int8: dict[str, int]
     """How many of its `numbers` are int8, by the kind of layer that they belong to."""
-    unit: str
     parity: Parity
 
     def summary(self) -> dict[str, Any]:
-        keys = ("run", "output", "script", "bytes", "numbers", "int8")
-        file = {key: getattr(self, key) for key in keys}
+        file = {name: value for name, value in vars(self).items() if name != "parity"}
         return file | asdict(self.parity) | {"loss": self.parity.loss}

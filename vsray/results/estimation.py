@@ -9,7 +9,6 @@ import pandas as pd
 from vsray.data.output import csv_bytes
 from vsray.modelling.models import PROFILE
 from vsray.network.panel import Channel
-from vsray.network.stations import POSITION
 from vsray.results.base import Subject
 from vsray.results.comparison import ComparedModels
 from vsray.results.geojson import geojson
@@ -23,8 +22,6 @@ class NewSites(ComparedModels):
     subject: Subject
     model: str
     covariates: list[str]
-    stations: pd.DataFrame
-    """Those that the estimates come from."""
     sites: pd.DataFrame
     """By id: the position, `nearest_km`, `mean`, mean `half_width`, and whether it is `outside`."""
 
@@ -61,7 +58,6 @@ class Backups(ComparedModels):
 
     subjects: list[Subject]
     """One for each variable. All are on one grid."""
-    stations: pd.DataFrame
     skipped: list[Channel]
     """Those that have too few readings, or no other station to estimate them from."""
     too_rare: list[str]
@@ -91,9 +87,6 @@ class Backups(ComparedModels):
             "cannot_judge": labels(self.skipped),
             **variables.get(self.subject.variable, {}),
         }
-
-    def files(self) -> dict[str, bytes]:
-        return geojson(self.comparison.targets.set_index("station").join(self.stations[POSITION]))
 
 
 def labels(channels: Iterable[Channel]) -> list[str]:

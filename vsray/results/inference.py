@@ -10,7 +10,6 @@ from vsray.evaluation import significance
 from vsray.evaluation.choice import CLEAR_WIN
 from vsray.results.base import Subject
 from vsray.results.comparison import ComparedModels
-from vsray.results.geojson import geojson
 
 
 class Gain(Enum):
@@ -26,10 +25,14 @@ class Gain(Enum):
             return cls.NONE
         return cls.CLEAR if p_value < significance.LEVEL else cls.UNCERTAIN
 
+    @classmethod
+    def at_each(cls, targets: pd.DataFrame) -> "list[Gain]":
+        return [cls.of(*row) for row in targets[["mae", "calendar_mae", "p_value"]].to_numpy()]
+
 
 @dataclass(frozen=True)
 class Inference(ComparedModels):
-    """Its targets also have the `calendar_mae`, and a `p_value` adjusted for their number."""
+    """Its targets also have `calendar_mae`, `inputs_help` and an adjusted `p_value`."""
 
     subject: Subject
     inputs: list[str]
@@ -41,23 +44,11 @@ class Inference(ComparedModels):
     p_value: float
     """Of the test that the inputs lower the error over all stations."""
     test_days: int
-    positions: pd.DataFrame
 
     @property
     def gain(self) -> Gain:
         mae = self.comparison.overall("mae")
         return Gain.of(mae, self.comparison.overall("calendar_mae"), self.p_value)
-
-    @property
-    def gains(self) -> list[Gain]:
-        """The gain at each station."""
-        scores = self.comparison.targets[["mae", "calendar_mae", "p_value"]]
-        return [Gain.of(*row) for row in scores.to_numpy()]
-
-    @property
-    def sensors(self) -> pd.DataFrame:
-        inputs_help = [gain is Gain.CLEAR for gain in self.gains]
-        return self.comparison.targets.assign(inputs_help=inputs_help)
 
     def summary(self) -> dict[str, Any]:
         scores = ("mae", "calendar_mae", "relative_mae", "coverage")
@@ -67,16 +58,13 @@ class Inference(ComparedModels):
             "p_value": self.p_value,
             "inputs_help": self.gain is Gain.CLEAR,
             "inputs": self.inputs,
-            "stations": len(self.sensors),
+            "stations": len(self.comparison.targets),
             "test_days": self.test_days,
-            "models": self.sensors["model"].value_counts().to_dict(),
+            "models": self.comparison.targets["model"].value_counts().to_dict(),
             "source": self.source,
             "source_version": self.source_version,
             "density": self.modalities.to_dict("records"),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return self.comparison.tables() | {"sensors": self.sensors, "modalities": self.modalities}
-
-    def files(self) -> dict[str, bytes]:
-        return geojson(self.sensors.set_index("station").join(self.positions))
+        return self.comparison.tables() | {"modalities": self.modalities}

@@ -14,7 +14,6 @@ from vsray.evaluation.choice import CLEAR_WIN, Losses
 from vsray.results.base import Subject
 from vsray.results.comparison import ComparedModels
 from vsray.results.criteria import Criteria
-from vsray.results.geojson import geojson
 from vsray.results.scores import CHOSEN, KEYS, score_rows, scores_table
 from vsray.specs import Sweep
 from vsray.store.trials import TrialKind, TrialStatus
@@ -95,7 +94,6 @@ class SweepResult(ComparedModels):
     untrusted: list[str]
     """A plan's kept stations, its criteria, and the user's classes that could not compete."""
     tensorboard: str
-    positions: pd.DataFrame
 
     def of_kind(self, *kinds: TrialKind) -> pd.DataFrame:
         return self.trials[self.trials["kind"].isin(kinds)]
@@ -176,6 +174,3 @@ class SweepResult(ComparedModels):
             "sensors": sensors,
             "scores": scores_table(*rows),
         }
-
-    def files(self) -> dict[str, bytes]:
-        return geojson(self.comparison.targets.set_index("station").join(self.positions))

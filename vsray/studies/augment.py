@@ -31,7 +31,7 @@ from vsray.results.base import Subject
 from vsray.results.outcome import Outcome
 from vsray.specs import Augment
 from vsray.store.root import Store
-from vsray.studies.settings import checked, converted
+from vsray.studies.settings import check_setting, converted
 from vsray.studies.virtual_training_data import PHYSICAL, virtual
 
 _MOST_STATIONS = 64
@@ -52,7 +52,9 @@ def run(spec: Augment, context: Context) -> Augmentation:
     if spec.count * length * len(scopes) > _MOST_VALUES:
         raise UserError(f"That would be over {_MOST_VALUES:,} values. Lower --count or --window.")
     settings = {name: converted(value) for name, value in spec.settings.items()}
-    checked(names.load("generator", spec.generator, GENERATORS), settings)
+    generator = names.load("generator", spec.generator, GENERATORS)
+    for name, value in settings.items():
+        check_setting(generator, name, value)
     places = places_of(first.stations, None)
     if spec.train_from != PHYSICAL:
         require_positions([named(spec.train_from)], places)

@@ -25,10 +25,9 @@ from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Model
 from vsray.network.panel import Panel
-from vsray.network.stations import POSITION
 from vsray.results.base import Subject
 from vsray.results.comparison import ModelComparison, winner_columns
-from vsray.results.inference import Inference
+from vsray.results.inference import Gain, Inference
 from vsray.specs import Infer
 
 _LEAST_GAIN = 1e-3
@@ -71,7 +70,9 @@ def run(spec: Infer, context: Context) -> Inference:
         results = tasks.gather(refs, "Fitting")
 
     comparison = ModelComparison.joined([result.comparison for result in results])
-    comparison.targets["p_value"] = significance.holm(comparison.targets["p_value"].to_numpy())
+    sensors = comparison.targets
+    sensors["p_value"] = significance.holm(sensors["p_value"].to_numpy())
+    sensors["inputs_help"] = [gain is Gain.CLEAR for gain in Gain.at_each(sensors)]
     with_inputs = Losses.joined(result.with_inputs for result in results)
     calendar = Losses.joined(result.calendar for result in results)
     scope = target.scope
@@ -84,7 +85,7 @@ def run(spec: Infer, context: Context) -> Inference:
         comparison=comparison,
         p_value=with_inputs.p_smaller(calendar),
         test_days=len(calendar.by_day()),
-        positions=scope.stations[POSITION],
+        stations=scope.stations,
         predictor=predictor_of([*sources, target], scope.grid, [each.model for each in results]),
     )
 

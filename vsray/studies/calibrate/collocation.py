@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 from vsray.errors import UserError, listing, unknown
 from vsray.evaluation.eligibility import TO_JUDGE
 from vsray.evaluation.splits import time_cuts
-from vsray.methods.offset import clock_offset, moved
+from vsray.methods.offset import clock_offset
 from vsray.modelling.problem import Problem
-from vsray.network import geography
+from vsray.network import gaps, geography
 from vsray.network.clock import DAY, HOUR, format_duration
 from vsray.network.panel import Channel, Panel
 from vsray.specs import Calibrate
@@ -66,7 +66,7 @@ def collocate(offset: int | None, reference: Panel, *signals: Panel) -> Collocat
         most = min(_MOST_OFFSET // grid.step, _MOST_OFFSET_STEPS)
         early = slice(max(_test_row(unmoved) - most, 0))  # no offset moves these into the test
         offset = clock_offset(unmoved.inputs.values[early], unmoved.targets.values[early, 0], most)
-    problem = _overlap(inputs, Panel(grid, (target,), moved(reference.values, offset)))
+    problem = _overlap(inputs, Panel(grid, (target,), gaps.shifted(reference.values, offset)))
     if not TO_JUDGE.met_by(problem.targets).all():
         return (
             f"The overlap of {target.station} with its reference is too short: "

@@ -9,11 +9,9 @@ import pandas as pd
 
 from vsray import names
 from vsray.engine import tasks
-from vsray.errors import unknown
 from vsray.evaluation.choice import Losses, SimplestBest
 from vsray.evaluation.eligibility import TO_LEARN
 from vsray.evaluation.splitters import BlockedFolds
-from vsray.methods.generators import GENERATORS
 from vsray.modelling import synthesis
 from vsray.modelling.evaluation import Evaluation, evaluate
 from vsray.modelling.folds import FoldFit
@@ -23,7 +21,7 @@ from vsray.modelling.windowed import READERS, Windowed
 from vsray.network.clock import DAY, HOUR
 from vsray.results.calibration import CURVE_DAYS, LINEAR, NodeCalibration
 from vsray.specs import Calibrate
-from vsray.studies.settings import checked, converted, settings_of
+from vsray.studies.settings import check_settings, converted, prefixed, settings_of
 
 _RULE = SimplestBest(margin=0.05, metric="rmse", significant=True)
 _MOST_SYNTHETIC = 20_000  # windows
@@ -41,29 +39,19 @@ class Candidates:
     @classmethod
     def of(cls, spec: Calibrate, window: int) -> Self:
         given = {key: converted(value) for key, value in spec.settings.items()}
-        accepted: set[str] = set()
-
-        def settings(kind: Any, *prefixes: str) -> dict[str, Any]:
-            keys = {prefix + name: name for prefix in prefixes for name in settings_of(kind)}
-            accepted.update(keys)
-            return checked(kind, {name: given[key] for key, name in keys.items() if key in given})
-
-        generators = {
-            name: settings(names.load("generator", name, GENERATORS), f"{name}.")
-            for name in spec.augment
-            if name != "none"
-        }
+        generators = {name: prefixed(given, name) for name in spec.augment if name != "none"}
+        plain = calibrations(spec.model, window)
+        classes = {model.name: names.load("model", model.estimator, READERS) for model in plain}
+        check_settings(given.items(), classes, generators)
         models = []
-        for model in calibrations(spec.model, window):
-            kind = names.load("model", model.estimator, READERS)
-            model = replace(model, settings=model.settings | settings(kind, "", f"{model.name}."))
+        for model in plain:
+            shared = {key: given[key] for key in given if key in settings_of(classes[model.name])}
+            model = replace(model, settings=model.settings | shared | prefixed(given, model.name))
             if model.name == LINEAR or "none" in spec.augment:
                 models.append(model)
             if model.name != LINEAR or LINEAR in spec.model:
                 for name in generators:
                     models.append(replace(model, name=f"{model.name} with {name}", generator=name))
-        if unused := set(given) - accepted:
-            raise unknown("setting of these models and generators named", min(unused), accepted)
         return cls(spec, window, models, generators)
 
     @property

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from vsray.data.blocks import DistributedPanel
@@ -217,9 +216,7 @@ def estimate_group(
     model = site_model.intervals.around(fitted, nearest_km.to_numpy())
 
     estimates = model.predict(inputs)
-    width = estimates.upper - estimates.lower
-    if kind.circular:
-        width %= 360
-    return model, nearest_km.to_frame("nearest_km").assign(
-        mean=estimates.value.long_term_means(), half_width=np.mean(width, axis=0, dtype=float) / 2
-    )
+    table = nearest_km.to_frame("nearest_km")
+    table["mean"] = estimates.value.long_term_means()
+    table["half_width"] = estimates.width.mean(axis=0, dtype=float) / 2
+    return model, table

@@ -11,12 +11,11 @@ import numpy as np
 
 from vsray import names
 from vsray.engine.tuning import Dimension, Point, Range
-from vsray.errors import UserError, unknown
-from vsray.methods.generators import GENERATORS
+from vsray.errors import UserError
 from vsray.modelling.models import tunable
 from vsray.modelling.windowed import READERS
 from vsray.specs import Sweep
-from vsray.studies.settings import checked, converted, settings_of
+from vsray.studies.settings import check_settings, converted, prefixed, settings_of
 from vsray.studies.virtual_training_data import PHYSICAL
 
 NONE = "none"
@@ -70,7 +69,9 @@ class Space:
             for name in spec.models
         }
         given = {name: _dimension(name, values) for name, values in spec.space.items()}
-        _check(given, classes, [name for name in spec.augment if name != NONE])
+        values = [(name, value) for name in given for value in _ends(given[name])]
+        generators = [name for name in spec.augment if name != NONE]
+        check_settings(values, classes, generators, others=("window", "share"))
         networks = [name for name, kind in classes.items() if "epoch_rows" in settings_of(kind)]
         defaults = _NETWORK_DEFAULTS if networks and spec.search != "grid" else {}
         choices = dict(zip(_CHOICES, (spec.models, spec.train_from, spec.augment), strict=True))
@@ -100,8 +101,8 @@ class Space:
             generator=generator,
             share=0.0 if generator == NONE else point["share"],
             window=point["window"],
-            settings=plain | _prefixed(point, f"{model}."),
-            generator_settings=_prefixed(point, f"{generator}.") if generator != model else {},
+            settings=plain | prefixed(point, model),
+            generator_settings=prefixed(point, generator) if generator != model else {},
         )
 
     def points(self, search: str, count: int | None, seed: int) -> list[Point]:
@@ -141,26 +142,6 @@ class Space:
                 else:
                     point[name] = dimension[0 if is_first else random.integers(len(dimension))]
             yield point | dict(zip(_CHOICES, method, strict=True))
-
-
-def _prefixed(point: Point, prefix: str) -> dict[str, Any]:
-    return {name.removeprefix(prefix): point[name] for name in point if name.startswith(prefix)}
-
-
-def _check(given: dict[str, Dimension], models: dict[str, Any], generators: list[str]) -> None:
-    """Refuse a setting that no class has, and a value that its class does not allow."""
-    classes = {name: names.load("generator", name, GENERATORS) for name in generators} | models
-    owners: dict[str, list[Any]] = {"window": [], "share": []}
-    for name, kind in classes.items():
-        for setting in settings_of(kind):
-            owners[f"{name}.{setting}"] = [kind]
-            if name in models:
-                owners.setdefault(setting, []).append(kind)
-    for name, dimension in given.items():
-        if name not in owners:
-            raise unknown("setting of these models and generators named", name, owners)
-        for value, kind in product(_ends(dimension), owners[name]):
-            checked(kind, {name.rpartition(".")[2]: value})
 
 
 def _dimension(name: str, given: tuple[str, ...]) -> Dimension:

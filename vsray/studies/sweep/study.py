@@ -17,7 +17,6 @@ from vsray.evaluation.splitters import CrossValidation, LaterInTime
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.models import PERSISTENCE, candidates
 from vsray.network.clock import SECOND, format_duration, parse_duration
-from vsray.network.stations import POSITION
 from vsray.results.base import Subject
 from vsray.results.comparison import ModelComparison
 from vsray.results.sweep import SweepResult
@@ -105,7 +104,7 @@ def run(spec: Sweep, context: Context) -> SweepResult:
         criteria=plan.stored.criteria if plan else None,
         untrusted=plan.untrusted if plan else [],
         tensorboard=folder.logs.uri,
-        positions=scope.stations[POSITION],
+        stations=scope.stations,
         predictor=plan.renewed(predictor) if plan else predictor,
     )
 
