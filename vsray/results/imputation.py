@@ -26,12 +26,11 @@ _GAP_CLASSES = (1, 2, 4, 8, 24, 72, 336)  # the shortest gap of each, in steps
 _METRICS = ["mae", "rmse", "coverage", "width"]
 
 
-def cases(truth: Panel, gap_steps: Array, absent: Array) -> dict[str | int, Array]:
-    """Mark the hidden readings of each case that is scored. A number is a class of gap."""
+def cases(truth: Panel, gap_steps: Array, absent: Array) -> dict[str, Array]:
+    """Mark the cells of each case that is scored apart, among them each class of gap."""
     gap_class = _gap_class(gap_steps)
-    cells: dict[str | int, Array] = {n: gap_class == n for n in np.unique(gap_class[truth.mask])}
-    cells |= {OUTAGES: ~absent, ABSENCES: absent, WET: ~absent & (truth.values > 0)}
-    return {case: marked & truth.mask for case, marked in cells.items()}
+    by_length = {f"gap {number}": gap_class == number for number in range(len(_GAP_CLASSES))}
+    return by_length | {OUTAGES: ~absent, ABSENCES: absent, WET: ~absent & (truth.values > 0)}
 
 
 class Tested(NamedTuple):
@@ -40,7 +39,7 @@ class Tested(NamedTuple):
     scores: pd.DataFrame
     """A row for each `case`, `method` and `station`."""
     longest_outage: int
-    """In steps."""
+    """The longest gap that was tested, in steps, leaving absences aside."""
     excerpt: pd.DataFrame
 
 
@@ -93,21 +92,21 @@ class Imputation(Result):
     def scores(self) -> pd.DataFrame:
         """The scores by `case`, `method` and `station`, each over all the blocks of time."""
         keys = ["case", "method", "station"]
-        columns = ["mean", "bias", *_METRICS]
-        nothing = pd.DataFrame(columns=keys, dtype="str").assign(**dict.fromkeys(columns, 0.0))
-        blocks = pd.concat([test.scores for test in self.tests] or [nothing.assign(readings=0)])
-        blocks = blocks.set_index(keys).eval("rmse = rmse ** 2")
+        means = ["mean", "bias", *_METRICS]
+        nothing = pd.DataFrame(columns=[*keys, "readings", *means], dtype=int)
+        nothing = nothing.astype(dict.fromkeys(keys, "str"))
+        blocks = pd.concat([nothing, *(test.scores for test in self.tests)]).set_index(keys)
+        blocks["rmse"] **= 2
         readings = blocks["readings"].groupby(keys, sort=False).sum()
-        totals = blocks[columns].mul(blocks["readings"], axis=0).groupby(keys, sort=False).sum()
-        means = totals.div(readings, axis=0).eval("rmse = sqrt(rmse)")
-        return means.assign(readings=readings).reset_index()
+        totals = blocks[means].mul(blocks["readings"], axis=0).groupby(keys, sort=False).sum()
+        scores = totals.div(readings, axis=0)
+        return scores.assign(rmse=np.sqrt(scores["rmse"]), readings=readings).reset_index()
 
-    def by_station(self, case: str | int = OUTAGES) -> pd.DataFrame:
-        return self.scores.loc[
-            self.scores["case"] == case, ["method", "station", "readings", *_METRICS]
-        ]
+    def by_station(self, case: str = OUTAGES) -> pd.DataFrame:
+        scores = self.scores[self.scores["case"] == case]
+        return scores[["method", "station", "readings", *_METRICS]]
 
-    def overall(self, case: str | int = OUTAGES) -> pd.DataFrame:
+    def overall(self, case: str = OUTAGES) -> pd.DataFrame:
         """Return by method the count of `readings`, and each metric's mean over the stations."""
         grouped = self.by_station(case).groupby("method", sort=False)
         return grouped.agg({"readings": "sum"} | dict.fromkeys(_METRICS, "mean"))
@@ -134,7 +133,7 @@ class Imputation(Result):
         tables = []
         for number, steps in enumerate(_GAP_CLASSES):
             length = format_duration(steps * step)
-            table = self.overall(number).reset_index()
+            table = self.overall(f"gap {number}").reset_index()
             table.insert(1, "gap", f"from {length}" if number else length)
             tables.append(table.assign(filled=real[number]))
         return pd.concat(tables, ignore_index=True)

@@ -81,21 +81,25 @@ def test(choice: Choice, rows: slice, settings: GapSettings) -> Tested | None:
     estimates = {name: imputer.fill(inputs, rows) for name, imputer in choice.imputers.items()}
     estimates[CHOSEN] = estimates[choice.winner]
     scores = [
-        _scores(filled, truth, cells).assign(method=name, case=case)
+        _scores(estimates, truth.where(cells)).assign(case=case)
         for case, cells in cases(truth, gap_steps, absent).items()
-        for name, filled in estimates.items()
+        if truth.mask[cells].any()
     ]
     excerpt = _excerpt(known[rows], truth, estimates[CHOSEN], runs.length[rows])
     return Tested(pd.concat(scores), int(gap_steps[truth.mask & ~absent].max(initial=0)), excerpt)
 
 
-def _scores(filled: Estimates, truth: Panel, cells: Array) -> pd.DataFrame:
-    """Score the stations on the readings in some cells, which are few."""
-    rows = cells.any(axis=1)
-    truth = replace(truth, values=np.where(cells[rows], truth.values[rows], np.nan))
-    value = replace(truth, values=filled.value.values[rows])
-    filled = Estimates(value, filled.lower[rows], filled.upper[rows])
-    scores = metrics.score(value, truth)
+def _scores(estimates: dict[str, Estimates], truth: Panel) -> pd.DataFrame:
+    """Score each method at each station. Side by side and at few rows, that takes little time."""
+    rows = truth.mask.any(axis=1)
+    methods = np.repeat(list(estimates), len(truth.channels))
+    truth = Panel.joined([replace(truth, values=truth.values[rows])] * len(estimates))
+    filled = Estimates(
+        replace(truth, values=np.hstack([each.value.values[rows] for each in estimates.values()])),
+        np.hstack([each.lower[rows] for each in estimates.values()]),
+        np.hstack([each.upper[rows] for each in estimates.values()]),
+    )
+    scores = metrics.score(filled.value, truth).assign(method=methods)
     scores["coverage"] = metrics.coverage(filled, truth)
     scores["width"] = gaps.mean(np.where(truth.mask, filled.width, np.nan))
     return scores[scores["readings"] > 0].reset_index()
