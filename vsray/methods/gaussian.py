@@ -12,12 +12,12 @@ _EIGENVALUE_FLOOR = 0.005
 
 
 def shrunk(correlation: Array, overlap: Array) -> Array:
-    """Correlations drawn towards zero by how few readings they rest on. Unknown ones are zero."""
+    """Draw correlations towards zero by how few readings they rest on. Unknown ones are zero."""
     return gaps.filled(correlation) * (overlap / (overlap + _PRIOR_OVERLAP))
 
 
 def valid_correlation(correlation: Array, overlap: Array) -> Array:
-    """A positive definite matrix near to correlations that each come from a pair's shared rows.
+    """Return a positive definite matrix near to correlations from each pair's shared rows.
 
     Such correlations contradict each other, and conditioning on them then gives negative
     variances. Unknown ones become zero, doubtful ones shrink, and the eigenvalues are floored.
@@ -35,7 +35,7 @@ def valid_correlation(correlation: Array, overlap: Array) -> Array:
 
 
 def anomaly_correlation(left: Array, right: Array) -> tuple[Array, Array]:
-    """Correlation about zero over each pair's shared rows, and how many those are."""
+    """Return the correlation about zero over each pair's shared rows, and how many those are."""
     here = (~np.isnan(left)).astype(np.float32)
     there = (~np.isnan(right)).astype(np.float32)
     left = gaps.filled(left)
@@ -45,7 +45,7 @@ def anomaly_correlation(left: Array, right: Array) -> tuple[Array, Array]:
 
 
 def gap_patterns(missing: Array) -> Iterator[tuple[Array, Array]]:
-    """The rows that lack the same columns, and those columns, for each such set."""
+    """Yield each set of rows that lack the same columns, together with those columns."""
     rows = np.flatnonzero(missing.any(axis=1))
     if not len(rows):
         return
@@ -57,7 +57,7 @@ def gap_patterns(missing: Array) -> Iterator[tuple[Array, Array]]:
 
 
 def conditional_fill(anomalies: Array, precision: Array) -> Array:
-    """Each gap replaced by its expectation given the rest of its own row, and no other row."""
+    """Replace each gap by its expectation given the rest of its own row, and no other row."""
     complete = gaps.filled(anomalies)
     for rows, absent in gap_patterns(np.isnan(anomalies)):
         pull = precision[absent] @ complete[rows].T
@@ -66,7 +66,7 @@ def conditional_fill(anomalies: Array, precision: Array) -> Array:
 
 
 def lost_share(missing: Array, precision: Array, weights: Array) -> Array:
-    """The share of each target's explained variance that goes with the missing inputs.
+    """Return the share of each target's explained variance that goes with the missing inputs.
 
     `missing` is (steps, inputs), and `weights` (inputs, targets) regress the targets on the
     inputs. The result is (steps, targets): 0 with every input, 1 with none.
@@ -82,7 +82,7 @@ def _variance(precision: Array, weights: Array) -> Array:
 
 
 def best_predictors(among: Array, towards: Array, most: int, least_gain: float) -> list[int]:
-    """Forward selection of the inputs that explain most of some targets, the best first.
+    """Select, one by one, the inputs that explain most of some targets, the best first.
 
     `among` (inputs, inputs) and `towards` (inputs, targets) are correlations. It stops at `most`,
     or when the next input would explain less than `least_gain` of the targets' mean variance.

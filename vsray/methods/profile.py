@@ -28,13 +28,13 @@ def slots_per_day(step: int) -> int:
 
 
 def week_slots(grid: Grid) -> Array:
-    """Each row's slot of the local week, which starts on Monday."""
+    """Return each row's slot of the local week, which starts on Monday."""
     slots = slots_per_day(grid.step)
     return grid.weekday * slots + grid.calendar[1] * slots // DAY
 
 
 def weekly_profile(values: Array, grid: Grid, weekdays: bool = True) -> Array:
-    """The usual value in each of `week_slots`, shape (slots, channels), from gappy `values`.
+    """Return the usual value in each of `week_slots`, shape (slots, channels), despite gaps.
 
     A mean per slot would simply memorise a short record. So the profile is built in layers, from
     the shape of any day to the detail of each weekday, and each layer is shrunk by how well two
@@ -59,7 +59,7 @@ def weekly_profile(values: Array, grid: Grid, weekdays: bool = True) -> Array:
 
 
 def _layer(total: Array, count: Array, kind_of_day: Array, smoothing: float) -> Array:
-    """Shrunk mean residuals, shape (kinds of day, slots, channels)."""
+    """Return the shrunk mean residuals, shape (kinds of day, slots, channels)."""
     # Odd and even days of the fortnight: each weekday has one of each.
     member = np.zeros((2, kind_of_day.max() + 1, 14))
     member[np.arange(14) % 2, np.tile(kind_of_day, 2), np.arange(14)] = 1

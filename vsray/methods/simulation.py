@@ -55,7 +55,7 @@ class City:
 
     @classmethod
     def at(cls, latitude: Array, longitude: Array, months: Array, seed: int) -> Self:
-        """Every loop works in some of `months`."""
+        """Make a city with a loop at each position. Every loop works in some of `months`."""
         random = _random(seed)
         loops = len(latitude)
         km = 111.2 * np.column_stack([latitude, longitude * np.cos(np.radians(latitude.mean()))])
@@ -120,7 +120,7 @@ class City:
         return ((0.06 + bumps @ self.peaks) * holidays).astype(np.float32)
 
     def _red_noise(self, month: np.datetime64, key: int, count: int, memory: int) -> Array:
-        """Series of unit variance that forget over `memory` steps, shape (steps, count)."""
+        """Draw series of unit variance that forget over `memory` steps, shape (steps, count)."""
         kernel = np.exp(-np.arange(5 * memory) / memory, dtype=np.float32)
 
         def shocks(of: np.datetime64, last: int | None = None) -> Array:
@@ -135,8 +135,7 @@ class City:
 def _spells(
     random: np.random.Generator, shape: tuple[int, int], rate: float, length: float, least: int = 1
 ) -> Array:
-    """A mask of spells that begin `rate` times a month at each loop, and last about `length`
-    steps."""
+    """Mark spells that begin `rate` times a month at each loop, and last about `length` steps."""
     mask = np.zeros(shape, bool)
     for loop in random.integers(0, shape[1], random.poisson(rate * shape[1])):
         start = random.integers(shape[0])

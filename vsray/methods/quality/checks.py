@@ -85,7 +85,7 @@ class Screen:
         return events
 
     def confirming(self, events: Sequence[tuple[Period, Events]], live: bool = False) -> Self:
-        """The screen that spares what a whole network's `events` confirm.
+        """Return the screen that spares what a whole network's `events` confirm.
 
         `live` says that they came from `known` baselines.
         """
@@ -110,7 +110,7 @@ class Screen:
     def _epochs(
         self, readings: Readings, known: Mapping[str, QualityBaseline] | None
     ) -> Iterator[tuple[Period, Mapping[str, QualityBaseline] | None]]:
-        """Each period, with the baselines known at its start, if the checks are causal."""
+        """Yield each period, with the baselines known at its start, if the checks are causal."""
         if not self.renewals:
             yield Period(), known
             return
@@ -121,7 +121,7 @@ class Screen:
     def _series(
         self, readings: Readings, stop: int, known: Mapping[str, QualityBaseline] | None
     ) -> Iterator[tuple[str, Array, Series]]:
-        """Each station to check, and the rows and the series of its valid readings up to `stop`."""
+        """Yield each station to check, with the rows and series of its valid readings to `stop`."""
         kind = variable(readings.variable)
         by_hand = _by_station(self.by_hand)
         valid = (self._stored_reasons(readings) < INVALID) & (readings.time < stop)
@@ -137,7 +137,7 @@ class Screen:
     def _checked(
         self, series: Series, baseline: QualityBaseline, cross_checked: Sequence[Stretch]
     ) -> Array:
-        """The highest reason that the checks give each reading."""
+        """Return the highest reason that the checks give each reading."""
         real = np.zeros(len(series.time), bool)
         for stretch in cross_checked:
             real[stretch.rows(series.time)] |= stretch.reason == Reason.NONE
@@ -150,7 +150,7 @@ class Screen:
 
 
 def _manual_reasons(by_hand: Sequence[Stretch], time: Array) -> Array:
-    """The reason that was last set by hand for each of a station's instants, or else -1."""
+    """Return the reason that was last set by hand for each of a station's instants, or else -1."""
     reasons = np.full(len(time), -1)
     for stretch in by_hand:
         reasons[stretch.rows(time)] = stretch.reason

@@ -57,7 +57,7 @@ class Events:
 
 
 def _spells(time: Array, mask: Array) -> Array:
-    """Where `mask` holds. A reading stands until the next one, and for a day at most."""
+    """Return the spells in which `mask` holds. A reading stands until the next, a day at most."""
     if not mask.any():
         return np.empty((0, 2), np.int64)
     continues = mask[:-1] & mask[1:] & (np.diff(time) <= stuck.LONG)
@@ -70,13 +70,13 @@ def _spells(time: Array, mask: Array) -> Array:
 
 
 def _count_at(spells: Array, instants: Array) -> Array:
-    """How many of the spells hold each instant."""
+    """Count the spells that hold each instant."""
     begun, ended = (np.searchsorted(np.sort(ends), instants, "right") for ends in spells.T)
     return begun - ended
 
 
 def confirmed(network: Sequence[Events], causal: bool) -> list[Stretch]:
-    """The stretches that are real although the station's own checks may doubt them.
+    """Return the stretches that are real although the station's own checks may doubt them.
 
     If `causal`, nothing is confirmed by a later reading.
     """
@@ -87,7 +87,7 @@ def confirmed(network: Sequence[Events], causal: bool) -> list[Stretch]:
 
 
 def _episodes(network: Sequence[Events], running: Array, causal: bool) -> Iterator[Stretch]:
-    """Peaks at a time when more stations are comparably high than chance would have it.
+    """Yield the peaks at a time when more stations are comparably high than chance would have it.
 
     Equal values count once, and not at all if they equal the peak: they are a feed's placeholder.
     """
@@ -114,7 +114,7 @@ def _episodes(network: Sequence[Events], running: Array, causal: bool) -> Iterat
 
 
 def _closures(network: Sequence[Events], running: Array, causal: bool) -> Iterator[Stretch]:
-    """Zeros that begin within a day of each other, and last while hardly any station runs.
+    """Yield zeros that begin within a day of each other, and last while hardly any station runs.
 
     Sensors that died earlier have no say, and one that stays at zero afterwards is dead from then.
     """

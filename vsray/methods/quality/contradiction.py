@@ -16,7 +16,7 @@ _LOW_TAIL = 1.5  # small counts repeat, and are zero, more often than a normal d
 
 
 def _run_totals(values: Array, amounts: Array) -> Array:
-    """The sum of `amounts` since one sensor's value last changed. A gap does not end a run."""
+    """Sum the `amounts` since one sensor's value last changed. A gap does not end a run."""
     changes = np.zeros(len(values), bool)
     present = np.flatnonzero(~np.isnan(values))
     changes[present[1:]] = np.diff(values[present]) != 0
@@ -26,7 +26,7 @@ def _run_totals(values: Array, amounts: Array) -> Array:
 
 
 def repeating(values: Array) -> Array:
-    """Where one sensor has read the same value three times in a row."""
+    """Mark where one sensor has read the same value three times in a row."""
     present = ~np.isnan(values)
     return present & (_run_totals(values, present) >= _REPEATS)
 
@@ -34,7 +34,7 @@ def repeating(values: Array) -> Array:
 def surprise(
     anomalies: Array, usual: Array, precision: Array, still: Array, counts: Array
 ) -> Array:
-    """How far each `still` cell is from what the moving sensors imply, in standard deviations.
+    """Return how many standard deviations each `still` cell is from what the moving ones imply.
 
     `anomalies` are departures from the profile `usual`. Both are in units of the anomalies' spread,
     and `precision` is their inverse correlation. With no sensor moving, the profile is expected.
@@ -57,7 +57,7 @@ def surprise(
 
 
 def contradicted(values: Array, surprises: Array) -> Array:
-    """One sensor's readings from where a run of equal values has been too surprising, to its end.
+    """Mark one sensor's run of equal values, from where it has been too surprising to its end.
 
     The evidence is the run's sum of squared `surprises`, less what is tolerated. One zero can be
     enough. Another value may repeat by chance, and must surprise at least twice.

@@ -20,7 +20,7 @@ _DISTINCT_IN_A_COPY = 8
 
 
 def likeness(left: Array, right: Array) -> Array:
-    """How alike two sets of stations move from step to step, which a shift in level leaves alone.
+    """Return how alike two sets of stations move from step to step, whatever their levels.
 
     A station's neighbours are those most like it, so no positions are needed.
     """
@@ -34,9 +34,9 @@ def likeness(left: Array, right: Array) -> Array:
 
 
 def expected(series: Array, neighbours: Array) -> Array:
-    """What the neighbours, each brought to the station's own level and spread, say it should read.
+    """Return what a station should read, by its neighbours, at steps where at least two report.
 
-    Their median, at the steps where at least two report.
+    That is their median, once each is brought to the station's own level and spread.
     """
     shared = ~np.isnan(neighbours) & ~np.isnan(series)[:, None]
     low, middle, high = gaps.quantiles(np.where(shared, series[:, None], np.nan), [0.1, 0.5, 0.9])
@@ -54,7 +54,7 @@ def _interdecile_range(values: Array) -> float:
 
 
 def disagreement(series: Array, expectation: Array) -> Finding:
-    """Off by four times its usual largest error, and by a third of its whole range at least."""
+    """Find readings that are off by four times the usual largest error and a third of the range."""
     error = np.abs(series - expectation)
     if np.count_nonzero(~np.isnan(error)) < _FEWEST_STEPS:
         return Finding(np.zeros(len(series), bool), Reason.NEIGHBOURS)
@@ -63,7 +63,7 @@ def disagreement(series: Array, expectation: Array) -> Finding:
 
 
 def level_shift(series: Array, expectation: Array, day: Array) -> Finding:
-    """Stretches that an abrupt, lasting change sets apart from the station's longest level.
+    """Find stretches that an abrupt, lasting change sets apart from the station's longest level.
 
     A season or a lockdown moves the neighbours too, and is no shift.
     """
@@ -83,7 +83,7 @@ def level_shift(series: Array, expectation: Array, day: Array) -> Finding:
 
 
 def _changes(offsets: Array, least: float) -> list[int]:
-    """The days on which a fortnight's median differs from the one before by over `least`."""
+    """Return the days on which a fortnight's median differs from the one before by over `least`."""
     windows = np.lib.stride_tricks.sliding_window_view(offsets, _SHIFT_DAYS)
     medians = np.median(windows, axis=1)
     means = windows.mean(axis=1)
@@ -98,7 +98,7 @@ def _changes(offsets: Array, least: float) -> list[int]:
 
 
 def fingerprints(values: Array, stretch: Array) -> Array:
-    """A hash of each station's values in each stretch of rows, shape (stretches, stations).
+    """Hash each station's values in each stretch of rows, shape (stretches, stations).
 
     It is 0 where they vary too little for a match to mean anything, as in a dry or calm day.
     """
@@ -113,7 +113,7 @@ def fingerprints(values: Array, stretch: Array) -> Array:
 
 
 def copies(hashes: Array) -> Finding:
-    """Stretches in which a station reads exactly what another does. Either may be the copy."""
+    """Find stretches in which a station reads exactly what another does. Either may be the copy."""
     order = np.argsort(hashes, axis=1)
     ordered = np.take_along_axis(hashes, order, axis=1)
     same = np.pad(ordered[:, 1:] == ordered[:, :-1], ((0, 0), (1, 1)))

@@ -19,7 +19,7 @@ _ANOMALY_SCORE = 0.5
 def isolation_forest(
     series: Series, baseline: QualityBaseline, reason: Reason = Reason.ISOLATED
 ) -> Finding:
-    """Values that random splits isolate sooner than the average one."""
+    """Find the values that random splits isolate sooner than the average one."""
     from sklearn.ensemble import IsolationForest
 
     forest = IsolationForest(random_state=0).fit(series.value[:, None])

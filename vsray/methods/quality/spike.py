@@ -20,7 +20,7 @@ _OVER_BUSY_DAYS = 10
 
 
 def surrounding(series: Series) -> Array:
-    """The median of the readings around each one; in a causal series, of those up to it."""
+    """Return the median of the readings around each one, or if causal of those up to it."""
     if series.causal:
         return median_filter(series.value, WINDOW, mode="nearest", origin=WINDOW // 2)
     return median_filter(series.value, WINDOW, mode="mirror")
@@ -50,14 +50,14 @@ def median_and_ceiling(series: Series) -> tuple[float, float]:
 
 
 def _maxima(series: Series, length: int) -> tuple[Array, Array]:
-    """The number of each interval of this length that has readings, and the highest of them."""
+    """Return the number of each interval of this length that has readings, and their highest."""
     interval = series.time // length
     starts = np.flatnonzero(np.diff(interval, prepend=interval[0] - 1))
     return interval[starts], np.maximum.reduceat(series.value, starts)
 
 
 def _reached(peaks: Array, share: float) -> float:
-    """The level that this share of the peaks reach, and three of them, or both if there are two."""
+    """Return the level that this share of the peaks reach, and three of them or both of two."""
     if len(peaks) < 2:
         return -np.inf
     count = min(max(_FEWEST_RECURRENCES, round(share * len(peaks))), len(peaks))
@@ -65,7 +65,7 @@ def _reached(peaks: Array, share: float) -> float:
 
 
 def _recurring(series: Series, cycle: int) -> float:
-    """The highest level that the station regularly reaches at one hour of the day or the week."""
+    """Return the highest level that the station regularly reaches at one hour of a day or week."""
     hours, peaks = _maxima(series, HOUR)
     phase = hours % (cycle // HOUR)
     return max(_reached(peaks[phase == hour], _REGULAR) for hour in np.unique(phase))
@@ -80,7 +80,7 @@ def _lone_above(series: Series, baseline: QualityBaseline, ceiling: float) -> Ar
 
 
 def spike(series: Series, baseline: QualityBaseline) -> Finding:
-    """Above the ceiling, and over twice as far above the median as the readings around it.
+    """Find readings above the ceiling, and over twice as far above the median as those around.
 
     A plume or a firework can do that to a pollutant, which must go twice as high again.
     """
@@ -89,5 +89,5 @@ def spike(series: Series, baseline: QualityBaseline) -> Finding:
 
 
 def peak(series: Series, baseline: QualityBaseline) -> Finding:
-    """Like a spike, but within a pollutant's allowance."""
+    """Find readings that are like a spike, but within a pollutant's allowance."""
     return Finding(_lone_above(series, baseline, baseline.ceiling), Reason.PEAK)

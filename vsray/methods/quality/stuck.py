@@ -16,7 +16,7 @@ _NEARLY_ALL = 0.8
 
 
 def _in_long_run(series: Series, duration: int = LONG) -> Array:
-    """Readings in a run of equal values that is long; in a causal series, long already."""
+    """Mark the readings in a run of equal values that is long, or if causal is long already."""
     starts = np.append(True, np.diff(series.value) != 0)
     first = np.flatnonzero(starts)
     last = np.append(first[1:], len(starts)) - 1
@@ -47,7 +47,7 @@ def can_close(kind: Variable) -> bool:
 
 
 def idle(series: Series) -> Array:
-    """Zeros that may be a closure: a day of them, or in a causal series half a day so far.
+    """Mark zeros that may be a closure: a day of them, or in a causal series half a day so far.
 
     Stations fall quiet hours apart, and the last must bear out the first before that one is `dead`.
     """
@@ -69,7 +69,7 @@ def may_rest(kind: Variable, values: Array) -> Array:
 
 
 def dead(series: Series, baseline: QualityBaseline) -> Finding:
-    """A day or more at one value, from a lively sensor.
+    """Find a day or more at one value, from a lively sensor.
 
     That spares dry weeks, fog, clear skies, clean air, empty streets and weekly closures.
     """
@@ -81,7 +81,7 @@ def dead(series: Series, baseline: QualityBaseline) -> Finding:
 
 
 def unchanging(series: Series, baseline: QualityBaseline) -> Finding:
-    """A week at one value, from a sensor that often repeats itself. Its lowest value is spared."""
+    """Find a week at one value other than its lowest, from a sensor that often repeats itself."""
     if baseline.lively or series.causal:
         return Finding(np.zeros(len(series.value), bool), Reason.UNCHANGING)
     resting = may_rest(series.kind, series.value) | (series.value == series.value.min())
@@ -89,7 +89,7 @@ def unchanging(series: Series, baseline: QualityBaseline) -> Finding:
 
 
 def constant(series: Series, baseline: QualityBaseline) -> Finding:
-    """One value throughout. It stays in use, since nothing shows that the sensor should vary."""
+    """Find one value throughout. It stays in use, as nothing shows that the sensor should vary."""
     same = len(series.value) >= _FEWEST_READINGS and np.ptp(series.value) == 0
     odd = same and not may_rest(series.kind, series.value[:1])[0] and not series.causal
     return Finding(np.full(len(series.value), odd), Reason.CONSTANT)

@@ -14,7 +14,7 @@ _FEWEST_READINGS = 8
 
 
 def _season(series: Series, baseline: QualityBaseline) -> Array:
-    """The median of the month around each reading; in a causal series, of the two days up to it."""
+    """Return the median of the month around each reading, or if causal of the two days up to it."""
     readings = pd.Series(series.value, series.time.astype("datetime64[us]"))
     if series.causal:
         recent = readings.rolling(_RECENT, min_periods=_FEWEST_READINGS).median()
@@ -27,7 +27,7 @@ def _season(series: Series, baseline: QualityBaseline) -> Array:
 
 
 def swing(series: Series, baseline: QualityBaseline) -> Finding:
-    """Further from the season's level than the catalogue's `swing`: -55 °C in a Madrid May.
+    """Find readings over the variable's `swing` from the season's level: -55 °C in a Madrid May.
 
     The readings on the way there and back are means of good and bad minutes, and go too.
     """
