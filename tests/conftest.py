@@ -25,7 +25,7 @@ os.environ.update(RAY_worker_niceness="0")  # or Ray's workers would starve besi
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that neither core waits for the other at the end."""
-    longest = {"test_sweep.py", "test_cluster.py", "test_embedded.py", "test_same_results.py"}
+    longest = {"test_cluster.py", "test_embedded.py", "test_same_results.py", "test_parallel.py"}
     items.sort(key=lambda item: item.path.name not in longest)
 
 
