@@ -14,7 +14,6 @@ from vsray.methods.imputers.simple import interpolated
 from vsray.methods.profile import week_slots
 from vsray.modelling.features import Scaler
 from vsray.modelling.problem import Problem, Synthetic
-from vsray.modelling.windows import WindowSpec
 from vsray.network import Array
 from vsray.network.panel import Panel
 
@@ -89,19 +88,14 @@ def _flattened(windows: Array) -> Array:
 
 
 def for_problem(
-    problem: Problem,
-    spec: WindowSpec,
-    generator: str,
-    settings: dict[str, Any],
-    count: int,
-    seed: int,
+    problem: Problem, window: int, generator: str, settings: dict[str, Any], count: int, seed: int
 ) -> Synthetic:
     """Generate windows of that length, from the steps at which the targets have readings."""
     targets = problem.targets
-    if spec.forecasts:
+    if problem.horizon:  # a forecaster reads each station alone
         panels = [targets.take([channel]) for channel in targets.channels]
     else:
         known = np.asarray(targets.mask.any(axis=1, keepdims=True))
         panels = [Panel.joined([problem.inputs.where(known), targets])]
-    real = RealWindows.of(panels, spec.window + problem.horizon, seed)
+    real = RealWindows.of(panels, window + problem.horizon, seed)
     return real.synthesised(generator, settings, count, seed)

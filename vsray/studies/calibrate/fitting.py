@@ -61,7 +61,7 @@ class Candidates:
 
     def with_synthetic(self, problem: Problem) -> Problem:
         """Fit each generator that a model needs to a fold's readings, and add its windows."""
-        longest = max((model.window_spec for model in self.models), key=lambda spec: spec.window)
+        longest = max(model.window_spec.window for model in self.models)
         count = min(int(problem.targets.mask.sum()), _MOST_SYNTHETIC)
         synthetic = {
             name: synthesis.for_problem(problem, longest, name, settings, count, self.spec.seed)

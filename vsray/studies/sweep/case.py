@@ -18,7 +18,6 @@ from vsray.modelling.evaluation import Evaluation, evaluate
 from vsray.modelling.models import tunable
 from vsray.modelling.problem import Problem, Synthetic
 from vsray.modelling.protocols import Fitted, Model, SingleModel
-from vsray.modelling.windows import WindowSpec
 from vsray.network.panel import Panel
 from vsray.store import cache
 from vsray.studies.sweep.groups import Group
@@ -133,21 +132,13 @@ class TrialModel(SingleModel):
         case = self.case
         file = case.scratch / f"{key}.safetensors"
         if (content := cache.recall(file)) is None:
-            spec = WindowSpec(
-                case.longest_window, "sequence", "last" if case.horizon else "profile"
-            )
             count = _SYNTHETIC if case.horizon else _SYNTHETIC // 5
+            generator = self.config.generator
+            settings = self.config.generator_settings
             windows = synthesis.for_problem(
-                problem,
-                spec,
-                self.config.generator,
-                self.config.generator_settings,
-                count,
-                case.seed,
+                problem, case.longest_window, generator, settings, count, case.seed
             )
-            arrays = {
-                name: np.ascontiguousarray(array) for name, array in windows._asdict().items()
-            }
+            arrays = dict(zip(windows._fields, map(np.ascontiguousarray, windows), strict=True))
             content = safetensors.numpy.save(arrays)
             cache.remember(file, content)
         return Synthetic(**safetensors.numpy.load(content))
