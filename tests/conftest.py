@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -21,6 +22,8 @@ for name in [name for name in os.environ if name.startswith(("RAY_", "VSRAY_", "
 os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "RAY_USAGE_STATS_ENABLED": "0"}
 os.environ["VSRAY_ENGINE"] = "inline"
 os.environ.update(RAY_worker_niceness="0")  # or Ray's workers would starve beside other tests
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every new process would compile vsray again
+gc.set_threshold(50_000)  # a full collection walks all of torch, Ray and pandas
 
 
 def pytest_collection_modifyitems(items):
@@ -40,6 +43,14 @@ def _one_ray_session():
 def _one_thread():
     """Methods run as they do in a task. More threads would spin while they wait for a core."""
     with worker.working(b"", gpu=False):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_waiting_for_the_disk():
+    """No test outlives a power cut. The one that checks what is synced has a spy of its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda descriptor: None)
         yield
 
 

@@ -21,13 +21,17 @@ ORDER = pathlib.Path({order!r})
 
 
 class Model:
-    """Ridge. The first fit that finds an order carries it out."""
+    """Ridge. A fit that finds orders carries out the first, and leaves the rest to others."""
 
     def fit(self, features, targets, seed):
         try:
-            order = ORDER.replace(ORDER.with_suffix(".taken")).read_text()
+            orders = ORDER.replace(ORDER.with_suffix(".taken")).read_text()
         except FileNotFoundError:
-            order = ""
+            orders = ""
+        order, _, rest = orders.partition(" ")
+        if rest:
+            ORDER.with_suffix(".rest").write_text(rest)
+            ORDER.with_suffix(".rest").replace(ORDER)
         if order == "stall":
             time.sleep(300)
         if order == "node":
@@ -39,6 +43,7 @@ class Model:
     def predict(self, state, features):
         return Ridge().predict(state, features)
 '''
+INGEST = ("ingest", "town", "town.csv", "--variable", "traffic_flow")
 SELECT = ("select", "town", "--variable", "traffic_flow", "--keep", "3", "--model", "trouble:Model")
 
 

@@ -1,5 +1,6 @@
 """Several real Ray nodes on loopback, with token authentication, and an S3 server beside them."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,8 @@ import pandas as pd
 import pytest
 from moto.server import ThreadedMotoServer
 
-from tests.engine.processes import SELECT, Desk, until, without_session
+from tests.engine.processes import INGEST, SELECT, Desk, until, without_session
+from vsray import locations
 
 pytestmark = pytest.mark.ray
 
@@ -38,13 +40,14 @@ def aws():
 
 @pytest.fixture(scope="module")
 def settings(tmp_path_factory, aws):
-    """A head and three workers."""
+    """A head and two workers."""
     file = tmp_path_factory.mktemp("cluster") / "cluster.env"
     script = Path(__file__).parents[2] / "cluster/local.py"
     own = without_session()
     own["VSRAY_ENGINE"] = "auto"  # with which even the smallest job must use the cluster
+    own["RAY_health_check_period_ms"] = "200"  # so that a dead node is missed after 1 s, not 15
     cluster = subprocess.Popen(
-        [sys.executable, script, "--nodes", "4", "--port", "0", "--settings", file], env=own | aws
+        [sys.executable, script, "--nodes", "3", "--port", "0", "--settings", file], env=own | aws
     )
     try:
         until(lambda: file.exists() or cluster.poll() is not None, 180)
@@ -64,28 +67,39 @@ def desk(tmp_path, settings):
     return Desk(tmp_path, VSRAY_ENGINE="auto", **settings)
 
 
+@pytest.fixture
+def client(desk, aws, cli, monkeypatch):
+    """The command line at that desk, but in this process, where it need not import vsray again."""
+    monkeypatch.chdir(desk.folder)
+    monkeypatch.syspath_prepend(desk.folder)
+    monkeypatch.setenv("VSRAY_ENGINE", "inline")
+    for name in (*aws, "RAY_AUTH_TOKEN", "VSRAY_STORE"):
+        monkeypatch.setenv(name, desk.environment[name])
+    monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
+    locations._s3.cache_clear()
+    yield lambda *arguments: cli(*arguments, "--json")
+    locations._s3.cache_clear()
+
+
 def submit(desk, *options):
     return "submit", "job.yaml", "--address", desk.environment["VSRAY_CLUSTER"], *options
 
 
-def test_a_job_with_its_files_and_code_into_a_relative_store(desk):
+def test_a_job_with_its_files_and_code_into_a_relative_store_until_a_step_fails(desk, client):
+    failing = "  - select: {dataset: town, variable: traffic_flow, keep: 30}\n"
+    (desk.folder / "job.yaml").write_text(JOB + failing)
     status, out, err = desk.attempt(
         *submit(desk, "--store", "here"), RAY_ADDRESS="http://127.0.0.1:9"
     )
-    assert status == 0, err
-    assert "Step 2 of 3" in err
+    assert status == 2, err
+    assert "Step 2 of 4" in err
+    assert "Step 4 (select): Cannot keep 30 of 9" in err
     assert len(pd.read_csv(desk.folder / "estimates.csv")) == 6 * 28 * 24
-    assert len(desk.run("show", "plan", "--store", "here")["kept"]) == 3
+    assert len(client("show", "plan", "--store", "here").json["kept"]) == 3
     assert desk.environment["RAY_AUTH_TOKEN"] not in out + err
 
-    (desk.folder / "job.yaml").write_text(
-        JOB.replace("keep: 3", "keep: 30").replace("plan", "other")
-    )
-    status, _, err = desk.attempt(*submit(desk, "--store", "here"))
-    assert (status, "Cannot keep 30 of 9" in err) == (2, True)
 
-
-def test_a_store_and_inputs_on_s3(desk, aws):
+def test_a_store_and_inputs_on_s3(desk, client, aws):
     keys = {
         "aws_access_key_id": "testing",
         "aws_secret_access_key": SECRET,
@@ -96,43 +110,45 @@ def test_a_store_and_inputs_on_s3(desk, aws):
     s3.upload_file(str(desk.folder / "town.csv"), "city", "raw/town.csv")
     (desk.folder / "job.yaml").write_text(JOB.replace("to*.csv", "'s3://city/raw/*.csv'"))
     store = ("--store", "s3://city/store")
-    status, out, err = desk.attempt(*submit(desk, *store))
-    assert status == 0, err
+    reply = client(*submit(desk, *store))
+    assert reply.json["status"] == "SUCCEEDED"
     assert (desk.folder / "estimates.csv").exists()
-    assert desk.run("sql", "SELECT count(*) AS n FROM readings", *store)["rows"] == [
-        {"n": 9 * 28 * 24}
-    ]
-    desk.run("show", "plan", "-o", "copy", *store)
+    counted = client("sql", "SELECT count(*) AS n FROM readings", *store)
+    assert counted.json["rows"] == [{"n": 9 * 28 * 24}]
+    client("show", "plan", "-o", "copy", *store)
     assert (desk.folder / "copy/report.html").stat().st_size > 10**6
     for entry in s3.list_objects_v2(Bucket="city")["Contents"]:
         assert SECRET.encode() not in s3.get_object(Bucket="city", Key=entry["Key"])["Body"].read()
-    assert SECRET not in out + err
-    assert desk.run("clean", "plan", *store)["folders"] == []
-    assert desk.run("runs", *store)["runs"] == []
-    assert desk.attempt("ingest", "town", "town.csv", "--store", "s3://absent/store")[0] == 2
+    assert SECRET not in reply.out + reply.err
+    assert client("clean", "plan", *store).json["folders"] == []
+    assert client("runs", *store).json["runs"] == []
+    assert client("ingest", "town", "town.csv", "--store", "s3://absent/store").status == 2
 
 
-def test_a_job_can_be_left_watched_and_stopped(desk):
+def test_a_job_can_be_left_watched_and_stopped(desk, client):
+    client(*INGEST)
+    (desk.folder / "job.yaml").write_text(re.sub(".*- ingest.*", "", JOB))
     desk.order.write_text("stall")
-    job = desk.run(*submit(desk, "--no-wait"))["job"]
+    job = client(*submit(desk, "--no-wait")).json["job"]
     until(desk.order.with_suffix(".taken").exists)
     where = (job, "--address", desk.environment["VSRAY_CLUSTER"])
-    assert desk.run("job", "status", *where)["status"] == "RUNNING"
-    assert "Step 2 of 3" in desk.run("job", "logs", *where)["logs"]
-    assert desk.run("job", "stop", *where)["status"] == "STOPPED"
-    assert desk.run("runs")["runs"] == []
+    assert client("job", "status", *where).json["status"] == "RUNNING"
+    assert "Step 1 of 2" in client("job", "logs", *where).json["logs"]
+    assert client("job", "stop", *where).json["status"] == "STOPPED"
+    assert client("runs").json["runs"] == []
 
 
-@pytest.mark.parametrize(
-    ("options", "environment", "message"),
-    [
-        ((), {"RAY_AUTH_TOKEN": "wrong"}, "refused the token"),
-        (("--cpus", 64, "--timeout", "2s"), {}, "the cluster has 3 CPUs"),
-    ],
-)
-def test_what_cannot_work_is_an_error_and_no_hang(desk, options, environment, message):
-    status, _, err = desk.attempt(*submit(desk, *options), **environment)
-    assert (status, message in err) == (2, True), err
+def test_a_wrong_token_is_an_error(desk, client, monkeypatch):
+    monkeypatch.setenv("RAY_AUTH_TOKEN", "wrong")
+    reply = client(*submit(desk))
+    assert reply.status == 2
+    assert "refused the token" in reply.err
+
+
+def test_cpus_that_never_come_are_an_error_and_no_hang(desk, client):
+    reply = client(*submit(desk, "--cpus", 64, "--timeout", "1s"))
+    assert reply.status == 2
+    assert "the cluster has 2 CPUs" in reply.err
 
 
 def test_a_store_that_only_the_client_sees_stops_the_job(desk):
@@ -147,25 +163,19 @@ def test_a_store_that_only_the_client_sees_stops_the_job(desk):
     assert not list((desk.folder / "store").iterdir())
 
 
-def test_an_absent_cluster_is_an_error(desk):
-    assert (
-        "No Ray cluster answers"
-        in desk.attempt("submit", "job.yaml", "--address", "http://127.0.0.1:9")[2]
-    )
-    assert (
-        "Cannot attach" in desk.attempt("ingest", "town", "town.csv", RAY_ADDRESS="127.0.0.1:9")[2]
-    )
+def test_an_absent_cluster_is_an_error(desk, client):
+    reply = client("submit", "job.yaml", "--address", "http://127.0.0.1:9")
+    assert "No Ray cluster answers" in reply.err
+    _, _, err = desk.attempt(*INGEST, RAY_ADDRESS="127.0.0.1:9")
+    assert "Cannot attach" in err
 
 
-def test_a_lost_worker_and_a_lost_node_change_nothing(desk):
+def test_a_lost_worker_and_a_lost_node_change_nothing(desk, client):
     """Last, since it costs the cluster a node."""
-    desk.environment["RAY_ADDRESS"] = desk.environment["VSRAY_HEAD"]
-    desk.run("ingest", "town", "town.csv", "--variable", "traffic_flow", VSRAY_ENGINE="inline")
-    calm = desk.run(*SELECT, "--name", "calm", VSRAY_ENGINE="inline")
-    for fault in ("worker", "node"):
-        desk.order.write_text(fault)
-        shaken = desk.run(*SELECT, "--name", fault)
-        assert not desk.order.exists()
-        assert [shaken[key] for key in ("kept", "mae", "coverage")] == [
-            calm[key] for key in ("kept", "mae", "coverage")
-        ]
+    client(*INGEST)
+    calm = client(*SELECT, "--name", "calm").json
+    desk.order.write_text("worker node")
+    shaken = desk.run(*SELECT, "--name", "shaken", RAY_ADDRESS=desk.environment["VSRAY_HEAD"])
+    assert desk.order.with_suffix(".taken").read_text() == "node"
+    for key in ("kept", "mae", "coverage"):
+        assert shaken[key] == calm[key]

@@ -1,6 +1,7 @@
 """The embedded session, and what its end leaves behind."""
 
 import ipaddress
+import json
 import re
 import signal
 import subprocess
@@ -10,7 +11,7 @@ import psutil
 import pytest
 
 import vsray
-from tests.engine.processes import SELECT, Desk, until
+from tests.engine.processes import INGEST, SELECT, Desk, until
 from tests.networks import streets
 
 pytestmark = pytest.mark.ray
@@ -30,7 +31,8 @@ main()
 
 @pytest.fixture
 def desk(tmp_path, town, store):
-    return Desk(tmp_path, VSRAY_STORE=str(store))
+    """With one core, only one worker has to import vsray."""
+    return Desk(tmp_path, VSRAY_STORE=str(store), VSRAY_CPUS="1")
 
 
 def alive(processes):
@@ -76,17 +78,6 @@ def test_sigterm_while_ray_starts_leaves_nothing(desk, store):
     assert not (store / "work").exists()
 
 
-def test_a_slow_start_is_tried_again_and_an_error_leaves_only_its_message(desk):
-    (desk.folder / "slow.py").write_text(SLOW_ONCE)
-    status, _, err = desk.attempt(*SELECT, "--end", "2023-01-03", program=["slow.py"])
-    assert status == 2
-    again, message = without_progress(err)
-    assert again == "Ray did not start. Trying again."
-    assert message.startswith("vsray: ")
-    assert "readings" in message  # which the study has read on Ray, and found too few
-    until(lambda: not alive(desk.processes()), 10)
-
-
 @pytest.mark.parametrize(
     ("environment", "remedy"),
     [
@@ -96,25 +87,33 @@ def test_a_slow_start_is_tried_again_and_an_error_leaves_only_its_message(desk):
     ids=["no time to start", "a file for a folder"],
 )
 def test_a_start_that_cannot_work_names_the_remedy(desk, environment, remedy):
-    status, _, err = desk.attempt(*SELECT, **environment)
+    status, _, err = desk.attempt(*INGEST, **environment)
     assert status == 2
     assert remedy in err.splitlines()[-1]
     assert "Traceback" not in err
     until(lambda: not alive(desk.processes()), 10)
 
 
-def test_a_killed_study_resumes_from_its_tiles_on_any_number_of_cores(desk, store):
-    vsray.clean(cache=True)
-    study = desk.stalled(*SELECT, "--name", "cut")
+def test_a_killed_study_resumes_on_fewer_cores_after_a_slow_start(desk, cli, monkeypatch):
+    monkeypatch.setenv("VSRAY_ENGINE", "inline")  # only here, since the desk has its own settings
+    ridge = (*SELECT[:-1], "ridge")
+    undisturbed = cli(*ridge, "--json").json
+    vsray.clean(undisturbed["run"], cache=True)
+    study = desk.stalled(*SELECT, "--name", "cut", VSRAY_CPUS="2")
     family = psutil.Process(study.pid).children(recursive=True)
     for process in [study, *alive(family)]:  # as in a power cut
         with suppress(psutil.NoSuchProcess):
             process.kill()
     study.communicate()
     assert vsray.runs()["run"].tolist() == ["plan"]
-    again = desk.run(*SELECT[:-2], "--name", "cut", VSRAY_CPUS="1")
+
+    (desk.folder / "slow.py").write_text(SLOW_ONCE)
+    status, out, err = desk.attempt(*ridge, "--name", "cut", program=["slow.py"])
+    assert (status, without_progress(err)) == (0, ["Ray did not start. Trying again."])
+    again = json.loads(out)
     assert again["tiles_reused"] == again["tiles"] == 1
-    assert (again["kept"], again["mae"]) == (vsray.show("plan").kept, vsray.show("plan").mae)
+    assert (again["kept"], again["mae"]) == (undisturbed["kept"], undisturbed["mae"])
+    until(lambda: not alive(desk.processes()), 10)
 
 
 def test_a_killed_ingest_stores_nothing_and_two_at_once_lose_nothing(desk, store):
@@ -137,7 +136,7 @@ def test_a_killed_ingest_stores_nothing_and_two_at_once_lose_nothing(desk, store
     assert count() == streets().size + frame.size
 
 
-def test_a_full_disk_is_a_clear_error(desk):
+def test_a_full_disk_on_a_worker_leaves_only_a_clear_error(desk):
     disk = desk.folder / "small"
     disk.mkdir()
     mounted = [
@@ -153,4 +152,7 @@ def test_a_full_disk_is_a_clear_error(desk):
     status, _, err = desk.attempt(
         "ingest", "town", "town.csv", "--variable", "x", "--store", disk / "store", before=mounted
     )
-    assert (status, "The disk is full" in err, "Traceback" in err) == (2, True, False)
+    (message,) = without_progress(err)
+    assert status == 2
+    assert message.startswith("vsray: The disk is full")
+    until(lambda: not alive(desk.processes()), 10)

@@ -36,7 +36,9 @@ def parse(arguments: Sequence[str]) -> Request | None:
         result_action="return_value",
         default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
     )
-    for order, spec in enumerate(COMMANDS):
+    # Only the general help, and the message on a misspelt command, need every command.
+    named = [spec for spec in COMMANDS if spec.command in arguments[:1]]
+    for order, spec in enumerate(named or COMMANDS):
         app.command(_command(spec), name=spec.command, sort_key=order, show=not spec.hidden)
     try:
         request: Request | None = app(arguments, exit_on_error=False, print_error=False)

@@ -76,6 +76,9 @@ def _attempt(settings: dict[str, Any]) -> None:
             # Even with the dashboard off, Ray starts its process, which asks cloud metadata
             # addresses.
             mock.patch.object(Node, "start_api_server"),
+            # These would take a second of a core, to scale one machine and relay unread logs.
+            mock.patch.object(Node, "start_monitor"),
+            mock.patch.object(Node, "start_log_monitor"),
         ):
             ray.init(address="local", include_dashboard=False, **settings)
     except BaseException:

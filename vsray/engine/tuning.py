@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from io import StringIO
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
 
 from vsray.engine import cluster, inline, progress, session, worker
 from vsray.errors import UserError, require_extra
@@ -177,6 +178,17 @@ class _Experiment:
 
     def run_on_ray(self) -> None:
         from ray import tune
+        from ray.tune.execution.tune_controller import TuneController
+
+        step = TuneController.step
+
+        def interruptible_step(controller: TuneController) -> None:
+            """End the trials on Ctrl-C. Tune would leave them holding the session's cores."""
+            try:
+                step(controller)
+            except KeyboardInterrupt:
+                controller._actor_manager.cleanup()
+                raise
 
         work = tune.with_parameters(
             _trainable, trial=self.trial, classes=worker.shipped(), resources=self.resources
@@ -201,7 +213,8 @@ class _Experiment:
         )
         space = {} if self.searcher else {"point": tune.grid_search(list(self.search.points))}
         sized = tune.with_resources(work, {"cpu": self.resources.cpus, "gpu": self.resources.gpus})
-        tune.Tuner(sized, param_space=space, tune_config=settings, run_config=where).fit()
+        with mock.patch.object(TuneController, "step", interruptible_step):
+            tune.Tuner(sized, param_space=space, tune_config=settings, run_config=where).fit()
 
     def run_inline(self) -> None:
         """Stand in for Tune's controller, which needs actors, and run one trial at a time."""

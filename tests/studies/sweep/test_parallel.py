@@ -1,22 +1,21 @@
 """One network for all stations, on Ray Train."""
 
-import os
-import signal
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
 import vsray
+from tests.engine.processes import until
 from tests.networks import streets
 from vsray.engine import parallel, tasks
-from vsray.locations import Location
+from vsray.engine.parallel import check_workers, train
 from vsray.methods.sequence.network import state_of
 
 FLOW = {"variable": "traffic_flow"}
-BRIEF = {"epochs": 3, "epoch_rows": 1500, "hidden": 16}
 
 
 def test_a_late_joiner_joins_the_shared_network_only_for_the_final_fit(store, monkeypatch):
@@ -36,31 +35,39 @@ def test_a_late_joiner_joins_the_shared_network_only_for_the_final_fit(store, mo
     assert {"gru", "gru, in parallel"} <= set(run.methods)
 
 
+def kill_a_worker(folder):
+    """Kill one of Ray Train's workers once it has saved a checkpoint, and return the time."""
+    until(lambda: any(folder.glob("checkpoint_*/*.safetensors")))
+    ours = psutil.Process().children(recursive=True)
+    next(each for each in ours if "RayTrainWorker" in each.name()).kill()
+    return time.time()
+
+
 @pytest.mark.ray
-def test_parallel_training_outlives_a_worker(town, store):
-    killed, done = [], threading.Event()
+def test_parallel_training_outlives_a_worker(town, store, monkeypatch):
+    """Ray Train takes long to start, so it trains only the network that is scored."""
+    states = []
 
-    def kill_one():
-        while not killed and not done.wait(0.05):
-            if any(store.glob("sweeps/*/checkpoints/training/checkpoint_*/*.safetensors")):
-                ours = psutil.Process().children(recursive=True)
-                worker = next(each for each in ours if "RayTrainWorker" in " ".join(each.cmdline()))
-                os.kill(worker.pid, signal.SIGKILL)
-                killed.append(time.time())
+    def disturbed(network, blocks, workers, folder, seed):
+        with monkeypatch.context() as patch, ThreadPoolExecutor() as thread:
+            patch.setenv("VSRAY_ENGINE", "ray")
+            check_workers(workers)
+            killed = thread.submit(kill_a_worker, Path(folder.path))
+            blocks = [tasks.put(tasks.get(block)) for block in blocks]
+            state = train(network, blocks, workers, folder, seed)
+        checkpoints = Path(folder.path).glob("*/*.safetensors")
+        assert max(each.stat().st_mtime for each in checkpoints) > killed.result()
+        assert parallel.can_resume(folder)
+        return state
 
-    threading.Thread(target=kill_one, daemon=True).start()
-    try:
-        run = vsray.sweep(
-            "town", models="gru", space=BRIEF | {"epochs": 6}, window=4, trials=1, workers=2, **FLOW
-        )
-    finally:
-        done.set()
-    assert (
-        max(
-            each.stat().st_mtime
-            for each in store.glob("sweeps/*/checkpoints/training/*/*.safetensors")
-        )
-        > killed[0]
-    )
-    assert parallel.can_resume(Location.parse(next(store.glob("sweeps/*/checkpoints/training"))))
+    def only_once(*arguments):
+        states.append(states[0] if states else disturbed(*arguments))
+        return states[0]
+
+    monkeypatch.setenv("VSRAY_ENGINE", "inline")
+    monkeypatch.setenv("RAY_TRAIN_ENABLE_PREEMPTION_WATCHER", "0")
+    monkeypatch.setattr(parallel, "train", only_once)
+    monkeypatch.setattr(parallel, "check_workers", int)
+    space = {"epochs": 6, "epoch_rows": 1500, "hidden": 16}
+    run = vsray.sweep("town", models="gru", space=space, window=4, trials=1, workers=2, **FLOW)
     assert run.methods["gru, in parallel"] == pytest.approx(run.methods["gru"], rel=0.15)

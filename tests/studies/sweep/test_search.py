@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 import vsray
+from tests.engine.processes import until
 from vsray import UserError
-from vsray.engine import tuning
+from vsray.engine import session, tuning
 from vsray.studies.sweep.trial_log import TrialLog
 
 FLOW = {"variable": "traffic_flow"}
@@ -70,6 +71,9 @@ def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
     with pytest.raises(KeyboardInterrupt):
         vsray.sweep("town", **options, **FLOW)
     assert len(vsray.sql("SELECT * FROM trials WHERE test_mae > 0")) == 2
+    if search == "optuna":  # its trials have given their cores back
+        ray = session.ray()
+        until(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 10)
     resumed = True
     assert vsray.sweep("town", max_concurrent=1, **options, **FLOW).trials["finished"] == 5
     assert recorded.count("search") == 5
