@@ -18,7 +18,9 @@ STUDIES = {
     "backups": lambda: vsray.estimate("town", station="s01", model="ridge,ridge-mlp", **FLOW),
     "infer": lambda: vsray.infer("node", variable="o3", inputs="raw,temperature"),
     "impute": lambda: vsray.impute("town", **FLOW),
-    "augment": lambda: vsray.augment("town", generator="vae", settings="epochs=2", **FLOW),
+    "augment": lambda: vsray.augment(
+        "town", generator="vae", settings="epochs=2", count=50, **FLOW
+    ),
     "calibrate": lambda: vsray.calibrate("node", reference="o3", inputs="raw,temperature", folds=2),
     "refit": lambda: vsray.refit("plan", streets(days=35)[-168:]),
     "sweep": lambda: vsray.sweep(

@@ -26,7 +26,8 @@ def examples(rows, seed=0):
 def test_it_learns_a_known_function_through_gaps(name):
     (features, wanted), (later, truth) = examples(4000), examples(500, seed=1)
     wanted[::3, 0] = np.nan
-    network = names.load("model", name, NETWORKS)(SHAPE, epochs=4, rate=0.01, dropout=0)
+    epochs = 4 if name == "tft" else 2
+    network = names.load("model", name, NETWORKS)(SHAPE, epochs=epochs, rate=0.01, dropout=0)
     state = network.fit(features, wanted, 0)
     estimate = network.predict(state, later)
     assert (np.abs(estimate - truth).mean(axis=0) < 0.2 * truth.std(axis=0)).all()
@@ -47,7 +48,7 @@ def test_the_seed_decides_even_between_other_trainings(name):
 def test_the_tft_names_the_variable_that_matters_and_its_quantiles_hold():
     features, wanted = examples(6000)
     wanted += np.random.default_rng(2).normal(0, 0.5, wanted.shape)
-    network = TFT(SHAPE, epochs=5, rate=0.01, dropout=0)
+    network = TFT(SHAPE, hidden=16, epochs=3, rate=0.01, dropout=0)
     module = network.module(network.fit(features[:5000], wanted[:5000], 0))
     with torch.no_grad():
         reading = module.read(torch.tensor(features[5000:]))

@@ -39,7 +39,7 @@ def opened(report, profile):
     [
         ("select", {"keep": 3, "model": "ridge", "must_keep": [HOSTILE]}, 13),
         ("impute", {"method": "linear,smoother"}, 2),
-        ("augment", {"generator": "copula"}, 5),
+        ("augment", {"generator": "copula", "count": 50}, 5),
         (
             "sweep",
             {"models": "tft", "trials": 2, "window": 3, "space": "epochs=2,epoch_rows=200"},

@@ -18,21 +18,9 @@ FLOW = {"variable": "traffic_flow"}
 
 @pytest.mark.slow
 def test_the_winner_forecasts_without_looking_ahead(town, cli):
-    options = [
-        "--models",
-        "bigru,tft",
-        "--trials",
-        3,
-        "--space",
-        "epochs=3,hidden=16",
-        "--horizon",
-        "2h",
-        "--window",
-        8,
-    ]
-    found = cli(
-        "sweep", "town", "--variable", "traffic_flow", *options, "--name", "best", "--json"
-    ).json
+    options = "--models bigru,tft --trials 3 --horizon 2h --window 8 --name best --json".split()
+    space = "epochs=3,epoch_rows=1500,hidden=16"
+    found = cli("sweep", "town", "--variable", "traffic_flow", "--space", space, *options).json
     assert sum(found["trials"].values()) == 3
     assert (
         min(error for name, error in found["methods"].items() if name in ("bigru", "tft"))

@@ -74,6 +74,7 @@ def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
     if search == "optuna":  # its trials have given their cores back
         ray = session.ray()
         until(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 10)
+        monkeypatch.setenv("VSRAY_ENGINE", "inline")  # and either engine can go on from there
     resumed = True
     assert vsray.sweep("town", max_concurrent=1, **options, **FLOW).trials["finished"] == 5
     assert recorded.count("search") == 5
