@@ -5,6 +5,7 @@ number of columns. The forward pass is an information filter and the backward pa
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -16,6 +17,9 @@ _ROUNDS = 3
 _LOCAL = 0.75  # the weight of a season's own readings
 _MOST_PERSISTENCE = 0.998
 _TAILS = 4.0  # degrees of freedom of the Student's t that weighs each step
+
+_kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_inlined = numba.njit(inline="always")
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,17 @@ class Autoregression:
         weight[:ORDER] = 0.01  # these follow the zeros that stand for the time before the record
         mean = gaps.filled(values.astype(float))
         missing = np.isnan(values)
-        padded = np.pad(missing, ((ORDER, 0), (0, 0)))
-        first = np.append(0, np.cumsum(padded.sum(axis=1)))
-        precision = self.whitening.T @ self.whitening
+        gapped = _Gapped.of(values)
+        band = gapped.empty_band()
         variance = np.zeros_like(mean)
-        mean[missing], variance[missing], scatter = _solve(
-            precision, windows(mean), weight, np.flatnonzero(padded), first, causal
-        )
-        return Posterior(mean, np.sqrt(variance), scatter)
+        precision = self.whitening.T @ self.whitening
+        vector, mean[missing], variance[missing] = _filter(band, gapped, precision, weight, causal)
+        if causal:
+            return Posterior(mean, np.sqrt(variance), np.zeros_like(precision))
+        mean[missing] = _smooth(band, vector)
+        variance[missing] = band.entries[band.starts[:-1]]
+        upper = _scatter(band, gapped, weight, len(self.whitening))
+        return Posterior(mean, np.sqrt(variance), upper + np.triu(upper, 1).T)
 
 
 def windows(values: Array) -> Array:
@@ -111,77 +118,140 @@ def _fitted(scatter: Array, steps: float) -> Autoregression:
     return Autoregression(np.linalg.solve(noise_root, residual))
 
 
-@numba.njit(cache=True)
-def _solve(
-    precision: Array, known: Array, weight: Array, cells: Array, first: Array, causal: bool
-) -> tuple[Array, Array, Array]:
-    """Return the mean and the variance of the missing `cells`, and `Posterior.scatter`.
+class _Band(NamedTuple):
+    """The upper triangle of a symmetric matrix over the missing cells, in the order of their rows.
 
-    Row t has the cells `first[t]:first[t + 1]`. `precision` is that of one window of rows. Each
-    step adds a window's evidence, and eliminates its oldest cells by a Schur complement.
+    A cell is linked only to the cells of its own row and of the next `ORDER`.
     """
-    steps = len(known)
-    count = len(precision) // (ORDER + 1)
-    mean, variance = np.zeros((2, len(cells)))
-    carried_matrix = np.zeros((0, 0))
-    carried_vector = np.zeros(0)
-    conditionals = []  # the gain and the covariance of each window's oldest cells, given its others
-    for step in range(steps + ORDER):
-        start = first[step]
-        size = first[min(step + ORDER + 1, steps + ORDER)] - start
-        matrix = np.zeros((size, size))
-        vector = np.zeros(size)
-        carried = len(carried_vector)
-        for i in range(carried):
-            vector[i] = carried_vector[i]
-            for j in range(carried):
-                matrix[i, j] = carried_matrix[i, j]
-        for i in range(size if step < steps else 0):
-            row = precision[cells[start + i] - step * count]
-            vector[i] -= weight[step] * np.dot(row, known[step])
-            for j in range(size):
-                matrix[i, j] += weight[step] * row[cells[start + j] - step * count]
-        if causal and size > carried:
-            covariance = np.linalg.inv(matrix)
-            for i in range(carried, size):
-                mean[start + i] = np.sum(covariance[i] * vector)
-                variance[start + i] = covariance[i, i]
-        old = first[step + 1] - start
-        inverse = np.linalg.inv(matrix[:old, :old].copy()).copy() if old else np.zeros((0, 0))
-        link = matrix[:old, old:].copy()
-        gain = inverse @ link
-        centre = inverse @ vector[:old]
-        carried_vector = vector[old:] - link.T @ centre
-        carried_matrix = matrix[old:, old:] - link.T @ gain
-        carried_matrix = (carried_matrix + carried_matrix.T) / 2
-        if not causal:
-            for i in range(old):
-                mean[start + i] = centre[i]
-            conditionals.append((gain, inverse))
 
-    scatter = np.zeros_like(precision)
-    covariance = np.zeros((0, 0))
-    for step in range(len(conditionals) - 1, -1, -1):
-        start = first[step]
-        gain, inverse = conditionals[step]
-        old, rest = gain.shape
-        later = covariance[:rest, :rest].copy()
-        cross = -(gain @ later)
-        oldest = inverse - cross @ gain.T
-        shift = gain @ mean[start + old : start + old + rest]
-        covariance = np.empty((old + rest, old + rest))
-        for i in range(old):
-            mean[start + i] -= shift[i]
-            variance[start + i] = oldest[i, i]
-            for j in range(old):
-                covariance[i, j] = (oldest[i, j] + oldest[j, i]) / 2
-            for j in range(rest):
-                covariance[i, old + j] = covariance[old + j, i] = cross[i, j]
-        for i in range(rest):
-            for j in range(rest):
-                covariance[old + i, old + j] = later[i, j]
-        for i in range(old + rest if step < steps else 0):
-            into = scatter[cells[start + i] - step * count]
-            for j in range(old + rest):
-                into[cells[start + j] - step * count] += weight[step] * covariance[i, j]
-    return mean, variance, scatter
+    entries: Array
+    starts: Array
+    """Where each cell's entries begin, with the diagonal."""
+
+
+class _Gapped(NamedTuple):
+    """A table, after `ORDER` rows of zeros, laid out row by row in one dimension."""
+
+    known: Array
+    """The readings, with zeros in the gaps."""
+    cells: Array
+    """The places of the missing cells in `known`."""
+    first: Array
+    """Row t has the cells `first[t]:first[t + 1]`."""
+
+    @classmethod
+    def of(cls, values: Array) -> "_Gapped":
+        padded = np.pad(values.astype(float), ((ORDER, 0), (0, 0)))
+        missing = np.isnan(padded)
+        first = np.append(0, np.cumsum(missing.sum(axis=1)))
+        return cls(gaps.filled(padded).ravel(), np.flatnonzero(missing), first)
+
+    def empty_band(self) -> _Band:
+        ends = self.first.take(np.arange(len(self.first) - 1) + ORDER + 1, mode="clip")
+        widths = np.repeat(ends, np.diff(self.first)) - np.arange(len(self.cells))
+        return _Band(np.zeros(widths.sum()), np.append(0, np.cumsum(widths)))
+
+
+@_inlined
+def _row(band: _Band, cell: int) -> Array:
+    return band.entries[band.starts[cell] : band.starts[cell + 1]]
+
+
+@_kernel
+def _filter(
+    band: _Band, gapped: _Gapped, precision: Array, weight: Array, causal: bool
+) -> tuple[Array, Array, Array]:
+    """Add each window's evidence to the `band`, and eliminate the window's oldest cells.
+
+    That leaves the triangular factor in it. Return the eliminated right-hand side, and if `causal`
+    each cell's mean and variance given the readings up to its row.
+    """
+    known, cells, first = gapped
+    count = len(precision) // (ORDER + 1)
+    vector, mean, variance = np.zeros((3, len(cells)))
+    for step in range(len(weight) + ORDER):
+        if step < len(weight):
+            start = first[step]
+            stop = first[step + ORDER + 1]
+            window = known[step * count : (step + ORDER + 1) * count]
+            places = cells[start:stop] - step * count
+            for i in range(len(places)):
+                links = precision[places[i]]
+                row = _row(band, start + i)
+                vector[start + i] -= weight[step] * _dot(links, window)
+                for j, place in enumerate(places[i:]):
+                    row[j] += weight[step] * links[place]
+            if causal and stop > first[step + ORDER]:
+                covariance = np.linalg.inv(_dense(band, start, stop))
+                for cell in range(first[step + ORDER], stop):
+                    mean[cell] = _dot(covariance[cell - start], vector[start:stop])
+                    variance[cell] = covariance[cell - start, cell - start]
+        for cell in range(first[step], first[step + 1]):
+            row = _row(band, cell)
+            for j in range(1, len(row)):
+                gain = row[j] / row[0]
+                vector[cell + j] -= gain * vector[cell]
+                _subtract(_row(band, cell + j), gain, row[j:])
+    return vector, mean, variance
+
+
+@_kernel
+def _smooth(band: _Band, vector: Array) -> Array:
+    """Return the cells' means, and turn the factor in `band` into their covariances.
+
+    This is the recursion of Takahashi, Fagan and Chin (1973), from the last cell to the first.
+    """
+    mean = np.zeros(len(vector))
+    for cell in range(len(vector) - 1, -1, -1):
+        row = _row(band, cell)
+        pivot = row[0]
+        gains = row[1:] / pivot
+        mean[cell] = vector[cell] / pivot - _dot(gains, mean[cell + 1 :])
+        row[:] = 0
+        for j in range(len(gains)):
+            later = _row(band, cell + 1 + j)[: len(gains) - j]
+            row[j + 1] -= _dot(later, gains[j:])
+            _subtract(row[j + 2 :], gains[j], later[1:])
+        row[0] = 1 / pivot - _dot(gains, row[1:])
+    return mean
+
+
+@_kernel
+def _scatter(band: _Band, gapped: _Gapped, weight: Array, count: int) -> Array:
+    """Return the upper triangle of `Posterior.scatter`, from the cells' covariances in `band`."""
+    _, cells, first = gapped
+    upper = np.zeros(((ORDER + 1) * count, (ORDER + 1) * count))
+    for step in range(len(weight)):
+        places = cells[first[step] : first[step + ORDER + 1]] - step * count
+        for i in range(len(places)):
+            row = _row(band, first[step] + i)
+            for j, place in enumerate(places[i:]):
+                upper[places[i], place] += weight[step] * row[j]
+    return upper
+
+
+@_kernel
+def _dense(band: _Band, start: int, stop: int) -> Array:
+    matrix = np.empty((stop - start, stop - start))
+    for i in range(len(matrix)):
+        row = _row(band, start + i)
+        for j in range(i, len(matrix)):
+            matrix[i, j] = matrix[j, i] = row[j - i]
+    return matrix
+
+
+# Most rows are so short that calling BLAS would take longer than these loops.
+@_inlined
+def _dot(left: Array, right: Array) -> float:
+    """Return the product of `left` with as much of `right`."""
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@_inlined
+def _subtract(row: Array, factor: float, other: Array) -> None:
+    """Take a multiple of `other` from as much of `row`."""
+    for i in range(len(other)):
+        row[i] -= factor * other[i]
