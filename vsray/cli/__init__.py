@@ -1,5 +1,6 @@
 """The command line: arguments into specs, and outcomes into text."""
 
+import gc
 import json
 import os
 import signal
@@ -15,6 +16,8 @@ from vsray.store.root import Store
 
 
 def main() -> None:
+    # By default, Python searches all that has been imported for garbage again and again.
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status = invoke(sys.argv[1:], afterwards=_end_session)
@@ -25,6 +28,7 @@ def main() -> None:
     except BrokenPipeError:  # as with `vsray runs | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = 0
+    gc.freeze()  # and once more as it exits
     sys.exit(status)
 
 

@@ -12,7 +12,6 @@ from vsray.network import clock
 from vsray.network.clock import WEEK, Grid, Period, format_duration, parse_duration
 from vsray.network.variables import Variable, folded, variable
 from vsray.specs import View
-from vsray.store import queries
 from vsray.store.datasets import Dataset
 from vsray.store.shards import ShardFile
 
@@ -47,8 +46,11 @@ class Scope:
                 f"{name} has readings from {first} to {last}, and none between --start and --end."
             )
         stations = dataset.stations(name)
-        if view.where and (stations := queries.where(stations, view.where)).empty:
-            raise NothingThere(f"No station with {name} meets --where {view.where!r}.")
+        if view.where:
+            from vsray.store import queries  # which loads DuckDB
+
+            if (stations := queries.where(stations, view.where)).empty:
+                raise NothingThere(f"No station with {name} meets --where {view.where!r}.")
         return cls(
             dataset=dataset,
             variable=name,

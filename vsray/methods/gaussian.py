@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import linalg
+import scipy
 
 from vsray.network import Array, gaps
 
@@ -26,7 +26,7 @@ def valid_correlation(correlation: Array, overlap: Array) -> Array:
     np.fill_diagonal(matrix, 1)
     if not len(matrix):
         return matrix
-    eigenvalues, eigenvectors = linalg.eigh(matrix.T, driver="evd", overwrite_a=True)
+    eigenvalues, eigenvectors = scipy.linalg.eigh(matrix.T, driver="evd", overwrite_a=True)
     # The most negative eigenvalue shows how large an eigenvalue noise alone can make.
     floor = max(_EIGENVALUE_FLOOR, min(-eigenvalues[0], 0.1))
     eigenvectors *= np.sqrt(np.maximum(eigenvalues, floor))

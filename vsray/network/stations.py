@@ -1,10 +1,16 @@
 """Tables of stations: an id, a position if there is one, and any other columns."""
 
+import re
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
+
+from vsray.network import Array
 
 POSITION = ["latitude", "longitude"]
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e-?\d+)?", re.ASCII)
 
 
 def merged(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -19,9 +25,14 @@ def typed(stations: pd.DataFrame) -> pd.DataFrame:
     A column with leading zeros is a code, and stays text.
     """
     table = stations.reindex(columns=list(dict.fromkeys([*stations, *POSITION]))).astype("str")
-    for name, column in table.items():
-        if column.dropna().str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e-?\d+)?").all():
-            numbers = pd.to_numeric(column).astype(float)
-            whole = name not in POSITION and (numbers.dropna() % 1 == 0).all()
-            table[name] = numbers.astype("Int64") if whole else numbers
-    return table
+    columns = {name: _typed(column) for name, column in table.items()}
+    return pd.DataFrame(columns, table.index)
+
+
+def _typed(column: pd.Series) -> ExtensionArray | Array:
+    texts = column.to_numpy(object, na_value=np.nan)
+    if not all(_NUMBER.fullmatch(text) for text in texts if isinstance(text, str)):
+        return column.array
+    numbers = pd.to_numeric(texts).astype(float)
+    is_whole = column.name not in POSITION and (numbers[~np.isnan(numbers)] % 1 == 0).all()
+    return pd.array(numbers, "Int64") if is_whole else numbers

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-from scipy.cluster import hierarchy
+import scipy
 
 from vsray.network import Array, gaps
 from vsray.network.stations import POSITION
@@ -114,6 +114,7 @@ def matrices_section(
     sample = np.unique(np.linspace(0, len(stations) - 1, _MATRIX_SIZE).astype(int))
     if len(sample) > 2:
         likeness = gaps.filled(matrices["anomaly_correlation"][np.ix_(sample, sample)])
+        hierarchy = scipy.cluster.hierarchy  # loaded on first use, since few reports need it
         sample = sample[hierarchy.leaves_list(hierarchy.linkage(likeness, "average"))]
     labels = texts(stations[number] for number in sample)
     plots = []

@@ -99,11 +99,7 @@ def count(pack: list[list[ShardFile]], request: _Request, screen: Screen, grid: 
         readings = screen.apply(unchecked)[0].within(period)
         usable = readings.usable
         counts.ambiguous.update(closures.ambiguous_zeros(readings, screen))
-        histograms = {
-            "before": _histogram(readings.value),
-            "after": _histogram(readings.value[usable]),
-        }
-        counts.values.append(pd.DataFrame(histograms))
+        counts.values.append(_histogram(readings.value, usable))
         for station, rows in readings.by_station():
             time = readings.time[rows]
             step = cadence.spacing(time[:2000]) or request.step
@@ -123,13 +119,16 @@ def count(pack: list[list[ShardFile]], request: _Request, screen: Screen, grid: 
     return counts
 
 
-def _histogram(values: Array) -> pd.Series:
-    """Count by rounded value. That needs no agreed bins, so the tasks' histograms add up."""
+def _histogram(values: Array, usable: Array) -> pd.DataFrame:
+    """Count by rounded value, before and after the checks.
+
+    That needs no agreed bins, so the tasks' histograms add up.
+    """
     bits = values.clip(-1e30, 1e30).astype(np.float32).view(np.uint32)
-    counts = np.bincount(bits >> _DROPPED_BITS)
-    bins = np.flatnonzero(counts)
-    rounded = (bins << _DROPPED_BITS).astype(np.uint32).view(np.float32)
-    return pd.Series(counts[bins], rounded.astype(float)).groupby(level=0).sum()
+    rounded = (bits >> _DROPPED_BITS << _DROPPED_BITS).view(np.float32)
+    bins, before = np.unique(rounded, return_counts=True)
+    unusable = np.bincount(np.searchsorted(bins, rounded[~usable]), minlength=len(bins))
+    return pd.DataFrame({"before": before, "after": before - unusable}, bins.astype(float))
 
 
 def _joined(scope: Scope, parts: list[_Counts]) -> VariableInventory:
@@ -141,7 +140,7 @@ def _joined(scope: Scope, parts: list[_Counts]) -> VariableInventory:
     return VariableInventory(
         Subject(scope.variable, scope.unit, step, first, last, scope.zone),
         pd.DataFrame.from_dict(stations, "index").rename_axis("station").sort_index(),
-        pd.DataFrame.from_dict(availability, "index", columns=intervals),
+        pd.DataFrame(np.array(list(availability.values())), list(availability), intervals),
         pd.concat(table for part in parts for table in part.values).groupby(level=0).sum(),
         closures.listed(ChainMap(*(part.ambiguous for part in parts)), scope.zone),
     )

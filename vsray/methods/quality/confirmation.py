@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import pdtrc
 
 from vsray.methods.quality import spike, stuck
 from vsray.methods.quality.series import QualityBaseline, Series
@@ -109,8 +108,14 @@ def _episodes(network: Sequence[Events], running: Array, causal: bool) -> Iterat
         witnesses = min(len(set(owner[near][agrees])), len(set(high["value"][near][agrees])))
         if witnesses < np.clip(others, 1, _FEWEST_WITNESSES):
             continue
-        if pdtrc(witnesses - 1, max(others, 1) * _HIGH_BY_CHANCE) < _SIGNIFICANCE:
+        if _chance_of(witnesses, max(others, 1) * _HIGH_BY_CHANCE) < _SIGNIFICANCE:
             yield Stretch(events.station, time, time + 1, Reason.NONE)
+
+
+def _chance_of(count: int, expected: float) -> float:
+    """Return the Poisson probability of at least `count`. Importing scipy for it is too slow."""
+    ratios = np.append(np.exp(-expected), expected / np.arange(1, count))
+    return float(1 - np.cumprod(ratios).sum())
 
 
 def _closures(network: Sequence[Events], running: Array, causal: bool) -> Iterator[Stretch]:

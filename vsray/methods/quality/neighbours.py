@@ -4,7 +4,6 @@ All work on one grid of hourly or longer steps, with NaN in the gaps.
 """
 
 import numpy as np
-import pandas as pd
 
 from vsray.methods import grouping
 from vsray.methods.quality.series import Finding
@@ -67,18 +66,20 @@ def level_shift(series: Array, expectation: Array, day: Array) -> Finding:
 
     A season or a lockdown moves the neighbours too, and is no shift.
     """
-    daily = pd.Series(series - expectation).groupby(day).mean().dropna()
+    error = series - expectation
+    known = ~np.isnan(error)
+    days, which = np.unique(day[known], return_inverse=True)
+    offsets = np.bincount(which, error[known]) / np.bincount(which)
     mask = np.zeros(len(series), bool)
-    if len(daily) < 2 * _SHIFT_DAYS:
+    if len(days) < 2 * _SHIFT_DAYS:
         return Finding(mask, Reason.LEVEL_SHIFT)
-    noise = float(daily.diff().abs().quantile(0.9))
+    noise = float(np.quantile(np.abs(np.diff(offsets)), 0.9))
     least = max(2.5 * noise, _interdecile_range(series) / 10)
-    offsets = daily.to_numpy()
     stretches = np.split(np.arange(len(offsets)), _changes(offsets, least))
     normal = np.median(offsets[max(stretches, key=len)])
     for stretch in stretches:
         if abs(np.median(offsets[stretch]) - normal) > least:
-            mask |= (day >= daily.index[stretch[0]]) & (day <= daily.index[stretch[-1]])
+            mask |= (day >= days[stretch[0]]) & (day <= days[stretch[-1]])
     return Finding(mask, Reason.LEVEL_SHIFT)
 
 

@@ -1,7 +1,7 @@
 """Wild spikes: lone readings far above anything that a sensor sustains or repeats."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vsray.methods.quality.series import Finding, QualityBaseline, Series
 from vsray.network import Array
@@ -19,11 +19,13 @@ _BUSY_DAYS = 0.1
 _OVER_BUSY_DAYS = 10
 
 
-def surrounding(series: Series) -> Array:
-    """Return the median of the readings around each one, or if causal of those up to it."""
+def surrounding(series: Series, rows: Array | slice) -> Array:
+    """Return the median of the readings around each of `rows`, or if causal of those up to it."""
     if series.causal:
-        return median_filter(series.value, WINDOW, mode="nearest", origin=WINDOW // 2)
-    return median_filter(series.value, WINDOW, mode="mirror")
+        padded = np.pad(series.value, (WINDOW - 1, 0), "edge")
+    else:
+        padded = np.pad(series.value, WINDOW // 2, "reflect")
+    return np.sort(sliding_window_view(padded, WINDOW)[rows])[:, WINDOW // 2]
 
 
 def median_and_ceiling(series: Series) -> tuple[float, float]:
@@ -33,18 +35,19 @@ def median_and_ceiling(series: Series) -> tuple[float, float]:
     The quartiles of sparse counts say nothing of the groups that pass, so their ceiling is at least
     ten times the peak of a busy day. Showers have no ceiling.
     """
-    low, median, high, sustained = np.quantile(series.value, [0.25, 0.5, 0.75, 0.999])
+    ordered = np.sort(series.value)  # which is faster than the partitions of `quantile`
+    low, median, high, sustained = np.quantile(ordered, [0.25, 0.5, 0.75, 0.999])
     if high == low or series.kind.accumulates or series.kind.circular:
         return float(median), np.inf
     fence = high + _FENCE * (high - low)
     if sustained > fence:
-        sustained = np.quantile(surrounding(series), 0.999)
+        sustained = np.quantile(surrounding(series, slice(None)), 0.999)
     ceiling = max(fence, median + _OVER_SUSTAINED * (sustained - median))
     if series.value.max() > ceiling:
-        regular = max(_recurring(series, DAY), _recurring(series, WEEK))
-        ceiling = max(ceiling, median + _OVER_SUSTAINED * (regular - median))
+        ceiling = max(ceiling, median + _OVER_SUSTAINED * (_recurring(series) - median))
         if np.mean(series.value == 0) >= _SPARSE:
-            busy = _reached(_maxima(series, DAY)[1], _BUSY_DAYS)
+            days, peaks = _maxima(series, DAY)
+            busy = _reached(peaks, np.zeros_like(days), _BUSY_DAYS)
             ceiling = max(ceiling, _OVER_BUSY_DAYS * busy)
     return float(median), float(ceiling)
 
@@ -56,26 +59,31 @@ def _maxima(series: Series, length: int) -> tuple[Array, Array]:
     return interval[starts], np.maximum.reduceat(series.value, starts)
 
 
-def _reached(peaks: Array, share: float) -> float:
-    """Return the level that this share of the peaks reach, and three of them or both of two."""
-    if len(peaks) < 2:
-        return -np.inf
-    count = min(max(_FEWEST_RECURRENCES, round(share * len(peaks))), len(peaks))
-    return float(np.sort(peaks)[-count])
+def _reached(peaks: Array, phase: Array, share: float) -> float:
+    """Return the highest level that this share of the peaks of any one phase reach.
+
+    Three of them must reach it, or both of two.
+    """
+    by_height = np.argsort(peaks)
+    # A stable sort of small integers takes linear time.
+    ordered = peaks[by_height[np.argsort(phase[by_height].astype(np.uint8), kind="stable")]]
+    sizes = np.bincount(phase)
+    counts = np.minimum(np.maximum(_FEWEST_RECURRENCES, np.round(share * sizes)), sizes)
+    places = np.cumsum(sizes) - counts.astype(int)
+    return float(ordered[places[sizes >= 2]].max(initial=-np.inf))
 
 
-def _recurring(series: Series, cycle: int) -> float:
+def _recurring(series: Series) -> float:
     """Return the highest level that the station regularly reaches at one hour of a day or week."""
     hours, peaks = _maxima(series, HOUR)
-    phase = hours % (cycle // HOUR)
-    return max(_reached(peaks[phase == hour], _REGULAR) for hour in np.unique(phase))
+    return max(_reached(peaks, hours % (cycle // HOUR), _REGULAR) for cycle in (DAY, WEEK))
 
 
 def _lone_above(series: Series, baseline: QualityBaseline, ceiling: float) -> Array:
     mask = series.value > ceiling
     if mask.any():
-        height = series.value - baseline.median
-        mask &= height > _OVER_SUSTAINED * (surrounding(series) - baseline.median)
+        height = series.value[mask] - baseline.median
+        mask[mask] = height > _OVER_SUSTAINED * (surrounding(series, mask) - baseline.median)
     return mask
 
 

@@ -22,11 +22,14 @@ def _in_long_run(series: Series, duration: int = LONG) -> Array:
     last = np.append(first[1:], len(starts)) - 1
     mask = np.zeros(len(starts), bool)
     many = last - first >= _FEWEST_READINGS - 1
-    for start, end in zip(first[many], last[many], strict=True):
+    first = first[many]
+    last = last[many]
+    lasting = series.time[last] + series.time[first + 1] - 2 * series.time[first] >= duration
+    for start, end in zip(first[lasting], last[lasting], strict=True):
         time = series.time[start : end + 1]
         long = time - time[0] + (time[1] - time[0]) >= duration
         long[: _FEWEST_READINGS - 1] = False
-        mask[start : end + 1] = long if series.causal else long[-1]
+        mask[start : end + 1] = long if series.causal else True
     return mask
 
 
