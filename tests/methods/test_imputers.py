@@ -9,11 +9,13 @@ from sklearn.neighbors import KNeighborsRegressor
 from tests.networks import panel_of, streets
 from vsray import UserError
 from vsray.evaluation import outages
+from vsray.evaluation.choice import CLEAR_WIN
 from vsray.methods.imputers import IMPUTERS, Guess
 from vsray.methods.imputers.autoregression import Autoregression, fitted_seasons
 from vsray.methods.imputers.completers import IterativePCA, Neighbours
 from vsray.methods.imputers.screened import screen
 from vsray.methods.imputers.simple import Linear, interpolated
+from vsray.methods.imputers.smoother_mlp import linear_gain
 from vsray.modelling.filling import ImputerModel
 from vsray.modelling.problem import Problem
 from vsray.studies.impute.workers import choose
@@ -103,6 +105,18 @@ def test_a_fold_of_outages_shows_no_reading_that_it_or_the_test_holds_out(causal
         assert not fold.training.on(panel.grid).mask[hidden].any()
     with pytest.raises(ValueError, match="shows readings that it holds out"):
         outages.OutageFold("leaky", test.training, test.held_out, panel, rows)
+
+
+def test_the_network_is_promising_for_showers_but_not_for_normal_noise():
+    random = np.random.default_rng(0)
+    noise = random.normal(size=(len(TRUTH), 1)) + random.normal(size=TRUTH.shape)
+    wet = (random.random((len(TRUTH) // 4, 1)) < 0.08).repeat(4, axis=0)
+    gains = []
+    for values in (100 + noise, wet * random.gamma(2, 1, TRUTH.shape)):
+        panel = panel_of((0 * TRUTH + values).mask(GAPS))
+        smoother = fitted("smoother", panel)
+        gains.append(linear_gain(smoother.table(panel), smoother.filler, 0))
+    assert gains[0] < CLEAR_WIN < gains[1]
 
 
 def test_a_station_that_ends_midway_follows_the_season_of_those_that_stay():

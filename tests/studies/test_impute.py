@@ -5,7 +5,8 @@ import pytest
 import vsray
 from tests.networks import panel_of, places, streets, wide
 from vsray import UserError
-from vsray.studies.impute import groups, study
+from vsray.modelling.filling import ImputerModel
+from vsray.studies.impute import candidates, groups, study
 
 FLOW = {"variable": "traffic_flow"}
 QUICK = FLOW | {"method": "linear,smoother"}
@@ -52,6 +53,30 @@ def test_blocks_of_time_leave_no_seams_and_groups_follow_kinship(store, monkeypa
     panel = panel_of(streets(stations=96, groups=2))
     found = groups.related(panel.stations, 672, groups.sketch(panel, 672))
     assert sorted(list({int(s[1:]) % 2 for s in group.targets}) for group in found) == [[0], [1]]
+
+
+def test_a_costly_method_that_buys_nothing_in_the_pilot_is_tried_nowhere_else(store, monkeypatch):
+    gappy, _ = with_outages(streets(stations=8, groups=2) * ([1, 10] * 4))
+    monkeypatch.setattr(groups, "_TARGETS", (4, 4))
+    monkeypatch.setattr(candidates, "PILOT_STATIONS", 4)
+    monkeypatch.setattr(candidates, "linear_gain", lambda *_: 0.0)
+    piloted = vsray.impute(gappy, **FLOW)
+    named = vsray.impute(gappy, method="auto,knn-pca", **FLOW)
+    pd.testing.assert_frame_equal(piloted.frame, named.frame)
+    assert piloted.piloted == {"knn-pca": 4, "smoother-mlp": 4}
+    assert named.piloted == {"smoother-mlp": 4}
+    assert piloted.stand_ins == {"smoother-mlp": "smoother"}
+    # The two groups' errors differ tenfold, so the pilot's own mean would be far off.
+    for name in piloted.piloted:
+        assert piloted.methods[name]["mae"] == pytest.approx(named.methods[name]["mae"], rel=0.3)
+    assert piloted.methods["smoother-mlp"]["mae"] == pytest.approx(piloted.mae)
+
+
+@pytest.mark.parametrize(("errors", "stays"), [((9.8, 11, 11), False), ((9, 11, np.nan), True)])
+def test_a_costly_method_must_help_the_pilot_as_a_whole(errors, stays):
+    models = [ImputerModel("linear"), ImputerModel("knn-pca", optional=True)]
+    pilot = [{"linear": np.nan if np.isnan(error) else 10, "knn-pca": error} for error in errors]
+    assert candidates.after_pilot(models, *pilot) == (models if stays else models[:1])
 
 
 def test_a_causal_run_does_not_change_when_later_readings_arrive(store):

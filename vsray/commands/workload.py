@@ -3,7 +3,7 @@
 import math
 
 from vsray.methods.sequence import NETWORKS
-from vsray.specs import Spec
+from vsray.specs import Impute, Spec
 
 # Rough times on one core, in microseconds. They choose the engine, and never change a result.
 _PER_UNIT = {
@@ -14,11 +14,13 @@ _PER_UNIT = {
     "export": 2,
     "select": 30,
     "refit": 30,
-    "impute": 50,
+    "impute": 5,  # other variables count too, and cost less than the one that is filled
     "estimate": 100,
     "infer": 100,
     "calibrate": 500,
 }
+_COSTLY_IMPUTER = 50
+_LIGHT_IMPUTERS = {"auto", "profile", "linear", "smoother"}
 _HEAVY_MODELS = ("all", *NETWORKS)
 
 
@@ -35,4 +37,6 @@ def seconds_per_unit(spec: Spec) -> float:
     has_generator = any(name != "none" for name in getattr(spec, "augment", ()))
     if has_network or has_generator or spec.own_code():
         return math.inf
+    if isinstance(spec, Impute) and not _LIGHT_IMPUTERS.issuperset(spec.method):
+        return _COSTLY_IMPUTER / 1e6
     return _PER_UNIT[spec.command] / 1e6

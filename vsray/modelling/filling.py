@@ -44,6 +44,8 @@ class ImputerModel(SingleModel):
     name: str
     """A name in `IMPUTERS`, or a user's `module:Class`."""
     causal: bool = False
+    optional: bool = False
+    """Whether it is costly and was not named, so that it is left out where it has no prospect."""
 
     def suits(self, problem: Problem) -> bool:
         targets = problem.targets.channels

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from vsray.data import closures
 from vsray.errors import listing
+from vsray.evaluation.choice import CLEAR_WIN
 from vsray.evaluation.eligibility import TO_LEARN
 from vsray.modelling.filling import FALLBACK
 from vsray.network.clock import format_duration, parse_duration
@@ -106,6 +107,16 @@ def _remarks(result: Imputation) -> Iterator[str]:
     yield f"The result has a step of {subject.step}, from {subject.first} to {subject.last}."
     if used := listing(f"{name} for {count:,}" for name, count in result.chosen.items()):
         yield f"Filled by {used}."
+    for name, other in result.stand_ins.items():
+        yield (
+            f"Where a quick trial promised under {CLEAR_WIN:.0%}, {name} was not trained, and has "
+            f"the scores of {other}. --method {other},{name} always trains it."
+        )
+    if piloted := listing(f"{name} at {count:,}" for name, count in result.piloted.items()):
+        yield (
+            f"Methods that bought under {CLEAR_WIN:.0%} in a pilot were tested only at its "
+            f"stations: {piloted}. Their errors are scaled to the whole network."
+        )
     if replaced := listing(f"{name} {count:,}" for name, count in result.replaced.items() if count):
         yield f"Readings that the checks found invalid count as gaps: {replaced}."
     if result.ambiguous:

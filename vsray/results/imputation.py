@@ -24,6 +24,7 @@ WET = "wet"
 """The case of the readings above zero in `OUTAGES`."""
 _GAP_CLASSES = (1, 2, 4, 8, 24, 72, 336)  # the shortest gap of each, in steps
 _METRICS = ["mae", "rmse", "coverage", "width"]
+_IN_UNIT = ["mae", "rmse", "width"]
 
 
 def cases(truth: Panel, gap_steps: Array, absent: Array) -> dict[str, Array]:
@@ -41,6 +42,8 @@ class Tested(NamedTuple):
     longest_outage: int
     """The longest gap that was tested, in steps, leaving absences aside."""
     excerpt: pd.DataFrame
+    stand_ins: dict[str, str]
+    """The methods that were not worth fitting, each with the one whose scores it has."""
 
 
 @dataclass(frozen=True)
@@ -107,9 +110,31 @@ class Imputation(Result):
         return scores[["method", "station", "readings", *_METRICS]]
 
     def overall(self, case: str = OUTAGES) -> pd.DataFrame:
-        """Return by method the count of `readings`, and each metric's mean over the stations."""
-        grouped = self.by_station(case).groupby("method", sort=False)
-        return grouped.agg({"readings": "sum"} | dict.fromkeys(_METRICS, "mean"))
+        """Return by method the count of `readings`, and each metric's mean over the stations.
+
+        A method that only the pilot's stations tried has a ratio estimate: its mean there, times
+        the chosen methods' mean at all stations over their mean there.
+        """
+        scores = self.by_station(case)
+        grouped = scores.groupby("method", sort=False)
+        overall = grouped.agg({"readings": "sum"} | dict.fromkeys(_METRICS, "mean"))
+        chosen = scores[scores["method"] == CHOSEN].set_index("station")[_IN_UNIT]
+        for method, rows in grouped:
+            if len(rows) < len(chosen):
+                there = chosen.loc[rows["station"]].mean()
+                overall.loc[method, _IN_UNIT] *= (chosen.mean() / there).where(there > 0, 1)
+        return overall
+
+    @property
+    def piloted(self) -> dict[str, int]:
+        """The methods that were tested at only some of the stations, and at how many."""
+        counts = self.by_station().groupby("method", sort=False).size()
+        return {str(name): int(count) for name, count in counts[counts < counts.max()].items()}
+
+    @property
+    def stand_ins(self) -> dict[str, str]:
+        """The methods that some group did not fit, each with the one whose scores it has there."""
+        return {name: other for test in self.tests for name, other in test.stand_ins.items()}
 
     def as_chosen(self, case: str = OUTAGES) -> dict[str, float]:
         """Return the overall metrics of the chosen methods, and on how many `hidden` readings."""
@@ -146,6 +171,8 @@ class Imputation(Result):
             "stations": len(self.stations),
             "chosen": self.chosen,
             "methods": self.overall()[_METRICS].to_dict("index"),
+            "piloted": self.piloted,
+            "stand_ins": self.stand_ins,
             "absences": self.as_chosen(ABSENCES) | {"filled": self.filled["absent"].sum()},
             "beyond_the_test": self.beyond_the_test,
             "at_unseen_hours": self.at_unseen_hours,

@@ -8,13 +8,20 @@ import numpy as np
 
 from vsray.network import Array
 
-_SCREENED = ("mean", "knn", "tree", "forest", "pmf", "mice")
+_SCREENED = {
+    "mean": "baselines:MEAN",
+    "knn": "screened:KNN",
+    "tree": "baselines:TREE",
+    "forest": "baselines:FOREST",
+    "pmf": "baselines:PMF",
+    "mice": "baselines:MICE",
+}
 IMPUTERS = {
     "profile": "vsray.methods.imputers.simple:Profile",
     "linear": "vsray.methods.imputers.simple:Linear",
     **{
-        name + suffix: f"vsray.methods.imputers.screened:{name.upper()}{variant}"
-        for name in _SCREENED
+        name + suffix: f"vsray.methods.imputers.{path}{variant}"
+        for name, path in _SCREENED.items()
         for suffix, variant in {"": "", "-pca": ".with_pca"}.items()
     },
     "smoother": "vsray.methods.imputers.smoother:Smoother",
@@ -22,6 +29,8 @@ IMPUTERS = {
 }
 AUTO = ("profile", "linear", "knn-pca", "smoother", "smoother-mlp")
 """The methods that compete by default, the simplest first."""
+COSTLY = ("knn-pca", "smoother-mlp")
+"""Those of them that would take most of the time, and seldom win."""
 
 
 @dataclass(frozen=True)

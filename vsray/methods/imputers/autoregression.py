@@ -95,7 +95,8 @@ def fitted_seasons(values: Array, start: Array, spacing: int) -> list[Autoregres
     for centre in range(0, len(values) + spacing // 2, spacing):
         near = slice(max(centre - 3 * spacing, 0), centre + 3 * spacing)
         closeness = np.exp(-0.75 * ((np.arange(len(values))[near] - centre) / spacing) ** 2)
-        local = (rows[near].T * closeness) @ rows[near] * weight.sum() / (weight[near] @ closeness)
+        nearby = rows[near] * np.sqrt(closeness)[:, None]
+        local = nearby.T @ nearby * weight.sum() / (weight[near] @ closeness)
         scatter = _LOCAL * local + (1 - _LOCAL) * whole + posterior.scatter
         seasons.append(_fitted(scatter, weight.sum()))
     return seasons

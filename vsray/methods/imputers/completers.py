@@ -36,7 +36,8 @@ class Neighbours:
         ranks = range(1, min(self.count, len(self.donors)) + 1)
         for rows, absent in gap_patterns(np.isnan(matrix)):
             if len(present := np.setdiff1d(np.arange(matrix.shape[1]), absent)):
-                tree = KDTree(self.donors[:, present])
+                # A tree serves few rows, so one that is quick to build is best.
+                tree = KDTree(self.donors[:, present], compact_nodes=False, balanced_tree=False)
                 distance, nearest = tree.query(matrix[rows][:, present], ranks)
                 weight = 1 / np.maximum(distance, 1e-9)[:, :, None]
                 donated = self.donors[:, absent][nearest]

@@ -1,22 +1,16 @@
-"""The cross-location paper's method and baselines: a few correlated columns fill each target."""
+"""The cross-location paper's method: a few correlated columns fill each target."""
 
-import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy import stats
-from sklearn.ensemble import RandomForestRegressor
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer, SimpleImputer
-from sklearn.tree import DecisionTreeRegressor
+from scipy.special import stdtr
 
 from vsray.evaluation import significance
 from vsray.methods.density.moments import shared_sums
 from vsray.methods.imputers import Filler, Guess, Table
-from vsray.methods.imputers.completers import Completer, Factorisation, IterativePCA, Neighbours
+from vsray.methods.imputers.completers import Completer, IterativePCA, Neighbours
 from vsray.network import Array, gaps
 
 _MOST_ROWS = 4000  # of a longer record an even sample is fitted, which keeps the cost linear
@@ -30,7 +24,7 @@ def screen(values: Array, column: int, candidates: Array) -> Array:
     sums = shared_sums(values[:, [column]], values[:, candidates])
     strength = np.minimum(np.abs(gaps.filled(sums.correlation()[0])), 1 - 1e-12)
     freedom = np.maximum(sums.count[0] - 2, 1e-9)
-    p_value = 2 * stats.t.sf(strength * np.sqrt(freedom / (1 - strength**2)), freedom)
+    p_value = 2 * stdtr(freedom, -strength * np.sqrt(freedom / (1 - strength**2)))
     order = np.argsort(-strength, kind="stable")
     most = 5 if np.isnan(values[:, column]).mean() >= 0.195 else 4
     return candidates[order[p_value[order] < significance.LEVEL][:most]]
@@ -60,8 +54,7 @@ class Screened:
             columns = np.append(column, screen(table.values, column, candidates))
             matrix = table.values[:: -(-len(table.values) // _MOST_ROWS), columns].astype(float)
             completer = IterativePCA(self.completer(seed)) if self.pca else self.completer(seed)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                fitted.append((columns, completer.fit(matrix)))
+            fitted.append((columns, completer.fit(matrix)))
         return partial(_fill, fitted)
 
 
@@ -74,35 +67,6 @@ def _fill(fitted: list[tuple[Array, Completer]], table: Table, rows: slice) -> G
     return Guess.plain(result)
 
 
-_chained = partial(IterativeImputer, keep_empty_features=True)
-
-
-class MEAN(Screened):
-    def completer(self, seed: int) -> Completer:
-        return SimpleImputer(keep_empty_features=True)
-
-
 class KNN(Screened):
     def completer(self, seed: int) -> Completer:
         return Neighbours()
-
-
-class TREE(Screened):
-    def completer(self, seed: int) -> Completer:
-        return _chained(DecisionTreeRegressor(min_samples_leaf=5, random_state=seed), max_iter=2)
-
-
-class FOREST(Screened):
-    def completer(self, seed: int) -> Completer:
-        trees = {"min_samples_leaf": 5, "max_samples": 0.3, "max_features": 0.6}
-        return _chained(RandomForestRegressor(20, random_state=seed, **trees), max_iter=2)
-
-
-class PMF(Screened):
-    def completer(self, seed: int) -> Completer:
-        return Factorisation()
-
-
-class MICE(Screened):
-    def completer(self, seed: int) -> Completer:
-        return _chained(random_state=seed)

@@ -122,4 +122,5 @@ def slow_offsets(table: Table, rows: slice, lasting: Array) -> Array:
 def _common_level(values: Array, kinds: Array) -> Array:
     """Return for each cell the mean of the columns of its kind, at its step."""
     labels, kind = np.unique(kinds, return_inverse=True)
-    return np.column_stack([gaps.mean(values[:, kinds == label].T) for label in labels])[:, kind]
+    members = (kinds[:, None] == labels).astype(float)
+    return gaps.ratio(gaps.filled(values) @ members, ~np.isnan(values) @ members)[:, kind]

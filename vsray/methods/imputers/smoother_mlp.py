@@ -1,6 +1,7 @@
 """The smoother, corrected by a small network that is trained on the record's own outages."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -22,6 +23,8 @@ _ENOUGH_EXAMPLES = 400_000
 _MOST_STEPS = 2000
 _BATCH = 512
 _INPUT_NOISE = 0.5
+_PARTS = 8
+_REWEIGHTINGS = 5
 
 
 class SmootherMLP:
@@ -37,8 +40,7 @@ class SmootherMLP:
         from vsray.methods import training
 
         smoother = FittedSmoother.of(table)
-        neighbours = _neighbours(smoother)
-        features, errors = _examples(table, smoother, neighbours, seed)
+        features, errors = _training_set(table, smoother, seed)
         if not len(errors):
             return smoother
         scaling = {"centre": features.mean(axis=0), "scale": features.std(axis=0) + 1e-3}
@@ -49,29 +51,73 @@ class SmootherMLP:
         steps = min(_MOST_STEPS, 3 * -(-len(features) // _BATCH))
         schedule = training.Schedule(training.one_cycle(3e-3, steps), _BATCH, decay=0.1)
         layers = training.fit_perceptron(network, features, errors[:, None], abs, schedule, seed)
-        return CorrectedSmoother(smoother, neighbours, layers | scaling)
+        return CorrectedSmoother(smoother, _neighbours(smoother), layers | scaling)
 
 
-def _examples(
-    table: Table, smoother: FittedSmoother, neighbours: Array, seed: int
-) -> tuple[Array, Array]:
-    """Hide readings, and return their features and the smoother's errors at them."""
-    missing = np.isnan(table.values)
-    is_target = np.isin(np.arange(missing.shape[1]), table.target)
-    features = []
-    errors = []
-    for number in range(_DRAWS):
+class _Examples(NamedTuple):
+    """The readings that one draw of outages hides, in the order of time."""
+
+    features: Array
+    errors: Array
+    """The smoother's, in multiples of its `sigma`."""
+    sigma: Array
+
+    @classmethod
+    def drawn(cls, table: Table, smoother: FittedSmoother, seed: int, number: int) -> Self:
+        missing = np.isnan(table.values)
+        is_target = np.isin(np.arange(missing.shape[1]), table.target)
         draw = outages.Draw(_HIDDEN_SHARE, table.day, [seed, 2, number])
         hidden = outages.like_real(missing, table.target, table.station, draw)
         masked = replace(table, values=np.where(hidden, np.nan, table.values))
         smoothed = smoother.smoothed(masked, slice(0, len(missing)))
         every = np.argwhere(hidden & is_target)
         cells = tuple(every[:: len(every) // _CELLS_AT_ONCE + 1].T)
-        features.append(_GapFeatures(masked, smoothed, neighbours).of(*cells))
-        errors.append((table.values - smoothed.mean)[cells] / smoothed.sigma[cells])
-        if sum(map(len, errors)) >= _ENOUGH_EXAMPLES:
+        features = _GapFeatures(masked, smoothed, _neighbours(smoother)).of(*cells)
+        sigma = smoothed.sigma[cells]
+        return cls(features, (table.values - smoothed.mean)[cells] / sigma, sigma)
+
+
+def _training_set(table: Table, smoother: FittedSmoother, seed: int) -> tuple[Array, Array]:
+    """Return the features and the errors of several draws."""
+    draws = []
+    for number in range(_DRAWS):
+        draws.append(_Examples.drawn(table, smoother, seed, number))
+        if sum(len(draw.errors) for draw in draws) >= _ENOUGH_EXAMPLES:
             break
-    return np.vstack(features), np.concatenate(errors)
+    features = np.vstack([draw.features for draw in draws])
+    return features, np.concatenate([draw.errors for draw in draws])
+
+
+def linear_gain(table: Table, smoother: FittedSmoother, seed: int) -> float:
+    """Return the share of the smoother's error that a linear stand-in for the network removes.
+
+    That tells, in a twentieth of the time, whether the network is worth training. It has the same
+    features and one draw of outages. Alternate eighths of the record fit it and score it.
+    """
+    features, errors, sigma = _Examples.drawn(table, smoother, seed, 0)
+    if not errors.any():
+        return 0.0
+    features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-3)
+    features = np.column_stack([features, np.ones(len(errors))])
+    is_odd = np.arange(len(errors)) * _PARTS // len(errors) % 2 == 1
+    left = errors.copy()
+    for fitted in (is_odd, ~is_odd):
+        left[~fitted] -= features[~fitted] @ _least_absolute(features[fitted], errors[fitted])
+    return float(1 - (np.abs(left) @ sigma) / (np.abs(errors) @ sigma))
+
+
+def _least_absolute(features: Array, targets: Array) -> Array:
+    """Fit a median regression by iteratively reweighted least squares.
+
+    Its penalty does what the noise on the network's inputs does.
+    """
+    coefficients = np.zeros(features.shape[1])
+    for _ in range(_REWEIGHTINGS):
+        weight = 1 / np.maximum(np.abs(targets - features @ coefficients), 0.1)
+        weighted = features.T * weight
+        penalty = (_INPUT_NOISE**2 * weight.sum() + 1) * np.eye(len(coefficients))
+        coefficients = np.linalg.solve(weighted @ features + penalty, weighted @ targets)
+    return coefficients
 
 
 def _neighbours(smoother: FittedSmoother) -> Array:

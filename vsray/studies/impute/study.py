@@ -13,19 +13,19 @@ from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.errors import UserError
 from vsray.evaluation.outages import GapSettings
-from vsray.methods.imputers import AUTO
 from vsray.modelling.filling import ImputerModel
 from vsray.network.clock import format_duration, parse_duration, stamps
+from vsray.network.panel import Panel
 from vsray.network.readings import Reason
 from vsray.results.base import Subject
 from vsray.results.imputation import Imputation, Tested
 from vsray.specs import Impute
-from vsray.studies.impute import groups, workers
+from vsray.studies.impute import candidates, groups, workers
 from vsray.studies.impute.groups import Group
 from vsray.studies.impute.readings import refit_rows, scope_of
 from vsray.studies.impute.saving import check_saving
 
-BLOCK_STEPS = 4320
+BLOCK_STEPS = 8784  # a leap year of hours
 _MOST_BLOCKS = 8  # each task scales its group's whole record, so more would not be linear in time
 _REFERENCES = 48  # stations, whose median stands for the network
 
@@ -39,7 +39,7 @@ def run(spec: Impute, context: Context) -> Imputation:
         others = [] if spec.using == "cross-station" else network.other_variables(spec)
     with context.stage("filling"):
         started = _Tasks(
-            network, others, _models(spec), settings, alone=spec.using == "same-station"
+            network, others, candidates.of(spec), settings, alone=spec.using == "same-station"
         )
         starts = refit_rows(scope.grid) if spec.causal else [0]
         for rows in starmap(slice, pairwise([*starts, len(scope.grid)])):
@@ -73,11 +73,6 @@ def _settings(spec: Impute, scope: Scope) -> GapSettings:
         )
     share = float(spec.hide.rstrip("%")) / 100
     return GapSettings(spec.causal, spec.outages, share, spec.seed, max_gap)
-
-
-def _models(spec: Impute) -> list[ImputerModel]:
-    named = (method for name in spec.method for method in (AUTO if name == "auto" else [name]))
-    return [ImputerModel(name, spec.causal) for name in dict.fromkeys(named)]
 
 
 @dataclass(frozen=True)
@@ -117,14 +112,30 @@ class _Tasks:
         length = rows.stop - rows.start
         count = min(-(-length // BLOCK_STEPS), _MOST_BLOCKS)
         edges = [rows.start + length * number // count for number in range(count + 1)]
-        for group, *blocks in zip(related, *by_variable, strict=True):
-            panel = tasks.submit(side_by_side, *(block.panel for block in blocks))
-            targets = len(group.targets)
-            choice = tasks.submit(workers.choose, panel, targets, self.models, settings, rows)
+        panels = [
+            tasks.submit(side_by_side, *(block.panel for block in blocks))
+            for blocks in zip(*by_variable, strict=True)
+        ]
+        for panel, choice in zip(panels, self._choices(related, panels, rows), strict=True):
             winner = tasks.submit(workers.refit, panel, choice, known, settings.seed)
             for span in starmap(slice, pairwise(edges)):
                 self.tests.append(tasks.submit(workers.test, choice, span, settings))
                 self.fills.append(tasks.submit(workers.fill, panel, winner, span, settings))
+
+    def _choices(
+        self, related: list[Group], panels: list[Ref[Panel]], rows: slice
+    ) -> list[Ref[workers.Choice]]:
+        """Start each group's choice of a method: the pilot's first, since they limit the others."""
+
+        def choose(number: int, models: Ref[list[ImputerModel]]) -> Ref[workers.Choice]:
+            count = len(related[number].targets)
+            return tasks.submit(workers.choose, panels[number], count, models, self.settings, rows)
+
+        every = tasks.put(self.models)
+        pilot = {number: choose(number, every) for number in candidates.pilot(related)}
+        errors = [tasks.submit(workers.validation_errors, choice) for choice in pilot.values()]
+        fewer = tasks.submit(candidates.after_pilot, every, *errors)
+        return [pilot.get(number) or choose(number, fewer) for number in range(len(related))]
 
     def _fall_back(self, stations: list[str], rows: slice) -> None:
         # The earliest stations, so that the choice does not depend on those that join later.

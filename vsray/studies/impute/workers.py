@@ -21,6 +21,7 @@ from vsray.network.panel import Panel
 from vsray.results.comparison import MEASURED
 from vsray.results.imputation import Tested, cases
 from vsray.results.scores import CHOSEN
+from vsray.studies.impute import candidates
 from vsray.studies.impute.groups import useful_variables
 
 _SHOWN_AROUND = 48  # steps
@@ -31,6 +32,10 @@ class Choice:
     """What a group's evaluation has decided, and the fold that is to test it."""
 
     imputers: dict[str, CalibratedImputer]
+    errors: dict[str, float]
+    """Their mean absolute errors in validation."""
+    stand_ins: dict[str, str]
+    """The methods that were not worth fitting, each with the one that stands in for it."""
     winner: str
     test: FoldFit
 
@@ -57,9 +62,17 @@ def choose(
     splitter = replace(splitter, readings=problem.inputs)
     evaluation = evaluate(problem, models, splitter, seed=settings.seed)
     (validation,) = evaluation.validation
+    stand_ins = candidates.stand_ins(models, validation)
+    models = [model for model in models if model.name not in stand_ins]
+    evaluation = replace(evaluation, models=models)
     # The fit that is validated is also the one that is tested, which halves the work.
     imputers = {model.name: CalibratedImputer.of(model, validation, readings) for model in models}
-    return Choice(imputers, evaluation.winner.name, *evaluation.test)
+    errors = {name: losses.overall() for name, losses in evaluation.decision.losses.items()}
+    return Choice(imputers, errors, stand_ins, evaluation.winner.name, *evaluation.test)
+
+
+def validation_errors(choice: Choice) -> dict[str, float]:
+    return choice.errors | {name: choice.errors[other] for name, other in choice.stand_ins.items()}
 
 
 def refit(panel: Panel, choice: Choice, known: int, seed: int) -> CalibratedImputer:
@@ -79,6 +92,7 @@ def test(choice: Choice, rows: slice, settings: GapSettings) -> Tested | None:
     gap_steps = settings.gap_steps(runs)[rows]
     absent = runs.absent[rows]
     estimates = {name: imputer.fill(inputs, rows) for name, imputer in choice.imputers.items()}
+    estimates |= {name: estimates[other] for name, other in choice.stand_ins.items()}
     estimates[CHOSEN] = estimates[choice.winner]
     scores = [
         _scores(estimates, truth.where(cells)).assign(case=case)
@@ -86,7 +100,8 @@ def test(choice: Choice, rows: slice, settings: GapSettings) -> Tested | None:
         if truth.mask[cells].any()
     ]
     excerpt = _excerpt(known[rows], truth, estimates[CHOSEN], runs.length[rows])
-    return Tested(pd.concat(scores), int(gap_steps[truth.mask & ~absent].max(initial=0)), excerpt)
+    longest = int(gap_steps[truth.mask & ~absent].max(initial=0))
+    return Tested(pd.concat(scores), longest, excerpt, choice.stand_ins)
 
 
 def _scores(estimates: dict[str, Estimates], truth: Panel) -> pd.DataFrame:
