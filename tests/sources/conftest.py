@@ -21,7 +21,7 @@ def read(tmp_path_factory):
             content = folder / name
         account, rows = Account(), []
         sources = files.expand([str(content)], Location(str(folder)))
-        layouts, _ = formats.layouts(sources, ReadOptions(**options), in_use)
+        layouts, notes = formats.layouts(sources, ReadOptions(**options), in_use)
         for part in (part for layout in layouts for part in reader.read(layout, account)):
             part = part[~np.isnan(part.value) & (part.reason < SET_ASIDE)]
             stamps = (stamp[:16] for stamp in clock.iso(part.time, "UTC"))
@@ -34,7 +34,9 @@ def read(tmp_path_factory):
         table = pd.DataFrame(
             sorted(rows), columns=["time", "station", "variable", "value", "reason"]
         )
-        table.attrs = {"account": account}
+        notes += [note for layout in layouts for note in layout.notes] + account.unit_notes()
+        zones = [layout.zone for layout in layouts]
+        table.attrs = {"account": account, "zones": zones, "notes": " ".join(notes)}
         return table
 
     return run

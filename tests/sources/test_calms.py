@@ -2,7 +2,7 @@
 
 import pytest
 
-from vsray.sources import sheets
+from vsray.sources.sheets import text as text_sheets
 
 # Hour, speed and direction: a calm, a north wind, a vane at rest, and a direction without a speed.
 WIND = [(1, 0, 0), (2, 3, 0), (3, 0, 170), (4, "", 0)]
@@ -36,7 +36,7 @@ FILES = {
 @pytest.mark.parametrize("shape", FILES)
 def test_in_every_shape_and_across_chunks(read, monkeypatch, shape, variable):
     if shape not in ("madrid", "toa5"):
-        monkeypatch.setattr(sheets, "_CHUNK", 30)
+        monkeypatch.setattr(text_sheets, "_CHUNK", 30)
     rows = read("\n".join(FILES[shape]), variable=variable)
     directions = rows[rows["variable"] == "wind_direction"]
     assert directions["reason"].tolist() == ["no_direction", "", "", ""]

@@ -4,9 +4,10 @@ import pytest
 
 from vsray.locations import Location
 from vsray.network.readings import Readings
-from vsray.sources import files, formats, reader, sheets
+from vsray.sources import files, formats, reader
 from vsray.sources.account import Account
 from vsray.sources.options import ReadOptions
+from vsray.sources.sheets import text as text_sheets
 
 TRAFFIC = '"id";"fecha";"tipo_elem";"intensidad";"ocupacion";"carga";"vmed";"error";"periodo_integracion"\n'
 
@@ -254,7 +255,7 @@ def test_a_load_of_zero_on_the_m30_is_a_placeholder(read):
 
 
 def test_noaas_running_total_of_rain_counts_once(read, monkeypatch):
-    monkeypatch.setattr(sheets, "_CHUNK", 200)
+    monkeypatch.setattr(text_sheets, "_CHUNK", 200)
     totals = {"00:15": 1, "00:35": 3, "00:55": 3, "01:15": 2, "01:35": 4, "01:55": ""}
     totals |= {"02:20": 1, "02:40": 2, "03:00": 5}
     rows = read(

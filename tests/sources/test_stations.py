@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -97,3 +99,61 @@ def test_thousands_in_an_altitude_and_a_total_row(listed):
 )
 def test_lists_of_ids(sources, text):
     assert read_ids(sources(text)[0]) == ["001", "High Street"]
+
+
+def features(*points, **members):
+    listed = [
+        {
+            "type": "Feature",
+            "properties": {"id": "a"},
+            "geometry": {"type": "Point", "coordinates": point},
+        }
+        for point in points
+    ]
+    return json.dumps({"type": "FeatureCollection", **members, "features": listed})
+
+
+UTM = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::25830"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "options"),
+    [
+        ("a.geojson", features([-3, 40, 650]), {}),
+        ("a.json", features([500000, 4427757.2], crs=UTM), {}),
+        ("a.csv", "id,the_geom\na,POINT (-3 40)\n", {}),
+        ("a.csv", "id,geom\na,SRID=25830;POINT(500000 4427757.2)\n", {}),
+        ("a.csv", "nr1,name1,geometry\na,Weg,POINT (500000 4427757.2)\n", {"crs": "EPSG:25830"}),
+        ("a.csv", "id;geo_point_2d\na;40.0, -3.0\n", {}),
+        ("a.csv", "code,LÄNGE (WGS84),BREITE (WGS84)\na,-3,40\n", {}),
+        ("a.csv", "idelem;cod_cent;st_x;st_y\na;C1;500000;4427757,2\n", {}),
+        ("a.csv", "n,k,p,q\n1,a,40,-3\n", {"columns": "k=station,p=latitude,q=longitude"}),
+        ("a.csv", "id,x,y\na,-3,40\n", {"columns": "x=level", "crs": "EPSG:4326"}),
+    ],
+)
+def test_every_form_of_a_position(tmp_path, name, text, options):
+    (tmp_path / name).write_text(text)
+    lists = files.expand([str(tmp_path / name)], Location(str(tmp_path)))
+    table, notes = read_stations(
+        lists, ReadOptions(columns=options.get("columns", {})), options.get("crs")
+    )
+    position = typed(table.set_index("station")).loc["a", ["latitude", "longitude"]]
+    assert (position.tolist(), notes) == (pytest.approx([40, -3], abs=1e-5), [])
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("id,p,q\na,40,-3\n", "--columns A=latitude,B=longitude"),
+        ("id,lat,lon\na,,\n", "all blank"),
+        ('id,wkt\na,"LINESTRING (1 2, 3 4)"\n', "lines or areas"),
+    ],
+)
+def test_a_list_without_positions_says_why(listed, text, why):
+    assert why in listed(text)[1]
+
+
+def test_a_lists_ids_are_made_as_the_readings_are(sources):
+    options = ReadOptions(station_column="site,lane")
+    table, _ = read_stations(sources("site,lane,lat,lon\n7,1,40,-3\n7,2,40,-3\n"), options)
+    assert table["station"].tolist() == ["7-1", "7-2"]

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vsray.errors import UserError
-from vsray.sources import sheets
+from vsray.sources.sheets import text as text_sheets
 
 CLEAN = "time,station,no2\n2024-03-13 08:00,001,1.5\n2024-03-13 09:00,Alcalá,1200\n"
 EXPECTED = [
@@ -169,7 +169,7 @@ def test_a_gamble_stops_and_names_the_option_that_settles_it(read, remedy):
 
 
 def test_the_whole_file_decides_the_date_order_and_the_decimal_mark(read, monkeypatch):
-    monkeypatch.setattr(sheets, "_CHUNK", 500)
+    monkeypatch.setattr(text_sheets, "_CHUNK", 500)
     time = pd.date_range("2024-03-01", "2024-03-13", freq="15min")
     text = (
         "time;x\n"

@@ -73,7 +73,7 @@ def test_every_reading_is_accounted_for_and_the_latest_holds(store, tmp_path):
 def test_blocks_keep_the_order_of_their_rows(store, tmp_path, monkeypatch):
     """In this process, since the workers would not see smaller blocks."""
     from vsray.engine import streaming
-    from vsray.sources import sheets
+    from vsray.sources.sheets import text as text_sheets
 
     def in_process(readers, sink, label):
         blocks = [block for reader in readers for block in reader()]
@@ -82,10 +82,11 @@ def test_blocks_keep_the_order_of_their_rows(store, tmp_path, monkeypatch):
 
     monkeypatch.setattr(streaming, "stream", in_process)
     monkeypatch.setattr(workers, "_BLOCK_ROWS", 500)
-    monkeypatch.setattr(sheets, "_CHUNK", 2000)
+    monkeypatch.setattr(text_sheets, "_CHUNK", 2000)
     frame = streets(days=10)
     pd.concat([frame, frame[:30] + 1]).to_csv(tmp_path / "in.csv")
-    assert vsray.ingest("town", tmp_path / "in.csv", variable="traffic_flow").replaced == 270
+    options = {"variable": "traffic_flow", "keep_last": True}
+    assert vsray.ingest("town", tmp_path / "in.csv", **options).replaced == 270
     frame[:30] += 1
     np.testing.assert_array_equal(wide(vsray.export("town", variable="traffic_flow")), frame)
 
@@ -187,3 +188,38 @@ def test_info_and_export_agree_on_the_flags(store):
 def test_an_unknown_variable_names_the_known(town):
     with pytest.raises(UserError, match="Did you mean 'traffic_flow'"):
         vsray.export("town", variable="trafic_flow")
+
+
+def hourly(rows):
+    return "".join(f"2023-01-01 {hour:02}:00,{row}\n" for hour, row in rows)
+
+
+REFUSED = {
+    "most cannot be stored": hourly([(8, "a,1"), (9, ",2"), (10, ",3")]),
+    "--keep-last": hourly([*((n, "a,1") for n in range(24)), (8, "a,2"), (9, "a,2")]),
+    "no reading to store": hourly([(8, "a,")]),
+    "2093-01-09": hourly([(8, "a,1")]) + "2023-01-02,a,1\n2023-01-03,a,1\n2093-01-09,a,1\n",
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_dry_run_refuses_what_the_ingest_does(store, tmp_path, message, dry_run):
+    (tmp_path / "a.csv").write_text("time,station,no2\n" + REFUSED[message])
+    with pytest.raises(UserError, match=message):
+        vsray.ingest("air", tmp_path / "a.csv", dry_run=dry_run)
+    assert not store.exists()
+
+
+def test_a_saved_recipe_serves_a_job_and_an_edit_of_it_is_a_correction(cli, store, tmp_path):
+    (tmp_path / "a.csv").write_text("2023-01-01 08:00,50\n")
+    (tmp_path / "job.yaml").write_text(
+        "steps:\n- ingest: {dataset: air, files: a.csv, format: own.yaml}"
+    )
+    recipe = tmp_path / "own.yaml"
+    options = ("--header", "time,temp", "--unit", "temp=F", "--dry-run", "--save-recipe", recipe)
+    assert cli("ingest", "air", tmp_path / "a.csv", *options).status == 0
+    assert cli("run", tmp_path / "job.yaml").status == 0
+    assert vsray.export("air", variable="temperature")["value"].tolist() == [10]
+    recipe.write_text(recipe.read_text().replace("F", "C"))
+    assert vsray.ingest("air", tmp_path / "a.csv", format=recipe).corrected == ["a.csv"]

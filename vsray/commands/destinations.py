@@ -7,9 +7,8 @@ from pathlib import Path
 
 from vsray.errors import Damaged, UserError
 from vsray.locations import Location
-from vsray.sources import files
+from vsray.sources import files, formats
 from vsray.sources.layout import table_identity
-from vsray.sources.vsray_export import VsrayExport
 from vsray.specs import Spec
 from vsray.store.contents import Contents
 from vsray.store.datasets import Dataset
@@ -57,7 +56,7 @@ def _was_ingested(place: Location, spec: Spec, store: Store) -> bool:
 
 
 def _is_original(place: Location, contents: Contents) -> bool:
-    originals = [source for source in contents.sources if source.format != VsrayExport.format]
+    originals = [source for source in contents.sources if source.format != formats.EXPORT]
     tables = {
         each.table for each in (*originals, *contents.station_lists) if each.label == place.name
     }

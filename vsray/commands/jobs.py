@@ -1,6 +1,7 @@
 """Job files: a list of steps, all validated before the first one runs."""
 
 import sys
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -73,7 +74,8 @@ class Job(Spec):
             if not isinstance(content, dict):
                 raise UserError("A job file starts with `steps:`, and a list below it.")
             job = cls.of({str(key): value for key, value in content.items()})
-            steps = [step.with_paths(absolute) for step in _specs(job.steps, quick)]
+            with chdir(file.parent):  # a recipe is read as its step is checked
+                steps = [step.with_paths(absolute) for step in _specs(job.steps, quick)]
         except (yaml.YAMLError, UserError, RecursionError) as error:
             raise UserError(f"{path}: {' '.join(str(error).split())}") from error
         taken = [step.name for step in steps if isinstance(step, specs.Stored) and step.name]

@@ -15,7 +15,6 @@ from vsray.sources import files, formats
 from vsray.sources.account import Account
 from vsray.sources.layout import Layout
 from vsray.sources.options import InheritedOptions, ReadOptions
-from vsray.sources.vsray_export import VsrayExport
 from vsray.store.contents import Source
 from vsray.store.datasets import Dataset
 
@@ -28,7 +27,7 @@ def ways_of(dataset: Dataset, name: str) -> list[ReadingWay]:
 
     What `export` wrote is in vsray's own units and times, and says nothing of a user's files.
     """
-    sources = [each for each in dataset.sources(name) if each.format != VsrayExport.format]
+    sources = [each for each in dataset.sources(name) if each.format != formats.EXPORT]
     alike: dict[str, list[Source]] = defaultdict(list)
     for source in sources:
         alike[hashed(_inherited(source, dataset.zone))].append(source)
@@ -51,7 +50,9 @@ def units_of(dataset: Dataset, name: str) -> list[str]:
 
 def _inherited(source: Source, zone: str) -> dict[str, Any]:
     options = {"timezone": zone} | source.options
-    return {name: value for name, value in options.items() if name not in _NOT_INHERITED}
+    # A user's recipe is the options themselves, which no header would bring back.
+    recipe = {"format": options["format"]} if isinstance(options.get("format"), dict) else {}
+    return {name: value for name, value in options.items() if name not in _NOT_INHERITED} | recipe
 
 
 def _came_in(units: Sequence[dict[str, list[str]]]) -> dict[str, list[str]]:
@@ -91,7 +92,7 @@ class Inheritance:
         usual = {
             name: came[0]
             for name, came in self.units.items()
-            if len(came) == 1 and came[0] in supplied
+            if len(came) == 1 and not {came[0], came[0].partition("/")[0]}.isdisjoint(supplied)
         }
         given = typed.model_dump(exclude_defaults=True)
         only = (

@@ -20,7 +20,6 @@ from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
 from vsray.network.variables import folded, variable
 from vsray.sources import files, formats, reader
 from vsray.sources.account import Account
-from vsray.sources.vsray_export import VsrayExport
 from vsray.specs import Incoming
 from vsray.store import shards
 from vsray.store.datasets import Dataset
@@ -88,7 +87,7 @@ def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
             incoming.notes += notes
             account = Account()
             for layout in layouts:
-                is_export = isinstance(layout, VsrayExport)
+                is_export = layout.format == formats.EXPORT
                 for readings in reader.read(layout, Account() if is_export else account):
                     if name := variables.get(folded(readings.variable)):
                         incoming.add(readings, name)

@@ -87,9 +87,9 @@ CATALOGUE = (
     Variable("traffic_load", "%", 0, 100, ("carga",)),
     Variable("traffic_speed", "km/h", 0, 250, ("vmed",)),
     Variable("pedestrians", "people/h", 0, 200_000),
-    _pollutant("no2", 2_000, 46.0055, "nitrogen dioxide"),
-    _pollutant("no", 4_000, 30.0061, "nitric oxide"),
-    _pollutant("nox", 8_000, 46.0055, "nitrogen oxides"),  # expressed as NO2
+    _pollutant("no2", 2_000, 46.0055, "nitrogen dioxide", "nitrogen dioxide no2"),
+    _pollutant("no", 4_000, 30.0061, "nitric oxide", "nitric oxide no", "nitrogen monoxide"),
+    _pollutant("nox", 8_000, 46.0055, "nitrogen oxides", "nox as no2"),
     _pollutant("o3", 1_200, 47.9982, "ozone"),
     _pollutant("so2", 8_000, 64.066, "sulphur dioxide", "sulfur dioxide"),
     _pollutant("pm1", 5_000, 0, "pm1 cf 1"),
@@ -137,6 +137,7 @@ CATALOGUE = (
 )  # fmt: skip
 
 
+@lru_cache(maxsize=16_384)
 def folded(name: str) -> str:
     """Strip a name of case, accents and punctuation: `PM2.5` and `pm_25` are both `pm25`."""
     plain = unicodedata.normalize("NFKD", name).casefold()

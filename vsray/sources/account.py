@@ -21,6 +21,8 @@ class Account:
     rows: int = 0
     other_lines: Counter[str] = field(default_factory=Counter)
     """Lines that hold no readings, by what they are."""
+    readings: int = 0
+    """Cells with a value, whatever becomes of them."""
     blank: int = 0
     """Cells without a value."""
     set_aside: Counter[str] = field(default_factory=Counter)
@@ -33,9 +35,12 @@ class Account:
     """The offsets from UTC that times state."""
     places: dict[str, dict[str, str]] = field(default_factory=dict)
     """Positions and names that the file gives its stations."""
+    notes: set[str] = field(default_factory=set)
+    """What the reader took to be so, and the user should know."""
 
     def add(self, other: "Account") -> None:
         self.rows += other.rows
+        self.readings += other.readings
         self.blank += other.blank
         self.other_lines += other.other_lines
         self.set_aside += other.set_aside
@@ -44,6 +49,7 @@ class Account:
         self.names |= other.names
         self.offsets |= other.offsets
         self.places |= other.places
+        self.notes |= other.notes
 
     def unit(self, name: str) -> str:
         """Return the unit of a variable's values once they have been read."""
@@ -65,12 +71,19 @@ class Account:
                 set(self.units) - set(known)
             ),
         }
-        return [text.format(listing(items, 12)) for text, items in remarks.items() if items]
+        said = [text.format(listing(items, 12)) for text, items in remarks.items() if items]
+        return said + sorted(self.notes)
 
     def check_options(self, options: ReadOptions) -> None:
         """A mistyped name in an option would leave its column misread."""
         met = {"", *self.names, *map(folded, self.units)}
-        for option, names in (("--unit", options.unit), ("--columns", options.columns)):
+        named = {
+            "--unit": options.unit,
+            "--columns": [name for name in options.columns if "*" not in name],
+            "--running-total": set(options.running_total) - {"none"},
+            "--ending-variables": options.ending_variables,
+        }
+        for option, names in named.items():
             for name in names:
                 if met.isdisjoint((folded(name), folded(variable(name).name))):
                     raise unknown(f"column or variable for {option} named", name, met - {""})

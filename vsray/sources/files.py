@@ -24,7 +24,10 @@ from vsray.sources import limits
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz")
-_TABLES = (".csv", ".tsv", ".txt", ".dat", ".parquet", ".pq", *WORKBOOKS)
+PARQUET = (".parquet", ".pq")
+JSON = (".json", ".jsonl", ".ndjson", ".geojson")
+NETCDF = (".nc", ".nc4", ".cdf")
+_TABLES = (".csv", ".tsv", ".txt", ".dat", *PARQUET, *WORKBOOKS, *JSON, *NETCDF)
 _READABLE = (*_TABLES, ".gz", *_ARCHIVES)
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError)
 
@@ -169,9 +172,18 @@ def digest(location: Location) -> str:
     return hasher.hexdigest()
 
 
+def _is_hidden(path: str) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(path).parts)
+
+
 def _is_readable(path: str) -> bool:
-    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in PurePosixPath(path).parts)
-    return path.lower().endswith(_READABLE) and not hidden
+    return path.lower().endswith(_READABLE) and not _is_hidden(path)
+
+
+def _lacks_ending(path: str) -> bool:
+    """Detect a file such as `counts` or `counts.2021`, which may well be a table of text."""
+    has_ending = re.search(r"\.[A-Za-z]\w{0,7}$", PurePosixPath(path).name)
+    return not (has_ending or path.endswith("/") or _is_hidden(path))
 
 
 def _members(source: Source) -> list[Source]:
@@ -189,10 +201,13 @@ def _members(source: Source) -> list[Source]:
                 raise UserError(f"{source.label} holds over {limits.MEMBERS:,} files. Split it.")
             if _is_readable(member) and member.lower().endswith(_ARCHIVES):
                 raise UserError(f"{source.label} holds another archive, {member}. Unpack it first.")
-            if _is_readable(member):
+            if _is_readable(member) or _lacks_ending(member):
                 members.append((member, size))
     if not members:
-        raise UserError(f"{source.label} holds no table ({', '.join(_TABLES)}).")
+        raise UserError(
+            f"{source.label} holds no table ({', '.join(_TABLES)}). If one has another ending, "
+            "unpack it and name that file."
+        )
     return [
         Source(source.location, f"{source.label}/{member}", size, member, len(members) > 1)
         for member, size in sorted(members)

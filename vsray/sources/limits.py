@@ -5,8 +5,8 @@ UNPACKED_BYTES = 64 * 2**30
 PACKING_RATIO = 300
 """Unpacked over packed size, once `SMALL_BYTES` have come out. Readings pack 10 to 30 times."""
 SMALL_BYTES = 256 * 2**20
-WORKBOOK_BYTES = 2 * 2**30
-"""Unpacked; a workbook is held in memory."""
+WHOLE_BYTES = 2 * 2**30
+"""A workbook, JSON or netCDF, unpacked. These are held in memory."""
 MEMBERS = 100_000
 """Files in one archive."""
 COLUMNS = 100_000

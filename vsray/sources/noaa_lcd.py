@@ -18,11 +18,12 @@ from vsray.network import Array
 from vsray.network.clock import HOUR
 from vsray.network.readings import SET_ASIDE, Readings, Reason
 from vsray.sources.account import Account
+from vsray.sources.clocks import clock_of
 from vsray.sources.headers import Header
+from vsray.sources.labels import Label
 from vsray.sources.layout import Layout, Measure, only_wanted
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import Cells, Sheet, as_text
-from vsray.sources.time_columns import clock_of
 
 # The variable, and its unit in versions 1 and 2.
 _COLUMNS = {
@@ -39,14 +40,12 @@ _COLUMNS = {
     "hourlywinddirection": ("wind_direction", "°", "°"),
 }
 _PRESSURES = ("hourlystationpressure", "hourlysealevelpressure", "hourlyaltimetersetting")
-_ROLES = {name: [name] for name in ("station", "name", "latitude", "longitude")}
+_ROLES = {name: [name] for name in ("name", "latitude", "longitude")}
 _ROLES |= {"report": ["reporttype"], "altitude": ["elevation"]}
 
 
 @dataclass
 class NoaaLcd(Layout):
-    format = "noaa-lcd"
-
     def cells(self, account: Account) -> Iterator[Cells]:
         for cells in super().cells(account):
             summary = _matches(cells.columns[self.roles["report"]], "^ *SO[DM]")
@@ -119,9 +118,12 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
         measures.append(Measure(column, name, options.unit_of(name) or _COLUMNS[heading][version]))
     clock = clock_of(header, (header.named("date"),), options, order="mdy")
     clock = replace(clock, standard_time=True)
+    options = options.model_copy(update={"running_total": ("none",)})  # see _one_total_an_hour
     measures = only_wanted(measures, options, sheet)
     roles = header.roles(_ROLES)
     notes = [f"NOAA LCD version {version}, in local standard time."]
     if not options.timezone:
         notes.append("Without --timezone, that clock is stored as if it were UTC.")
-    return NoaaLcd(sheet, options, header.names, header.skip, clock, measures, roles, notes=notes)
+    station = Label.of([header.named("station")])
+    layout = NoaaLcd(header.body, options, header.names, clock, measures, station, roles=roles)
+    return replace(layout, notes=notes, format="noaa-lcd")

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,11 @@ COMPASS |= {"north": 0, "east": 90, "south": 180, "west": 270}
 COMPASS |= {"northeast": 45, "southeast": 135, "southwest": 225, "northwest": 315}
 COMPASS |= dict.fromkeys(("calm", "vrb", "var", "variable", "cv"), np.nan)
 
+TRACES = dict.fromkeys(("t", "tr", "trace", "ip", "spur"), 0.0)
+"""Words for too little rain to measure."""
+
+_MARKED = re.compile(r"([<>]?) ?([-+\u2212]?(?:\d[\d.,]*|[.,]\d+))\s*(\D.*)?")
+_MOST_MARKS = 50
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} '\u2019]\d{{3}})+"
 _NUMBER = {
     mark: re.compile(
@@ -64,6 +70,13 @@ def marks_of(text: str) -> list[str]:
     return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(_tidy(text))]
 
 
+def without_mark(text: str) -> tuple[str, str]:
+    """Split `41 µg/m³`, `12*` or `<5` into the number and what stands beside it."""
+    if is_number(text) or not (match := _MARKED.fullmatch(text.strip())):
+        return text, ""
+    return match[2], f"{match[1]} {match[3] or ''}".strip()
+
+
 def decimal_mark(columns: Iterable[pa.Array], delimiter: str, label: str) -> str:
     """The file's decimal mark, by its first number that reads only one way."""
     ambiguous = ""
@@ -71,6 +84,7 @@ def decimal_mark(columns: Iterable[pa.Array], delimiter: str, label: str) -> str
     whole_numbers = False
     for column in columns:
         for text in pc.unique(as_text(column)).to_pylist():
+            text = without_mark(text)[0]
             marks = marks_of(text)
             if len(marks) == 1:
                 return marks[0]
@@ -92,6 +106,14 @@ def decimal_mark(columns: Iterable[pa.Array], delimiter: str, label: str) -> str
     return "."
 
 
+class Numbers(NamedTuple):
+    values: Array
+    """NaN where missing or unreadable."""
+    marked: dict[str | None, Array]
+    """The rows that have each mark or unit beside their number. Under None are those that are
+    neither a number nor missing."""
+
+
 @dataclass(frozen=True)
 class Numerals:
     """Reads one file's columns of values."""
@@ -101,36 +123,44 @@ class Numerals:
     scan."""
     missing: tuple[str, ...] = ()
 
-    def read(self, column: pa.Array, compass: bool = False) -> tuple[Array, Array]:
-        """The values, NaN where missing, and the rows that are neither a number nor missing."""
-        values, unreadable = self._values(column, compass)
+    def read(self, column: pa.Array, words: Mapping[str, float]) -> Numbers:
+        """Read a column in which `words` stand for numbers, as compass points do."""
+        values, marked = self._values(column, words)
         for text in self.missing:
             if (sentinel := number(text, ".")) is not None:
                 values = np.where(values == sentinel, np.nan, values)
-        return values, unreadable
+        return Numbers(values, marked)
 
-    def _values(self, column: pa.Array, compass: bool) -> tuple[Array, Array]:
-        if pa.types.is_float32(column.type):  # by way of text, 0.1 stays 0.1
-            return _floats(column.cast(pa.string())), np.empty(0, int)
+    def _values(self, column: pa.Array, words: Mapping[str, float]) -> Numbers:
+        if pa.types.is_float32(column.type) or pa.types.is_decimal(column.type):
+            return Numbers(_floats(column.cast(pa.string())), {})  # by way of text, 0.1 stays 0.1
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-            return _floats(column), np.empty(0, int)
+            return Numbers(_floats(column), {})
         encoded = as_text(column).dictionary_encode()
-        texts = encoded.dictionary
+        texts = pc.ascii_trim_whitespace(encoded.dictionary)
         rows = encoded.indices.to_numpy()
         has_mark = pc.any(pc.match_substring_regex(texts, r"\d[.,]|[.,]\d")).as_py()
         mark = self.mark() if has_mark else "."
         # Plain numbers are converted in bulk, and only the rest one by one.
         plain = pc.match_substring_regex(texts, rf"^-?[0-9]+(?:[{mark}][0-9]+)?$")
         values = _floats(pc.replace_substring(pc.if_else(plain, texts, None), ",", ".")).copy()
-        unreadable = np.zeros(len(texts), bool)
         missing = MISSING | {text.casefold() for text in self.missing}
         odd = np.flatnonzero(~plain.to_numpy(zero_copy_only=False))
+        marks: dict[str | None, int] = {}
+        mark_of = np.full(len(texts), -1, np.int8)
         for index, text in zip(odd, texts.take(odd).to_pylist(), strict=True):
             word = text.strip().casefold()
-            value = COMPASS.get(word) if compass and word in COMPASS else number(text, mark)
+            if word in words or word in missing:
+                values[index] = np.nan if word in missing else words[word]
+                continue
+            digits, beside = without_mark(text)
+            value = number(digits, mark)
             values[index] = np.nan if value is None else value
-            unreadable[index] = value is None and word not in missing
-        return values[rows], np.flatnonzero(unreadable[rows]) if unreadable.any() else odd[:0]
+            if value is None or beside:
+                is_mark = value is not None and (beside in marks or len(marks) < _MOST_MARKS)
+                mark_of[index] = marks.setdefault(beside if is_mark else None, len(marks))
+        marked = {each: np.flatnonzero(mark_of[rows] == code) for each, code in marks.items()}
+        return Numbers(values[rows], marked)
 
 
 def _floats(column: pa.Array) -> Array:

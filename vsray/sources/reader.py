@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -11,11 +12,15 @@ from vsray.errors import UserError
 from vsray.network import Array
 from vsray.network.clock import NO_TIME
 from vsray.network.readings import SET_ASIDE, Readings, Reason
-from vsray.sources import calms, limits, numerals, times
+from vsray.network.variables import folded, variable
+from vsray.sources import calms, limits, numerals, totals
 from vsray.sources.account import Account
 from vsray.sources.layout import Layout
+from vsray.sources.row_times import TimedRows, TimeReader
 from vsray.sources.sheets import Cells, as_text
 from vsray.sources.values import ValueReader
+
+_LONGEST_FOOTER = 20  # rows with values
 
 
 def read(layout: Layout, account: Account) -> Iterator[Readings]:
@@ -24,7 +29,7 @@ def read(layout: Layout, account: Account) -> Iterator[Readings]:
     A blank cell has NaN as its value. One that cannot be stored has a reason from `SET_ASIDE` up.
     """
     parts = layout.reconciled(_Reader(layout, account).readings())
-    for readings in calms.flagged(parts, _unasked_speeds(layout)):
+    for readings in totals.increases(calms.flagged(parts, _unasked_speeds(layout)), layout):
         _count(readings, account)
         yield readings
 
@@ -40,6 +45,7 @@ def _unasked_speeds(layout: Layout) -> Iterator[Readings]:
 
 def _count(readings: Readings, account: Account) -> None:
     blank = np.isnan(readings.value)
+    account.readings += len(blank) - int(blank.sum())
     account.blank += int((blank & (readings.reason != Reason.NO_TIME)).sum())
     aside = readings.reason[(readings.reason >= SET_ASIDE) & ~blank]
     account.set_aside += Counter(Reason(code).label for code in aside.tolist())
@@ -50,81 +56,57 @@ class _Reader:
         self.layout = layout
         self.account = account
         self.label = layout.sheet.label
+        self.times = TimeReader(layout, account)
         self.values = ValueReader(layout, account)
         account.names |= layout.names()
-        self.first_passes: set[tuple[object, ...]] = set()
-        self.stray: tuple[int, str] | None = None
+        account.places |= layout.places
+        self.lagging = {variable(name).name for name in layout.options.ending_variables}
+        self.strays: dict[int, str] = {}
 
     def readings(self) -> Iterator[Readings]:
         for cells in self.layout.cells(self.account):
-            if len(cells):
-                yield from self._chunk(cells)
-        self.values.audit.conclude()
+            if len(cells) and len((timed := self.times.read(cells)).cells):
+                yield from self._chunk(timed)
+        self.values.conclude()
 
-    def _chunk(self, cells: Cells) -> Iterator[Readings]:
+    def _chunk(self, timed: TimedRows) -> Iterator[Readings]:
         layout = self.layout
-        texts, stamp = times.stamp_texts(cells, layout.clock.columns)
-        stamps = times.parse(texts, layout.clock.order)
-        if (wrong := np.flatnonzero(stamps.impossible[stamp])).size:
-            raise self._not_a_time(cells.lines[wrong[0]], texts[stamp[wrong[0]]])
-        self.account.offsets.update(np.unique(stamps.offset[stamps.offset != times.NAIVE]).tolist())
-        timeless = (stamps.wall == NO_TIME)[stamp]
-        first, second = layout.clock.instants(stamps)
-        time = first[stamp]
-        if (first != second).any():
-            repeated = np.flatnonzero((first != second)[stamp])
-            newest_first = np.sign(np.diff(stamps.wall[stamp[~timeless]])).sum() < 0
-            oldest_first = repeated[::-1] if newest_first else repeated
-            self._second_passes(cells, time, oldest_first, second[stamp])
+        cells, time, timeless = timed[:3]
         row_reason = np.where(timeless, Reason.NO_TIME, Reason.SKIPPED_HOUR).astype(np.uint8)
         row_reason[time != NO_TIME] = Reason.NONE
 
         ids, station = self._stations(cells, timeless)
-        if "station" in layout.roles:
+        if layout.station:
             nameless = np.array([not name for name in ids], bool)[station]
             row_reason[nameless & (row_reason == Reason.NONE)] = Reason.NO_STATION
         by_variable = defaultdict(list)
         has_value = np.zeros(len(cells), bool)
         for measure in layout.measures:
-            names = (measure.station,) if measure.station else ids
-            for name, rows, value, reason in self.values.read(cells, measure, timeless):
+            names = _with_part(ids, measure.station)
+            for name, rows, value, reason in self.values.read(timed, station, measure):
                 has_value[rows] |= ~np.isnan(value)
                 reason = np.maximum(reason, row_reason[rows])
-                by_variable[name].append(
-                    Readings(name, names, station[rows], time[rows], value, reason)
-                )
-        self._timeless_rows(cells, timeless, has_value, texts, stamp)
+                start = time[rows]
+                if layout.clock.lag and name in self.lagging:
+                    start = np.where(start == NO_TIME, start, start - layout.clock.lag)
+                by_variable[name].append(Readings(name, names, station[rows], start, value, reason))
+        self._timeless_rows(timed, has_value)
         for name, parts in by_variable.items():
             yield parts[0] if len(parts) == 1 else Readings.joined(name, parts)
 
-    def _second_passes(self, cells: Cells, time: Array, repeated: Array, second: Array) -> None:
-        """A time in autumn's repeated hour is the first pass, and its next mention the second."""
-        columns = [cells.columns[column].take(repeated) for column in self.layout.series_columns]
-        series = [as_text(column).to_pylist() for column in columns]
-        keys = zip(time[repeated].tolist(), *series, strict=True)
-        for row, key in zip(repeated, keys, strict=True):
-            if key in self.first_passes:
-                time[row] = second[row]
-            self.first_passes.add(key)
-
     def _stations(self, cells: Cells, timeless: Array) -> tuple[tuple[str, ...], Array]:
-        roles = self.layout.roles
-        if "station" in roles:
-            texts, station = cells.distinct(roles["station"])
-            ids = tuple(map(self.layout.station_id, texts))
-        else:
-            ids = (self.layout.measures[0].station,)
-            station = np.zeros(len(cells), np.int32)
+        ids: tuple[str, ...] = ("",)
+        station = np.zeros(len(cells), np.int32)
+        if self.layout.station:
+            texts, index = self.layout.station.distinct(cells)
+            numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+            ids = tuple(numbers)
+            station = index.astype(np.int32, copy=False)
+            if len(ids) < len(texts):  # one station is written in two ways
+                station = np.array([numbers[text] for text in texts], np.int32)[index]
         dated = np.flatnonzero(~timeless)
-        if "latitude" in roles and "longitude" in roles:
-            numbers, first = np.unique(station[dated], return_index=True)
-            for number, row in zip(numbers, dated[first], strict=True):
-                place: dict[str, str] = {
-                    role: as_text(cells.columns[roles[role]][row : row + 1])[0].as_py()
-                    for role in ("name", "latitude", "longitude", "altitude")
-                    if role in roles
-                }
-                self.account.places.setdefault(ids[number], place)
+        if {"latitude", "longitude"} <= set(self.layout.roles):
+            self._note_places(cells, ids, station, dated)
         for number in (n for n, name in enumerate(ids) if len(name) > limits.NAME_LENGTH):
             if (rows := dated[station[dated] == number]).size:
                 raise UserError(
@@ -133,24 +115,57 @@ class _Reader:
                 )
         return ids, station
 
-    def _timeless_rows(
-        self, cells: Cells, timeless: Array, has_value: Array, texts: list[str], stamp: Array
-    ) -> None:
-        """Values beside something that is not a time are a footer, unless readings follow them."""
-        headings = {self.layout.header[column] for column in self.layout.clock.columns}
-        for row in np.flatnonzero(timeless):
-            text = texts[stamp[row]]
-            repeats_header = any(heading and heading in text for heading in headings)
-            if has_value[row] and text and not repeats_header and not numerals.is_blank(text):
-                self.stray = self.stray or (cells.lines[row], text)
-            if not has_value[row]:
-                self.account.other_lines["text" if text else "empty"] += 1
-        if self.stray and (cells.lines[~timeless] > self.stray[0]).any():
-            raise self._not_a_time(*self.stray)
+    def _note_places(self, cells: Cells, ids: tuple[str, ...], station: Array, rows: Array) -> None:
+        numbers, first = np.unique(station[rows], return_index=True)
+        columns = {
+            role: as_text(cells.columns[self.layout.roles[role]].take(rows[first])).to_pylist()
+            for role in ("name", "latitude", "longitude", "altitude")
+            if role in self.layout.roles
+        }
+        parts = dict.fromkeys(measure.station for measure in self.layout.measures)
+        for part in parts if self.layout.station else list(parts)[:1]:
+            names = _with_part(ids, part)
+            for row, number in enumerate(numbers):
+                place: dict[str, str] = {role: column[row] for role, column in columns.items()}
+                self.account.places.setdefault(names[number], place)
 
-    def _not_a_time(self, line: int, text: str) -> UserError:
-        order = " Is --date-order right?" if self.layout.options.date_order else ""
-        return UserError(
-            f"{self.label}, line {line}: {text[:60]!r} is not a time between the years "
-            f"{limits.YEARS[0]} and {limits.YEARS[1]}. Correct or remove that line.{order}"
-        )
+    def _timeless_rows(self, timed: TimedRows, has_value: Array) -> None:
+        """A few values beside something that is not a time are a footer, unless readings follow."""
+        cells = timed.cells
+        headings = {self.layout.header[column] for column in self.layout.clock.columns} - {""}
+        other_lines = {}
+        for row in np.flatnonzero(timed.timeless).tolist():
+            text = timed.texts[timed.stamp[row]]
+            repeats_header = any(heading in text for heading in headings)
+            if repeats_header and not has_value[row]:
+                self._refuse_other_header(cells, row)
+            if has_value[row] and text and not repeats_header and not numerals.is_blank(text):
+                self.strays.setdefault(cells.lines[row], text)
+            if not has_value[row]:
+                other_lines[cells.lines[row]] = "text" if text else "empty"
+        self.account.other_lines.update(other_lines.values())
+        for line, text in islice(self.strays.items(), 1):
+            if len(self.strays) > _LONGEST_FOOTER or (cells.lines[~timed.timeless] > line).any():
+                raise self.times.not_a_time(line, text)
+
+    def _refuse_other_header(self, cells: Cells, row: int) -> None:
+        """The rows under a header with other names would be read as the first header's."""
+        header = self.layout.header
+
+        def cell(column: int) -> str:
+            return str(as_text(cells.columns[column][row : row + 1])[0].as_py()).strip()
+
+        if self.layout.body.block or cell(first := self.layout.clock.columns[0]) != header[first]:
+            return
+        for column in (measure.column for measure in self.layout.measures):
+            if folded(cell(column)) != folded(header[column]):
+                raise UserError(
+                    f"{self.label}, line {cells.lines[row]} starts a second table, with "
+                    f"{cell(column)[:60]!r} in place of {header[column]!r}. Save each table as a "
+                    "file of its own."
+                )
+
+
+def _with_part(ids: tuple[str, ...], part: str) -> tuple[str, ...]:
+    """Return the ids of the rows' stations, each with what a column adds, such as a direction."""
+    return tuple(f"{name}-{part}" if name else part for name in ids) if part else ids

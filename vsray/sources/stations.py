@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,28 +11,34 @@ import pandas as pd
 from vsray.errors import UserError, listing
 from vsray.network import Array
 from vsray.network.stations import POSITION, merged
-from vsray.network.variables import folded
+from vsray.network.variables import folded, is_known
 from vsray.sources import headers, numerals, positions
 from vsray.sources.files import Source
 from vsray.sources.headers import Header, words
-from vsray.sources.layout import as_id
+from vsray.sources.labels import Label, as_id
 from vsray.sources.options import ReadOptions
-from vsray.sources.sheets import Sheet, as_text, sheets_of
+from vsray.sources.sheets import Sheet, as_text
+from vsray.sources.sheets.opening import sheets_of
 
 # Codes come before names: in Madrid's lists ESTACION is a name.
 _NAMES = words("estacion location stationname sitename sensorname locationname name address")
 CODES = (
     *(name for name in headers.STATION if name not in _NAMES),
-    *words("numero no code codigo"),
+    *words("numero no code codigo samplingpoint estacioncodigo"),
 )
 _ID = (*CODES, *_NAMES)
 _PLACE = {
-    "latitude": headers.LATITUDE,
-    "longitude": headers.LONGITUDE,
+    "latitude": (*headers.LATITUDE, *words("breite koorwgs84n")),
+    "longitude": (*headers.LONGITUDE, *words("länge laenge koorwgs84e")),
     "altitude": headers.ALTITUDE,
-    "x": words("utmx coordenadaxetrs89 easting x"),
-    "y": words("utmy coordenadayetrs89 northing y"),
+    "x": words("utmx coordenadaxetrs89 easting x stx xcoord coordx pointx rechtswert ekoord"),
+    "y": words("utmy coordenadayetrs89 northing y sty ycoord coordy pointy hochwert nkoord"),
 }
+_POINT = re.compile(
+    r"(?i)(?:SRID=(\d+);)? *(?:MULTI)?POINT *[ZM]* *\(+ *([-+\d.e]+)[ ,]+([-+\d.e]+)[-+\d.e ]*\)+"
+)
+_PAIR = re.compile(r"\(?(-?\d\d?\.\d+), *(-?\d{1,3}\.\d+)\)?")
+_LATITUDE_FIRST = words("geopoint geopoint2d latlon latlong latlng location")
 _ALSO_KNOWN_AS = {
     "name": words("name nombre nom estacion stationname"),
     "district": words("district distrito"),
@@ -56,20 +64,25 @@ def read_stations(
     tables, notes = [], []
     ids = ("station", folded(options.station_column or "station"), *_ID)
     for source in sources:
-        header = _header(sheets_of(source, ReadOptions(encoding=options.encoding)), ids)
-        key = header.find(ids) or 0
+        header = _header(sheets_of(source, ReadOptions(encoding=options.encoding)), ids, options)
+        label = _label(header, ids, options)
+        key = label.columns[0]
         cells = _cells(header, key, as_sites)
-        place = {role: cells[column] for role, column in header.roles(_PLACE).items()}
-        table = _described(header, cells, key)
+        table = _described(header, cells, label)
+        place = {role: cells[column] for role, column in _place_columns(header).items()}
         if "altitude" in place:
             feet = re.search(r"(?i)\b(ft|feet)\b", header.names[place["altitude"].name])
             table["altitude"] = _heights(place) * (0.3048 if feet else 1)
         madrid = header.find(["codcent", "coordenadaxetrs89"]) is not None
-        projection = crs or (_MADRID_CRS if madrid else None)
+        points, stated = _points(header, cells)
+        projection = crs or stated or (_MADRID_CRS if madrid else None)
+        place = points | place if "x" not in place else place | points
         try:
             remarks = _locate(table, pd.DataFrame(place, table.index), projection, not as_sites)
         except UserError as error:
             raise UserError(f"{header.sheet.label}: {error}") from None
+        if table["latitude"].isna().all() and not (remarks or as_sites):
+            remarks.append(_why_no_position(header, place))
         if as_sites and (twice := table["station"][table["station"].duplicated()]).size:
             raise UserError(
                 f"{header.sheet.label} lists these sites more than once: "
@@ -103,20 +116,97 @@ def read_ids(source: Source) -> list[str]:
     return [as_id(text) for text in ids if text.strip()]
 
 
+def headings(source: Source, options: ReadOptions) -> set[str]:
+    """Return the folded cells of a list's first rows, among which are its headings."""
+    sheets = sheets_of(source, ReadOptions(encoding=options.encoding))
+    return {folded(cell) for sheet in sheets for row in sheet.head[:20] for cell in row}
+
+
 def _header_row(sheet: Sheet, ids: Sequence[str]) -> int | None:
     rows = [n for n, row in enumerate(sheet.head[:100]) if set(ids) & set(map(folded, row))]
     return headers.fullest_row(sheet, rows) if rows else None
 
 
-def _header(sheets: list[Sheet], ids: Sequence[str]) -> Header:
-    for sheet in sheets:
-        if (row := _header_row(sheet, ids)) is not None:
-            return Header.at(sheet, row)
+def _header(sheets: list[Sheet], ids: Sequence[str], options: ReadOptions) -> Header:
+    """Find the row that names an id, or else a position, and apply --columns to it."""
+    renamed_ids = [folded(old) for old, new in options.columns.items() if new == "station"]
+    named_ids = map(folded, re.split(r"[,{}:]", options.station_column or "station"))
+    signs = [*ids, *renamed_ids, *filter(None, named_ids)]
+    for names in (signs, [*_PLACE["latitude"], *_PLACE["x"], "geometry", "thegeom", "geom", "wkt"]):
+        for sheet in sheets:
+            if (row := _header_row(sheet, names)) is not None:
+                header = Header.at(sheet, row)
+                return replace(header, names=[_renamed(name, options) for name in header.names])
     if not any(map(any, sheets[0].head)):
         raise UserError(f"{sheets[0].label} is empty.")
-    headings = listing(cell[:40] for cell in next(filter(any, sheets[0].head), []) if cell)
-    raise UserError(
-        f"{sheets[0].label} has no column of station ids among: {headings}. Call it `station`."
+    raise _no_ids(sheets[0], next(filter(any, sheets[0].head)))
+
+
+def _no_ids(sheet: Sheet, names: list[str]) -> UserError:
+    return UserError(
+        f"{sheet.label} has no column of station ids among: "
+        f"{listing(name[:40] for name in names if name)}. Name it, as --columns NAME=station."
+    )
+
+
+def _renamed(heading: str, options: ReadOptions) -> str:
+    """The same --columns serves the readings, whose `x` may be a variable and no coordinate."""
+    name = options.named_exactly(heading)
+    if name is None or is_known(name) or (folded(heading) in _PLACE and name not in _PLACE):
+        return heading
+    return name
+
+
+def _label(header: Header, ids: Sequence[str], options: ReadOptions) -> Label:
+    """Return how a row makes its id. Without a usual heading, the first column must be unique."""
+    if options.station_column and header.find(["station"]) is None:
+        with suppress(UserError):  # it may name a column of the readings only
+            return Label.parse(header, options.station_column)
+    if (column := header.find(ids)) is not None:
+        return Label.of([column])
+    first = header.sample(0)
+    is_position = 0 in _place_columns(header).values() or header.mostly(0, _POINT.fullmatch)
+    if is_position or len(set(first)) < len(header.rows):
+        raise _no_ids(header.sheet, header.names)
+    return Label.of([0])
+
+
+def _place_columns(header: Header) -> dict[str, int]:
+    columns = header.roles(_PLACE)
+    if "latitude" not in columns and header.find(words("länge laenge")) is not None:
+        columns.pop("longitude", None)  # that of a road
+    return columns
+
+
+def _points(header: Header, cells: pd.DataFrame) -> tuple[dict[str, pd.Series], str | None]:
+    """Return the coordinates in a column of points, and the projection that the file states."""
+    for column in range(len(header.names)):
+        if headers.bare(header.names[column]) in _LATITUDE_FIRST and header.mostly(
+            column, _PAIR.fullmatch
+        ):
+            pair = cells[column].str.extract(_PAIR)
+            return {"latitude": pair[0], "longitude": pair[1]}, None
+        if any(map(_POINT.fullmatch, header.sample(column))):
+            point = cells[column].str.extract(_POINT)
+            srid = header.find(["srid"])
+            codes = [*point[0].dropna()[:1], *([] if srid is None else header.sample(srid)[:1])]
+            x, y = (point[axis].dropna().map(positions.decimal).abs() for axis in (1, 2))
+            if (x <= 180).all() and (y <= 90).all():
+                return {"longitude": point[1], "latitude": point[2]}, None
+            return {"x": point[1], "y": point[2]}, f"EPSG:{codes[0]}" if codes else None
+    return {}, None
+
+
+def _why_no_position(header: Header, place: dict[str, pd.Series]) -> str:
+    if {"latitude", "longitude"} <= set(place) or {"x", "y"} <= set(place):
+        return "It gives no positions, since its coordinates are all blank."
+    shape = re.compile(r"(?i)(MULTI)?(LINESTRING|POLYGON)")
+    if any(shape.match(cell) for row in header.rows[:5] for cell in row):
+        return "It gives no positions, since its shapes are lines or areas. Give a point for each."
+    return (
+        f"It gives no positions, since none of {listing(filter(None, header.names))} is known as a "
+        "pair of coordinates. Name them, as --columns A=latitude,B=longitude, or as A=x,B=y with "
+        "--crs."
     )
 
 
@@ -127,26 +217,28 @@ def _cells(header: Header, key: int, as_sites: bool = False) -> pd.DataFrame:
         pd.DataFrame(
             {n: as_text(column).to_pandas().str.strip() for n, column in cells.columns.items()}
         )
-        for cells in header.sheet.cells(header.skip, len(numbers), numbers)
+        for cells in header.body.cells(numbers)
     ]
     cells = pd.concat([pd.DataFrame(columns=numbers, dtype="str"), *chunks], ignore_index=True)
     filled = (cells != "").sum(axis=1)
     lone_cell = (filled == 1) & (filled.median() > 1)
     footer = lone_cell & cells[key].str.contains(":" if as_sites else " ")
-    footer |= cells[key].str.fullmatch(r"(?i)totals?:?|[-=*`#_]*")
+    footer |= cells[key].str.fullmatch(r"(?i)totals?:?|[-=*`#_ +]*")
     cells = cells[(cells[key] != header.names[key]) & ~footer]
     if cells.empty:
         raise UserError(f"{header.sheet.label} lists no station.")
     return cells.mask(cells.isin(_BLANKS) & (cells.columns != key)).reset_index(drop=True)
 
 
-def _described(header: Header, cells: pd.DataFrame, key: int) -> pd.DataFrame:
+def _described(header: Header, cells: pd.DataFrame, label: Label) -> pd.DataFrame:
     """The id, and every named column but the position, in lower case."""
-    columns = {"station": cells[key].map(as_id)}
+    key = label.columns[0]
+    parts = cells[list(label.columns)].fillna("").to_numpy().tolist()
+    columns = {"station": pd.Series(map(label.text, parts), dtype="str")}
     for name, spellings in _ALSO_KNOWN_AS.items():
         if (column := header.find(spellings, [key])) is not None:
             columns[name] = cells[column]
-    apart = {key, *(column for role, column in header.roles(_PLACE).items() if role not in "xy")}
+    apart = {key, *(column for role, column in _place_columns(header).items() if role not in "xy")}
     for column, heading in enumerate(header.names):
         if heading and column not in apart:
             columns.setdefault(heading.casefold(), cells[column])

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vsray.errors import UserError
-from vsray.network import Array, clock
+from vsray.network import Array
 from vsray.network.clock import DAY, HOUR, MINUTE, NO_TIME, SECOND
 from vsray.sources import limits
 from vsray.sources.sheets import Cells, distinct
 
-_MONTHS = "jan|ene feb mar apr|abr may jun jul aug|ago sep oct nov dec|dic".split()
+_MONTHS = (
+    "jan|ene|gen|jän feb|fév|fev mar|mär|mrz|mrt|maa apr|abr|avr may|mai|mag|mei jun|juin|giu "
+    "jul|juil|lug aug|ago|aoû|aou sep|set oct|okt|ott|out nov dec|dic|dez|déc"
+).split()
 NAMED_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
-NAMED_ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+NAMED_ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "mez": 1, "mesz": 2}
 _CLOCK = (
     r"(?:(?:t|_|,? +(?:at |- )?)(?P<hour>\d{1,2})"
     r"(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?h?"
@@ -30,14 +32,19 @@ _YEAR_LAST = r"^(?P<day>\d\d?)[-/.](?P<month>\d\d?)[-/.](?P<year>\d{4}|\d\d)" + 
 _SHORT_YEAR_FIRST = _YEAR_FIRST.replace("{4}", "{2}", 1)
 _UNSETTLED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)(?!\d)")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d|\d{4}|\d{6})|([ t_].*))?")
+_SHORT_COMPACT = re.compile(r"(\d{5,6})( .*)?")
+_EAST_ASIAN = re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _MONTH_NAME = re.compile(
-    r"(?:[a-z]{3,9},? )??(?:(?P<before>\d\d?)(?:st|nd|rd|th)?[-/ ]?(?:de )?(?P<name>[a-z]{3,10})\.?"
+    r"(?:[a-z]{3,9},? )??(?:(?P<before>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?:de )?"
+    r"(?P<name>[a-zäéû]{3,10})\.?"
     r"|(?P<leading>[a-z]{3,10})\.? (?P<after>\d\d?)(?:st|nd|rd|th)?)"
     r"(?:, |[-/ ])?(?:de )?(?P<year>\d{4}|\d\d)(?P<rest>.*)"
 )
 _TIME_OF_DAY = re.compile(
     r"\d{1,2}([:.h]\d\d){1,2}(\.\d+)? ?([ap]\.? ?m\.?)?(z|[-+]\d\d:?\d\d)?", re.I
 )
+_RANGE = re.compile(r"^(\d\d?:\d\d)(?: ?- ?\d\d?:\d9| - \d\d?:\d\d)$")
+_MIDNIGHT = re.compile(r"(?i)[ T](0?0:00(:00)?([.]0+)?|12:00(:00)? ?am)$")
 _EXCEL_EPOCH = -25_569 * DAY  # 30 December 1899
 HALVES = ("am", "pm")
 NAIVE = np.iinfo(np.int64).min
@@ -52,9 +59,17 @@ class Stamps(NamedTuple):
     """It has the form of a time, but is none: the 31st of February."""
 
 
-def _standard(text: str) -> str:
+def _standard(text: str, order: str | None = None) -> str:
     """Dates without separators or with a month's name, rewritten with the year first."""
     text = " ".join(text.casefold().removeprefix("'").split())
+    text = _EAST_ASIAN.sub(r"\1-\2-\3", text)
+    if (
+        order
+        and (match := _SHORT_COMPACT.fullmatch(text))
+        and (len(match[1]) == 6 or order == "ymd")
+    ):
+        digits = match[1].zfill(6)
+        return f"{digits[:2]}-{digits[2:4]}-{digits[4:]}{match[2] or ''}"
     if match := _COMPACT.fullmatch(text):
         return f"{match[1]}-{match[2]}-{match[3]}{match[5] or ' ' + (match[4] or '00')}"
     if match := _MONTH_NAME.fullmatch(text):
@@ -67,10 +82,9 @@ def _standard(text: str) -> str:
 
 
 def _month(name: str) -> int:
-    """Return the number of a month with an English or Spanish name, or else 0."""
-    return next(
-        (n for n, names in enumerate(_MONTHS, 1) if name[:3].lower() in names.split("|")), 0
-    )
+    """Return the number of a month with its name in a Western European language, or else 0."""
+    starts = (tuple(names.split("|")) for names in _MONTHS)
+    return next((n for n, start in enumerate(starts, 1) if name.lower().startswith(start)), 0)
 
 
 def _full_year(year: Array) -> Array:
@@ -92,9 +106,11 @@ def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
     take(_YEAR_FIRST, np.arange(len(texts)), pc.ascii_lower(pa.array(texts, pa.string())))
     if not (rest := np.flatnonzero(~matched)).size:
         return Stamps(wall, offset, wall == NO_TIME)
-    standard = pa.array([_standard(texts[row]) for row in rest.tolist()], pa.string())
+    standard = pa.array([_standard(texts[row], order) for row in rest.tolist()], pa.string())
     take(_YEAR_FIRST, rest, standard)
-    take(_SHORT_YEAR_FIRST if order == "ymd" else _YEAR_LAST, rest, standard, order == "mdy")
+    take(_YEAR_LAST, rest, standard, order == "mdy")
+    if order == "ymd":
+        take(_SHORT_YEAR_FIRST, rest, standard)
     for row in np.flatnonzero(~matched).tolist():
         wall[row], offset[row] = _counted(texts[row])
     return Stamps(wall, offset, matched & (wall == NO_TIME))
@@ -151,13 +167,21 @@ def is_time_of_day(text: str) -> bool:
     return bool(_TIME_OF_DAY.fullmatch(text))
 
 
-def date_order(columns: Iterable[pa.Array], label: str) -> str:
-    """`dmy` or `mdy`, by the file's first date that reads only one way."""
+def date_order(columns: Iterable[pa.Array], label: str, usual: str | None = None) -> str:
+    """Return `dmy` or `mdy`, by the file's first date that reads only one way.
+
+    If none does, the format's `usual` order holds, unless it makes every date the same day of
+    another month.
+    """
     ambiguous = ""
+    parts: dict[str, set[int]] = {"dmy": set(), "mdy": set()}
     for column in columns:
         matches = list(filter(None, map(_UNSETTLED.match, distinct(column)[0])))
         firsts, lasts = ({match[part] for match in matches} for part in (1, 3))
-        if len(lasts) > max(len(firsts), 2) and len(matches[0][3]) == 2:
+        is_short = bool(matches) and len(matches[0][3]) == 2
+        if is_short and usual == "ymd":
+            return usual
+        if is_short and len(lasts) > max(len(firsts), 2):
             raise UserError(
                 f"{label}: in dates such as {matches[0][0]} the last part changes most, so the "
                 "year may be first. Say which with --date-order ymd, dmy or mdy."
@@ -168,6 +192,10 @@ def date_order(columns: Iterable[pa.Array], label: str) -> str:
             if (first > 12) != (second > 12):
                 return "dmy" if first > 12 else "mdy"
             ambiguous = ambiguous or (match[0] if first != second else "")
+            parts["dmy"].add(first)
+            parts["mdy"].add(second)
+    if usual in parts and (len(parts[usual]) > 1 or max(map(len, parts.values())) <= 1):
+        return usual
     if ambiguous:
         raise UserError(
             f"{label}: no date tells whether {ambiguous} has the day or the month first. Say which "
@@ -185,67 +213,32 @@ def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]
 
     The columns are a date, or a year, a month and a day; and then any parts of the time of day.
     """
-    parts = [cells.distinct(column) for column in columns]
-    if len(parts) == 1:
-        return parts[0]
-    clock, index = parts[-1]
-    if len(parts) in (2, 4) and any(text.isdecimal() and int(text) > 24 for text in clock):
-        padded = [text.zfill(4) if text.isdecimal() else text for text in clock]  # 30 is 00:30
-        parts[-1] = (padded, index)
-    rows = np.zeros(len(cells), np.int64)
-    for texts, index in parts:
-        combined = rows * len(texts) + index
-        _, first, rows = np.unique(combined, return_index=True, return_inverse=True)
-    return [_joined([texts[index[row]] for texts, index in parts]) for row in first], rows
+    if len(columns) == 1:
+        return cells.distinct(columns[0])
+    combinations, index = cells.combinations(columns)
+    clock = cells.distinct(columns[-1])[0]
+    if len(columns) in (2, 4) and any(text.isdecimal() and int(text) > 25 for text in clock):
+        for parts in combinations:  # 30 is 00:30
+            parts[-1] = parts[-1].zfill(4) if parts[-1].isdecimal() else parts[-1]
+    return list(map(joined, combinations)), index
 
 
-def _joined(parts: list[str]) -> str:
-    parts = [re.sub(r"^(\d+)\.0$", r"\1", part) for part in parts]
+def joined(parts: list[str]) -> str:
+    """Return a date, or a year, a month and a day, and any parts of the time of day as one text."""
+    parts = [part[:-2] if part.endswith(".0") and part[:-2].isdigit() else part for part in parts]
     if not all(parts):
         return " ".join(parts).strip() + "?" if any(parts) else ""
-    if len(parts) > 2 and re.fullmatch(r"\d\d|\d{4}", parts[0]):
+    if len(parts) > 2 and len(parts[0]) in (2, 4) and parts[0].isdecimal():
         year, month, day, *rest = parts
-        parts = [f"{_full_year(np.array(int(year)))}-{_month(month) or month}-{day}", *rest]
+        century = "" if len(year) == 4 else "20" if int(year) < 70 else "19"
+        month = month if month.isdecimal() else str(_month(month) or month)
+        parts = [f"{century}{year}-{month}-{day}", *rest]
     date, *time = parts
     if time and time[-1].lower() in HALVES:
-        return f"{_joined(parts[:-1])} {time[-1]}" if len(time) > 1 else " ".join(parts)
+        return f"{joined(parts[:-1])} {time[-1]}" if len(time) > 1 else " ".join(parts)
     clock = ":".join(part.zfill(2) for part in time) or "00"
-    # A range of times, such as 6:00-6:59, stands for its start.
-    clock = re.sub(r"^(\d\d?:\d\d)(?: ?- ?\d\d?:\d9| - \d\d?:\d\d)$", r"\1", clock)
-    return f"{re.sub(r'[ T]0?0:00(:00)?([.]0+)?$', '', date)} {clock}"
-
-
-@dataclass(frozen=True)
-class Clock:
-    """How one file's times become instants."""
-
-    columns: tuple[int, ...]
-    zone: str | None
-    """The zone of times that state no offset. None is a clock without daylight saving."""
-    order: str | None = None
-    ending: int = 0
-    """The length of the interval, if times label its end."""
-    numbered: bool = False
-    """Whether the hours are numbered 1 to 24, rather than read off a clock."""
-    standard_time: bool = False
-    """Whether the file ignores the zone's daylight saving."""
-
-    def instants(self, stamps: Stamps) -> tuple[Array, Array]:
-        """The start of each interval: if it is the clock's first pass, and if it is its second."""
-        known = stamps.wall != NO_TIME
-        naive = stamps.offset == NAIVE
-        wall = np.where(known, stamps.wall, 0)
-        zone = self.zone or "UTC"
-        if self.standard_time:
-            year = np.arange(0, 360, 30) * DAY + int(wall.max(initial=0))
-            zone = clock.fixed_zone(int((clock.wall_clock(year, zone) - year).min()))
-        passes = []
-        for repeated in (False, True):
-            start = clock.localize(wall - self.ending, zone, repeated)
-            if 0 < self.ending <= HOUR and not self.numbered:  # longer steps follow the clock
-                end = clock.localize(wall, zone, repeated)
-                before_end = np.maximum(end, NO_TIME + self.ending) - self.ending
-                start = np.where(end == NO_TIME, start, before_end)
-            stated = wall - np.where(naive, 0, stamps.offset) - self.ending
-            passes.append(np.where(known, np.where(naive, start, stated), NO_TIME))
-        return passes[0], passes[1]
+    if not clock.isdecimal():  # a range of times, such as 6:00-6:59, stands for its start
+        clock = _RANGE.sub(r"\1", clock)
+    if ":" in date:
+        date = _MIDNIGHT.sub("", date)
+    return date if ":" in date else f"{date} {clock}"

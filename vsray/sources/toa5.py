@@ -11,11 +11,12 @@ from typing import NamedTuple
 from vsray.network import units
 from vsray.network.averaging import Averaging
 from vsray.network.variables import Variable, folded, is_known, variable
-from vsray.sources import table
+from vsray.sources import flags, table
 from vsray.sources.account import SENTINELS
 from vsray.sources.headers import Header
 from vsray.sources.layout import Layout, split_unit
 from vsray.sources.options import ReadOptions
+from vsray.sources.preamble import Preamble
 from vsray.sources.sheets import Sheet
 
 # A logger stores a failed or over-range measurement as the end of its data type's range: 7999 for
@@ -61,7 +62,6 @@ _PROCESSING = {
 
 @dataclass
 class Toa5(Layout):
-    format = "toa5"
     sentinels = (*SENTINELS, *_OVER_RANGE)
 
 
@@ -104,11 +104,9 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     columns = _renames(fields, options) | options.columns
     logger_options = options.model_copy(update={"columns": columns, "station": station})
     summarises = any(step not in ("", "Smp") for step in processing)
-    header = replace(header, units=[field.unit for field in fields])
+    header = replace(header, units=[field.unit for field in fields], preamble=Preamble([]))
     layout = table.layout_of(header, logger_options, ending=summarises)
-    if layout.clock.ending:
-        layout.notes.append("The logger's times end their intervals, and were moved to the start.")
-    return Toa5(**vars(layout))
+    return replace(Toa5(**vars(layout)), format="toa5")
 
 
 def _header_rows(sheet: Sheet) -> list[int] | None:
@@ -154,6 +152,8 @@ def _renames(fields: list[_Field], options: ReadOptions) -> dict[str, str]:
     for field in (field for field in free if field.heading not in renames):
         if field.heading.lower() in ("latitude", "longitude", "altitude"):  # raw text from a GPS
             renames[field.heading] = ""
+        elif flags.is_heading(field.heading) and flags.kind_of(field.heading, []) != "flag":
+            renames[field.heading] = field.heading  # such as the quality of a GPS's fix
         elif is_known(_SUFFIX.sub("", field.heading)) and not field.unit_agrees:
             renames[field.heading] = f"{field.heading}_raw"
         elif is_known(split_unit(field.heading)[0]):  # its heading alone would pass for a variable

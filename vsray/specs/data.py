@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from vsray.errors import UserError
 from vsray.sources.options import Names, ReadOptions
 from vsray.specs.base import OnDataset, Spec, Study, View, Window
-from vsray.specs.fields import Name, Path, Paths, Region, TableFile
+from vsray.specs.fields import Name, Path, Paths, RecipeFile, Region, TableFile
 
 
 class Ingest(Window, ReadOptions, Spec):
@@ -37,7 +37,9 @@ class Ingest(Window, ReadOptions, Spec):
     reread: bool = False
     """Read files again even if the dataset has them with the same options."""
     dry_run: bool = False
-    """Show how the files would be read, and store nothing."""
+    """Show how the files would be read, or why they would be refused, and store nothing."""
+    save_recipe: RecipeFile | None = None
+    """If the files can be read, write the reading options to this .yaml file, for --format."""
 
     @model_validator(mode="after")
     def _has_something_to_read(self) -> Self:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from vsray.network.clock import Period, parse_duration
 from vsray.network.holidays import checked_region
+from vsray.sources.options import RECIPE_ENDINGS
 from vsray.store.root import checked_name
 
 
@@ -46,6 +47,12 @@ def _table_file(path: str) -> str:
     return path
 
 
+def _recipe_file(path: str) -> str:
+    if not path.lower().endswith(RECIPE_ENDINGS):
+        raise ValueError("should end in .yaml")
+    return path
+
+
 Name = Annotated[str, AfterValidator(checked_name)]
 Region = Annotated[str, AfterValidator(checked_region)]
 Duration = Annotated[str, AfterValidator(_duration)]
@@ -58,4 +65,5 @@ Paths = Annotated[
     tuple[Path, ...], BeforeValidator(lambda v: [v] if isinstance(v, str | os.PathLike) else v)
 ]
 TableFile = Annotated[Path, AfterValidator(_table_file)]
+RecipeFile = Annotated[Path, AfterValidator(_recipe_file)]
 Spacing = Annotated[str, AfterValidator(_grid)]

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
-from tempfile import TemporaryDirectory
 
 from vsray.commands.execution import change_of
 from vsray.commands.ingest.corrections import Correction
@@ -15,7 +14,7 @@ from vsray.locations import Location
 from vsray.network import clock, units
 from vsray.network.variables import is_known
 from vsray.results.outcome import Outcome
-from vsray.sources import stations
+from vsray.sources import recipes, stations
 from vsray.specs import Ingest, Spec
 from vsray.store import commits
 from vsray.store.commits import Update
@@ -36,22 +35,40 @@ def ingest(
     Another command that saves a dataset gives its own request as `asked_by`, and in `supersedes`
     the labels of the tables that it saved before.
     """
-    if spec.dry_run:
-        with TemporaryDirectory() as folder:
-            before = Dataset.find(store, spec.dataset)
-            return preview(spec, Plan.of(spec, before, Location(folder), supersedes))
+    outcome = _ingest(spec, store, asked_by or spec, supersedes)
+    if spec.save_recipe:
+        recipes.save(spec.reading(), Location.parse(spec.save_recipe))
+        outcome.lines.append(f"Saved these options. Use them with --format {spec.save_recipe}.")
+    return outcome
+
+
+def _ingest(spec: Ingest, store: Store, asked_by: Spec, supersedes: Collection[str]) -> Outcome:
     with store.work() as work:
         plan = Plan.of(spec, Dataset.find(store, spec.dataset), work.scratch, supersedes)
+        if spec.dry_run:
+            return _dry_run(spec, plan, work.scratch)
         same_holidays = plan.before and spec.holidays in (None, plan.before.holidays)
         if same_holidays and not (plan.to_read or plan.station_lists):
             return _unchanged(plan)
         if spec.dataset in store.pinned:  # what is new goes on top of the latest version
-            return ingest(spec, store.unpinned(), asked_by, supersedes)
+            return _ingest(spec, store.unpinned(), asked_by, supersedes)
         try:
             with commits.writing(store, spec.dataset, work.id) as folder:
-                return _carry_out(spec, asked_by or spec, plan, store, work, folder)
+                return _carry_out(spec, asked_by, plan, store, work, folder)
         except _NothingNew:
             return _unchanged(plan)
+
+
+def _dry_run(spec: Ingest, plan: Plan, scratch: Location) -> Outcome:
+    """Show how the files are read, and do all but the commit, so as to meet the same refusals."""
+    shown = preview(spec, plan)
+    try:
+        summary = IngestSummary.of(spec, plan, scratch, scratch / "shards")
+        added = _contents(spec, plan, summary)[0]
+        _update(spec, plan, Update(added, summary.files), scratch / "shards", plan.before)
+    except UserError as error:
+        raise UserError("\n".join([str(error), *shown.lines])) from error
+    return Outcome([*shown.lines, "Nothing was stored."], shown.data)
 
 
 def _unchanged(plan: Plan) -> Outcome:
@@ -65,12 +82,8 @@ def _unchanged(plan: Plan) -> Outcome:
     return Outcome([f"{plan.before.name} has these files already. Nothing changed."], data)
 
 
-def _carry_out(
-    spec: Ingest, asked_by: Spec, plan: Plan, store: Store, work: Work, folder: Location
-) -> Outcome:
-    summary = IngestSummary.of(spec, plan, work.scratch, folder)
-    if _only_repeats(spec, plan, summary):
-        raise _NothingNew
+def _contents(spec: Ingest, plan: Plan, summary: IngestSummary) -> tuple[Contents, list[str]]:
+    """Return what the ingest adds to the dataset, and notes on positions that are of no use."""
     placed, notes = stations.from_places(summary.account.places)
     added = Contents(
         # Of several stated offsets, the least is standard time.
@@ -84,6 +97,16 @@ def _carry_out(
         },
         station_lists=plan.station_lists,
     )
+    return added, notes
+
+
+def _carry_out(
+    spec: Ingest, asked_by: Spec, plan: Plan, store: Store, work: Work, folder: Location
+) -> Outcome:
+    summary = IngestSummary.of(spec, plan, work.scratch, folder)
+    if _only_repeats(spec, plan, summary):
+        raise _NothingNew
+    added, notes = _contents(spec, plan, summary)
     correction = Correction.of(plan, plan.before) if plan.before else None
     change = change_of(asked_by, work, _description(spec, plan, correction))
     update = partial(_update, spec, plan, Update(added, summary.files), folder)
@@ -158,12 +181,14 @@ def _description(spec: Ingest, plan: Plan, correction: Correction | None) -> str
     """Return the words by which `history` tells this ingest from the others."""
     labels = [table.source.label for table in plan.to_read]
     labels += [each.label for each in plan.station_lists]
-    options = spec.model_dump(exclude={"dataset", *spec.reads}, exclude_defaults=True)
+    options = spec.model_dump(
+        exclude={"dataset", "save_recipe", *spec.reads}, exclude_defaults=True
+    )
     words = [listing(labels)]
     for name, value in options.items():
         if isinstance(value, dict):
             value = [f"{key}={item}".removeprefix("=") for key, item in value.items()]
-        text = ",".join(value) if isinstance(value, list | tuple) else value
+        text = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
         words.append(f"{name}: {text}")
     if correction and correction.replaced:
         words.append(f"in place of {listing(source.label for source in correction.replaced)}")

@@ -37,6 +37,8 @@ class Plan:
     supersedes: Collection[str]
     """The labels of further sources and lists that go, as an earlier filling does."""
     notes: list[str]
+    list_headings: set[str]
+    """The folded headings of the station lists that were given, which --columns may rename."""
 
     @classmethod
     def of(
@@ -82,6 +84,7 @@ class Plan:
             identified,
             supersedes,
             notes,
+            {name for each in lists if spec.columns for name in stations.headings(each, spec)},
         )
 
     @property

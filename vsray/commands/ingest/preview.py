@@ -22,14 +22,9 @@ _SHOWN = 5
 
 
 def preview(spec: Ingest, plan: Plan) -> Outcome:
-    total = Account()
     zone = zone_after(plan)
     period = Period.parse(spec.start, spec.end, zone)
-    described = [
-        _described(table.layout, plan.zone and zone, period, total) for table in plan.to_read
-    ]
-    if described:
-        total.check_options(spec)
+    described = [_described(table.layout, plan.zone and zone, period) for table in plan.to_read]
     lines = [line for file in described[:_SHOWN] for line in _lines(file)]
     if len(described) > _SHOWN:
         lines.append(f"{len(described) - _SHOWN} more files can be read; --json describes each.")
@@ -42,10 +37,10 @@ def preview(spec: Ingest, plan: Plan) -> Outcome:
         labels = listing(source.label for source in replaced)
         notes.append(f"This would take the place of all that was stored before from {labels}.")
     data = {"dry_run": True, "files": described, "listed_stations": len(stations), "notes": notes}
-    return Outcome([*lines, *notes, "Nothing was stored."], jsonable(data))
+    return Outcome([*lines, *notes], jsonable(data))
 
 
-def _described(layout: Layout, zone: str | None, period: Period, total: Account) -> dict[str, Any]:
+def _described(layout: Layout, zone: str | None, period: Period) -> dict[str, Any]:
     account = Account()
     stations = set()
     variables: dict[str, dict[str, Any]] = {}
@@ -64,7 +59,6 @@ def _described(layout: Layout, zone: str | None, period: Period, total: Account)
         )
         seen["readings"] += len(readings)
         seen["invalid"] += int((readings.reason >= INVALID).sum())
-    total.add(account)
     when = layout.clock
     return {
         "file": layout.sheet.label,
@@ -77,7 +71,7 @@ def _described(layout: Layout, zone: str | None, period: Period, total: Account)
         else when.zone or "none, so no daylight saving",
         "date_order": when.order,
         "ending": format_duration(when.ending) if when.ending else None,
-        "columns": {role: layout.header[column] for role, column in layout.roles.items()},
+        "columns": layout.headings,
         "rows": account.rows,
         "set_aside": dict(account.set_aside),
         "stations": sorted(stations),

@@ -13,7 +13,7 @@ from vsray.network.clock import Period
 from vsray.store import shards
 from vsray.store.shards import SOURCE_BITS, ShardFile, Written
 
-_SELF_OVERWRITTEN = 0.25
+_SELF_OVERWRITTEN = 0.05  # a day of quarter hours without its zone has 0.04 in autumn
 _MOST_TASKS = 16
 Overlap = tuple[list[ShardFile], list[ShardFile]]
 """A shard's earlier files and its new ones, among which a reading may repeat another."""
@@ -66,13 +66,14 @@ def fates_of(overlaps: list[Overlap], plan: Plan) -> Counter[str]:
     ]
     fates, counts = zip(*tasks.gather(refs, "Comparing with earlier readings"), strict=True)
     readings, overwritten = np.sum(counts, axis=0)
-    suspects = np.flatnonzero(overwritten > np.maximum(_SELF_OVERWRITTEN * readings, 4))
-    if suspects.size:
+    suspects = np.flatnonzero(overwritten > np.maximum(_SELF_OVERWRITTEN * readings, 1))
+    if suspects.size and not plan.new[suspects[0]].layout.options.keep_last:
         raise UserError(
             f"{plan.new[suspects[0]].source.label} has {overwritten[suspects[0]]:,} readings with "
             "the time, station and variable of another, but a different value. Name the column "
-            "that tells them apart with --station-column or --variable-column. Files of one name "
-            "need a --station each."
+            "that tells them apart with --station-column or --variable-column, or choose rows with "
+            "--rows. Files of one name need a --station each. If they are corrections, add "
+            "--keep-last."
         )
     return sum(fates, Counter[str]())
 

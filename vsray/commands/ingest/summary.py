@@ -14,6 +14,7 @@ from vsray.locations import Location
 from vsray.network import clock
 from vsray.network.cadence import common_step
 from vsray.network.clock import DAY, MOST_STEPS, Period, format_duration
+from vsray.network.readings import Reason
 from vsray.results.outcome import Outcome
 from vsray.sources import limits
 from vsray.sources.account import Account
@@ -21,6 +22,13 @@ from vsray.specs import Ingest
 from vsray.store.contents import Extent, Source
 from vsray.store.datasets import Dataset
 from vsray.store.shards import ShardFile, Written
+
+_REMEDIES = {
+    Reason.NO_TIME.label: "Fill in the time on every row, or name its columns with --time-column.",
+    Reason.NO_STATION.label: "Fill in the station on every row, or name its column with "
+    "--station-column.",
+    Reason.SKIPPED_HOUR.label: "The clocks skipped those times. Is --timezone right?",
+}
 
 
 @dataclass(frozen=True)
@@ -42,7 +50,10 @@ class IngestSummary:
         for each in accounts:
             account.add(each)
         if plan.to_read:
+            account.names |= plan.list_headings
             account.check_options(spec)
+            for table, its_account in zip(plan.to_read, accounts, strict=True):
+                _refuse_mostly_set_aside(table.source.label, its_account)
             _refuse_nothing(plan, written, account)
         by_variable = defaultdict(list)
         for block in written:
@@ -152,6 +163,16 @@ def itemised(counts: dict[str, int], frame: str = "{}") -> str:
     return items and frame.format(items)
 
 
+def _refuse_mostly_set_aside(label: str, account: Account) -> None:
+    """Readings outside --start and --end are not wanted, but these were lost by a wrong reading."""
+    lost = {why: count for why, count in account.set_aside.items() if why in _REMEDIES}
+    if sum(lost.values()) > account.readings / 2:
+        raise UserError(
+            f"{label} has {account.readings:,} readings, and most cannot be stored: "
+            f"{itemised(lost)}. {_REMEDIES[max(lost, key=lost.__getitem__)]}"
+        )
+
+
 def _refuse_nothing(plan: Plan, written: list[Written], account: Account) -> None:
     if written:
         return
@@ -159,7 +180,7 @@ def _refuse_nothing(plan: Plan, written: list[Written], account: Account) -> Non
     aside = "".join(f", {count:,} set aside as {why}" for why, count in account.set_aside.items())
     raise UserError(
         f"There is no reading to store in {labels}: {account.rows:,} rows, {account.blank:,} blank "
-        f"cells{aside}. See how it is read with --dry-run."
+        f"cells{aside}. --dry-run shows how it is read."
     )
 
 

@@ -65,7 +65,7 @@ class Table:
         if not self.shares_cells_with(earlier):
             return set()
         shared = {name for name in earlier.units if folded(name) in self.named_variables}
-        is_long = "variable" in self.layout.roles
+        is_long = self.layout.variable is not None
         if self.layout.options.variable and (shared or is_long):
             return shared
         both_listed = self.source.columns and earlier.columns and not is_long

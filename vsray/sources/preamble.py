@@ -1,0 +1,105 @@
+"""What the lines above a header state: a zone, that times end their intervals, places and units."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from vsray.network import units
+from vsray.network.readings import Reason
+from vsray.network.variables import folded
+from vsray.sources import flags, numerals, zones
+from vsray.sources.sheets import Row
+
+_ENDING = re.compile(
+    r"(?i)(?:hour|period|interval|time)[- _]ending(?! *(?:on |at |in )?(?:\d|[a-z]+ \d))"
+    r"|\bend of (?:the |each |its |their )?(?:\w+ ){0,2}?(?:hour|period|interval)"
+    r"|hora final|fin(?:al)? de(?:l| la| l') ?(?:hora|heure|p[eé]r[ií]od|interval)"
+    r"|(?:stunden|intervall)ende|\bende de[sr] \w*(?:intervall|stunde)"
+)
+# The zone of a single moment, such as that of the download, says nothing of the table's times.
+_MOMENT = re.compile(
+    r"(?i)\d:\d\d(?::\d\d)? ?(?:[ap]m)? ?\(?[a-z]{3,4}\b(?:[-+][\d:]+)?"
+    r"|^.*\b(?:generated|created|downloaded|exported|retrieved|updated|erstellt)\b.*\d\d:\d\d.*$"
+)
+_ABOUT_TIME = re.compile(r"(?i)time|zone|hour|\bdat[ae]|zeit|stunde|hora|heure|\btz")
+_DEFINITION = re.compile(r"(?m)^[#\s]*([\w.]+)\s*[=:]\s*(.+)$")
+_CODE = re.compile(r"(?<![\w=])([^\s,;=]{1,2}) ?= ?(.+?)(?= +[^\s,;=]{1,2} ?=|[,;(\[\n]|$)")
+_TABLE_HEADINGS = {"latitude", "utcoffsetseconds"}
+
+
+@dataclass(frozen=True)
+class Preamble:
+    rows: list[Row]
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(", ".join(filter(None, row[:50])) for row in self.rows)
+
+    @property
+    def says_ending(self) -> bool:
+        return bool(_ENDING.search(self.text))
+
+    @cached_property
+    def zones(self) -> list[str]:
+        """The zones that it names for the table's times."""
+        named = (
+            zone
+            for line in self.text.splitlines()
+            for zone in zones.named_in(_MOMENT.sub("", line))
+            if zone not in zones.ABBREVIATIONS or _ABOUT_TIME.search(line)  # WET may be a bulb
+        )
+        return list(dict.fromkeys(named))
+
+    @cached_property
+    def records(self) -> list[dict[str, str]]:
+        """Its facts by their folded names: a record for each row if it is a small table, such as
+        Open-Meteo's, and else one record of lines such as `Latitude: 52.1`."""
+        rows = [row for row in self.rows if any(row)]
+        for number, row in enumerate(rows[:-1]):
+            names = list(map(folded, row))
+            if _TABLE_HEADINGS.intersection(names) and not any(map(numerals.is_number, row)):
+                below = [each for each in rows[number + 1 :] if any(map(numerals.is_number, each))]
+                if len(set(names) - {""}) > 1 and below:
+                    return [dict(zip(names, each, strict=False)) for each in below]
+        facts: dict[str, str] = {}
+        for row in rows:
+            cells = [cell for cell in row if cell]
+            name, *values = (
+                cells if len(cells) > 1 else re.split(r"\s*[:=]\s*", cells[0], maxsplit=1)
+            )
+            if len(values) == 1:
+                facts.setdefault(folded(name), values[0])
+        return [facts]
+
+    def fact(self, names: tuple[str, ...], record: int = 0) -> str:
+        facts = self.records[record]
+        return next((facts[name] for name in names if name in facts), "")
+
+    def by_column(self, names: tuple[str, ...]) -> dict[int, str]:
+        """Return the cells after the first of a row that starts with one of these names."""
+        for row in self.rows:
+            filled = [(column, cell) for column, cell in enumerate(row) if cell]
+            if filled and folded(filled[0][1]) in names:
+                return dict(filled[1:])
+        return {}
+
+    def unit_of(self, heading: str) -> str:
+        """Return the unit in a line such as `TG = mean temperature (in 0.1 degrees Celsius)`."""
+        return self._units.get(heading, "")
+
+    @cached_property
+    def _units(self) -> dict[str, str]:
+        stated = {}
+        for name, words in _DEFINITION.findall(self.text):
+            candidates = [
+                *re.findall(r"[(\[]([^()\[\]]+)[)\]]", words),
+                words.rpartition(" in ")[2],
+            ]
+            stated[name] = next((text for text in candidates if units.parse(text)), "")
+        return stated
+
+    @property
+    def legend(self) -> dict[str, Reason]:
+        """The flags that it explains, as in `V=Verified S=Suspect`."""
+        meanings = ((code, flags.meaning_of(words)) for code, words in _CODE.findall(self.text))
+        return {code: reason for code, reason in meanings if reason is not None}
