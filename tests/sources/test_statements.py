@@ -39,12 +39,21 @@ STATED_TIMES = {
     "offset column": "time,utc_offset,no2\n2024-07-01 08:00,+02:00,1\n",
     "offset in hours": "time,UTC offset,no2\n2024-07-01 01:00,-5,1\n",
     "abbreviation column": "datetime,tz_cd,no2\n2024-07-01 02:00,EDT,1\n",
-    "the column with an offset": "local,stamp,no2\n2024-07-01 08:00,2024-07-01T06:00Z,1\n",
+    "the column with an offset": "time,timestamp,no2\n2024-07-01 08:00,2024-07-01T06:00Z,1\n",
     "hour ending column": "Date,Hour Ending,no2\n2024-07-01,7,1\n2024-07-01,8,1\n",
     "HE": "Date,HE,no2\n2024-07-01,07:00,1\n2024-07-01,08:00,1\n",
     "ending date": "End Date,End Time,no2\n2024-07-01,06:15,1\n2024-07-01,06:30,1\n",
     "camel case": "DatetimeEnd,no2\n2024-07-01 07:00,1\n2024-07-01 08:00,1\n",
     "24:00": "date,time,no2\n" + "".join(f"2024-07-01,{n:02}:00,1\n" for n in range(7, 25)),
+    "ranges": "date,hour,no2\n2024-07-01,06:00-07:00,1\n2024-07-01,07:00-08:00,1\n",
+    "ranges of hours": "date,hour,no2\n2024-07-01,6-7,1\n",
+    "a range in one cell": "period,no2\n01.07.2024 06:00 - 01.07.2024 07:00,1\n",
+    "no range": "time,no2\n2024-07-01 01:00-05:00,1\n2024-07-01 04:00-05:00,1\n",
+    "last minutes": "date,period ending,no2\n2024-07-01,06:14,1\n2024-07-01,06:29,1\n",
+    "MEZ": "Datum;Zeit (MEZ);no2\n'01.07.2024';'07:00';1\n",
+    "standard all year": "Times are EST all year\ntime,no2\n2024-07-01 01:00,1\n",
+    "a spreadsheet's day and an hour": "date,hour,no2\n45474,6,1\n",
+    "a stamp and its hour again": "date_time,year,month,day,hour,no2\n7/1/2024 6:00,2024,July,1,6,1\n",
     "German month": "Datum;Uhrzeit;no2\n1. Juli 2024;06:00;1\n",
     "East Asian date": "日付,時刻,no2\n2024年7月1日,06:00,1\n",
 }
@@ -77,6 +86,25 @@ def test_a_zone_that_may_change_in_summer_needs_timezone(read, preamble):
 )
 def test_a_preamble_that_says_nothing_of_the_times(read, preamble):
     assert read(f"{preamble}\n{JULY}")["time"][0] == "2024-07-01T08:00"
+
+
+@pytest.mark.parametrize(
+    ("footer", "option"), [("Hour ending", "--hour-ending"), ("UTC+2", "--timezone")]
+)
+def test_a_footer_on_the_times_is_not_passed_over(read, footer, option):
+    with pytest.raises(UserError, match=option):
+        read(f"{JULY}\n{footer}\n")
+
+
+def test_an_autumn_hour_that_is_repeated_by_its_end(read):
+    rows = "".join(f"2024-10-27,{hour:02}:00,1\n" for hour in (1, 2, 3, 3, 4))
+    times = read("date,hour ending,no2\n" + rows, timezone="Europe/Madrid")["time"]
+    assert times.str[11:13].tolist() == ["22", "23", "00", "01", "02"]
+
+
+def test_numbered_half_hours_are_not_read_as_minutes(read):
+    with pytest.raises(UserError, match="is not a time"):
+        read("date,time,no2\n" + "".join(f"2024-07-01,{n},1\n" for n in range(1, 49)))
 
 
 def test_local_standard_time_has_no_summer(read):
@@ -174,13 +202,15 @@ def test_six_digits_need_their_order(read):
         (series([105], "temp (0.1 °C)"), 10.5),
         (series([105], "temp [tenths of degrees C]"), 10.5),
         ("# T : temperature (in 0.1 degrees Celsius)\n" + series([105], "T"), 10.5),
+        ("Units: mg/m3\n" + series([0.5], "no2"), 500),
+        ("All values are given in degrees F.\n" + series([50], "temp"), 10),
         (series(["50 °F"], "temp"), 10),
         (series(["50F"], "temp"), 10),
         (series(['"0,5 mg/m³"'], "no2"), 500),
         (series(["0.5 mg m-3"], "level"), 0.5),
         (series(["36,kilometres per hour"], "wind_speed,wind_speed_unit"), 10),
         (series(["7,Micrograms/cubic meter (LC)"], "pm25,Units of Measure"), 7),
-        (series(["7,P mgm-3 (TEOM)"], "pm10,Status"), 7000),
+        (series(["7,V mgm-3 (TEOM)"], "pm10,Status"), 7000),
         (series([-1], "rain (0.1 mm)"), 0),
         (series(["Trace"], "rain (in)"), 0),
     ],

@@ -21,7 +21,7 @@ class Unit(NamedTuple):
 
 
 _SPELLINGS = {
-    "c °c degc oc centigrade": Unit("temperature"),
+    "c °c degc oc": Unit("temperature"),
     "f °f degf": Unit("temperature", 5 / 9, -160 / 9),
     "k °k degk": Unit("temperature", 1, -273.15),
     "% percent pct %rh %relativehumidity": Unit("share"),
@@ -43,7 +43,7 @@ _SPELLINGS = {
     "km/h kmh kph": Unit("speed", 1 / 3.6),
     "mph mi/h mp/h": Unit("speed", 0.44704),
     "kn kt kts knot knots": Unit("speed", 1852 / 3600),
-    "° deg degs °compass °true": Unit("angle"),
+    "° deg degs degt °compass °true": Unit("angle"),
     "rad radians": Unit("angle", 57.29577951308232),
     "mm l/m2 kg/m2": Unit("length", 1e-3),
     "cm": Unit("length", 1e-2),
@@ -65,8 +65,8 @@ _SYMBOLS = {
     r"partspermillion": "ppm",
     r"partsperbillion": "ppb",
     r"percent(age)?": "%",
-    r"degrees?|grad(os?)?|degr[eé]s?": "°",
-    r"celsius": "c",
+    r"degrees?|^grad(os?)?|degr[eé]s?": "°",
+    r"celsius|centigrade": "c",
     r"fahrenheit": "f",
     r"kelvin": "k",
     r"micro|mikro": "μ",
@@ -92,16 +92,16 @@ _SYMBOLS = {
     r"min(ute[sn]?|utos?|s)$": "min",
     r"(day|d[ií]a|tag)s?$": "d",
     r"(?<=[a-z])/?(m|s|h|mol)-1$": r"/\1",
-    r"(?<=[a-z])/?m-([23])": r"/m\1",
+    r"(?<=[a-z])(/?m-|-m)([23])": r"/m\2",
     # The US EPA adds the conditions to which a concentration refers.
     r"(?<=m3)(\(?(lc|sc|stp|2[05]°?c)\)?|asno2)$|\(rainfall\)$": "",
 }
 _SCALE = re.compile(r"(0[.,]1|1/10|tenths?)(?!\d)|(0[.,]01|1/100|hundredths?)(?!\d)")
 _COUNT = re.compile(
     r"(?:veh(?:s|icles?|[ií]culos|icules)?|kfz|fz|people|persons|pedestrians|counts?)"
-    r"(?:/(\d*)(h|min|d)|/interval)?|vph"
+    r"(?:/(\d*)(h|min|d|s)|/interval)?|vph"
 )
-_HOURS = {"min": 1 / 60, "h": 1, "d": 24}
+_HOURS = {"s": 1 / 3600, "min": 1 / 60, "h": 1, "d": 24}
 
 
 @lru_cache(maxsize=4096)

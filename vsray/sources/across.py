@@ -59,7 +59,12 @@ def _are_times(header: Header, family: Slots, options: ReadOptions) -> bool:
     columns = time_columns(header, options)[0]
     texts = times.stamp_texts(header.cells(columns), columns)[0]
     wall = times.parse(texts, options.date_order).wall
-    if len(columns) not in (1, 3) or (wall[wall != NO_TIME] % DAY).any():
+    times_of_day = set((wall[wall != NO_TIME] % DAY).tolist())
+    # A day's row may bear the time of its first interval.
+    is_daily = times_of_day <= {0} or (
+        len(times_of_day) == 1 and (options.across or family.affix is None)
+    )
+    if len(columns) not in (1, 3) or not is_daily:
         return False
     if not family.affix or options.across:
         return True
@@ -90,4 +95,9 @@ def _flag_columns(header: Header, values: Slots, families: list[Slots]) -> tuple
             return tuple(by_label[label] for label in values.labels)
     after = tuple(column + 1 for column in values.columns)
     is_apart = set(after).isdisjoint(values.columns) and max(after) < len(header.names)
+    if not is_apart and values.columns[1] - values.columns[0] == 2:
+        raise UserError(
+            f"{header.sheet.label} has a flag beside {header.names[values.columns[0]]!r}, but not "
+            "beside every such column. Add the missing one."
+        )
     return after if is_apart else ()

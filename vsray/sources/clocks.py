@@ -4,20 +4,23 @@ import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from vsray.errors import UserError, listing
 from vsray.network import Array, cadence, clock
-from vsray.network.clock import DAY, HOUR, NO_TIME
+from vsray.network.clock import DAY, HOUR, MINUTE, NO_TIME, SECOND
 from vsray.sources import times, zones
 from vsray.sources.headers import Header, words
 from vsray.sources.options import ReadOptions
-from vsray.sources.sheets import Cells
+from vsray.sources.sheets import Cells, as_text
 from vsray.sources.time_columns import is_end
 from vsray.sources.times import NAIVE, Stamps
 
 _OFFSET = words("utcoffset utcoffsetseconds gmtoffset tzoffset timezoneoffset offset")
 _ZONE = words("timezone tz tzcd zeitzone zonahoraria")
 ZONE_HEADINGS = (*_OFFSET, *_ZONE)
+_ALL_YEAR = re.compile(r"(?i)all year|year.round|(no|without|not \w+ for) (daylight|dst|summer)")
 _HOUR_24 = re.compile(r"(?i)(?:\d[ t_]24[:.h]?00|^\d{8}24(00)*$)")
 
 
@@ -38,7 +41,9 @@ class Clock:
     ending: int = 0
     """The length of the interval, if times label its end."""
     first_hour: int | None = None
-    """0 or 1, if the hours are numbers in a column of their own. From 1, each names its end."""
+    """0 or 1, if whole hours have a column of their own."""
+    numbered: bool = False
+    """Whether the hours are numbered 1 to 24, rather than read off a clock."""
     standard_time: bool = False
     """Whether the file ignores the zone's daylight saving."""
     lag: int = 0
@@ -58,7 +63,7 @@ class Clock:
         passes = []
         for repeated in (False, True):
             start = clock.localize(wall - self.ending, zone, repeated)
-            if 0 < self.ending <= HOUR and self.first_hour != 1:  # longer steps follow the clock
+            if 0 < self.ending <= HOUR and not self.numbered:  # longer steps follow the clock
                 end = clock.localize(wall, zone, repeated)
                 before_end = np.maximum(end, NO_TIME + self.ending) - self.ending
                 start = np.where(end == NO_TIME, start, before_end)
@@ -82,6 +87,8 @@ def clock_of(
     if options.date_order is None and times.needs_order(header.sample(columns[0])):
         whole = (cells.columns[columns[0]] for cells in header.body.cells(columns[:1]))
         order = times.date_order(whole, header.sheet.label, order)
+    elif order == "mdy":  # dates with points have the day first
+        order = None
     sample = _Sample(header, columns, options.date_order or order)
     timing = _with_ending(Clock(columns, order=sample.order), sample, options, ending)
     return _with_zone(timing, sample, options, zone)
@@ -108,20 +115,35 @@ class _Sample:
             wall = self._parsed(next(self.header.body.cells(self.columns)))[1].wall
         return cadence.spacing(np.unique(wall[wall != NO_TIME])) or HOUR
 
+    def hours(self) -> list[str]:
+        """Return the cells of the first rows' hours, if whole hours have a column of their own."""
+        rows = (row for row in self.header.rows if row[self.columns[0]][:1].isdigit())
+        texts = list({row[self.columns[-1]] for row in rows} - {""})
+        is_whole = all(times.whole_hour(text) is not None for text in texts)
+        return texts if len(self.columns) in (2, 4) and is_whole else []
+
     def writes_hour_24(self) -> bool:
         """Tell whether midnight is written as 24:00, and never as 00:00."""
-        texts, stamps = self.texts, self.stamps
+        if hours := set(map(times.whole_hour, self.hours())):
+            chunks = () if hours & {0, 24} else self.header.body.cells(self.columns[-1:])
+            for cells in chunks:
+                hours |= set(map(times.whole_hour, cells.distinct(self.columns[-1])[0]))
+                if hours & {0, 24}:
+                    break
+            return 24 in hours and 0 not in hours
+        midnights = self._midnights(self.texts, self.stamps)
         spans_day = len(self.wall) and self.wall[-1] // DAY > self.wall[0] // DAY
-        if not (self.is_all or spans_day or (self.wall % DAY == 0).any()):
+        if not (midnights or self.is_all or spans_day):
             cells = next(self.header.body.cells(self.columns))
-            last = cells.distinct(self.columns[-1])[0]
-            if len(self.columns) > 2 or any("24:00" in text or text[:2] == "24" for text in last):
-                texts, stamps = self._parsed(cells)
-        midnights = np.flatnonzero((stamps.wall != NO_TIME) & (stamps.wall % DAY == 0))
-        has_hour = len(self.columns) > 1
-        return bool(len(midnights)) and all(
-            _HOUR_24.search(texts[n]) or (has_hour and texts[n].endswith(" 24")) for n in midnights
-        )
+            if len(self.columns) > 2 or _has_24(cells.columns[self.columns[-1]]):
+                midnights = self._midnights(*self._parsed(cells))
+        return bool(midnights) and all(map(_HOUR_24.search, midnights))
+
+    @staticmethod
+    def _midnights(texts: list[str], stamps: Stamps) -> list[str]:
+        return [
+            texts[n] for n in np.flatnonzero((stamps.wall != NO_TIME) & (stamps.wall % DAY == 0))
+        ]
 
     def walls(self) -> Array:
         """Return all the table's different times."""
@@ -130,12 +152,15 @@ class _Sample:
         return wall[wall != NO_TIME]
 
 
+def _has_24(column: pa.Array) -> bool:
+    pattern = r"(^|[ T_]|^\d{8})24[:.h]?00"
+    return bool(pc.any(pc.match_substring_regex(as_text(column), pattern)).as_py())
+
+
 def _with_ending(timing: Clock, sample: _Sample, options: ReadOptions, usual: bool) -> Clock:
     header = sample.header
-    last = timing.columns[-1]
-    is_number = re.compile(r"(\d|[01]\d|2[0-5])(\.0)?").fullmatch
-    in_hours = len(timing.columns) in (2, 4) and all(map(is_number, header.sample(last)))
-    if header.body.block and header.body.block.starts:
+    hours = sample.hours()
+    if (header.body.block and header.body.block.starts) or times.are_ranges(sample.texts):
         ending = False
     elif options.hour_ending is not None:
         ending = options.hour_ending
@@ -146,10 +171,14 @@ def _with_ending(timing: Clock, sample: _Sample, options: ReadOptions, usual: bo
         ending = ending or (header.preamble.says_ending and sample.step() < DAY)
     if not ending:
         lag = sample.step() if options.ending_variables else 0
-        return replace(timing, first_hour=0 if in_hours else None, lag=lag if lag <= HOUR else 0)
+        return replace(timing, first_hour=0 if hours else None, lag=lag if lag <= HOUR else 0)
     length = sample.step()
-    from_one = in_hours and length == HOUR and all(map(float, header.sample(last)))
-    return replace(timing, ending=length, first_hour=1 if from_one else None)
+    for last in (MINUTE, SECOND):  # 08:14 and 08:14:59 are the last moments of 08:00's quarter
+        if length > MINUTE and len(sample.wall) and not ((sample.wall + last) % length).any():
+            return replace(timing, ending=length - last)
+    if not (hours and length == HOUR and all(map(times.whole_hour, hours))):
+        return replace(timing, ending=length)
+    return replace(timing, ending=length, first_hour=1, numbered=":" not in hours[0])
 
 
 def _with_zone(timing: Clock, sample: _Sample, options: ReadOptions, usual: str | None) -> Clock:
@@ -208,7 +237,9 @@ def _settled(named: list[str], text: str, sample: _Sample, options: ReadOptions)
     if len(places) == 1:
         return places[0]
     zone = named[0]
-    is_fixed = len(named) == 1 and zone not in zones.ABBREVIATIONS
+    if zone in zones.CHANGING and len(named) == 1 and _ALL_YEAR.search(text):
+        return zones.fixed(zone)
+    is_fixed = len(named) == 1 and zone not in zones.CHANGING
     is_denied = zone == "UTC" and re.search(r"(?i)\blocal|\bnot (in )?(utc|gmt)", text)
     is_windows = (
         re.search(r"\((UTC|GMT)([-+]\d\d:\d\d)?\) \w+", text) and sample.header.preamble.rows
@@ -219,9 +250,9 @@ def _settled(named: list[str], text: str, sample: _Sample, options: ReadOptions)
         return str(options.timezone)
     if is_fixed and not is_denied:
         return zone
-    if len(named) == 1 and zone in zones.ABBREVIATIONS and zone != "CST":  # China's, or Chicago's
+    if len(named) == 1 and zone in zones.CHANGING and zone != "CST":  # China's, or Chicago's
         wall = sample.walls()
-        changing = clock.localize(wall, zones.ABBREVIATIONS[zone][1])
+        changing = clock.localize(wall, zones.CHANGING[zone])
         if (clock.localize(wall, zones.fixed(zone)) == changing).all():
             return zones.fixed(zone)
     raise UserError(

@@ -20,7 +20,7 @@ def _table(ok: str = "", invalid: str = "", suspect: str = "") -> dict[str, Reas
 _WORDS = MEANINGS | _table(
     ok="v valid good gooddata measured normal pass passed verified validated ratified provisional "
     "provisionallyverified notverified unverified preliminary final active online approved "
-    "noerror valido valida validado valide gultig correcto",
+    "noerror valido valida validado valide gultig correcto bereinigt provisorisch",
     invalid="bad baddata error fail failed failure fault faulty notvalid rejected void missing "
     "missingvalue calibration maintenance offline outofservice invalido novalido invalide "
     "nonvalide ungultig fehler ausfall",
@@ -96,7 +96,6 @@ class Legend:
 
     def reason(self, flag: str, kind: str) -> Reason | None:
         """Return a flag's reason, or None if its meaning is not known."""
-        flag = re.sub(r"(?<=\d)[.,]0$", "", flag)
         for key in (flag, flag.upper(), flag.lower(), "other"):
             if key in self.given:
                 return self.given[key]

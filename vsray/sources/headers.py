@@ -26,7 +26,8 @@ STATION = words(
     "station stationid stationcode sensorid sensor siteid sitecode site locationid location "
     "deviceid device detectorid detector nodeid node estacion codigocorto numersta idelem "
     "stationname sitename sensorname locationname id stationsid stationnumber stationno sitenumber "
-    "siteno stn estacio estacao stazione messstelle zahlstelle zaehlstelle"
+    "siteno stn estacio estacao stazione messstelle zahlstelle zaehlstelle standort "
+    "codesite codieoi"
 )
 LATITUDE = words(
     "latitude lat latitud latitudwgs84 latitudewgs84 sitelatitude nblatitude latitudine "
@@ -36,13 +37,16 @@ LONGITUDE = words(
     "longitude lon long lng longitud longitudwgs84 longitudewgs84 sitelongitude nblongitude "
     "longitudine langengrad laengengrad geolaenge geogrlaenge"
 )
+VALUE = words(
+    "value valor reading measurement concentration samplemeasurement valeur wert messwert valore"
+)
 ALTITUDE = words("altitude elevation altitud alt elev stationshoehe")
 WHEN = words(
     "time timestamp datetime date fechahora fecha datum zeit dateandtime day dia ts epoch "
     "epochtime unixtime epochms timestampms starttime start from data dataora dateheure "
-    "zeitstempel zeitpunkt yyyymmdd yymmdd yyyymmddhh 일자 일시 날짜 日付 日時 日期 时间"
+    "zeitstempel zeitpunkt yyyymmdd yymmdd yyyymmddhh 일자 일시 날짜 日付 日時 日期 时间 年月日時"
 )
-YEAR = words("year yr yyyy ano anio any jahr annee anno jaar")
+YEAR = words("year yr yyyy yy ano anio any jahr annee anno jaar")
 DATE_PARTS = (
     YEAR,
     words("month mo mes mm monat mois mese maand"),
@@ -57,7 +61,7 @@ _SAMPLE = 40
 
 def bare(heading: str) -> str:
     """A heading's folded name, without a unit or a remark in brackets."""
-    return folded(re.sub(r"\s*[(\[].*", "", heading))
+    return folded(re.sub(r"\s*[(\[\uff08].*", "", heading))
 
 
 def zoneless(heading: str) -> str:

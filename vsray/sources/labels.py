@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from vsray.network import Array
+from vsray.sources import numerals
 from vsray.sources.headers import Header
 from vsray.sources.sheets import Cells, Row
 
@@ -18,7 +19,9 @@ _ODD_SPACES = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u200b\ufeff")
 def as_id(text: str) -> str:
     """Return an id without what spreadsheets and web pages do to it, such as 1001.0 for 1001."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_ODD_SPACES))
+        text = unicodedata.normalize(
+            "NFKC" if text.isdigit() else "NFC", text.translate(_ODD_SPACES)
+        )
     text = _SPREADSHEET_MARKS.sub(lambda match: match[1] or "", text.strip())
     return _AS_DECIMAL.sub(r"\1", text)
 
@@ -57,7 +60,7 @@ class Label:
             return ""
         pieces = [self.texts[0]]
         for cell, digits, after in zip(cells, self.digits, self.texts[1:], strict=True):
-            part = as_id(cell)
+            part = numerals.as_digits(as_id(cell)) if digits else as_id(cell)
             pieces += [str(int(part)).zfill(digits) if digits and part.isdecimal() else part, after]
         return "".join(pieces)
 

@@ -55,6 +55,8 @@ class Layout:
     """The columns with each row's `unit` and `flag`, its station's `latitude`, `longitude`,
     `altitude` and `name`, and any that a format needs."""
     legend: Legend = field(default_factory=Legend)
+    general_units: list[str] = field(default_factory=list)
+    """The units that the preamble gives for all the values that they suit."""
     places: dict[str, dict[str, str]] = field(default_factory=dict)
     """The positions that the preamble gives, by station."""
     notes: list[str] = field(default_factory=list)
@@ -134,10 +136,14 @@ def table_identity(digest: str, member: str | None = None, tab: str = "") -> str
 
 def split_unit(heading: str) -> tuple[str, str]:
     """`NO2 (ppb)` and `no2_ppb` as a name and a unit. `CO(GT)` has no unit, and stays whole."""
-    for name in (r".+?", r".+"):  # in `Ozone (O3) (ppb)`, the unit is in the last brackets
-        bracketed = re.fullmatch(rf"({name})\s*[(\[]\s*(.+?)\s*[)\]]", heading)
+    for start in (r".+?", r".+"):  # in `Ozone (O3) (ppb)`, the unit is in the last brackets
+        bracketed = re.fullmatch(rf"({start})\s*[(\[\uff08]\s*(.+?)\s*[)\]\uff09]", heading)
         if bracketed and units.parse(bracketed[2]):
-            return bracketed[1].strip(), bracketed[2]
+            name = bracketed[1].strip()
+            # `PM2.5 (count)` is not in a unit of PM2.5, but another quantity.
+            is_count = units.dimension(bracketed[2]) == "count"
+            is_other = is_count and is_known(name) and not units.fits("count", variable(name))
+            return (heading, "") if is_other else (name, bracketed[2])
     if not is_known(heading):
         for separator in re.finditer(r"[\s_,/]+(?:in )?", heading):
             name = heading[: separator.start()]

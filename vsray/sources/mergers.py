@@ -9,6 +9,7 @@ from vsray.sources.headers import Header
 from vsray.sources.layout import Layout
 
 _ID = re.compile(r"(?i:[_ .]id)$|[a-z](Id|ID)$")
+_MAY_BE_ID = re.compile(rf"{_ID.pattern}|^(?i:id)[_ A-Z]")
 
 
 def is_id(heading: str) -> bool:
@@ -39,7 +40,7 @@ def refuse(header: Header, layout: Layout, unused: list[int]) -> None:
             "--keep-last."
         )
     is_named = layout.station or layout.options.station
-    for column in (n for n in unused if is_id(header.names[n]) and not is_named):
+    for column in (n for n in unused if _MAY_BE_ID.search(header.names[n]) and not is_named):
         if 1 < len(set(header.sample(column))) <= len(header.rows) / 2:
             name = header.names[column]
             raise UserError(

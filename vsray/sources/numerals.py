@@ -33,11 +33,13 @@ TRACES = dict.fromkeys(("t", "tr", "trace", "ip", "spur"), 0.0)
 """Words for too little rain to measure."""
 
 _MARKED = re.compile(r"([<>]?) ?([-+\u2212]?(?:\d[\d.,]*|[.,]\d+))\s*(\D.*)?")
+_FORMATTED = re.compile(r"-?(\d+([.,]0)?|[1-9]\d{0,2}([., ]\d{3})+|\d([.,]\d+)?e\+?\d\d?)")
 _MOST_MARKS = 50
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{0} '\u2019]\d{{3}})+"
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?(?:(?:{_GROUPED.format(other)}|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|[-+]?inf"
+        rf"[-+]?(?:{_GROUPED.format(other)}(?:[{mark}]\d*)?"
+        rf"|(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf)"
     )
     for mark, other in (".,", ",.")
 }
@@ -68,6 +70,16 @@ def number(text: str, mark: str) -> float | None:
 def marks_of(text: str) -> list[str]:
     """The decimal marks under which `text` is a number."""
     return [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(_tidy(text))]
+
+
+def as_digits(text: str) -> str:
+    """Return a code or a part of a date without a number's format: 2019.0 and 2,019 are 2019."""
+    if (text.isascii() and text.isdigit()) or not _FORMATTED.fullmatch(tidy := _tidy(text)):
+        return text
+    if "e" in tidy:
+        value = float(tidy.replace(",", "."))
+        return f"{value:.0f}" if value.is_integer() else text
+    return re.sub(r"[.,]0$|[^-\d]", "", tidy)
 
 
 def without_mark(text: str) -> tuple[str, str]:

@@ -25,6 +25,13 @@ def decimal(text: str) -> float:
     return np.nan if value is None else value
 
 
+def metres(text: str) -> float:
+    """Return a projected coordinate, whose thousands may be grouped. It is NaN if it is none."""
+    marks = numerals.marks_of(text)
+    value = numerals.number(text, marks[0]) if len(marks) == 1 else decimal(text)
+    return np.nan if value is None else value
+
+
 def degrees(text: str, most: float) -> float:
     """`40.42`, `40,42`, `48°51'18N` or `3º41'27'' O` (oeste: west). NaN if it is no such angle."""
     value = decimal(text)

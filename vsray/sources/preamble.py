@@ -24,6 +24,10 @@ _MOMENT = re.compile(
 _ABOUT_TIME = re.compile(r"(?i)time|zone|hour|\bdat[ae]|zeit|stunde|hora|heure|\btz")
 _DEFINITION = re.compile(r"(?m)^[#\s]*([\w.]+)\s*[=:]\s*(.+)$")
 _CODE = re.compile(r"(?<![\w=])([^\s,;=]{1,2}) ?= ?(.+?)(?= +[^\s,;=]{1,2} ?=|[,;(\[\n]|$)")
+_GENERAL_UNIT = re.compile(
+    r"(?im)\b(?:(?:units?|unidad(?:es)?|einheit|unité)\b[^:=,\n]*[:=,]|(?:values|concentrations|data|"
+    r"readings|werte) (?:\w+ ){0,2}?in) *([^,;\n]+?)[. ]*(?=[,;]|$)"
+)
 _TABLE_HEADINGS = {"latitude", "utcoffsetseconds"}
 
 
@@ -46,30 +50,32 @@ class Preamble:
             zone
             for line in self.text.splitlines()
             for zone in zones.named_in(_MOMENT.sub("", line))
-            if zone not in zones.ABBREVIATIONS or _ABOUT_TIME.search(line)  # WET may be a bulb
+            if zone not in zones.CHANGING or _ABOUT_TIME.search(line)  # WET may be a bulb
         )
         return list(dict.fromkeys(named))
 
     @cached_property
-    def records(self) -> list[dict[str, str]]:
-        """Its facts by their folded names: a record for each row if it is a small table, such as
-        Open-Meteo's, and else one record of lines such as `Latitude: 52.1`."""
-        rows = [row for row in self.rows if any(row)]
-        for number, row in enumerate(rows[:-1]):
+    def _table(self) -> list[dict[str, str]]:
+        """Its rows by their folded headings, if it is a small table, as Open-Meteo's is."""
+        for number, row in enumerate(self.rows):
             names = list(map(folded, row))
-            if _TABLE_HEADINGS.intersection(names) and not any(map(numerals.is_number, row)):
-                below = [each for each in rows[number + 1 :] if any(map(numerals.is_number, each))]
-                if len(set(names) - {""}) > 1 and below:
-                    return [dict(zip(names, each, strict=False)) for each in below]
+            is_header = _TABLE_HEADINGS.intersection(names) and len(set(names) - {""}) > 1
+            if is_header and not any(map(numerals.is_number, row)):
+                below = (each for each in self.rows[number:] if any(map(numerals.is_number, each)))
+                return [dict(zip(names, each, strict=False)) for each in below]
+        return []
+
+    @cached_property
+    def records(self) -> list[dict[str, str]]:
+        """Its facts by their folded names: those of each row of its table, or else one record of
+        all lines such as `Latitude: 52.1`."""
         facts: dict[str, str] = {}
-        for row in rows:
+        for row in filter(any, self.rows):
             cells = [cell for cell in row if cell]
-            name, *values = (
-                cells if len(cells) > 1 else re.split(r"\s*[:=]\s*", cells[0], maxsplit=1)
-            )
+            name, *values = cells if cells[1:] else re.split(r"\s*[:=]\s*", cells[0], maxsplit=1)
             if len(values) == 1:
                 facts.setdefault(folded(name), values[0])
-        return [facts]
+        return self._table or [facts]
 
     def fact(self, names: tuple[str, ...], record: int = 0) -> str:
         facts = self.records[record]
@@ -77,7 +83,7 @@ class Preamble:
 
     def by_column(self, names: tuple[str, ...]) -> dict[int, str]:
         """Return the cells after the first of a row that starts with one of these names."""
-        for row in self.rows:
+        for row in [] if self._table else self.rows:
             filled = [(column, cell) for column, cell in enumerate(row) if cell]
             if filled and folded(filled[0][1]) in names:
                 return dict(filled[1:])
@@ -86,6 +92,11 @@ class Preamble:
     def unit_of(self, heading: str) -> str:
         """Return the unit in a line such as `TG = mean temperature (in 0.1 degrees Celsius)`."""
         return self._units.get(heading, "")
+
+    @cached_property
+    def general_units(self) -> list[str]:
+        """The units in lines such as `Units: ppb` or `All concentrations are in ppb`."""
+        return [text for text in _GENERAL_UNIT.findall(self.text) if units.parse(text)]
 
     @cached_property
     def _units(self) -> dict[str, str]:

@@ -16,6 +16,7 @@ from vsray.network.variables import folded, variable
 from vsray.sources import calms, limits, numerals, totals
 from vsray.sources.account import Account
 from vsray.sources.layout import Layout
+from vsray.sources.preamble import Preamble
 from vsray.sources.row_times import TimedRows, TimeReader
 from vsray.sources.sheets import Cells, as_text
 from vsray.sources.values import ValueReader
@@ -143,10 +144,27 @@ class _Reader:
                 self.strays.setdefault(cells.lines[row], text)
             if not has_value[row]:
                 other_lines[cells.lines[row]] = "text" if text else "empty"
+        self._refuse_late_statement({timed.texts[n] for n in timed.stamp[timed.timeless][-20:]})
         self.account.other_lines.update(other_lines.values())
         for line, text in islice(self.strays.items(), 1):
             if len(self.strays) > _LONGEST_FOOTER or (cells.lines[~timed.timeless] > line).any():
                 raise self.times.not_a_time(line, text)
+
+    def _refuse_late_statement(self, texts: set[str]) -> None:
+        """A footer that tells how to read the times comes after they have been read."""
+        options = self.layout.options
+        footer = Preamble([[text] for text in sorted(texts) if text])
+        has_zone = options.timezone or options.file_timezone or self.account.offsets
+        if footer.says_ending and options.hour_ending is None and not self.layout.clock.ending:
+            remedy = "--hour-ending or --no-hour-ending"
+        elif set(footer.zones) - {"UTC", self.layout.clock.zone} and not has_zone:
+            remedy = "--timezone"
+        else:
+            return
+        raise UserError(
+            f"{self.label} says below its rows: {footer.text[:200]!r}. Tell vsray what that means "
+            f"for its times, with {remedy}."
+        )
 
     def _refuse_other_header(self, cells: Cells, row: int) -> None:
         """The rows under a header with other names would be read as the first header's."""

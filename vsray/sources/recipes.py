@@ -142,7 +142,7 @@ def _layouts(name: str, settings: dict[str, Any]) -> Iterator[Recipe]:
         inherited = _shipped_settings(str(parent)).items()
         signs = ("layouts", "like", "headings", "line", "any_row")
         common = _over({key: value for key, value in inherited if key not in signs}, common)
-    if not isinstance(layouts, list) or not all(isinstance(each, dict) for each in layouts):
+    if not isinstance(layouts, list) or {type(each) for each in layouts} != {dict}:
         raise UserError("In the recipe, `layouts` should be a list of mappings.")
     for layout in layouts:
         yield Recipe.of(name, _over(common, _spelled(layout)))

@@ -17,17 +17,17 @@ from vsray.sources.headers import Header, words
 from vsray.sources.layout import split_unit
 from vsray.sources.options import ReadOptions
 
-_UNIT = words("unit units unidad unitsofmeasure unitofmeasure unitofmeasurement uom einheit unite")
+_UNIT = words(
+    "unit units unidad unitsofmeasure unitofmeasure unitofmeasurement uom einheit unite "
+    "unitedemesure unitats unidades"
+)
 _ROLES = {
     "station": headers.STATION,
     "variable": words(
         "variable parameter param pollutant species quantity magnitud parametername contaminante "
         "contaminant polluant schadstoff komponente parametro inquinante"
     ),
-    "value": words(
-        "value valor reading measurement concentration samplemeasurement valeur wert messwert "
-        "valore"
-    ),
+    "value": headers.VALUE,
     "latitude": headers.LATITUDE,
     "longitude": headers.LONGITUDE,
     "altitude": headers.ALTITUDE,
@@ -58,7 +58,8 @@ def of_rows(header: Header, options: ReadOptions, clock: Clock, taken: set[int])
             else:
                 roles[role] = column
     free = [n for n in range(len(header.names)) if n not in {*taken, *roles.values()}]
-    if "variable" not in roles and not options.variable_column:
+    is_coded = "variable" in roles and header.mostly(roles["variable"], numerals.is_number)
+    if ("variable" not in roles or is_coded) and not options.variable_column:
         naming = [column for column in free[:20] if _names_variables(header, column)]
         roles |= {"variable": naming[0]} if naming else {}
     is_long = "variable" in roles or options.variable_column
@@ -161,7 +162,7 @@ def _holds_flags(header: Header, column: int) -> bool:
     """An `error` may be a measured one, and a `quality` a class of air such as Good or Bad."""
     heading = header.names[column]
     sample = set(header.sample(column))
-    numbers = {re.sub(r"[.,]0$", "", text) for text in sample if numerals.is_number(text)}
+    numbers = {numerals.as_digits(text) for text in sample if numerals.is_number(text)}
     kind = flags.kind_of(heading, [])
     if kind == "flag":
         return True

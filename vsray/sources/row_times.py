@@ -1,6 +1,7 @@
 """Each row's instant, across clock changes and the ways in which a day's end is written."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -45,6 +46,8 @@ class TimeReader:
         stamps = self._with_late_midnights(times.parse(texts, self.clock.order), cells, stamp)
         self.account.offsets.update(np.unique(stamps.offset[stamps.offset != times.NAIVE]).tolist())
         first, second = self.clock.instants(stamps, self.zone)
+        if self.clock.ending and not self.clock.numbered and (first != second).any():
+            first, second = self._as_repeated(cells, stamps, stamp, first, second)
         timeless = stamps.wall == NO_TIME
         is_odd = (first != second) | ((first == NO_TIME) & ~timeless) | stamps.impossible
         if self.clock.first_hour is not None and is_odd.any():
@@ -69,6 +72,11 @@ class TimeReader:
         return TimedRows(cells, time, timeless[stamp], texts, stamp)
 
     def not_a_time(self, line: int, text: str) -> UserError:
+        if text.endswith("?"):
+            return UserError(
+                f"{self.label}, line {line} lacks a part of its time, and has only {text[:-1]!r}. "
+                "Fill it in on every row."
+            )
         order = " Is --date-order right?" if self.layout.options.date_order else ""
         return UserError(
             f"{self.label}, line {line}: {text[:60]!r} is not a time between the years "
@@ -84,11 +92,12 @@ class TimeReader:
             text = texts[stamp[row]]
             if block and block.role == "day" and text.endswith(("-29 00", "-30 00", "-31 00")):
                 continue
-            if self.clock.first_hour is None or not text.endswith(" 25"):
+            date, _, hour = text.rpartition(" ")
+            if self.clock.first_hour is None or times.whole_hour(hour) != 25:
                 raise self.not_a_time(cells.lines[row], text)
             if has_value[row]:
                 raise UserError(
-                    f"{self.label}, line {cells.lines[row]} has an hour 25 on {text[:-3]}, a day "
+                    f"{self.label}, line {cells.lines[row]} has an hour 25 on {date}, a day "
                     f"that is not 25 hours long in {self.zone}. Give the zone whose clocks go back "
                     "on that day, as --timezone Europe/Madrid, or correct the line."
                 )
@@ -105,10 +114,8 @@ class TimeReader:
     def _days_and_hours(self, stamps: list[Row]) -> tuple[Array, Array]:
         """Return each stamp's midnight on the wall clock, and its hour counted from 0."""
         days = times.parse([times.joined(parts[:-1]) for parts in stamps], self.clock.order).wall
-        numbers = (parts[-1].removesuffix(".0") for parts in stamps)
-        hours = np.array(
-            [int(text) if text.isdecimal() and len(text) < 3 else -9 for text in numbers]
-        )
+        numbers = (times.whole_hour(parts[-1]) for parts in stamps)
+        hours = np.array([-1 if number is None else number for number in numbers])
         return days, hours - (self.clock.first_hour or 0)
 
     @cached_property
@@ -142,6 +149,20 @@ class TimeReader:
         instants = np.full(len(stamps), NO_TIME)
         instants[is_counted] = self._midnights(days[is_counted]) + hours[is_counted] * HOUR
         return instants
+
+    def _as_repeated(
+        self, cells: Cells, stamps: Stamps, stamp: Array, first: Array, second: Array
+    ) -> tuple[Array, Array]:
+        """Return both passes by the interval's start, if the sheet repeats the end of autumn's
+        second hour, 03:00, where a clock would show 02:00 twice."""
+        by_start = replace(self.clock, numbered=True).instants(stamps, self.zone)
+        rows = np.flatnonzero(((by_start[0] != by_start[1]) & (first == second))[stamp])
+        columns = [*self.clock.columns, *self.layout.series_columns]
+        different = cells.take(rows, columns).combinations(columns)[0]
+        is_autumn = (first != second) | (by_start[0] != by_start[1])
+        if len(different) > 0.75 * len(rows) or not len(rows):
+            return first, second
+        return np.where(is_autumn, by_start[0], first), np.where(is_autumn, by_start[1], second)
 
     def _by_zone(self, cells: Cells, stamps: Stamps, stamp: Array) -> tuple[Array, Array, Array]:
         """Return both passes of every stamp in every zone, and which of them each row has."""

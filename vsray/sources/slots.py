@@ -13,7 +13,7 @@ _DAY_MINUTES = 24 * 60
 _CLOCK = r"(\d\d?)(?:[:._h]?(\d\d))?(?::00)?[ _]*(?:([ap])\.?m\.?)?"
 _UNIT = r"[ _]*(?:h|hrs?|uhr|시|時|时)?"
 _TIME = re.compile(rf"[a-z_ ]*?{_CLOCK}{_UNIT}(?:[ _]*(?:[-–~_]|to|a|à|bis)[ _]*{_CLOCK}{_UNIT})?")
-_IS_CLOCK = re.compile(r"\d[:.h]\d\d|\d[ _]*[ap]\.?m|\d *[-–~] *\d|^[a-z_]*\d{4}$")
+_IS_CLOCK = re.compile(r"\d[:.h]\d\d|\d[ _]*[ap]\.?m|\d *h? *[-–~] *\d|^[a-z_]*\d{4}$")
 _NUMBERED = re.compile(r"(\D*)(\d{1,3})(?:\.0)?(\D*)")
 # Workbooks hold 24:00 as a duration, or as the first day of their calendar.
 _WORKBOOK_MIDNIGHT = re.compile(r"1 day, 0:00:00|(1900-01-01|1899-12-31)( 00:00:00)?")
@@ -75,7 +75,7 @@ def _into_day(hour: str, minute: str | None, half: str | None) -> int:
 def _of_clock_times(times: dict[int, tuple[int, bool]]) -> Slots | None:
     minutes = [minute for minute, _ in times.values()]
     are_ranges = all(is_range for _, is_range in times.values())
-    if len(minutes) > 3 and minutes[-1] == 0 and minutes[0] > 0 and not are_ranges:
+    if len(minutes) > 3 and minutes[-1] == 0 and 0 < minutes[0] < minutes[-2] and not are_ranges:
         minutes[-1] = _DAY_MINUTES
     steps = [later - earlier for earlier, later in pairwise(sorted(set(minutes)))]
     if len(steps) < 3 or min(steps) < 5 or any(step % min(steps) for step in steps):

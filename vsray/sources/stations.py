@@ -158,17 +158,20 @@ def _renamed(heading: str, options: ReadOptions) -> str:
 
 
 def _label(header: Header, ids: Sequence[str], options: ReadOptions) -> Label:
-    """Return how a row makes its id. Without a usual heading, the first column must be unique."""
+    """Return how a row makes its id. A column without a usual heading must be unique."""
     if options.station_column and header.find(["station"]) is None:
         with suppress(UserError):  # it may name a column of the readings only
             return Label.parse(header, options.station_column)
     if (column := header.find(ids)) is not None:
         return Label.of([column])
-    first = header.sample(0)
-    is_position = 0 in _place_columns(header).values() or header.mostly(0, _POINT.fullmatch)
-    if is_position or len(set(first)) < len(header.rows):
-        raise _no_ids(header.sheet, header.names)
-    return Label.of([0])
+    places = _place_columns(header).values()
+    is_id = re.compile(r"(?i)^(id|nr|no|code)(?![a-z])|(?<![a-z])(id|nr|no|code)$").search
+    for column in [*(n for n, name in enumerate(header.names) if is_id(name)), 0]:
+        ids = header.sample(column)
+        is_position = column in places or header.mostly(column, _POINT.fullmatch)
+        if len(set(ids)) == len(ids) > len(header.rows) / 2 and not is_position:
+            return Label.of([column])
+    raise _no_ids(header.sheet, header.names)
 
 
 def _place_columns(header: Header) -> dict[str, int]:
@@ -262,7 +265,7 @@ def _locate(
     texts = place.reindex(columns=[*POSITION, "x", "y"]).astype("str").fillna("")
     latitude = np.array([positions.degrees(text, 90) for text in texts["latitude"]])
     longitude = np.array([positions.degrees(text, 180) for text in texts["longitude"]])
-    x, y = (np.array(list(map(positions.decimal, texts[axis]))) for axis in "xy")
+    x, y = (np.array(list(map(positions.metres, texts[axis]))) for axis in "xy")
     projected = np.isnan(latitude + longitude) & ~np.isnan(x + y)
     if crs and projected.any():
         latitude[projected], longitude[projected] = positions.unprojected(

@@ -8,7 +8,7 @@ from vsray.errors import UserError, listing, unknown
 from vsray.network import units
 from vsray.network.clock import format_duration
 from vsray.network.variables import folded, is_known, variable
-from vsray.sources import across, flags, headers, limits, mergers, numerals, roles
+from vsray.sources import across, flags, headers, limits, mergers, numerals, roles, times
 from vsray.sources.body import Block
 from vsray.sources.clocks import clock_of
 from vsray.sources.headers import Header, words
@@ -45,11 +45,16 @@ def layout_of(
     if options.date_order is None and recipe.options.date_order == "ymd":
         options = options.model_copy(update={"date_order": "ymd"})
     ways = time_columns(header, options)
-    clock = clock_of(
-        header, ways[0], options, recipe.options.timezone, recipe.options.date_order, ending
-    )
+    usual = (recipe.options.timezone, recipe.options.date_order, ending)
+    try:
+        clock = clock_of(header, ways[0], options, *usual)
+    except times.OpenOrder:
+        if len(ways[-1]) < 3:
+            raise
+        clock = clock_of(header, ways[-1], options, *usual)  # year, month and day leave no doubt
     layout = Layout(header.body, options, header.names, clock, [])
-    timing = {*clock.needed_columns, *(column for way in ways for column in way)}
+    timing = {column for way in ways for column in way}
+    timing |= set() if clock.zone_by_cell else set(clock.needed_columns)
     free = _assign_roles(header, layout, timing)
     value = layout.roles.pop("value", None)
     beside = roles.of_columns(header, options, [*free, *([] if value is None else [value])])
@@ -65,7 +70,12 @@ def layout_of(
         unit = split_unit(header.names[value])[1] or header.units[value]
         layout.measures = [Measure(value, "", unit, station, beside.get(value, {}))]
     else:
-        is_only = value is not None and (options.value_column or header.body.block)
+        # --variable names a column called `value`, unless it picks another.
+        others = {
+            folded(variable(split_unit(_renamed(options, header.names[n]))[0]).name) for n in free
+        }
+        is_named = options.variable and folded(variable(options.variable).name) not in others
+        is_only = value is not None and (options.value_column or header.body.block or is_named)
         columns = sorted({*([] if is_only else free), *([] if value is None else [value])})
         measures = [
             replace(
@@ -73,7 +83,7 @@ def layout_of(
             )
             for column in _with_readings(header, options, columns)
         ]
-        measures = _under_station_row(header, options, measures)
+        measures = measures if layout.station else _under_station_row(header, options, measures)
         layout.measures = _shaped(header, options, measures, layout.notes)
         _refuse_duplicate_columns(header, layout.measures)
     used = {measure.column for measure in layout.measures} | {header.find(["reason"])}
@@ -218,7 +228,12 @@ def _under_station_row(
     names = header.preamble.by_column(headers.STATION)
     if options.station_row and not names:
         rows = [row for row in header.preamble.rows if any(row) and not row[0]]
-        names = {n: cell for row in rows[-1:] for n, cell in enumerate(row) if cell}
+        names = {
+            n: cell
+            for row in rows[-1:]
+            for n, cell in enumerate(row)
+            if re.search(r"[^\W\d]", cell)
+        }
     if options.station or not (len(names) > 1 or (names and options.station_row)):
         return measures
 
@@ -254,6 +269,7 @@ def _completed(header: Header, layout: Layout, recipe: Recipe, unused: list[int]
     """Add what the preamble and the recipe say, and notes on how the table is read."""
     given = {flag: flags.MEANINGS[meaning] for flag, meaning in layout.options.flags.items()}
     layout.legend = flags.Legend(header.preamble.legend | given)
+    layout.general_units = header.preamble.general_units
     layout.places = _places(header, layout)
     layout.format = recipe.name
     layout.holidays = recipe.holidays

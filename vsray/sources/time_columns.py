@@ -9,10 +9,10 @@ from vsray.sources.headers import DATE_PARTS, WHEN, Header, no_time_column, word
 from vsray.sources.options import ReadOptions
 from vsray.sources.sheets import NoTable
 
-_HOUR = words("hour hr hora hh stunde heure ora uur hourending he hourbeginning")
+_HOUR = words("hour hr hora hh stunde heure ora uur hourending he hourbeginning hourday hourofday")
 _TIME_OF_DAY = (*_HOUR, *words("time uhrzeit zeit timeofday hhmm"))
 _MINUTE = words("minute min minuto")
-_PARTS = (*DATE_PARTS, (*_HOUR, "time"), _MINUTE, words("second sec"))
+_PARTS = (*DATE_PARTS, (*_HOUR, "time"), (*_MINUTE, "mm", "mn"), words("second sec"))
 _WIDE = 300  # in a wider table, only the first columns are searched by their values
 
 
@@ -25,7 +25,8 @@ def time_columns(header: Header, options: ReadOptions) -> list[tuple[int, ...]]:
     if ways := _stamps(header) + _calendar_parts(header):
         narrow = range(min(len(header.names), _WIDE))
         half = [n for n in narrow if header.mostly(n, lambda text: text.lower() in times.HALVES)]
-        return [(*way, *half[:1]) for way in ways]
+        hour = [header.unrolled["hour"]] if "hour" in header.unrolled else []
+        return [tuple(dict.fromkeys((*way, *hour, *half[:1]))) for way in ways]
     column = header.find(WHEN)
     if column is not None and header.mostly(column, re.compile(r"\d{6}").fullmatch):
         if options.date_order:
@@ -105,7 +106,7 @@ def _calendar_parts(header: Header) -> list[tuple[int, ...]]:
     """Year, month and day, and as many of hour, minute and second as there are."""
     parts: list[int] = []
     for names in _PARTS:
-        if (column := header.find(names)) is None:
+        if (column := header.find(names, parts)) is None:
             break
         parts.append(column)
     return [tuple(parts)] if len(parts) >= 3 else []

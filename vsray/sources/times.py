@@ -1,7 +1,9 @@
 """Dates and times as people write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +13,15 @@ import pyarrow.compute as pc
 from vsray.errors import UserError
 from vsray.network import Array
 from vsray.network.clock import DAY, HOUR, MINUTE, NO_TIME, SECOND
-from vsray.sources import limits
+from vsray.sources import limits, numerals, zones
 from vsray.sources.sheets import Cells, distinct
 
 _MONTHS = (
     "jan|ene|gen|jän feb|fév|fev mar|mär|mrz|mrt|maa apr|abr|avr may|mai|mag|mei jun|juin|giu "
     "jul|juil|lug aug|ago|aoû|aou sep|set oct|okt|ott|out nov dec|dic|dez|déc"
 ).split()
-NAMED_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
-NAMED_ZONES |= {"mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "mez": 1, "mesz": 2}
+NAMED_ZONES = {"z": 0, "utc": 0, "gmt": 0}
+NAMED_ZONES |= {name.lower(): hours for name, hours in zones.HOURS.items() if name != "CST"}
 _CLOCK = (
     r"(?:(?:t|_|,? +(?:at |- )?)(?P<hour>\d{1,2})"
     r"(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d(?:[.,]\d+)?))?)?h?"
@@ -33,6 +35,7 @@ _SHORT_YEAR_FIRST = _YEAR_FIRST.replace("{4}", "{2}", 1)
 _UNSETTLED = re.compile(r"(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)(?!\d)")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:(\d\d|\d{4}|\d{6})|([ t_].*))?")
 _SHORT_COMPACT = re.compile(r"(\d{5,6})( .*)?")
+_DAY_COUNT = re.compile(r"(\d{5}) (\d\d?(?:[:.].*)?)")
 _EAST_ASIAN = re.compile(r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _MONTH_NAME = re.compile(
     r"(?:[a-z]{3,9},? )??(?:(?P<before>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?(?:de )?"
@@ -43,11 +46,21 @@ _MONTH_NAME = re.compile(
 _TIME_OF_DAY = re.compile(
     r"\d{1,2}([:.h]\d\d){1,2}(\.\d+)? ?([ap]\.? ?m\.?)?(z|[-+]\d\d:?\d\d)?", re.I
 )
-_RANGE = re.compile(r"^(\d\d?:\d\d)(?: ?- ?\d\d?:\d9| - \d\d?:\d\d)$")
-_MIDNIGHT = re.compile(r"(?i)[ T](0?0:00(:00)?([.]0+)?|12:00(:00)? ?am)$")
+_RANGE = re.compile(r"(?<![\d:])(\d\d?):(\d\d) ?[-\u2013] ?(\d\d?):(\d\d)$")
+_SPACED_RANGE = re.compile(r"(?<=:\d\d) [-\u2013] (\S+ )?\d\d?:\d\d(:\d\d)?$")
+_HOUR_RANGE = re.compile(r"(\d\d?)h? ?- ?\d\d?h?")
+_OWN_CLOCK = re.compile(
+    r"(?i)(?P<date>.+?)[ T](?P<hour>\d\d?):(?P<minute>\d\d)[:.\d]*(?: ?[ap]m)? ?"
+    r"(?P<zone>z|[-+]\d\d:?\d\d)?"
+)
 _EXCEL_EPOCH = -25_569 * DAY  # 30 December 1899
+_EXCEL_DAYS = range(25_570, 73_000)
 HALVES = ("am", "pm")
 NAIVE = np.iinfo(np.int64).min
+
+
+class OpenOrder(UserError):
+    """No date tells whether the day or the month comes first."""
 
 
 class Stamps(NamedTuple):
@@ -59,9 +72,17 @@ class Stamps(NamedTuple):
     """It has the form of a time, but is none: the 31st of February."""
 
 
+@lru_cache(maxsize=4096)
+def _plain(text: str) -> str:
+    """Remove the apostrophes and number formats that spreadsheets add."""
+    return numerals.as_digits(text.strip("'"))
+
+
 def _standard(text: str, order: str | None = None) -> str:
     """Dates without separators or with a month's name, rewritten with the year first."""
-    text = " ".join(text.casefold().removeprefix("'").split())
+    text = " ".join(_plain(text).casefold().split())
+    text = _SPACED_RANGE.sub("", text)
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
     text = _EAST_ASIAN.sub(r"\1-\2-\3", text)
     if (
         order
@@ -72,6 +93,8 @@ def _standard(text: str, order: str | None = None) -> str:
         return f"{digits[:2]}-{digits[2:4]}-{digits[4:]}{match[2] or ''}"
     if match := _COMPACT.fullmatch(text):
         return f"{match[1]}-{match[2]}-{match[3]}{match[5] or ' ' + (match[4] or '00')}"
+    if (match := _DAY_COUNT.fullmatch(text)) and int(match[1]) in _EXCEL_DAYS:
+        return f"{np.datetime64(_EXCEL_EPOCH // DAY + int(match[1]), 'D')} {match[2]}"
     if match := _MONTH_NAME.fullmatch(text):
         month = _month(match["name"] or match["leading"])
         year = _full_year(np.array(int(match["year"])))
@@ -94,6 +117,7 @@ def _full_year(year: Array) -> Array:
 def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
     """`order` is `dmy`, `mdy` or `ymd`. Dates with points have the day first unless it says
     otherwise."""
+    texts = _starts_of_ranges(texts)
     wall, offset = np.full((2, len(texts)), NO_TIME)
     matched = np.zeros(len(texts), bool)
 
@@ -103,7 +127,10 @@ def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
         wall[rows[hit]], offset[rows[hit]] = _assemble(parts.filter(hit), swap)
         matched[rows[hit]] = True
 
-    take(_YEAR_FIRST, np.arange(len(texts)), pc.ascii_lower(pa.array(texts, pa.string())))
+    lower = pc.ascii_lower(pa.array(texts, pa.string()))
+    take(_YEAR_FIRST, np.arange(len(texts)), lower)
+    if order != "ymd" and (rest := np.flatnonzero(~matched)).size:
+        take(_YEAR_LAST, rest, lower.take(rest), order == "mdy")
     if not (rest := np.flatnonzero(~matched)).size:
         return Stamps(wall, offset, wall == NO_TIME)
     standard = pa.array([_standard(texts[row], order) for row in rest.tolist()], pa.string())
@@ -114,6 +141,25 @@ def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
     for row in np.flatnonzero(~matched).tolist():
         wall[row], offset[row] = _counted(texts[row])
     return Stamps(wall, offset, matched & (wall == NO_TIME))
+
+
+def are_ranges(texts: Sequence[str]) -> bool:
+    """Tell whether times are written with both their start and their end."""
+    is_spaced = any(map(_SPACED_RANGE.search, texts[:3]))
+    return is_spaced or _starts_of_ranges(texts) is not texts
+
+
+def _starts_of_ranges(texts: Sequence[str]) -> Sequence[str]:
+    """Cut 08:00-09:00 to its start. Unlike an offset from UTC, a range's end moves with it."""
+    if not any(map(_RANGE.search, texts[:3])):
+        return texts
+    ranges = [match for match in map(_RANGE.search, texts) if match]
+    minutes = np.array([match.groups() for match in ranges], int).reshape(-1, 2, 2) @ [60, 1]
+    lengths = (minutes[:, 1] - minutes[:, 0]) % (24 * 60)
+    ends = np.unique(minutes[:, 1])
+    moves = len(ends) > 1 and (lengths == np.bincount(lengths).argmax()).mean() > 0.9
+    is_no_offset = (ends % 15).any() or ends.max() > 14 * 60
+    return [_RANGE.sub(r"\1:\2", text) for text in texts] if moves or is_no_offset else texts
 
 
 def _assemble(parts: pa.StructArray, swap: bool) -> tuple[Array, Array]:
@@ -149,7 +195,7 @@ def _counted(text: str) -> tuple[int, int]:
     """A spreadsheet's count of days, or an epoch time in any unit from seconds to nanoseconds."""
     if re.fullmatch(r"\d+(?:[.,]\d+)?", text):
         count = float(text.replace(",", "."))
-        if 25_569 < count < 73_000:
+        if _EXCEL_DAYS.start <= count < _EXCEL_DAYS.stop:
             return _EXCEL_EPOCH + round(count * 86_400) * SECOND, NAIVE
         for per_second in (1, 1e3, 1e6, 1e9):
             if 3e8 < count / per_second < 4.1e9:
@@ -161,6 +207,12 @@ def is_date(text: str) -> bool:
     """Tell whether a cell is written as a date. A bare number is not, though it may mean one."""
     text = _standard(text) if len(text) < 60 and not text.isdigit() else ""
     return bool(re.match(_YEAR_FIRST, text) or re.match(_YEAR_LAST, text))
+
+
+def whole_hour(text: str) -> int | None:
+    """Return the hour of a cell such as 8, 08:00 or 25:00, if it has no minutes."""
+    match = re.fullmatch(r"([01]?\d|2[0-5])(:00){0,2}", _plain(text))
+    return int(match[1]) if match else None
 
 
 def is_time_of_day(text: str) -> bool:
@@ -197,7 +249,7 @@ def date_order(columns: Iterable[pa.Array], label: str, usual: str | None = None
     if usual in parts and (len(parts[usual]) > 1 or max(map(len, parts.values())) <= 1):
         return usual
     if ambiguous:
-        raise UserError(
+        raise OpenOrder(
             f"{label}: no date tells whether {ambiguous} has the day or the month first. Say which "
             "with --date-order dmy or --date-order mdy."
         )
@@ -216,8 +268,10 @@ def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]
     if len(columns) == 1:
         return cells.distinct(columns[0])
     combinations, index = cells.combinations(columns)
-    clock = cells.distinct(columns[-1])[0]
-    if len(columns) in (2, 4) and any(text.isdecimal() and int(text) > 25 for text in clock):
+    clocks = {parts[-1] for parts in combinations if parts[0][:1].isdigit()}  # not a footer's
+    numbers = {int(text) for text in clocks if text.isdecimal()}
+    is_numbered = {25, 26} <= numbers and max(numbers) < 100  # as the 48 half-hours may be
+    if len(columns) in (2, 4) and max(numbers, default=0) > 25 and not is_numbered:
         for parts in combinations:  # 30 is 00:30
             parts[-1] = parts[-1].zfill(4) if parts[-1].isdecimal() else parts[-1]
     return list(map(joined, combinations)), index
@@ -225,7 +279,7 @@ def stamp_texts(cells: Cells, columns: Sequence[int]) -> tuple[list[str], Array]
 
 def joined(parts: list[str]) -> str:
     """Return a date, or a year, a month and a day, and any parts of the time of day as one text."""
-    parts = [part[:-2] if part.endswith(".0") and part[:-2].isdigit() else part for part in parts]
+    parts = list(map(_plain, parts))
     if not all(parts):
         return " ".join(parts).strip() + "?" if any(parts) else ""
     if len(parts) > 2 and len(parts[0]) in (2, 4) and parts[0].isdecimal():
@@ -237,8 +291,11 @@ def joined(parts: list[str]) -> str:
     if time and time[-1].lower() in HALVES:
         return f"{joined(parts[:-1])} {time[-1]}" if len(time) > 1 else " ".join(parts)
     clock = ":".join(part.zfill(2) for part in time) or "00"
-    if not clock.isdecimal():  # a range of times, such as 6:00-6:59, stands for its start
-        clock = _RANGE.sub(r"\1", clock)
-    if ":" in date:
-        date = _MIDNIGHT.sub("", date)
-    return date if ":" in date else f"{date} {clock}"
+    if "-" in clock and (hours := _HOUR_RANGE.fullmatch(clock)):
+        clock = hours[1].zfill(2)
+    if ":" not in date or not (own := _OWN_CLOCK.fullmatch(date)):
+        return f"{date} {clock}"
+    # The date has a time of day too. An hour that only repeats it must not cut its minutes off.
+    if clock.isdecimal() and int(own["hour"]) % 12 == int(clock) % 12 and own["minute"] != "00":
+        return date
+    return f"{own['date']} {clock}{own['zone'] or ''}"

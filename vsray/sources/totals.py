@@ -1,5 +1,6 @@
 """Running totals of rain or traffic, which would be many times too much if read as amounts."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,10 +11,11 @@ from vsray.errors import UserError
 from vsray.network import cadence
 from vsray.network.clock import HOUR
 from vsray.network.readings import Readings, Reason
-from vsray.network.variables import variable
+from vsray.network.variables import Variable, variable
 from vsray.sources import counts
 from vsray.sources.layout import Layout
 
+_CUMULATIVE = re.compile(r"(?i)(?<![a-z])(cumulative|kumul|running.?total)")
 _EXAMINED = 20_000  # readings of each part
 
 
@@ -28,10 +30,10 @@ def increases(parts: Iterable[Readings], layout: Layout) -> Iterator[Readings]:
         if part.variable in named:
             held[part.variable].append(part)
             continue
-        if not named and _is_total(part):
+        if not named and (sign := _sign_of_total(part, layout)):
             raise UserError(
-                f"{layout.sheet.label}: {part.variable} rises but hardly ever falls, as a running "
-                f"total does. Add --running-total {part.variable} to store its increases, or "
+                f"{layout.sheet.label}: {part.variable} {sign}, so it seems to be a running "
+                f"total. Add --running-total {part.variable} to store its increases, or "
                 "--running-total none if each value is its own interval's."
             )
         yield part
@@ -39,10 +41,19 @@ def increases(parts: Iterable[Readings], layout: Layout) -> Iterator[Readings]:
         yield from _differenced(Readings.joined(name, pieces), layout)
 
 
-def _is_total(part: Readings) -> bool:
+def _sign_of_total(part: Readings, layout: Layout) -> str:
+    """Return why a variable seems to be a running total, or nothing."""
     kind = variable(part.variable)
     if not (kind.accumulates or counts.is_counted(kind)):
-        return False
+        return ""
+    for measure in layout.measures[:100]:
+        heading = layout.header[measure.column]
+        if measure.variable == kind.name and _CUMULATIVE.search(heading):
+            return f"is headed {heading!r}"
+    return "rises but hardly ever falls" if _only_rises(part, kind) else ""
+
+
+def _only_rises(part: Readings, kind: Variable) -> bool:
     sample = part[:_EXAMINED]
     is_read = (sample.reason < Reason.SKIPPED_HOUR) & (sample.reason != Reason.PUBLISHER)
     sample = sample[is_read & (sample.value >= 0)].latest()
@@ -52,9 +63,7 @@ def _is_total(part: Readings) -> bool:
     if (change < 0).sum() > min(len(change) / 8, len(rises)):  # a total falls only when it is reset
         return False
     if kind.accumulates:  # it stays at its level when the rain stops
-        return (
-            len(rises) >= 2 and len(change) >= 8 and ((change == 0).sum() >= 3 or len(rises) > 48)
-        )
+        return len(rises) >= 2 and len(change) >= 6 and ((change == 0).sum() > 2 or len(rises) > 48)
     # Traffic, too, grows all morning, and made-up numbers grow evenly.
     span = np.diff(sample.time)[follows].sum() / max(len(sample.reporting), 1)
     return span >= 20 * HOUR and len(rises) > len(change) / 2 and len(np.unique(rises)) >= 8

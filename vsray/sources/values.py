@@ -97,7 +97,7 @@ class ValueReader:
         if self.unexplained:
             self.account.notes.add(
                 f"Readings with these flags are suspect, but in use: "
-                f"{listing(sorted(self.unexplained))}. If they mean invalid, say so, as --flags "
+                f"{listing(sorted(self.unexplained))}. Say if one means ok or invalid, as --flags "
                 f"'{min(self.unexplained)}=invalid'."
             )
 
@@ -227,7 +227,7 @@ class ValueReader:
         used = np.flatnonzero(np.bincount(index[is_read], minlength=len(texts)))
         reasons = np.zeros(len(texts), np.uint8)
         for number in used.tolist():
-            flag = as_id(flags.with_unit(texts[number])[0])
+            flag = numerals.as_digits(flags.with_unit(texts[number])[0])
             reasons[number] = self._reason(flag, kind)
             if kind == "status" and not {flag, "other"} & set(self.layout.legend.given):
                 self.statuses[heading].add(flag)
@@ -244,7 +244,8 @@ class ValueReader:
     ) -> Array:
         """Convert the values. Those in `by_unit` state a unit of their own."""
         kind = series.kind
-        usual = series.stated_unit or self.layout.options.usual_unit(kind.name)
+        general = (unit for unit in self.layout.general_units if units.fits(unit, kind))
+        usual = series.stated_unit or next(general, "") or self.layout.options.usual_unit(kind.name)
         if not by_unit:
             return self._converted(values, series, series.given_unit or usual, is_judged)
         rest = np.setdiff1d(np.flatnonzero(~np.isnan(values)), np.concatenate([*by_unit.values()]))

@@ -8,28 +8,32 @@ import numpy as np
 
 from vsray.network import clock
 from vsray.network.clock import DAY, HOUR, MINUTE, SECOND
+from vsray.sources import numerals
 
-ABBREVIATIONS = {
-    "WET": (0, "Europe/Lisbon"), "BST": (1, "Europe/London"),
-    "CET": (1, "Europe/Paris"), "CEST": (2, "Europe/Paris"),
-    "MEZ": (1, "Europe/Paris"), "MESZ": (2, "Europe/Paris"),
-    "EET": (2, "Europe/Athens"), "EEST": (3, "Europe/Athens"),
-    "EST": (-5, "America/New_York"), "EDT": (-4, "America/New_York"),
-    "CST": (-6, "America/Chicago"), "CDT": (-5, "America/Chicago"),
-    "MST": (-7, "America/Denver"), "MDT": (-6, "America/Denver"),
-    "PST": (-8, "America/Los_Angeles"), "PDT": (-7, "America/Los_Angeles"),
-    "AEST": (10, "Australia/Sydney"), "AEDT": (11, "Australia/Sydney"),
-    "NZST": (12, "Pacific/Auckland"), "NZDT": (13, "Pacific/Auckland"),
-    "JST": (9, "Asia/Tokyo"), "KST": (9, "Asia/Seoul"),
+HOURS = {
+    "WET": 0, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3,
+    "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+    "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "JST": 9, "KST": 9,
 }  # fmt: skip
-"""Each one's hours ahead of UTC, and a place whose changing clock people also call by that name."""
+"""How far each abbreviation is ahead of UTC."""
+CHANGING = {
+    name: place
+    for names, place in {
+        "WET BST": "Europe/London", "CET CEST": "Europe/Paris", "EET EEST": "Europe/Athens",
+        "EST EDT": "America/New_York", "CST CDT": "America/Chicago", "MST MDT": "America/Denver",
+        "PST PDT": "America/Los_Angeles", "AEST AEDT": "Australia/Sydney",
+        "NZST NZDT": "Pacific/Auckland",
+    }.items()
+    for name in names.split()
+}  # fmt: skip
+"""The abbreviations by which people also call a clock that changes, and a place that has it."""
 
 _ZONE = re.compile(
     r"(?P<place>\b[A-Z][a-z]+/[A-Za-z_/-]+)"
     r"|(?i:(?<![a-z])(?:utc|gmt)|(?<=date)utc|(?<=time)utc|(?<=time)gmt)"
     r"(?: ?(?P<sign>[-+\u2212]) ?(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?![\d.])|(?![a-z]))"
     r"|(?<=[a-z])(?:Utc|UTC|Gmt|GMT)(?![a-z])"
-    rf"|(?<![A-Za-z])(?P<short>{'|'.join(ABBREVIATIONS)})(?![A-Za-z])"
+    rf"|(?<![A-Za-z])(?P<short>{'|'.join(HOURS)})(?![A-Za-z])"
 )
 
 
@@ -50,9 +54,11 @@ def named_in(text: str) -> list[str]:
             zones += named_in(match["place"].replace("/", " "))  # as in Date/Time
             continue
         offset = int(match["hours"] or 0) * HOUR + int(match["minutes"] or 0) * MINUTE
-        if offset <= 14 * HOUR:
-            fixed = clock.fixed_zone(offset if match["sign"] == "+" else -offset)
-            zones.append(match["place"] or match["short"] or fixed)
+        if short := match["short"]:
+            zones.append(short if short in CHANGING else fixed(short))
+        elif offset <= 14 * HOUR:
+            signed = offset if match["sign"] == "+" else -offset
+            zones.append(match["place"] or clock.fixed_zone(signed))
     return list(dict.fromkeys(zones))
 
 
@@ -60,17 +66,18 @@ def of_cell(text: str) -> str | None:
     """Return the zone in a cell of a column of zones or offsets, such as +01:00, -5 or CEST."""
     if re.fullmatch(r"[-+](0\d|1[0-4])(00|30|45)|[-+]?\d\d?:\d\d", text):
         return next(iter(named_in(f"UTC{text if text[0] in '+-' else '+' + text}")), None)
-    if re.fullmatch(r"[-+]?\d+(\.\d+)?", text):
+    if re.fullmatch(r"[-+]?\d+(\.\d+)?", text := numerals.as_digits(text)):
         number = float(text)
         unit = HOUR if abs(number) <= 14 else MINUTE if abs(number) <= 840 else SECOND
-        return clock.fixed_zone(round(number * unit)) if abs(number * unit) <= 14 * HOUR else None
+        is_offset = abs(number * unit) <= 14 * HOUR and number * unit % (15 * MINUTE) == 0
+        return clock.fixed_zone(round(number * unit)) if is_offset else None
     zone = next(iter(named_in("UTC" if text == "Z" else text)), None)
-    return fixed(zone) if zone in ABBREVIATIONS else zone
+    return fixed(zone) if zone in CHANGING else zone
 
 
 def fixed(abbreviation: str) -> str:
     """Return the offset that an abbreviation strictly stands for."""
-    return clock.fixed_zone(ABBREVIATIONS[abbreviation][0] * HOUR)
+    return clock.fixed_zone(HOURS[abbreviation] * HOUR)
 
 
 def standard(zone: str, instant: int) -> str:

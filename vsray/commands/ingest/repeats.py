@@ -10,6 +10,8 @@ from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.network import Array
 from vsray.network.clock import Period
+from vsray.network.variables import folded
+from vsray.sources import headers
 from vsray.store import shards
 from vsray.store.shards import SOURCE_BITS, ShardFile, Written
 
@@ -53,11 +55,13 @@ def fates_of(overlaps: list[Overlap], plan: Plan) -> Counter[str]:
     """
     if not (overlaps and plan.new):
         return Counter()
-    # Files of one name that name no station have become one station, and count as one file.
+    # Files that name no station have become one station if they have one name, or one column
+    # called `value`. They count as one file.
     first_named: dict[str, int] = {}
     group = np.arange(len(plan.new))
     for number, table in enumerate(plan.new):
-        if name := table.source.named_after:
+        station = table.layout.measures[0].station
+        if name := table.source.named_after or (folded(station) in headers.VALUE and station):
             group[number] = first_named.setdefault(name, number)
     ingest = plan.new[0].source.origin.ingest
     refs = [

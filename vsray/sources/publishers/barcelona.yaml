@@ -1,5 +1,5 @@
 # Barcelona's hourly air quality: a row per station, pollutant and day.
-headings: [estacio, codi_contaminant, any, mes, dia, h01, v01, h24, v24]
+headings: [estacio, codi_contaminant, any, mes, dia, h01, v01, h02, v02]
 timezone: Europe/Madrid
 holidays: ES-CT
 time_column: [any, mes, dia]

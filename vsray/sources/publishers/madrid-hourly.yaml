@@ -16,7 +16,7 @@ columns: {
 }
 unit: standard
 layouts:
-  - headings: [estacion, magnitud, ano, mes, dia, h01, v01, h24, v24]
+  - headings: [estacion, magnitud, ano, mes, dia, h01, v01, h02, v02]
   # The text files have no header, and round some values, such as ozone.
   - line: '^28;0?79;\d+;\d+;\d+;0?2;\d{4};\d+;\d+(;[^;]*;[A-Z]){24}'
     rounded: true

@@ -2,7 +2,7 @@
 # daytime (D), the evening (E) and the night (N). Some releases have a header, in varying words.
 line: >-
   (?ix) \A ( ( .*laeq.* | [^;\n]*(;[^;\n]*){0,4} ) \n )*
-  \d{1,3}(\.0)? ; \d{4}(\.0)? (;\d\d?(\.0)?){2} ; [TDEN] (;[\d.,]*){1,6} $
+  \d{1,3}(\.0)? ; \d\D?\d{3}(\.0)? (;\d\d?(\.0)?){2} ; [TDEN] (;[\d.,]*){1,6} $
 header: [station, year, month, day, period, LAeq, L01, L10, L50, L90, L99]
 timezone: Europe/Madrid
 holidays: ES-MD

@@ -1,5 +1,5 @@
 # Open-Meteo's CSV and JSON. Its times keep one offset, which it states, through any clock change.
-line: (?i)timezone_abbreviation
+line: (?i)timezone.?abbreviation
 running_total: none
 ending_variables: [precipitation, rain_only, wind_gust, solar_radiation]
 columns: {

@@ -16,3 +16,4 @@ layouts:
   - headings: [SCATS Number, Location, Date, V00, V95]
     time_column: Date
     station_column: "{SCATS Number:d}-{Location}"
+  - {headings: [SCATS Number, Date, V00, V95], time_column: Date, station_column: SCATS Number}

@@ -1,6 +1,6 @@
 # UK-AIR's downloads. The preamble says that times are in GMT and end their hour, and a status, with
 # or without the unit, follows each value.
-line: (?i)All Data GMT hour ending
+line: (?i)GMT hour ending
 date_order: dmy
 station_row: true
 missing: [No data]

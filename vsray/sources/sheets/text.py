@@ -197,7 +197,8 @@ class FixedWidthSheet(TextSheet):
 
 def _delimiter(lines: list[str]) -> str:
     """The separator that cuts most lines into equally many cells."""
-    lines = [line[:100_000] for line in lines[:100] if line.strip()]
+    filled = [line[:100_000] for line in lines if line.strip()]
+    lines = ([line for line in filled if line[0] != "#"] or filled)[:100]
 
     def agreement(mark: str) -> float:
         rows = [next(csv.reader([line], delimiter=mark, skipinitialspace=True)) for line in lines]
