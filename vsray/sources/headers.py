@@ -1,6 +1,7 @@
 """Finding a table's header, and columns in it by name or by their first values."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -196,11 +197,20 @@ class Header:
 
     def sample(self, column: int) -> list[str]:
         """The column's first values, without the missing ones."""
-        return [row[column] for row in self.rows if not numerals.is_blank(row[column])]
+        if column not in self._samples:
+            cells = [row[column] for row in self.rows]
+            blanks = set(filter(numerals.is_blank, set(cells)))
+            self._samples[column] = [cell for cell in cells if cell not in blanks]
+        return self._samples[column]
+
+    @cached_property
+    def _samples(self) -> dict[int, list[str]]:
+        return {}
 
     def mostly(self, column: int, test: Callable[[str], object]) -> bool:
         sample = self.sample(column)[:_SAMPLE]
-        return bool(sample) and sum(bool(test(text)) for text in sample) >= len(sample) / 2
+        passed = sum(count for text, count in Counter(sample).items() if test(text))
+        return bool(sample) and passed >= len(sample) / 2
 
     def counts_rows(self, column: int) -> bool:
         sample = self.sample(column)[:_SAMPLE]

@@ -130,9 +130,9 @@ class Numbers(NamedTuple):
 class Numerals:
     """Reads one file's columns of values."""
 
-    mark: Callable[[], str]
-    """The decimal mark. It is asked for only if a cell has one, since finding it may take a
-    scan."""
+    mark: Callable[[pa.Array], str]
+    """Gives the decimal mark, from the texts at hand or else by a scan of the file. It is asked only
+    if a cell has a mark."""
     missing: tuple[str, ...] = ()
 
     def read(self, column: pa.Array, words: Mapping[str, float]) -> Numbers:
@@ -152,7 +152,7 @@ class Numerals:
         texts = pc.ascii_trim_whitespace(encoded.dictionary)
         rows = encoded.indices.to_numpy()
         has_mark = pc.any(pc.match_substring_regex(texts, r"\d[.,]|[.,]\d")).as_py()
-        mark = self.mark() if has_mark else "."
+        mark = self.mark(texts) if has_mark else "."
         # Plain numbers are converted in bulk, and only the rest one by one.
         plain = pc.match_substring_regex(texts, rf"^-?[0-9]+(?:[{mark}][0-9]+)?$")
         values = _floats(pc.replace_substring(pc.if_else(plain, texts, None), ",", ".")).copy()

@@ -344,9 +344,10 @@ def _shaped(
 
 def _require_variable(header: Header, options: ReadOptions, names: list[str]) -> None:
     if not options.variable and (options.across == "stations" or names == ["value"]):
+        each = "time" if header.body.block else "station"
         raise UserError(
-            f"{header.sheet.label} has a column for each {'time' if header.body.block else 'station'}"
-            ", and does not say what they measure. Name that with --variable or --variable-column."
+            f"{header.sheet.label} has a column for each {each}, and does not say what they "
+            "measure. Name that with --variable or --variable-column."
         )
 
 

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from vsray.errors import UserError, listing
 from vsray.network import Array, units
@@ -51,7 +52,8 @@ class ValueReader:
         self.layout = layout
         self.account = account
         self.label = layout.sheet.label
-        self.numerals = Numerals(cache(self._decimal_mark), layout.options.missing)
+        self.numerals = Numerals(self._decimal_mark, layout.options.missing)
+        self.mark = {"point": ".", "comma": ",", None: ""}[layout.options.decimal]
         self.trust_odd_numbers = "none" in layout.options.missing
         self.audit = Audit(self.label, self.trust_odd_numbers)
         self.totals = {variable(name).name for name in layout.options.running_total}
@@ -101,13 +103,14 @@ class ValueReader:
                 f"'{min(self.unexplained)}=invalid'."
             )
 
-    def _decimal_mark(self) -> str:
-        layout = self.layout
-        if layout.options.decimal:
-            return {"point": ".", "comma": ","}[layout.options.decimal]
-        wanted = [measure.column for measure in layout.measures]
-        columns = (each for cells in layout.body.cells(wanted) for each in cells.columns.values())
-        return numerals.decimal_mark(columns, layout.sheet.delimiter, self.label)
+    def _decimal_mark(self, at_hand: pa.Array) -> str:
+        if not self.mark:
+            chunks = self.layout.body.cells([measure.column for measure in self.layout.measures])
+            columns = chain(
+                [at_hand], (each for cells in chunks for each in cells.columns.values())
+            )
+            self.mark = numerals.decimal_mark(columns, self.layout.sheet.delimiter, self.label)
+        return self.mark
 
     def _series(self, cells: Cells, measure: Measure, timeless: Array) -> Iterator[_Series]:
         options = self.layout.options
