@@ -34,6 +34,8 @@ _ROLES = {
 }
 _NAME = words("locationname localsitename stationname sitename location")
 _MOST_CODES = 12
+ColumnRoles = dict[int | None, dict[str, int]]
+"""The `flag` and `unit` columns of each column of values, and under None those of all."""
 
 
 def of_rows(header: Header, options: ReadOptions, clock: Clock, taken: set[int]) -> dict[str, int]:
@@ -118,16 +120,14 @@ def _numbers_rows(header: Header, column: int, clock: Clock) -> bool:
     )
 
 
-def of_columns(
-    header: Header, options: ReadOptions, free: Collection[int]
-) -> dict[int | None, dict[str, int]]:
-    """Return the `flag` and `unit` of each column of values, and under None those of all.
+def of_columns(header: Header, options: ReadOptions, free: Collection[int]) -> ColumnRoles:
+    """Find the flags and units among the columns that are `free`.
 
     They are named after their column, as `no2_flag` is, or follow it if there are several of them.
     """
     names = {folded(split_unit(header.names[n])[0]): n for n in free if header.names[n]}
     names |= {headers.bare(header.names[n]): n for n in free if header.names[n]}
-    by_column: dict[int | None, dict[str, int]] = defaultdict(dict)
+    by_column: ColumnRoles = defaultdict(dict)
     unnamed: dict[int, str] = {}
     for column in sorted(free):
         heading = header.names[column]
