@@ -25,5 +25,6 @@ class MadridTraffic(Layout):
         if measure.variable in _ZERO_ON and "kind" in self.roles:
             kinds, index = cells.distinct(self.roles["kind"])
             reports_zero = np.array([_ZERO_ON[measure.variable] in kind.upper() for kind in kinds])
-            invalid |= (values == 0) & reports_zero[index]
+            if reports_zero.any():
+                invalid |= (values == 0) & reports_zero[index]
         return invalid * np.uint8(Reason.PUBLISHER)

@@ -218,6 +218,6 @@ def _refuse_duplicate_columns(header: Header, measures: list[Measure]) -> None:
             series = f"{name} at {station}" if station else name
             raise UserError(
                 f"{header.sheet.label}: the columns {columns[0]!r} and {columns[1]!r} would both "
-                f"be {series}. Rename one, in the file or with --columns. If a row above the header "
-                "names their stations, add --station-row."
+                f"be {series}. Rename one, in the file or with --columns. If a row above the "
+                "header names their stations, add --station-row."
             )

@@ -131,8 +131,8 @@ class Numerals:
     """Reads one file's columns of values."""
 
     mark: Callable[[pa.Array], str]
-    """Gives the decimal mark, from the texts at hand or else by a scan of the file. It is asked only
-    if a cell has a mark."""
+    """Gives the decimal mark, from the texts at hand or else by a scan of the file. It is asked
+    only if a cell has a mark."""
     missing: tuple[str, ...] = ()
 
     def read(self, column: pa.Array, words: Mapping[str, float]) -> Numbers:

@@ -62,7 +62,11 @@ class Options(BaseModel):
     """Settings that never change once made, and among which an unknown one is an error."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, coerce_numbers_to_str=True
+        frozen=True,
+        extra="forbid",
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        defer_build=True,  # a command uses one of the many kinds, and need not wait for the others
     )
 
 

@@ -3,7 +3,7 @@
 import re
 
 from vsray.errors import UserError
-from vsray.network.clock import HOUR, NO_TIME
+from vsray.network.clock import DAY, NO_TIME
 from vsray.sources import times, zones
 from vsray.sources.headers import DATE_PARTS, WHEN, Header, no_time_column, words, zoneless
 from vsray.sources.options import ReadOptions
@@ -66,10 +66,10 @@ def _stamps(header: Header) -> list[tuple[int, ...]]:
     ]
 
     def is_date(column: int) -> bool:
-        if names[column] not in WHEN:
-            return header.mostly(column, times.is_date)
+        if (is_written := header.mostly(column, times.is_date)) or names[column] not in WHEN:
+            return is_written
         wall = times.parse(header.sample(column)).wall  # a bare number may be an epoch time
-        return header.mostly(column, times.is_date) or 0 < len(wall) <= 2 * (wall != NO_TIME).sum()
+        return 0 < len(wall) <= 2 * (wall != NO_TIME).sum()
 
     def is_clock(column: int) -> bool:
         if names[column] in _TIME_OF_DAY:
@@ -86,20 +86,26 @@ def _stamps(header: Header) -> list[tuple[int, ...]]:
             named and WHEN.index(names[column]),
         )
 
-    dates = sorted(filter(is_date, searched), key=preference)
-    if len(dates) > 1:  # 18.00.00 under `Time` has the form of a date, but is none
+    dates = list(filter(is_date, searched))
+    if len(dates) > 1:
+        dates.sort(key=preference)
+        # 18.00.00 under `Time` has the form of a date, but is none.
         dates = [n for n in dates if not (is_clock(n) and header.mostly(n, times.is_time_of_day))]
     clocks = [column for column in searched if column not in dates and is_clock(column)]
     ways: list[tuple[int, ...]] = []
     for date in dates:
-        wall = times.parse(header.sample(date)).wall
-        if not clocks or (wall[wall != NO_TIME] % (24 * HOUR)).any():
+        if not clocks or _has_times_of_day(header, date):
             ways.append((date,))
             continue
         clock = min(clocks, key=lambda n: (is_end(header.names[n]), abs(n - date), n < date))
         minute = header.find(_MINUTE) if header.mostly(clock, str.isdigit) else None
         ways.append((date, clock) if minute is None else (date, clock, minute))
     return ways
+
+
+def _has_times_of_day(header: Header, column: int) -> bool:
+    wall = times.parse(header.sample(column)).wall
+    return bool((wall[wall != NO_TIME] % DAY).any())
 
 
 def _calendar_parts(header: Header) -> list[tuple[int, ...]]:

@@ -124,8 +124,9 @@ def parse(texts: Sequence[str], order: str | None = None) -> Stamps:
     def take(pattern: str, rows: Array, column: pa.Array, swap: bool = False) -> None:
         parts = pc.extract_regex(column, pattern)
         hit = parts.is_valid().to_numpy(zero_copy_only=False)
-        wall[rows[hit]], offset[rows[hit]] = _assemble(parts.filter(hit), swap)
-        matched[rows[hit]] = True
+        if hit.any():
+            wall[rows[hit]], offset[rows[hit]] = _assemble(parts.filter(hit), swap)
+            matched[rows[hit]] = True
 
     lower = pc.ascii_lower(pa.array(texts, pa.string()))
     take(_YEAR_FIRST, np.arange(len(texts)), lower)

@@ -227,7 +227,7 @@ class ValueReader:
         texts, index = cells.distinct(column)
         heading = self.layout.header[column]
         kind = flags.kind_of(heading, texts)
-        used = np.flatnonzero(np.bincount(index[is_read], minlength=len(texts)))
+        used = np.flatnonzero(np.bincount(index[is_read]) if len(texts) > 1 else [is_read.any()])
         reasons = np.zeros(len(texts), np.uint8)
         for number in used.tolist():
             flag = numerals.as_digits(flags.with_unit(texts[number])[0])
