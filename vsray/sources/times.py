@@ -294,9 +294,9 @@ def joined(parts: list[str]) -> str:
     clock = ":".join(part.zfill(2) for part in time) or "00"
     if "-" in clock and (hours := _HOUR_RANGE.fullmatch(clock)):
         clock = hours[1].zfill(2)
-    if ":" not in date or not (own := _OWN_CLOCK.fullmatch(date)):
+    if ":" not in date or not (stamp := _OWN_CLOCK.fullmatch(date)):
         return f"{date} {clock}"
     # The date has a time of day too. An hour that only repeats it must not cut its minutes off.
-    if clock.isdecimal() and int(own["hour"]) % 12 == int(clock) % 12 and own["minute"] != "00":
+    if clock.isdecimal() and int(stamp["hour"]) % 12 == int(clock) % 12 and stamp["minute"] != "00":
         return date
-    return f"{own['date']} {clock}{own['zone'] or ''}"
+    return f"{stamp['date']} {clock}{stamp['zone'] or ''}"
