@@ -119,6 +119,19 @@ def test_netcdfs_bounds_give_the_start_and_a_single_cell_is_a_station(netcdf):
     assert rows[["time", "value"]].equals(expected)
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        ("site", [1, 1], {"sample_dimension": "time"}),
+        ("time", [0, 1], {"instance_dimension": "site"}),
+    ],
+)
+def test_ragged_netcdf(netcdf, layout):
+    ids = ("site", ["North", "South"], {"cf_role": "timeseries_id"})
+    rows = netcdf({"no2": ("time", [1.0, 2.0]), "rows": layout, "name": ids})
+    assert rows[["station", "value"]].to_numpy().tolist() == [["North", 1], ["South", 2]]
+
+
 def test_a_grid_is_refused(netcdf):
     with pytest.raises(UserError, match="a grid over time, lat, lon"):
         netcdf({"no2": (("time", "lat", "lon"), np.ones((2, 2, 2)))})

@@ -119,6 +119,20 @@ def test_days_as_columns(read):
     assert rows["time"].iloc[[0, -1]].tolist() == ["2023-02-01T00:00", "2023-02-28T00:00"]
 
 
+@pytest.mark.parametrize(
+    "names", ["H1 H2 H3 H4 H5", "1000 1010 1020 1030", "0.05 0.10 0.20 0.50", "1-2 2-3 3-4 4-5"]
+)
+def test_stations_that_resemble_times(read, names):
+    rows = read(day_across(names.split(), "date", "2024-03-13"), variable="no2")
+    assert rows["station"].tolist() == names.split()
+
+
+def test_each_id_once_on_one_day_is_a_station(read):
+    rows = "".join(f"\n{number},2024-03-13" + ",1" * 24 for number in range(1, 7))
+    text = f"id,date,{','.join(HOURS['H01'])}{rows}"
+    assert read(text, variable="no2")["station"].nunique() == 6
+
+
 def test_numbered_stations_are_not_hours(read):
     daily = day_across([f"s{n:02}" for n in range(24)], "date", "2024-03-13")
     hourly = day_across(HOURS["1"], "time", "2024-03-13 08:00")
@@ -160,18 +174,23 @@ def test_any_headings_give_families_of_their_own_columns(names):
         assert len(family.columns) == len(family.labels) >= 4
 
 
-BY_TYPE = "date,hour,kind,North,South\n20240313,8,NO2,1,2\n20240313,8,O3,3,\n20240313,8,AQI,5,6\n"
+BY_TYPE = "date,hour,kind,N1,S1\n20240313,8,NO2,1,2\n20240313,8,O3,3,\n20240313,8,AQI,5,6\n"
 
 
 @pytest.mark.parametrize("options", [{}, {"variable_column": "kind"}])
 def test_a_variable_column_with_stations_across(read, options):
     assert cells(read(BY_TYPE, **options), "station", "variable", "value") == [
-        ["North", "AQI", 5],
-        ["North", "no2", 1],
-        ["North", "o3", 3],
-        ["South", "AQI", 6],
-        ["South", "no2", 2],
+        ["N1", "AQI", 5],
+        ["N1", "no2", 1],
+        ["N1", "o3", 3],
+        ["S1", "AQI", 6],
+        ["S1", "no2", 2],
     ]
+
+
+def test_a_column_that_names_the_worst_pollutant_is_no_variable_column(read):
+    rows = read("time,aqi,pm10,worst\n2024-03-13 08:00,1,2,no2\n2024-03-13 09:00,3,4,o3\n")
+    assert (set(rows["station"]), set(rows["variable"])) == ({"file"}, {"aqi", "pm10"})
 
 
 def test_statistics_beside_a_variable_column_are_no_stations(read):

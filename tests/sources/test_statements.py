@@ -82,10 +82,16 @@ def test_a_zone_that_may_change_in_summer_needs_timezone(read, preamble):
 
 
 @pytest.mark.parametrize(
-    "preamble", ["WET BULB SURVEY", "For the period ending 31 July 2024", "Printed 10:00 CET"]
+    "preamble",
+    [
+        "WET BULB SURVEY",
+        "For the period ending 31 July 2024",
+        "Printed 10:00 CET",
+        "Source: UTC Leeds",
+    ],
 )
 def test_a_preamble_that_says_nothing_of_the_times(read, preamble):
-    assert read(f"{preamble}\n{JULY}")["time"][0] == "2024-07-01T08:00"
+    assert read(f"{preamble}\n{JULY}", timezone="Europe/London")["time"][0] == "2024-07-01T07:00"
 
 
 @pytest.mark.parametrize(
@@ -232,7 +238,6 @@ def test_each_value_in_its_own_unit(read):
         ("Flow (vehicles)", "10min", {}, 144),
         ("vehicleCount", "5min", {}, 288),
         ("volume", "15min", {}, 96),
-        ("flow_15min", "15min", {}, 96),
         ("Anzahl", "D", {}, 1),
         ("q", "15min", {"unit": "traffic_flow=count"}, 96),
         ("q", "15min", {"unit": "traffic_flow=veh/h"}, 24),

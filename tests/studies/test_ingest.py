@@ -223,3 +223,17 @@ def test_a_saved_recipe_serves_a_job_and_an_edit_of_it_is_a_correction(cli, stor
     assert vsray.export("air", variable="temperature")["value"].tolist() == [10]
     recipe.write_text(recipe.read_text().replace("F", "C"))
     assert vsray.ingest("air", tmp_path / "a.csv", format=recipe).corrected == ["a.csv"]
+
+
+@pytest.mark.slow
+def test_predict_reads_new_files_by_the_runs_recipe(store, tmp_path):
+    flow = streets(3, days=12, step="30min")
+    counts = (flow / 2).melt(var_name="box", value_name="q", ignore_index=False)
+    counts[counts.index < "2023-01-12"].to_csv(tmp_path / "past.csv")
+    counts[counts.index >= "2023-01-12"].to_csv(tmp_path / "new.csv")
+    recipe = {"station_column": "box", "columns": "q=traffic_flow", "unit": "q=count"}
+    vsray.ingest("town", tmp_path / "past.csv", format=recipe)
+    vsray.select("town", variable="traffic_flow", keep=2, name="plan")
+    from_counts = vsray.predict("plan", tmp_path / "new.csv")
+    from_rates = vsray.predict("plan", flow["2023-01-12":], format="table", unit="veh/h")
+    np.testing.assert_allclose(from_counts["value"], from_rates["value"])

@@ -90,9 +90,10 @@ class Inheritance:
         # A unit that an option had to supply is the usual one. One that a file stated is its own.
         supplied = inherited.pop("unit", {}).values()
         usual = {
-            name: came[0]
+            name: unit
             for name, came in self.units.items()
-            if len(came) == 1 and not {came[0], came[0].partition("/")[0]}.isdisjoint(supplied)
+            for unit in supplied
+            if len(came) == 1 and unit in (came[0], came[0].partition("/")[0])  # as count/15min
         }
         given = typed.model_dump(exclude_defaults=True)
         only = (

@@ -31,6 +31,11 @@ class Block:
     starts: bool = False
     """Whether the labels are known to be the starts of their intervals."""
 
+    @property
+    def sampled(self) -> list[int]:
+        """The places that a header's first rows show: enough for their step and their end."""
+        return sorted({place % len(self.labels) for place in (0, 1, 2, -2, -1)})
+
     def others(self, width: int) -> list[int]:
         return sorted(set(range(width)) - {*self.values, *self.flags})
 

@@ -16,7 +16,6 @@ _COUNT = re.compile(
     r"recuento|conteo|vehiculos|comptage|passages|aantal)(?![a-z])"
 )
 _HOURLY = re.compile(r"(?i)hourly|per.?h(ou)?r|(?<![a-z])(rate|vph)(?![a-z])")
-_MINUTES = re.compile(r"(?i)(?<![\d.])(\d+)[ _-]?min")
 
 
 def is_counted(kind: Variable) -> bool:
@@ -41,11 +40,9 @@ def unit_of(kind: Variable, stated: str, heading: str, steps: list[int]) -> str:
 
     `stated` is empty or names no length of time, as `vehicles` does. `steps` are from `steps_of`.
     """
-    if steps == [HOUR] or not (steps or stated):
-        return stated and f"{stated}/h"
     words = _spaced(heading)
-    if not stated and (minutes := _MINUTES.search(words)) and [int(minutes[1]) * MINUTE] == steps:
-        return f"count/{minutes[1]}min"
+    if steps == [HOUR] or not (steps or stated or _COUNT.search(words)):
+        return stated and f"{stated.removesuffix('/interval')}/h"
     is_rate = kind.name == "traffic_flow" and variable(heading) is kind
     if not stated and (is_rate or _HOURLY.search(words)):
         return ""

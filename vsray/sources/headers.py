@@ -54,7 +54,6 @@ DATE_PARTS = (
     words("mdate dayofmonth day dy dia dd tag jour giorno dag"),
 )
 _RULE = re.compile(r"[-=_+:| ]*[-=]{2}[-=_+:| ]*")
-_SAMPLED_PLACES = (0, 1, 2, -2, -1)
 _SEARCHED_ROWS = 100
 _SEARCHED_CELLS = 50
 _SAMPLE = 40
@@ -142,13 +141,11 @@ class Header:
         added = {block.role: block.role, "value": "value"}
         if block.flags:
             added["flag"] = self.names[block.flags[0]]
-        count = len(block.labels)
-        places = sorted({place % count for place in _SAMPLED_PLACES})
         rows = [
             [*(row[n] for n in others), block.labels[place], row[block.values[place]]]
             + [row[column] for column in block.flags[place : place + 1]]
             for row in self.rows
-            for place in places
+            for place in block.sampled
         ]
         stated = [self.units[n] for n in others] + ["", self.units[block.values[0]], ""]
         return type(self)(

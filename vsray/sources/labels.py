@@ -12,7 +12,7 @@ from vsray.sources.sheets import Cells, Row
 
 _FIELD = re.compile(r"\{(.+?)(?::(\d*)d)?\}")
 _SPREADSHEET_MARKS = re.compile(r"""^'(?=[-=+@\d])|^="(.*)"$""")
-_AS_DECIMAL = re.compile(r"^(0|[1-9]\d*)[.,]0$")
+_AS_NUMBER = re.compile(r"(0|[1-9]\d*)[.,]0|[1-9]\d{0,2}( \d{3})+")
 _ODD_SPACES = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u200b\ufeff")
 
 
@@ -23,7 +23,7 @@ def as_id(text: str) -> str:
             "NFKC" if text.isdigit() else "NFC", text.translate(_ODD_SPACES)
         )
     text = _SPREADSHEET_MARKS.sub(lambda match: match[1] or "", text.strip())
-    return _AS_DECIMAL.sub(r"\1", text)
+    return numerals.as_digits(text) if _AS_NUMBER.fullmatch(text) else text
 
 
 @dataclass(frozen=True)

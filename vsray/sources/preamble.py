@@ -50,7 +50,8 @@ class Preamble:
             zone
             for line in self.text.splitlines()
             for zone in zones.named_in(_MOMENT.sub("", line))
-            if zone not in zones.CHANGING or _ABOUT_TIME.search(line)  # WET may be a bulb
+            # WET may be a bulb, and UTC urban traffic control.
+            if zone not in (*zones.CHANGING, "UTC") or _ABOUT_TIME.search(line) or len(line) < 8
         )
         return list(dict.fromkeys(named))
 

@@ -63,7 +63,14 @@ def of_rows(header: Header, options: ReadOptions, clock: Clock, taken: set[int])
     is_coded = "variable" in roles and header.mostly(roles["variable"], numerals.is_number)
     if ("variable" not in roles or is_coded) and not options.variable_column:
         naming = [column for column in free[:20] if _names_variables(header, column)]
-        roles |= {"variable": naming[0]} if naming else {}
+        # Beside `no2` and `o3`, or with a row for each time, such a column names the worst of them.
+        has_variables = any(is_known(split_unit(header.names[n])[0]) for n in free[:100])
+        if (
+            naming
+            and not has_variables
+            and ("value" in roles or _repeats_times(header, clock, roles))
+        ):
+            roles["variable"] = naming[0]
     is_long = "variable" in roles or options.variable_column
     source = header.find(["source"]) if is_long else None
     if source is not None and _is_provenance(header, source):
@@ -78,6 +85,11 @@ def of_rows(header: Header, options: ReadOptions, clock: Clock, taken: set[int])
 def _names_variables(header: Header, column: int) -> bool:
     names = {split_unit(text)[0] for text in set(header.sample(column)[:100]) if text[0].isalpha()}
     return sum(is_known(name) and len(name) > 1 for name in names) > max(1, len(names) / 4)
+
+
+def _repeats_times(header: Header, clock: Clock, roles: dict[str, int]) -> bool:
+    columns = [*clock.columns, *([roles["station"]] if "station" in roles else [])]
+    return len({tuple(row[n] for n in columns) for row in header.rows}) < 0.9 * len(header.rows)
 
 
 def _is_provenance(header: Header, column: int) -> bool:
@@ -96,18 +108,17 @@ def _only_looks_like_station(header: Header, column: int, clock: Clock) -> bool:
 
 
 def _numbers_rows(header: Header, column: int, clock: Clock) -> bool:
-    sample = header.sample(column)
-    if header.body.block:  # its rows repeat each id, but only on one date
-        sample = list(dict.fromkeys(sample))
-        return (
-            len(sample) * len(header.body.block.labels[:5]) == len(header.rows) and len(sample) > 3
-        )
+    block = header.body.block
+    sample = header.sample(column)[:: len(block.sampled) if block else 1]
     if len(sample) <= 3 or len(set(sample)) < len(sample):
         return False
-    cells = next(header.body.cells([column, *clock.columns]))
-    wall = times.parse(times.stamp_texts(cells, clock.columns)[0], clock.order).wall
+    if block and block.role == "day":  # a row is a whole month
+        return False
+    dates = [n for n in clock.columns if n != header.unrolled.get("hour")]
+    cells = next(header.body.cells([column, *dates]))
+    wall = times.parse(times.stamp_texts(cells, dates)[0], clock.order).wall
     wall = np.unique(wall[wall != NO_TIME])
-    if len(cells.distinct(column)[0]) < 0.75 * len(cells) - 2 or len(wall) < 2:
+    if len(cells.distinct(column)[0]) < 0.75 * len(np.unique(cells.lines)) - 2 or len(wall) < 2:
         return False
     has_other = header.find(headers.STATION, [column]) is not None
     is_regular = (np.diff(wall) == cadence.spacing(wall)).mean() > 0.5

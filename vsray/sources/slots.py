@@ -14,6 +14,7 @@ _CLOCK = r"(\d\d?)(?:[:._h]?(\d\d))?(?::00)?[ _]*(?:([ap])\.?m\.?)?"
 _UNIT = r"[ _]*(?:h|hrs?|uhr|시|時|时)?"
 _TIME = re.compile(rf"[a-z_ ]*?{_CLOCK}{_UNIT}(?:[ _]*(?:[-–~_]|to|a|à|bis)[ _]*{_CLOCK}{_UNIT})?")
 _IS_CLOCK = re.compile(r"\d[:.h]\d\d|\d[ _]*[ap]\.?m|\d *h? *[-–~] *\d|^[a-z_]*\d{4}$")
+_PLAIN_CLOCK = re.compile(r"(?i)\d(:\d\d|h|[ _]*[ap]\.?m| ?uhr|[시時时])")
 _NUMBERED = re.compile(r"(\D*)(\d{1,3})(?:\.0)?(\D*)")
 # Workbooks hold 24:00 as a duration, or as the first day of their calendar.
 _WORKBOOK_MIDNIGHT = re.compile(r"1 day, 0:00:00|(1900-01-01|1899-12-31)( 00:00:00)?")
@@ -47,7 +48,9 @@ def families(names: Row) -> Iterator[Slots]:
         if _IS_CLOCK.search(text) and (time := _minutes(text)):
             clocks[re.split(r"[\d_ ]", text)[0]][column] = time
     for times in clocks.values():
-        if slots := _of_clock_times(times):
+        # 0100, 0.10 and 1-2 may be ids, depths or links, unless they fill a day.
+        is_plain = _PLAIN_CLOCK.search(names[min(times)])
+        if (slots := _of_clock_times(times)) and (is_plain or _fills_day(times)):
             yield slots
     for affix, numbers in numbered.items():
         if slots := _of_numbers(affix, numbers):
@@ -65,6 +68,12 @@ def _minutes(text: str) -> tuple[int, bool] | None:
         start = (end - (end - start) % 720) % _DAY_MINUTES
     is_hour = minute or half or end_half or not end_hour or (int(end_hour) - int(hour)) % 24 == 1
     return (start, bool(end_hour)) if is_hour and int(minute or 0) < 60 and start <= 1500 else None
+
+
+def _fills_day(times: dict[int, tuple[int, bool]]) -> bool:
+    minutes = sorted(minute for minute, _ in times.values())
+    steps = {later - earlier for earlier, later in pairwise(minutes)}
+    return len(steps) == 1 and minutes[-1] - minutes[0] >= _DAY_MINUTES / 2 and len(minutes) > 11
 
 
 def _into_day(hour: str, minute: str | None, half: str | None) -> int:
@@ -96,7 +105,7 @@ def _of_numbers(affix: str, numbers: dict[int, int]) -> Slots | None:
         return None
     columns = tuple(numbers)
     labels = tuple(map(str, numbers.values()))
-    if affix in _HOUR_WORDS and first + count <= 26:
+    if affix in _HOUR_WORDS and first + count <= 26 and (count > 11 or affix != "h"):
         return Slots(columns, labels)
     if first == 1 and 28 <= count <= 31:
         return Slots(columns, labels, "day", affix=None if affix in _DAY_WORDS else affix)

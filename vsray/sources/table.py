@@ -1,5 +1,6 @@
 """Plain tables: from a header and the options to a layout."""
 
+import re
 from collections import defaultdict
 
 from vsray.errors import UserError, listing
@@ -16,7 +17,11 @@ from vsray.sources.recipes import PLAIN, Recipe
 from vsray.sources.roles import ColumnRoles
 from vsray.sources.time_columns import time_columns
 
-_STATISTICS = words("min max mean avg average median minimum maximum std sd count sum total n")
+_STATISTICS = words(
+    "min max mean avg average median minimum maximum std sd count sum total n result raw "
+    "uncertainty"
+)
+_CODE = re.compile(r"\d")
 _PLACE = {
     "latitude": headers.LATITUDE,
     "longitude": headers.LONGITUDE,
@@ -131,7 +136,10 @@ def _beside_variables(
     assert layout.variable
     columns = measures.with_readings(header, options, free)
     headings = tuple(header.names[column] for column in columns)
-    are_stations = len(columns) > 1 and set(map(folded, headings)).isdisjoint(_STATISTICS)
+    # Unless the user has named the column of variables, stations must be many or have codes.
+    is_likely = options.variable_column or len(columns) > 3 or all(map(_CODE.search, headings))
+    is_other = any(folded(name) in _STATISTICS or is_known(name) for name in headings)
+    are_stations = len(columns) > 1 and is_likely and not is_other
     if not options.across and (layout.station or options.station or not are_stations):
         raise UserError(
             f"{header.sheet.label} has a column {header.names[layout.variable.columns[0]]!r} but "

@@ -11,11 +11,12 @@ import pyarrow as pa
 
 from vsray.errors import UserError, listing
 from vsray.network import units
-from vsray.network.variables import is_known
+from vsray.network.variables import folded, is_known
 from vsray.sources import limits
 from vsray.sources.sheets import HEAD_ROWS, Cells, NoTable, Row, Sheet, as_text
 
 _ROWS = 2**19
+_STATION = ("station", "stationid", "stationname", "site", "siteid")
 _POSITION = {"lat": "latitude", "lon": "longitude", "alt": "altitude"}
 _STANDARD_NAMES = {
     "air_temperature": "temperature",
@@ -52,13 +53,14 @@ class NetcdfSheet(Sheet):
             line += len(batch)
 
     def _table(self) -> pa.Table:
-        dataset = self._dataset()
+        dataset = _unragged(self._dataset())
         time = self._time(dataset)
         series = {
             name: each
             for name, each in dataset.data_vars.items()
             if set(time.dims) <= set(each.dims) and each.dtype.kind in "iuf"
-            if name != dataset[time.name].attrs.get("bounds")
+            if name != dataset[time.name].attrs.get("bounds") and name not in _POSITION
+            if folded(name) not in _STATION and "cf_role" not in each.attrs
         }
         spread = {name for each in series.values() for name in each.dims} - set(time.dims)
         if len(spread) > 1 or not series:
@@ -67,8 +69,7 @@ class NetcdfSheet(Sheet):
                 f"{listing([*time.dims, *sorted(spread)])}. vsray reads series over time, or over "
                 "time and stations. Select those with xarray, and save them."
             )
-        columns = {"time": time} | _stations(dataset, spread)
-        columns |= _headed(series)
+        columns = {"time": time} | _headed(series) | _stations(dataset, spread, time)
         frame = type(dataset)({name: each.variable for name, each in _safe(columns).items()})
         rows = frame.to_dataframe()[list(_safe(columns))].set_axis(list(columns), axis=1)
         rows["time"] = rows["time"].dt.round("ms").dt.tz_localize("UTC").dt.as_unit("ms")
@@ -111,21 +112,33 @@ class NetcdfSheet(Sheet):
         return time if edges is None else edges.min(edges.dims[-1]).rename(time.name)
 
 
+def _unragged(dataset: Any) -> Any:
+    """Give each reading its station, where all stations' readings lie along one dimension."""
+    for name, each in dataset.variables.items():
+        if stations := each.attrs.get("instance_dimension"):
+            return dataset.drop_vars(name).isel({stations: each.astype(int)})
+        if readings := each.attrs.get("sample_dimension"):
+            index = np.repeat(np.arange(each.size), each.to_numpy().astype(int))
+            indexed = dataset.drop_vars(name).assign({name: (readings, index)})
+            return indexed.drop_vars(name).isel({each.dims[0]: indexed[name].variable})
+    return dataset
+
+
 def _safe(columns: dict[str, Any]) -> dict[str, Any]:
     """Return the columns under names that no dimension has."""
     return {f"column {number}": each for number, each in enumerate(columns.values())}
 
 
-def _stations(dataset: Any, spread: set[str]) -> dict[str, Any]:
+def _stations(dataset: Any, spread: set[str], time: Any) -> dict[str, Any]:
     """Return the columns with the stations' ids and positions."""
-    about = [dataset[name] for name in dataset.variables if set(dataset[name].dims) == spread]
-    ids = [dataset[name] for name in dataset.variables]
-    ids = [each for each in ids if each.attrs.get("cf_role") == "timeseries_id"]
-    if spread:
-        ids += [each for each in about if each.name in spread or each.dtype.kind in "SUO"]
-        ids.append(dataset[min(spread)])
-    elif "station" in dataset.variables:
-        ids.append(dataset["station"])
+    variables = [dataset[name] for name in dataset.variables]
+    about = [each for each in variables if set(each.dims) <= {*spread, *time.dims}]
+    ids = [each for each in about if each.attrs.get("cf_role") == "timeseries_id"]
+    ids += [each for each in about if each.name in spread or folded(each.name) in _STATION]
+    ids += [
+        each for each in about if set(each.dims) == spread != set() and each.dtype.kind in "SUO"
+    ]
+    ids += [dataset[name] for name in spread]
     columns = {"station": ids[0].astype(str)} if ids else {}
     for each in about:
         for short, role in _POSITION.items():
