@@ -355,6 +355,15 @@ def test_rain_as_a_running_total(read, is_reset):
     assert len(read(text, running_total="none")) == len(read(series(SHOWERS * 2, "rain"))) == 48
 
 
+def test_a_total_that_only_wavers_was_not_reset(read):
+    rows = read(series([50, 50.4, 50.3, 50.5], "rain"), running_total="rain")
+    assert rows["value"].tolist() == [0.4, 0.2]
+
+
+def test_of_two_flags_the_validity_holds(read):
+    assert read(series(["1,0,false"], "no2,flag,valid"))["reason"].tolist() == ["publisher"]
+
+
 def test_a_counter_as_a_running_total(read):
     counts = np.random.default_rng(0).integers(5, 60, 100)
     text = series(90_000 + counts.cumsum(), "traffic_flow", "15min")

@@ -19,8 +19,9 @@ from vsray.sources.times import NAIVE, Stamps
 
 _OFFSET = words("utcoffset utcoffsetseconds gmtoffset tzoffset timezoneoffset offset")
 _ZONE = words("timezone tz tzcd zeitzone zonahoraria")
-ZONE_HEADINGS = (*_OFFSET, *_ZONE)
 _ALL_YEAR = re.compile(r"(?i)all year|year.round|(no|without|not \w+ for) (daylight|dst|summer)")
+_STANDARD_TIME = re.compile(r"(?i)local standard time|(?<![a-z])lst\b")
+_WINDOWS_NAME = re.compile(r"\((UTC|GMT)([-+]\d\d:\d\d)?\) [A-Z]")
 _HOUR_24 = re.compile(r"(?i)(?:\d[ t_]24[:.h]?00|^\d{8}24(00)*$)")
 
 
@@ -210,15 +211,13 @@ def _with_zone(timing: Clock, sample: _Sample, options: ReadOptions, usual: str 
     elif preamble.zones:
         zone = _settled(preamble.zones, preamble.text, sample, options)
     else:
-        is_standard = re.search(
-            r"(?i)local standard time|(?<![a-z])lst\b", headings + preamble.text
-        )
+        is_standard = _STANDARD_TIME.search(f"{headings} {preamble.text}")
         return replace(timing, standard_time=bool(is_standard))
     return replace(timing, zone=zone, local_zone=place or (None if zone == "UTC" else zone))
 
 
 def _zone_column(header: Header) -> int | None:
-    for name in ZONE_HEADINGS:
+    for name in (*_OFFSET, *_ZONE):
         column = header.find([name])
         # A plain `offset` of 2 may be a sensor's.
         is_zone = re.compile(r"[-+]\d\d:?\d\d").fullmatch if name == "offset" else zones.of_cell
@@ -241,9 +240,7 @@ def _settled(named: list[str], text: str, sample: _Sample, options: ReadOptions)
         return zones.fixed(zone)
     is_fixed = len(named) == 1 and zone not in zones.CHANGING
     is_denied = zone == "UTC" and re.search(r"(?i)\blocal|\bnot (in )?(utc|gmt)", text)
-    is_windows = (
-        re.search(r"\((UTC|GMT)([-+]\d\d:\d\d)?\) \w+", text) and sample.header.preamble.rows
-    )
+    is_windows = _WINDOWS_NAME.search(sample.header.preamble.text)
     if is_fixed and not (is_denied or is_windows):
         return zone
     if options.timezone not in (None, "UTC"):

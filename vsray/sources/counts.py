@@ -6,7 +6,7 @@ import numpy as np
 
 from vsray.errors import UserError, listing
 from vsray.network import Array, cadence, units
-from vsray.network.clock import DAY, HOUR, MINUTE, NO_TIME, format_duration
+from vsray.network.clock import DAY, HOUR, NO_TIME, format_duration
 from vsray.network.readings import Readings
 from vsray.network.variables import Variable, variable
 
@@ -46,11 +46,10 @@ def unit_of(kind: Variable, stated: str, heading: str, steps: list[int]) -> str:
     is_rate = kind.name == "traffic_flow" and variable(heading) is kind
     if not stated and (is_rate or _HOURLY.search(words)):
         return ""
+    is_regular = len(steps) == 1
     # Counts every few hours may be of one hour each.
-    is_whole = len(steps) == 1 and steps[0] % MINUTE == 0 and (steps[0] < HOUR or steps[0] == DAY)
-    if (stated and len(steps) == 1 and steps[0] % MINUTE == 0) or (
-        is_whole and _COUNT.search(words)
-    ):
+    is_whole = is_regular and (steps[0] < HOUR or steps[0] == DAY)
+    if (stated and is_regular) or (is_whole and _COUNT.search(words)):
         return f"{stated.removesuffix('/interval') or 'count'}/{_length(steps[0])}"
     example = _length(steps[0]) if steps else "15min"
     every = f"every {listing(map(format_duration, steps))}" if steps else "for one time only"

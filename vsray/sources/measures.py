@@ -12,7 +12,7 @@ from vsray.sources.headers import Header, words
 from vsray.sources.labels import as_id
 from vsray.sources.layout import Layout, Measure, split_unit
 from vsray.sources.options import ReadOptions
-from vsray.sources.roles import ColumnRoles
+from vsray.sources.roles import ColumnRoles, holds_flags
 from vsray.sources.sheets import NoTable
 
 _BOOKKEEPING = {
@@ -84,7 +84,8 @@ def with_readings(header: Header, options: ReadOptions, columns: list[int]) -> l
         )
         if (is_number or mergers.is_id(name)) and header.counts_rows(column):
             return False
-        if mergers.is_id(name) and not may_be_stations:
+        is_spare_flag = flags.is_heading(name) and holds_flags(header, column)
+        if (mergers.is_id(name) or is_spare_flag) and not may_be_stations:
             return False
         return (
             is_known(split_unit(name)[0])

@@ -1,7 +1,8 @@
 """The columns of a plain table that say whose its readings are, of what, and how good."""
 
 import re
-from collections import defaultdict
+from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 import numpy as np
@@ -33,6 +34,7 @@ _ROLES = {
     "altitude": headers.ALTITUDE,
 }
 _NAME = words("locationname localsitename stationname sitename location")
+_TELLING = ("validity", "fault", "flag", "status")
 _MOST_CODES = 12
 ColumnRoles = dict[int | None, dict[str, int]]
 """The `flag` and `unit` columns of each column of values, and under None those of all."""
@@ -62,15 +64,7 @@ def of_rows(header: Header, options: ReadOptions, clock: Clock, taken: set[int])
     free = [n for n in range(len(header.names)) if n not in {*taken, *roles.values()}]
     is_coded = "variable" in roles and header.mostly(roles["variable"], numerals.is_number)
     if ("variable" not in roles or is_coded) and not options.variable_column:
-        naming = [column for column in free[:20] if _names_variables(header, column)]
-        # Beside `no2` and `o3`, or with a row for each time, such a column names the worst of them.
-        has_variables = any(is_known(split_unit(header.names[n])[0]) for n in free[:100])
-        if (
-            naming
-            and not has_variables
-            and ("value" in roles or _repeats_times(header, clock, roles))
-        ):
-            roles["variable"] = naming[0]
+        roles |= _variable_by_cells(header, clock, roles, free)
     is_long = "variable" in roles or options.variable_column
     source = header.find(["source"]) if is_long else None
     if source is not None and _is_provenance(header, source):
@@ -80,6 +74,18 @@ def of_rows(header: Header, options: ReadOptions, clock: Clock, taken: set[int])
         if name is not None and not header.mostly(name, numerals.is_number):
             roles["name"] = name
     return roles
+
+
+def _variable_by_cells(
+    header: Header, clock: Clock, roles: dict[str, int], free: list[int]
+) -> dict[str, int]:
+    """Find a column of variables by the names in it, whatever its heading."""
+    naming = [column for column in free[:20] if _names_variables(header, column)]
+    # Beside `no2` and `o3`, or with a row for each time, such a column names the worst of them.
+    if not naming or any(is_known(split_unit(header.names[n])[0]) for n in free[:100]):
+        return {}
+    is_long = "value" in roles or _repeats_times(header, clock, roles)
+    return {"variable": naming[0]} if is_long else {}
 
 
 def _names_variables(header: Header, column: int) -> bool:
@@ -148,20 +154,20 @@ def of_columns(header: Header, options: ReadOptions, free: Collection[int]) -> C
         if name in _UNIT:
             unnamed[column] = "unit"
         elif flags.is_heading(heading):
-            unnamed |= {column: "flag"} if _holds_flags(header, column) else {}
+            unnamed |= {column: "flag"} if holds_flags(header, column) else {}
         elif (unit := re.fullmatch(r"(.+?)units?|units?(.+)", name)) and (
             (unit[1] or unit[2]) in names
         ):
             by_column[names[unit[1] or unit[2]]]["unit"] = column
-        elif (subject := flags.subject(heading)) in names and _holds_flags(header, column):
+        elif (subject := flags.subject(heading)) in names and holds_flags(header, column):
             by_column[names[str(subject)]]["flag"] = column
-    for column, role in unnamed.items():
-        alike = [n for n in unnamed if _stem(header.names[n]) == _stem(header.names[column])]
-        owner = max((n for n in free if n < column and n not in unnamed), default=None)
-        roles = by_column[owner if len(alike) > 1 else None]
-        # Of a `status` and a `validity`, the second says more.
-        if role not in roles or flags.kind_of(header.names[roles[role]], []) == "status":
-            roles[role] = column
+    repeats = Counter(_stem(header.names[column]) for column in unnamed)
+    owners = sorted(set(free) - set(unnamed))
+    # Of several flags for the same values, the one that says most of their validity holds.
+    for column in sorted(unnamed, key=lambda n: _TELLING.index(flags.kind_of(header.names[n], []))):
+        before = owners[: bisect(owners, column)][-1:]
+        is_beside = before and repeats[_stem(header.names[column])] > 1
+        by_column[before[0] if is_beside else None].setdefault(unnamed[column], column)
     return by_column
 
 
@@ -169,7 +175,7 @@ def _stem(heading: str) -> str:
     return folded(re.sub(r"[._ ]?\d+$", "", heading))
 
 
-def _holds_flags(header: Header, column: int) -> bool:
+def holds_flags(header: Header, column: int) -> bool:
     """An `error` may be a measured one, and a `quality` a class of air such as Good or Bad."""
     heading = header.names[column]
     sample = set(header.sample(column))

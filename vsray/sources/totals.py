@@ -72,7 +72,8 @@ def _only_rises(part: Readings, kind: Variable) -> bool:
 def _differenced(totals: Readings, layout: Layout) -> Iterator[Readings]:
     """Yield the increase over each step, and set aside the totals that have none before them.
 
-    A total that falls was reset, and its increase is all that it has gathered since.
+    A total that falls by over half was reset, and its increase is all that it has gathered since.
+    A smaller fall, as a weighing gauge has, gives no amount.
     """
     yield totals[~totals.usable]
     totals = totals[totals.usable].latest()
@@ -80,6 +81,7 @@ def _differenced(totals: Readings, layout: Layout) -> Iterator[Readings]:
     apart = np.diff(totals.time, prepend=totals.time[:1])
     follows = (np.diff(totals.station, prepend=-1) == 0) & (apart <= 1.5 * step)
     change = np.diff(totals.value, prepend=np.nan).round(10)
+    follows &= (change >= 0) | (totals.value < -change)
     amount = np.where(follows & (change >= 0), change, totals.value)
     kind = variable(totals.variable)
     if counts.is_counted(kind):
