@@ -321,6 +321,11 @@ def test_a_second_table_below_the_first_is_refused(read):
         read("time,no2\n2024-03-13 08:00,1\n\ntime,o3\n2024-03-14 08:00,2\n")
 
 
+def test_last_rows_with_a_mark_before_their_date_are_no_footer(read):
+    with pytest.raises(UserError, match="line 4: '##2024-03-15'"):
+        read("date,no2\n2024-03-13,1\n2024-03-14,2\n##2024-03-15,3\n")
+
+
 def test_times_that_turn_unreadable_are_no_footer(read):
     with pytest.raises(UserError, match="line 32: 'day 0'"):
         read(

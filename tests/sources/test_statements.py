@@ -217,7 +217,7 @@ def test_six_digits_need_their_order(read):
         (series(["36,kilometres per hour"], "wind_speed,wind_speed_unit"), 10),
         (series(["7,Micrograms/cubic meter (LC)"], "pm25,Units of Measure"), 7),
         (series(["7,V mgm-3 (TEOM)"], "pm10,Status"), 7000),
-        (series([-1], "rain (0.1 mm)"), 0),
+        (series([-1], "rain (in 0.1 mm)"), 0),
         (series(["Trace"], "rain (in)"), 0),
     ],
     ids=lambda text: str(text)[5:30],

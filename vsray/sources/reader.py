@@ -1,10 +1,10 @@
 """One pass over a sheet, from cells to readings."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from vsray.sources.sheets import Cells, as_text
 from vsray.sources.values import ValueReader
 
 _LONGEST_FOOTER = 20  # rows with values
+_MARKED_DATE = re.compile(r"\W*\d+[-/.]\d+[-/.]\d")
 
 
 def read(layout: Layout, account: Account) -> Iterator[Readings]:
@@ -146,8 +147,9 @@ class _Reader:
                 other_lines[cells.lines[row]] = "text" if text else "empty"
         self._refuse_late_statement({timed.texts[n] for n in timed.stamp[timed.timeless][-20:]})
         self.account.other_lines.update(other_lines.values())
-        for line, text in islice(self.strays.items(), 1):
-            if len(self.strays) > _LONGEST_FOOTER or (cells.lines[~timed.timeless] > line).any():
+        for line, text in self.strays.items():
+            is_followed = (cells.lines[~timed.timeless] > line).any()
+            if is_followed or len(self.strays) > _LONGEST_FOOTER or _MARKED_DATE.match(text):
                 raise self.times.not_a_time(line, text)
 
     def _refuse_late_statement(self, texts: set[str]) -> None:

@@ -24,6 +24,8 @@ from vsray.sources.sheets import Cells, as_text
 
 # k and M may be multiples, and the letters O and l mistyped digits.
 _MARK = re.compile(r"[^\W\dkKMOl]|[*#!?^+~)\]†]{1,3}|[(\[]\w{1,2}[)\]]")
+_TENTHS = re.compile(r"(?i)(0[.,]1|1/10)(?!\d)|tenth")
+_NOT_OF_VALUES = ("unit", "name", "latitude", "longitude", "altitude")
 
 
 class Values(NamedTuple):
@@ -268,7 +270,7 @@ class ValueReader:
                 f"{self.label} has {kind.name} in both {other[0]} and {unit}, and vsray cannot "
                 "convert a variable that it does not know. Use one unit."
             )
-        if kind.accumulates and unit.startswith(("0.1", "0,1")):  # KNMI's -1 is a trace
+        if kind.accumulates and _TENTHS.search(unit):  # KNMI's -1 is a trace
             values = np.where(values == -1, 0, values)
         try:
             if counts.is_counted(kind) and kind.name not in self.totals:
@@ -293,9 +295,6 @@ class ValueReader:
                 f"If its values are counts per interval, add --unit {name}=count."
             )
         return rate
-
-
-_NOT_OF_VALUES = ("unit", "name", "latitude", "longitude", "altitude")
 
 
 def _groups(group: Array | int, count: int) -> Iterator[tuple[int, Array | slice]]:

@@ -13,6 +13,8 @@ Record = dict[str, str]
 # Numbers stay as they are written, so that an id keeps its form.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 _SPACE = re.compile(r"\s*")
+_TIME = re.compile(r"\d+[-/.]\d+[-/.]\d|1\d{9}")
+_NUMBER = re.compile(r"-?[\d.,]+(e[-+]?\d+)?")
 _WRAPPERS = ("properties", "attributes", "fields")
 # Said once for a whole document, these still belong in every row.
 _OF_EVERY_ROW = re.compile(r"(?i)(station|site|sensor)(_?id)?|variable|parameter|pollutant|units?")
@@ -83,6 +85,9 @@ def _table(document: Any) -> tuple[Record, list[Record]]:
 def _rows(item: dict[str, Any]) -> list[Record]:
     """Return an item as a row, or the rows that it holds, each with the item's own fields."""
     fields, records = _split(item)
+    has_numbers = any(_NUMBER.fullmatch(value) for row in records for value in row.values())
+    if _has_time(fields) and not has_numbers:  # such as a reading's list of credits
+        return [fields]
     return [fields | record for record in records] or [fields]
 
 
@@ -92,6 +97,8 @@ def _split(item: dict[str, Any], prefix: str = "") -> tuple[Record, list[Record]
         records = _by_position(item["columns"], item["data"])
         index = item.get("index") or [None] * len(records)
         return {}, [{"": _text(key)} | row for key, row in zip(index, records, strict=False)]
+    if records := _by_key(item):
+        return {}, records
     fields: Record = {}
     tables: dict[str, list[Record]] = {}
     lists = {}
@@ -120,13 +127,35 @@ def _split(item: dict[str, Any], prefix: str = "") -> tuple[Record, list[Record]
 def _the_readings(tables: dict[str, list[Record]]) -> list[Record]:
     """Choose among lists. One without dates, such as a list of links, only describes the other."""
     dated = [key for key, rows in tables.items() if any(map(_has_time, rows[:5]))]
+    # So does a single record of other fields, such as that of the request.
+    longest = max((tables[key] for key in dated), key=len, default=[{}])
+    dated = [key for key in dated if tables[key][1:] or tables[key][0].keys() == longest[0].keys()]
     if len(dated) > 1:
         raise _SeveralTables(", ".join(dated))
     return tables[dated[0]] if dated else max(tables.values(), key=len, default=[])
 
 
 def _has_time(record: Record) -> bool:
-    return any(re.match(r"\d+[-/.]\d+[-/.]\d|1\d{9}", value) for value in record.values())
+    return any(map(_TIME.match, record.values()))
+
+
+def _by_key(item: dict[str, Any]) -> list[Record]:
+    """Return the rows of an object of objects with times or row numbers as keys, as from pandas."""
+    if not item or not all(isinstance(inner, dict) and inner for inner in item.values()):
+        return []
+    first = next(iter(item.values()))
+    if all(map(_TIME.match, item)):
+        rows = item
+    elif all(_TIME.match(key) or key.isdecimal() for key in first):
+        keys = dict.fromkeys(key for inner in item.values() for key in inner)
+        rows = {key: {name: inner.get(key) for name, inner in item.items()} for key in keys}
+    else:
+        return []
+    return [
+        ({"time": key} if _TIME.match(key) else {}) | row
+        for key, cells in rows.items()
+        for row in _rows(cells)
+    ]
 
 
 def _by_position(names: list[Any], rows: list[Any]) -> list[Record]:
