@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -128,7 +129,7 @@ def _the_readings(tables: dict[str, list[Record]]) -> list[Record]:
     """Choose among lists. One without dates, such as a list of links, only describes the other."""
     dated = [key for key, rows in tables.items() if any(map(_has_time, rows[:5]))]
     # So does a single record of other fields, such as that of the request.
-    longest = max((tables[key] for key in dated), key=len, default=[{}])
+    longest: list[Record] = max((tables[key] for key in dated), key=len, default=[{}])
     dated = [key for key in dated if tables[key][1:] or tables[key][0].keys() == longest[0].keys()]
     if len(dated) > 1:
         raise _SeveralTables(", ".join(dated))
@@ -173,8 +174,11 @@ def _with_units(records: list[Record], units: Any) -> list[Record]:
 
 def _headings(paths: list[str]) -> Row:
     """Shorten `coordinates.latitude` and `parameter.units` to the end that says what they are."""
-    ends = [re.sub(r"^.*\.(?=(lat|lon|unit)\w*$)", "", path) for path in paths]
-    return ends if len(set(ends)) == len(ends) else paths
+    ends = [
+        re.sub(r"^.*\.(?=(lat|lon)\w*$)|^(parameter|value)\.(?=unit)", "", path) for path in paths
+    ]
+    counts = Counter(ends)
+    return [end if counts[end] == 1 else path for path, end in zip(paths, ends, strict=True)]
 
 
 def _text(value: Any) -> str:
