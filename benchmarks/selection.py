@@ -11,8 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from pysensors.basis import SVD
-from pysensors.reconstruction import SSPOR
+from peers import pysensors
 
 import vsray
 
@@ -38,21 +37,6 @@ def blind(
     return rows["value"].unstack(), truth.between(
         rows["lower"][truth.index], rows["upper"][truth.index]
     )
-
-
-def pysensors(
-    past: pd.DataFrame, future: pd.DataFrame, keep: int
-) -> tuple[pd.DataFrame, list[str]]:
-    """QR pivoting on as many centred modes as sensors. It takes no gaps, so they are
-    interpolated."""
-    mean = past.mean()
-    training, live = ((part.interpolate(limit_direction="both") - mean) for part in (past, future))
-    model = SSPOR(SVD(keep, random_state=0), n_sensors=keep).fit(
-        training.to_numpy(), quiet=True, seed=0
-    )
-    kept = list(past.columns[model.get_selected_sensors()])
-    values = model.predict(live[kept].to_numpy(), method="unregularized")
-    return (pd.DataFrame(values, future.index, future.columns) + mean).drop(columns=kept), kept
 
 
 def compare(readings: pd.DataFrame, variable: str, keep: int) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import signal
 
 from vsray.network.clock import Grid
 from vsray.network.panel import Channel, Panel
@@ -73,3 +74,10 @@ def node(days=30, seed=0, bend=1.0):
         {"o3": ozone, "raw": raw, "temperature": temperature, "humidity": 55 + 10 * weather[:, 2]},
         time,
     )
+
+
+def drifting(frame, spread=0.1, days=150, seed=0):
+    """Each station's level wanders by about this share, and forgets where it was in these days."""
+    memory = np.exp(-(frame.index[1] - frame.index[0]) / pd.Timedelta(days=days))
+    steps = np.random.default_rng(seed).normal(0, spread * (1 - memory**2) ** 0.5, frame.shape)
+    return (frame * np.exp(signal.lfilter([1], [1, -memory], steps, axis=0))).round()

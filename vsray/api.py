@@ -228,7 +228,7 @@ def _study(
         _parquet(each).hex() if isinstance(each, pd.DataFrame) else each
         for each in (dataset, *reading.values())
     ]
-    only = None if "inputs" in kind.model_fields else options.get("variable")
+    only = None if options.get("inputs") else options.get("variable")
     only = only if isinstance(only, str) and "," not in only and only != "all" else None
     name = f"frame-{hashed(content, list(reading), only)[:10]}"
     spec = kind.of({"dataset": name} | options)

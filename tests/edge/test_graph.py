@@ -9,11 +9,13 @@ import torch
 
 from tests.networks import panel_of, streets
 from vsray.evaluation.splitters import LaterInTime
+from vsray.evaluation.widening import Widening
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.evaluation import evaluate
 from vsray.modelling.models import calibrations, named, tunable
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.problem import Problem
+from vsray.modelling.promise import Promise
 from vsray.network.clock import HOUR, SECOND
 from vsray.ondevice import script
 from vsray.ondevice.formats import FORMATS
@@ -23,6 +25,7 @@ from vsray.ondevice.runner import Model
 BRIEF = {"epochs": 1, "epoch_rows": 64}
 MODELS = [
     *((named(name), 0) for name in ("ridge", "ridge-mlp-season", "bayesian-ridge", "forest")),
+    *((named(name), 0) for name in ("robust", "profile+ridge")),
     *((model, 0) for model in calibrations(["linear", "ridge-forest"], 3)),
     (replace(named("gru"), settings=BRIEF), 0),
     (tunable("persistence", True, 4), 1),
@@ -42,7 +45,10 @@ def predictor_and_panel(model, horizon, variable):
         (panel, panel) if horizon else (panel.at(panel.stations[:3]), panel.at(panel.stations[3:]))
     )
     part = evaluate(Problem(inputs, targets, horizon=horizon), [model], LaterInTime()).final
-    return Predictor(HOUR, "UTC", {}, {variable: [""]}, (), {}, (part,), holidays="ES"), inputs
+    last_measured = {"s03": int(panel.grid.calendar[0][0])}
+    promise = Promise(last_measured=last_measured, widening=Widening(growth=(20.0,)))
+    predictor = Predictor(HOUR, "UTC", {}, {variable: [""]}, (), {}, (part,), holidays="ES")
+    return replace(predictor, promises={variable: promise}), inputs
 
 
 def assert_alike(model, predictor, panel, rows, tolerance):

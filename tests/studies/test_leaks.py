@@ -56,8 +56,15 @@ def winners(run):
 
 def select(dataset):
     run = vsray.select(dataset, keep=2, model="ridge,ridge-mlp", resamples=0, **FLOW)
-    choices = [pd.Series(run.kept), run.table("curve"), validation_of_the_early_stations(run)]
+    curve = run.table("curve")[["selector", "kept", "mae", "relative_mae"]]
+    choices = [pd.Series(run.kept), curve, validation_of_the_early_stations(run)]
     return run.mae, [*choices, winners(run)]
+
+
+def bounded_plan(dataset):
+    options = {"max_error": "9%", "inputs": "o3", "model": "ridge-robust", "resamples": 0}
+    run = vsray.select(dataset, **options, **FLOW)
+    return run.mae, [pd.Series(run.kept), validation_of_the_early_stations(run)]
 
 
 def backups(dataset):
@@ -106,6 +113,7 @@ def every_fourth_stretch(frame):
     ("study", "held_out"),
     [
         (select, last_fifths),
+        (bounded_plan, last_fifths),
         (backups, last_fifths),
         (infer, last_fifths),
         (sweep, last_fifths),

@@ -2,17 +2,14 @@
 purpose."""
 
 import json
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import vsray
-from tests.networks import panel_of, places, streets, wide
+from tests.networks import places, streets, wide
 from vsray import UserError
-from vsray.evaluation.fitness import Limits, for_limits
-from vsray.evaluation.metrics import Estimates
 
 QUICK = {"variable": "traffic_flow", "model": "ridge", "resamples": 0}
 
@@ -142,15 +139,6 @@ def test_exceedances_are_caught_missed_or_untested(store):
     assert sensors.loc["s02", "verdict"] != "replaceable"
     assert list(sensors["exceedances"]) == list((air > 140).sum()[1:])
     assert sensors["annual_mean"].isna().all()
-
-
-def test_an_annual_mean_needs_most_of_a_year():
-    truth = panel_of(streets(stations=3, days=365, start="2022-07-01") * 0 + [41, 30, 41], "no2")
-    truth.values[2400:, 2] = np.nan
-    estimate = replace(truth, values=truth.values - 2)
-    found = for_limits(Estimates(estimate, *[estimate.values] * 2), truth, Limits(year=40))
-    assert list(found["fitness"]) == ["misjudges the annual mean", "passes", "untested"]
-    assert list(found["annual_estimate"][:2]) == [39, 28]
 
 
 def test_holidays_come_from_the_zone_and_help(store):

@@ -71,7 +71,7 @@ def test_the_rest_of_the_last_training_day_is_new(store):
 
 def test_each_refit_is_judged_by_the_plans_bound_and_limits(store):
     frame = streets(4, days=35, groups=1) / 10
-    run = plan_of(frame[:"2023-01-22"], "no2", max_error="10%", hour_limit="900")
+    run = plan_of(frame[:"2023-01-22"], "no2", max_error="10%", hour_limit="900", year_limit=500)
     assert verdicts(run)["s03"] == ["within the bound", "untested"]
     frame["s03"] *= 2 * np.random.default_rng(0).lognormal(0, 0.2, len(frame))
     assert frame.loc["2023-01-30":, "s03"].max() > 200

@@ -38,14 +38,14 @@ def test_constraints_are_hard(town, tmp_path, selector):
     assert set(plan.kept) in ({"s00", "s03", "s06"}, {"s00", "s03", "s07"})
 
 
-def test_a_bound_holds_on_validation_and_longer_means_need_fewer_sensors(town):
+def test_a_bound_is_met_and_longer_means_need_fewer_sensors(town):
     counts = []
     for average in (None, "1d"):
-        plan = vsray.select("town", max_error="3.6%", average=average, **QUICK)
+        plan = vsray.select("town", max_error="4.2%", average=average, **QUICK)
         retired = plan.table("sensors").query("role == 'retired'")
         level = town[436:537].mean()[retired["station"]].to_numpy()
-        assert (retired["validation_mae"] <= 0.036 * level).all()
-        assert plan.breaks_bound == sorted(retired.query("judged_mae > bound")["station"])
+        assert (retired["validation_mae"] <= 0.042 * level).all()
+        assert plan.breaks_bound == sorted(retired.query("cautious_mae > bound")["station"])
         counts.append(len(plan.kept))
     assert counts[0] > counts[1] == 3
 
@@ -166,7 +166,7 @@ def test_with_no_sensors_the_season_is_known(store):
     frame = pd.DataFrame(season[:, None] + weather, time, ["a", "b", "c"])
     plan = vsray.select(frame, keep=1, variable="temperature", model="ridge", resamples=0)
     assert plan.baseline_mae < 1.2 < 4 < plan.profile_mae
-    assert f"it would be {figure(plan.baseline_mae)}" in plan.finding[1]
+    assert f"against {figure(plan.baseline_mae)} °C with no sensors" in plan.finding[2]
 
 
 def test_the_test_period_takes_no_part_in_the_choice(store):
@@ -182,7 +182,8 @@ def test_the_test_period_takes_no_part_in_the_choice(store):
         for plan in (first, second)
     ]
     np.testing.assert_allclose(*map(np.sort, validation), rtol=1e-6)
-    pd.testing.assert_frame_equal(first.table("curve"), second.table("curve"))
+    curves = [plan.table("curve")[["selector", "kept", "mae"]] for plan in (first, second)]
+    pd.testing.assert_frame_equal(*curves)
 
 
 @pytest.mark.slow

@@ -5,6 +5,9 @@ import pyarrow as pa
 
 from vsray.data import output
 from vsray.errors import UserError, listing
+from vsray.plans.comparison import compare_plans
+from vsray.plans.stored_plan import StoredPlan
+from vsray.report import plan_comparison
 from vsray.report.words import figure
 from vsray.results.outcome import Outcome, jsonable
 from vsray.results.scores import CHOSEN
@@ -12,6 +15,7 @@ from vsray.specs import Compare
 from vsray.store.root import Store
 from vsray.store.runs import Run
 
+_CHOSEN = "(chosen)"
 _SHARED = ("study", "dataset", "variable", "step", "first", "last", "horizon")
 
 
@@ -27,9 +31,17 @@ def compare(spec: Compare, store: Store) -> Outcome:
         lines.append(
             f"These runs differ in {listing(differ)}, so their errors are not of the same readings."
         )
+    data = {"rows": frame.to_dict("records"), "differ_in": differ}
+    if len(runs) > 1 and all("kept" in run.manifest.summary for run in runs):
+        result = compare_plans(
+            [StoredPlan.open(store, run.manifest.name, "compare") for run in runs]
+        )
+        lines = plan_comparison.lines(result) + lines
+        data |= result.summary()
+        frame = frame.merge(result.plans.assign(method=_CHOSEN), "left")
     if spec.output:
         output.deliver([pa.Table.from_pandas(frame)], spec.output)
-    return Outcome(lines, jsonable({"rows": frame.to_dict("records"), "differ_in": differ}), frame)
+    return Outcome(lines, jsonable(data), frame)
 
 
 def _overall(run: Run) -> pd.DataFrame:
@@ -38,7 +50,7 @@ def _overall(run: Run) -> pd.DataFrame:
     table = scores.pivot_table("value", ["run", "variable", "method"], "metric").reset_index()
     metrics = [name for name in ("mae", "rmse", "coverage", "ks", "frechet") if name in table]
     table = table.assign(
-        method=table["method"].replace(CHOSEN, "(chosen)"), other=table["method"] != CHOSEN
+        method=table["method"].replace(CHOSEN, _CHOSEN), other=table["method"] != CHOSEN
     )
     table = table.sort_values(["variable", "other", *metrics[:1]]).rename_axis(columns=None)
     return table[["run", "variable", "method", *metrics]]

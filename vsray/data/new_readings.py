@@ -129,8 +129,27 @@ def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewRe
 def gathered(spec: Incoming, store: Store, predictor: Predictor, period: Period) -> NewReadings:
     """Read the files that a request names, or as much of its dataset as `period` needs."""
     if spec.files:
-        return from_files(spec, predictor)
-    return from_dataset(Dataset.open(store, spec.dataset or ""), predictor, period)
+        readings = from_files(spec, predictor)
+    else:
+        readings = from_dataset(Dataset.open(store, spec.dataset or ""), predictor, period)
+    if spec.source:
+        add_source(readings, Dataset.open(store, spec.source))
+    return readings
+
+
+def add_source(readings: NewReadings, source: Dataset) -> None:
+    """Take from another dataset the variables that are only inputs, for the readings' period."""
+    predictor = readings.predictor
+    estimated = {channel.variable for channel in predictor.targets}
+    baselines = predictor.quality_baselines
+    inputs_only = {name: baselines[name] for name in baselines if name not in estimated}
+    if not inputs_only:
+        raise UserError("The run reads no other variable, so it has no use for --source.")
+    period = Period(readings.first, readings.last + 1)
+    further = from_dataset(source, replace(predictor, quality_baselines=inputs_only), period)
+    for name, parts in further.parts.items():
+        readings.parts[name][:0] = parts
+    readings.by_hand |= further.by_hand
 
 
 def on_grid(incoming: NewReadings, asked: Period) -> tuple[Panel, int, int]:

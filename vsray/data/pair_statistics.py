@@ -33,9 +33,18 @@ class Pairs:
 
 
 def pair_statistics(
-    context: Context, scope: Scope, areas: Sequence[list[Block]], training: bool, average: int = 0
+    context: Context,
+    scope: Scope,
+    areas: Sequence[list[Block]],
+    training: bool,
+    average: int = 0,
+    every_density: bool = True,
 ) -> list[Pairs]:
-    """Return the pairs within each area. With `training`, no held-out reading takes part."""
+    """Find the pairs within each area. With `training`, no validation or test reading takes part.
+
+    Without `every_density`, mutual information and phase are found only with the sensors of an
+    area's first block. Those are a fair sample, since blocks go by a hash of the stations' ids.
+    """
     # All that a tile depends on, apart from its stations. A tile of the whole period can never be
     # found by a study that holds part of it out.
     settings = (
@@ -63,7 +72,9 @@ def pair_statistics(
         ]
         signatures: dict[int, tasks.Ref[Signature]] = {}
         for pair in combinations_with_replacement(range(len(blocks)), 2):
-            file = folder / f"{hashed([blocks[side].stations for side in pair])[:24]}.safetensors"
+            with_density = every_density or pair[0] == 0
+            key = hashed([blocks[side].stations for side in pair], with_density)
+            file = folder / f"{key[:24]}.safetensors"
             places.append((empty, spans[pair[0]], spans[pair[1]]))
             if cache.recall(file) is not None:
                 refs.append(tasks.submit(cached_tile, file))
@@ -72,7 +83,7 @@ def pair_statistics(
             for side in set(pair) - set(signatures):
                 signatures[side] = tasks.submit(signature, blocks[side].panel, training, average)
             left, right = (signatures[side] for side in pair)
-            refs.append(tasks.submit(new_tile, left, right, file, gpu=True))
+            refs.append(tasks.submit(new_tile, left, right, with_density, file, gpu=True))
     context.counts |= {"tiles": len(refs), "tiles_reused": reused}
     tiles = tasks.finished(refs, "Pair statistics")
     del refs  # so that each tile is freed once it is in the matrices
@@ -100,7 +111,7 @@ def add_late_joiners(
     earlier = ~np.isin(pairs.stations, late)
     for block in network.regrouped(parts(late, block_width(network.scope.grid))):
         rows = tasks.submit(signature, block.panel, True, average)
-        refs = [tasks.submit(tile, rows, column, gpu=True) for column in columns]
+        refs = [tasks.submit(tile, rows, column, True, gpu=True) for column in columns]
         tiles = tasks.gather(refs, "Pairs of late joiners")
         for row, position in enumerate(map(pairs.stations.index, block.stations)):
             for name, matrix in pairs.matrices.items():
@@ -119,8 +130,10 @@ def signature(panel: Panel, training: bool, average: int) -> Signature:
     return Signature.of(panel, average)
 
 
-def new_tile(left: Signature, right: Signature, file: Location) -> dict[str, Array]:
-    measures = tile(left, right)
+def new_tile(
+    left: Signature, right: Signature, with_density: bool, file: Location
+) -> dict[str, Array]:
+    measures = tile(left, right, with_density)
     cache.remember(file, safetensors.numpy.save(measures))
     return measures
 

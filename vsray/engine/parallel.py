@@ -139,12 +139,12 @@ def _work(config: dict[str, Any]) -> None:
         with training.seeded(seed):
             module = network.module(_weights(saved)).train() if saved else network.build()
         wrapped = prepare_model(module)
-        optimiser = training.adam(module, decay=network.decay)
-        training.restore_moments(optimiser, progress)
+        optimiser = training.Adam(module, decay=network.decay)
+        optimiser.restore(progress)
         batches = _batches(train.get_dataset_shard("train"), config["batch"], seed + first)
         for epoch in range(first, network.epochs):
             cost = network.train_epoch(wrapped, optimiser, batches, epoch, seed + rank)
-            progress = training.moments(optimiser) | {"epochs": np.array([epoch + 1])}
+            progress = optimiser.moments() | {"epochs": np.array([epoch + 1])}
             arrays = {_PROGRESS + name: array for name, array in progress.items()}
             with TemporaryDirectory() as folder:
                 save(state_of(module) | arrays, Path(folder))

@@ -4,7 +4,7 @@ This is split conformal prediction with errors normalised by their expected size
 "Distribution-free predictive inference for regression"), and each tail calibrated by itself.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -99,6 +99,13 @@ class ConformalInterval:
 
     def size(self, estimate: Array) -> Array:
         return np.maximum(self.intercept + self.slope * estimate, self.floor)
+
+    def take(self, columns: list[int]) -> Self:
+        return type(self)(*(field[columns] for field in astuple(self)))
+
+    def where(self, keep: Array, other: Self) -> Self:
+        """Return this interval for the channels in `keep`, and the other for the rest."""
+        return type(self)(*np.where(keep, astuple(self), astuple(other)))
 
     def widened(self, factor: Array) -> Self:
         """Return the interval with each channel's half-widths multiplied by its `factor`."""

@@ -17,6 +17,18 @@ class Estimates:
     lower: Array
     upper: Array
 
+    def __getitem__(self, rows: slice) -> "Estimates":
+        return Estimates(self.value[rows], self.lower[rows], self.upper[rows])
+
+    @property
+    def half_widths(self) -> Array:
+        """How far the interval reaches below and above, shape (2, steps, channels)."""
+        values = self.value.values
+        half_widths = np.stack([values - self.lower, self.upper - values])
+        circular = np.array([kind.circular for kind in self.value.variables], bool)
+        half_widths[:, :, circular] %= 360
+        return half_widths
+
     @property
     def width(self) -> Array:
         """The width of each interval, which runs clockwise for a direction."""
@@ -41,6 +53,12 @@ def mae(estimate: Panel, truth: Panel, average: int = 0) -> Array:
     """
     estimate = estimate.where(truth.mask)
     return gaps.mean(np.abs(errors(estimate.averaged(average), truth.averaged(average))))
+
+
+def judged_mae(estimate: Panel, truth: Panel, average: int) -> Array:
+    """Return the MAE of means over `average`, or of single steps where there is no such mean."""
+    averaged = mae(estimate, truth, average)
+    return np.where(np.isnan(averaged), mae(estimate, truth), averaged)
 
 
 def level(truth: Panel) -> Array:

@@ -1,7 +1,7 @@
 """Whether one method's errors are really smaller than another's."""
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from vsray.network import Array
 
@@ -22,13 +22,13 @@ def smaller_on_days(errors: Array, rival: Array) -> float:
     difference = difference[~np.isnan(difference)]
     if np.count_nonzero(difference) < _FEWEST_DAYS:
         return 1.0
-    independent = stats.wilcoxon(difference, alternative="less").pvalue
-    ranks = np.sign(difference) * stats.rankdata(np.abs(difference))
+    independent = scipy.stats.wilcoxon(difference, alternative="less").pvalue
+    ranks = np.sign(difference) * scipy.stats.rankdata(np.abs(difference))
     if not np.ptp(ranks):
         return float(independent)
     samples = effective_days(ranks)
     statistic = ranks.mean() / ranks.std(ddof=1) * np.sqrt(samples)
-    return float(max(independent, stats.t.cdf(statistic, max(samples - 1, 1))))
+    return float(max(independent, scipy.stats.t.cdf(statistic, max(samples - 1, 1))))
 
 
 def effective_days(series: Array) -> float:

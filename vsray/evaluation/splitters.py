@@ -8,11 +8,12 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from vsray.evaluation.eligibility import TO_LEARN
-from vsray.evaluation.splits import cohorts, time_cuts
+from vsray.evaluation.splits import FEWEST_SHARE, cohorts, time_cuts
 from vsray.network import Array
 from vsray.network.clock import DAY, Grid
 from vsray.network.panel import Panel
 
+_USUAL_BLOCKS = 4
 _MOST_BUFFER = 0.05  # of the readings, on each side of a block
 
 
@@ -111,7 +112,7 @@ class BlockedFolds(LaterInTime):
     @classmethod
     def usual(cls, grid: Grid) -> Self:
         """Return four blocks, with a day's buffer."""
-        return cls(4, grid.steps_in(DAY))
+        return cls(_USUAL_BLOCKS, grid.steps_in(DAY))
 
     def validation(self, targets: Panel) -> Sequence[Fold]:
         folds: list[Fold] = []
@@ -129,11 +130,38 @@ class CrossValidation:
     buffer: int
     """The steps on each side of a block that do not train either, since they err alike."""
 
+    @classmethod
+    def usual(cls, grid: Grid) -> Self:
+        return cls(_USUAL_BLOCKS, grid.steps_in(DAY))
+
     def validation(self, targets: Panel) -> Sequence[Fold]:
         return list(_blocked("record", targets, self.count, self.buffer))
 
     def test(self, targets: Panel) -> Sequence[Fold]:
         return self.validation(targets)
+
+
+class RollingOrigins(NothingHeldOut):
+    """Train on one end of the record and test on the rest, to show how errors grow with distance.
+
+    A change of level is as likely before a stretch as after it, so both ends take their turn.
+    """
+
+    SHARES = (0.35, 0.5, 0.65)
+
+    def test(self, targets: Panel) -> Sequence[Fold]:
+        rows = np.flatnonzero(targets.mask.any(axis=1))
+        row = _rows(targets)
+        folds = []
+        for share in self.SHARES:
+            count = int(share * len(rows))
+            for end, trains in {"first": row < rows[count], "last": row > rows[-count - 1]}.items():
+                training = targets.where(trains)
+                usual = training.mask.sum(axis=0) >= FEWEST_SHARE * share * targets.mask.sum(axis=0)
+                held_out = targets.where(~trains & usual & TO_LEARN.met_by(training))
+                if held_out.mask.any():
+                    folds.append(Fold(f"{end} {share:.0%}", training, held_out))
+        return folds
 
 
 @dataclass(frozen=True)

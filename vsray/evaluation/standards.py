@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy
 
 from vsray.network import Array, gaps, units
 from vsray.network.clock import DAY, HOUR
@@ -61,7 +61,7 @@ class SensorTarget:
         x, y = averages[~np.isnan(averages[:, 0])].T
         if len(x) < 3 or not np.ptp(x) or not np.ptp(y) or sensor.grid.step > self.average:
             return TargetCheck(self.unit, len(x))
-        slope, intercept, r, *_ = stats.linregress(x, y)
+        slope, intercept, r, *_ = scipy.stats.linregress(x, y)
         rmse = float(np.sqrt(np.mean((y - x) ** 2)))
         met = {
             "slope": abs(slope - 1) <= self.slope_within,

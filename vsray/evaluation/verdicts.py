@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from vsray.evaluation.fitness import Fitness
+from vsray.evaluation.fitness import UNFIT, Fitness
 
 
 class Verdict(StrEnum):
@@ -20,6 +20,7 @@ class Verdict(StrEnum):
     WITHIN_BOUND = "within the bound"
     ROUGH = "rough"
     CANNOT_JUDGE = "cannot judge"
+    AT_LIMIT = Fitness.AT_LIMIT.value
     MISJUDGES = Fitness.MISJUDGES.value
     MISSES = Fitness.MISSES.value
     POOR = "poor"
@@ -51,7 +52,7 @@ def bounds_of(text: str, level: pd.Series) -> pd.Series:
 
 
 def graded(scores: pd.DataFrame, circular: bool, max_error: str | None) -> pd.DataFrame:
-    """Add each sensor's `verdict` to its test scores, and its `bound` if there is a `max_error`.
+    """Add each sensor's `verdict` to its scores, and its `bound` if there is a `max_error`.
 
     The scores need `mae`, `judged_mae` (of the means that are judged), `mean`, `r2` and `fitness`.
     """
@@ -69,7 +70,7 @@ def graded(scores: pd.DataFrame, circular: bool, max_error: str | None) -> pd.Da
         }
     failed = Verdict.BREAKS_BOUND if max_error else Verdict.POOR
     verdict = pd.Series(np.select(list(earned.values()), list(earned), failed), table.index)
-    unfit = table["fitness"].isin([Fitness.MISSES, Fitness.MISJUDGES]) & (verdict != failed)
+    unfit = table["fitness"].isin(UNFIT) & (verdict != failed)
     verdict = verdict.mask(unfit, table["fitness"])
     return table.assign(verdict=verdict.where(table["mae"].notna(), Verdict.CANNOT_JUDGE))
 
@@ -80,4 +81,5 @@ def station_verdicts(sensors: pd.DataFrame) -> pd.DataFrame:
     ranked = ranked.sort_values(["rank", "relative_mae"], ascending=False, kind="stable")
     worst = ranked[~ranked.index.duplicated()]
     limiting = worst["variable"].where(worst["verdict"] != Verdict.KEPT)
-    return worst[["verdict", "mae", "relative_mae", "fitness"]].assign(limiting=limiting)
+    errors = ["mae", "relative_mae", "expected_mae", "expected_relative_mae"]
+    return worst.filter(["verdict", *errors, "fitness"]).assign(limiting=limiting)

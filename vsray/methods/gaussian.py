@@ -9,6 +9,9 @@ from vsray.network import Array, gaps
 
 _PRIOR_OVERLAP = 10  # a correlation from this many shared readings is halved
 _EIGENVALUE_FLOOR = 0.005
+CREDIBLE_DEVIATIONS = 2.0
+RESTRAINT_ROUNDS = 3
+RESTRAINT_RATE = 0.6  # under 1, since two close sensors would otherwise swap their departures
 
 
 def shrunk(correlation: Array, overlap: Array) -> Array:
@@ -59,10 +62,26 @@ def gap_patterns(missing: Array) -> Iterator[tuple[Array, Array]]:
 def conditional_fill(anomalies: Array, precision: Array) -> Array:
     """Replace each gap by its expectation given the rest of its own row, and no other row."""
     complete = gaps.filled(anomalies)
-    for rows, absent in gap_patterns(np.isnan(anomalies)):
+    missing = np.isnan(anomalies)
+    missing[missing.all(axis=1)] = False  # with nothing to go by, the expectation is zero
+    for rows, absent in gap_patterns(missing):
         pull = precision[absent] @ complete[rows].T
         complete[rows[:, None], absent] = -np.linalg.solve(precision[absent][:, absent], pull).T
     return complete
+
+
+def restrained(anomalies: Array, precision: Array) -> Array:
+    """Draw each anomaly towards the range that the rest of its own row makes credible.
+
+    That range is two conditional standard deviations on each side of its expectation, as in Huber's
+    (1964) estimator. `anomalies` (steps, sensors) has no gaps.
+    """
+    deviation = np.diag(precision) ** -0.5
+    for _ in range(RESTRAINT_ROUNDS):
+        surprise = anomalies @ precision * deviation
+        excess = surprise - surprise.clip(-CREDIBLE_DEVIATIONS, CREDIBLE_DEVIATIONS)
+        anomalies = anomalies - RESTRAINT_RATE * excess * deviation
+    return anomalies
 
 
 def lost_share(missing: Array, precision: Array, weights: Array) -> Array:
@@ -79,6 +98,11 @@ def lost_share(missing: Array, precision: Array, weights: Array) -> Array:
 
 def _variance(precision: Array, weights: Array) -> Array:
     return (weights * np.linalg.solve(precision, weights)).sum(axis=0)
+
+
+def residuals(series: Array, given: Array) -> Array:
+    """Return what a regression on `given`, which has no gaps, leaves of each series."""
+    return series - given @ np.linalg.lstsq(given, gaps.filled(series))[0]
 
 
 def best_predictors(among: Array, towards: Array, most: int, least_gain: float) -> list[int]:

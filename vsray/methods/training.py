@@ -3,14 +3,24 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from vsray.methods.device import device
 from vsray.network import Array, gaps
+
+_ADAM: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "fused": True,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 Batch = TypeVar("Batch")
 Loss = Callable[[Tensor], Tensor]
@@ -48,29 +58,57 @@ def one_cycle(peak: float, steps: int) -> Array:
     return peak * np.interp(np.linspace(0, 1, steps), [0, 0.1, 1], [0.1, 1, 0])
 
 
-def adam(*networks: nn.Module, decay: float = 0) -> torch.optim.Optimizer:
-    """Move the networks to the device, and return one optimiser for all their parameters."""
-    parameters = nn.ModuleList(networks).to(device()).parameters()
-    return torch.optim.AdamW(parameters, weight_decay=decay, fused=True)
+class Adam:
+    """AdamW (Loshchilov and Hutter, 2019) for some networks, which it moves to the device.
 
+    It calls torch's own kernel. The class in `torch.optim` would first import torch's compiler,
+    which takes longer than a small network's whole training.
+    """
 
-def moments(optimiser: torch.optim.Optimizer) -> dict[str, Array]:
-    """Return Adam's state as named arrays, for a checkpoint."""
-    return {
-        f"{number}/{name}": value.cpu().numpy().copy()
-        for number, state in optimiser.state_dict()["state"].items()
-        for name, value in state.items()
-    }
+    def __init__(self, *networks: nn.Module, decay: float = 0) -> None:
+        self.parameters = list(nn.ModuleList(networks).to(device()).parameters())
+        self.decay = decay
+        self._state = {
+            "exp_avg": [torch.zeros_like(each) for each in self.parameters],
+            "exp_avg_sq": [torch.zeros_like(each) for each in self.parameters],
+            "step": [torch.zeros((), device=device()) for _ in self.parameters],
+        }
 
+    @torch.no_grad()
+    def step(self, rate: float) -> None:
+        """Move the parameters that have a gradient."""
+        gradients = {
+            n: each.grad for n, each in enumerate(self.parameters) if each.grad is not None
+        }
+        state = {name: [tensors[n] for n in gradients] for name, tensors in self._state.items()}
+        adamw(
+            params=[self.parameters[n] for n in gradients],
+            grads=list(gradients.values()),
+            exp_avgs=state["exp_avg"],
+            exp_avg_sqs=state["exp_avg_sq"],
+            max_exp_avg_sqs=[],
+            state_steps=state["step"],
+            lr=rate,
+            weight_decay=self.decay,
+            **_ADAM,
+        )
 
-def restore_moments(optimiser: torch.optim.Optimizer, saved: dict[str, Array]) -> None:
-    """Load the arrays that `moments` named, and ignore any others."""
-    state: dict[int, dict[str, Tensor]] = {}
-    for key, array in saved.items():
-        if "/" in key:
-            number, name = key.split("/")
-            state.setdefault(int(number), {})[name] = torch.tensor(array)
-    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    def moments(self) -> dict[str, Array]:
+        """Return the state as named arrays, for a checkpoint."""
+        return {name: values.cpu().numpy().copy() for name, values in self._named().items()}
+
+    def restore(self, saved: dict[str, Array]) -> None:
+        """Load the arrays that `moments` named, and ignore any others."""
+        for name, values in self._named().items():
+            if name in saved:
+                values.copy_(torch.tensor(saved[name]).reshape(values.shape))
+
+    def _named(self) -> dict[str, Tensor]:
+        return {
+            f"{number}/{name}": values
+            for name, tensors in self._state.items()
+            for number, values in enumerate(tensors)
+        }
 
 
 def shuffled(arrays: Sequence[Array], batch: int, seed: int) -> Iterator[list[Tensor]]:
@@ -87,7 +125,7 @@ def shuffled(arrays: Sequence[Array], batch: int, seed: int) -> Iterator[list[Te
 
 
 def run_steps(
-    optimiser: torch.optim.Optimizer,
+    optimiser: Adam,
     cost: Callable[[Batch], Tensor],
     batches: Iterable[Batch],
     rates: Sequence[float] | Array,
@@ -95,15 +133,14 @@ def run_steps(
 ) -> float:
     """Take a step at each rate, with gradients no longer than `clip`, and return the mean cost."""
     total = torch.zeros((), device=device())
-    settings = optimiser.param_groups[0]
     for rate, batch in zip(rates, batches, strict=False):
-        settings["lr"] = float(rate)
-        optimiser.zero_grad()
+        for parameter in optimiser.parameters:
+            parameter.grad = None
         batch_cost = cost(batch)
         batch_cost.backward()
         if clip:
-            nn.utils.clip_grad_norm_(settings["params"], clip, foreach=True)
-        optimiser.step()
+            nn.utils.clip_grad_norm_(optimiser.parameters, clip, foreach=True)
+        optimiser.step(float(rate))
         total += batch_cost.detach()
     return float(total) / max(len(rates), 1)
 
@@ -118,7 +155,7 @@ def fit_perceptron(
         return (loss(network(inputs) - wanted) * present).mean()
 
     batches = shuffled([features, gaps.filled(targets), ~np.isnan(targets)], plan.batch, seed)
-    run_steps(adam(network, decay=plan.decay), cost, batches, plan.rates)
+    run_steps(Adam(network, decay=plan.decay), cost, batches, plan.rates)
     linear = [layer for layer in network.cpu() if isinstance(layer, nn.Linear)]
     return {
         f"layer{number}": torch.vstack([layer.weight.T, layer.bias]).detach().numpy()

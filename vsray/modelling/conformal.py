@@ -1,12 +1,12 @@
 """Giving a fitted model its intervals, from its errors on readings that it has not seen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from vsray.evaluation import metrics
 from vsray.evaluation.intervals import COVERAGE, ConformalInterval
@@ -14,7 +14,7 @@ from vsray.modelling.folds import HeldOut
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Fitted
-from vsray.network import gaps
+from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 
 _DAYS_PER_SAMPLE = 3  # (1 + r) / (1 - r), where daily errors have a lag-1 correlation r of 0.5
@@ -38,14 +38,16 @@ class Conformal:
     def calibrate(
         self, fitted: Fitted, known: Problem, held_out: Sequence[HeldOut]
     ) -> CalibratedModel:
+        return CalibratedModel(fitted, *self.intervals(held_out, known.targets))
+
+    def intervals(
+        self, held_out: Sequence[HeldOut], known: Panel
+    ) -> tuple[ConformalInterval, ConformalInterval]:
+        """Calibrate the channels of `known` with their inputs, and without them."""
         truths = [each.truth for each in held_out]
         estimates = [each.estimate for each in held_out]
         silent = [each.without_inputs for each in held_out]
-        return CalibratedModel(
-            fitted,
-            self.interval(estimates, truths, known.targets),
-            self.interval(silent, truths, known.targets),
-        )
+        return self.interval(estimates, truths, known), self.interval(silent, truths, known)
 
     def interval(
         self, estimates: Sequence[Panel], truths: Sequence[Panel], known: Panel
@@ -79,8 +81,44 @@ class SmallSample:
         days = present.groupby(level=0).any().sum().to_numpy()
         samples = days / _DAYS_PER_SAMPLE + _ADDED_SAMPLES
         level = (1 + COVERAGE) / 2
-        factor = stats.t.ppf(level, samples - 1) * np.sqrt(1 + 1 / samples) / stats.norm.ppf(level)
+        factor = (
+            scipy.stats.t.ppf(level, samples - 1)
+            * np.sqrt(1 + 1 / samples)
+            / scipy.stats.norm.ppf(level)
+        )
         model = Conformal().calibrate(fitted, known, held_out)
         return CalibratedModel(
             fitted, model.with_inputs.widened(factor), model.without_inputs.widened(factor)
         )
+
+
+@dataclass(frozen=True)
+class AfterCampaign:
+    """The intervals of a model that was retrained on a few days of new measurements.
+
+    The earlier intervals know the seasons, which the campaign does not. So a site keeps them,
+    widened as far as the campaign's errors demand, unless its `SmallSample` ones are narrower.
+    """
+
+    earlier: CalibratedModel
+
+    def calibrate(
+        self, fitted: Fitted, known: Problem, held_out: Sequence[HeldOut]
+    ) -> CalibratedModel:
+        channels = known.targets.channels
+        own = SmallSample().calibrate(fitted, known, held_out)
+        columns = [self.earlier.fitted.targets.index(channel) for channel in channels]
+        earlier = self.earlier.with_inputs.take(columns)
+        estimates = [part.estimate.take(channels) for part in held_out]
+        truths = [part.truth.take(channels) for part in held_out]
+        errors = np.vstack(list(map(metrics.errors, estimates, truths)))
+        levels = np.vstack([estimate.values for estimate in estimates])
+        below, above = earlier.half_widths(levels)
+        needed = gaps.quantiles(np.abs(errors) / np.where(errors > 0, above, below), [COVERAGE])[0]
+        widened = earlier.widened(np.fmax(needed, 1))
+
+        def width(interval: ConformalInterval) -> Array:
+            return gaps.mean(interval.half_widths(levels).sum(axis=0))
+
+        with_inputs = widened.where(width(widened) < width(own.with_inputs), own.with_inputs)
+        return replace(own, with_inputs=with_inputs)

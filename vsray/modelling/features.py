@@ -30,6 +30,11 @@ class Recipe:
     """The time of day and the day of the week."""
     season: bool = False
     """The time of year."""
+    robust: bool = False
+    """Learn from series that are freed of their shifts in level, and restrain any input that the
+    others contradict."""
+    recent: bool = False
+    """Learn from all of the last year's readings, and from ever fewer of the earlier ones."""
 
     @property
     def uses_inputs(self) -> bool:
@@ -191,6 +196,8 @@ class Features:
         grid = inputs.grid
         # Gaps are filled as anomalies, so that with every input silent the profile remains.
         known = gaussian.conditional_fill(self.inputs.anomalies(inputs), self.precision)
+        if self.recipe.robust:
+            known = gaussian.restrained(known, self.precision)
         if self.recipe.levels:
             known = self.inputs.levels(known, grid)
         known = gaps.shifted(known, self.horizon, 0)

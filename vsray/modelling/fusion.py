@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from vsray.evaluation import distributions, metrics
 from vsray.modelling.features import Features, bounded
@@ -22,7 +22,7 @@ class Fusion:
     name: str
     members: tuple[SingleModel, ...]
     weighting: str
-    """`kl` or `error`."""
+    """`equal`, `kl` or `error`."""
 
     @property
     def neural(self) -> bool:
@@ -40,7 +40,9 @@ class Fusion:
 
         A target without any such reading gets equal weights.
         """
-        if self.weighting == "kl":  # Eq. 17 of the KL-fusion paper
+        if self.weighting == "equal":
+            weights = np.ones((len(estimates), len(truth.channels)))
+        elif self.weighting == "kl":  # Eq. 17 of the KL-fusion paper
             divergences = np.array([distributions.compare(each, truth)["kl"] for each in estimates])
             weights = 1 / np.maximum(np.nan_to_num(divergences, nan=1), 1e-9)
         else:
@@ -67,7 +69,7 @@ def least_error(errors: Array) -> Array:
         scaled = errors / np.sqrt(len(errors) * size)[:, None]
         # With a row of ones that asks for a sum of 1, the solution is the constrained one, scaled.
         system = np.vstack([scaled, np.ones(len(weights))])
-        weights = optimize.nnls(system, np.append(np.zeros(len(errors)), 1))[0]
+        weights = scipy.optimize.nnls(system, np.append(np.zeros(len(errors)), 1))[0]
         weights /= weights.sum()
         size = np.maximum(np.abs(errors @ weights), 0.05)
     return weights

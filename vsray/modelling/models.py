@@ -32,6 +32,7 @@ class Task(Enum):
 
 _ANOMALIES = Recipe(root=True)
 _LEVELS = Recipe(root=True, levels=True)
+_RECENT_ANOMALIES = replace(_ANOMALIES, recent=True)
 _SEASONAL = replace(_LEVELS, season=True)
 _NO_INPUTS = Recipe(lags=(), windows=(), clock=False)
 _PRESENT = Recipe(
@@ -56,9 +57,12 @@ CATALOGUE: dict[Task, list[SingleModel]] = {
         PROFILE,
         Regression("calendar", replace(_NO_INPUTS, root=True, season=True), "ridge"),
         Regression("ridge", _ANOMALIES, "ridge"),
+        Regression("ridge-robust", replace(_RECENT_ANOMALIES, robust=True), "ridge"),
         Regression("ridge-levels", _LEVELS, "ridge"),
         Regression("ridge-season", _SEASONAL, "ridge"),
         Regression("ridge-mlp", _LEVELS, "ridge-mlp", neural=True),
+        Regression("recent-mlp", replace(_LEVELS, recent=True), "ridge-mlp", neural=True),
+        Regression("recent-mlp-anomalies", _RECENT_ANOMALIES, "ridge-mlp", neural=True),
         Regression("ridge-mlp-season", _SEASONAL, "ridge-mlp", neural=True),
         Regression("bayesian-ridge", _PRESENT, "bayesian-ridge"),
         Regression("sparse-gp", _PRESENT, "sparse-gp"),
@@ -112,14 +116,24 @@ _FUSIONS = {
     "kl-idw-kde": "idw+kde",
     "kl-copula-kde": "copula+kde",
     "fusion": "ridge+ridge-levels+bayesian-ridge+sparse-gp+kde+copula+ridge-mlp",
+    "robust": "ridge-robust+recent-mlp+recent-mlp-anomalies",
 }
+_OWN_WEIGHTING = {
+    "kl-idw-ridge": "kl",
+    "kl-idw-kde": "kl",
+    "kl-copula-kde": "kl",
+    "robust": "equal",
+}
+"""The named fusions that `--fusion` does not apply to."""
 
 # What `auto` stands for in each kind of study, the simplest first.
-FOR_SELECTION = ("profile", "ridge", "ridge-levels", "ridge-mlp")
+FOR_SELECTION = ("profile", "robust", "ridge", "recent-mlp")
+"""`robust` comes early, since its gain over the years is larger than weeks of validation show."""
 FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging")
 FOR_BACKUPS = (
     *("profile", "network-median", "idw", "kriging", "bayesian-ridge", "ridge", "ridge-levels"),
-    *("copula", "kde", "sparse-gp", "ridge-mlp", *_FUSIONS),
+    *("copula", "kde", "sparse-gp", "ridge-mlp"),
+    *("kl-idw-ridge", "kl-idw-kde", "kl-copula-kde", "fusion"),
 )
 FOR_INFERENCE = ("ridge", "ridge-levels", "ridge-season", "ridge-mlp", "ridge-mlp-season")
 FOR_CALIBRATION = ("linear", "ridge-lags", "ridge", "forest", "ridge-forest")
@@ -148,8 +162,7 @@ def named(name: str, weighting: str = "error") -> Model:
     members = _FUSIONS.get(name, name).split("+")
     if len(members) == 1:
         return single(name)
-    weighting = "kl" if name in _FUSIONS and name.startswith("kl-") else weighting
-    return Fusion(name, tuple(map(single, members)), weighting)
+    return Fusion(name, tuple(map(single, members)), _OWN_WEIGHTING.get(name, weighting))
 
 
 def candidates(

@@ -11,6 +11,7 @@ from vsray.evaluation.intervals import ConformalInterval
 from vsray.evaluation.metrics import Estimates
 from vsray.methods.quality.series import QualityBaseline
 from vsray.modelling.features import bounded
+from vsray.modelling.promise import Promise
 from vsray.modelling.protocols import STORED_AS, Fitted
 from vsray.network import Array
 from vsray.network.averaging import Averaging
@@ -40,6 +41,14 @@ def with_half_widths(estimate: Panel, half_widths: Array) -> Estimates:
     lower = bounded(estimate.values - below, estimate.channels)
     upper = bounded(estimate.values + above, estimate.channels)
     return Estimates(estimate, lower, upper)
+
+
+def aged(fresh: Estimates, promise: Promise) -> Estimates:
+    """Widen the intervals for the time since each site was last measured."""
+    factor = promise.widening.factor(promise.ages(fresh.value.stations, fresh.value.grid))
+    return (
+        fresh if (factor == 1).all() else with_half_widths(fresh.value, factor * fresh.half_widths)
+    )
 
 
 @dataclass(frozen=True)
@@ -119,6 +128,8 @@ class Predictor:
     plain_means: bool = True
     """Whether its models learned from arithmetic means of sound levels and gusts, as those of
     0.2.0 and before did."""
+    promises: dict[str, Promise] = field(default_factory=dict)
+    """Of a plan, by variable."""
 
     def averaging(self, name: str) -> Averaging:
         """Return how a variable's readings become a step, which must be as it was in training."""
@@ -164,6 +175,9 @@ class Predictor:
             if not targets.issuperset(part.targets)
         ]
 
+    def promise_of(self, part: CalibratedModel) -> Promise:
+        return self.promises.get(part.targets[0].variable, Promise())
+
     def predict(self, inputs: Panel, start: int = 0) -> Iterator[Estimates]:
         """Estimate part by part, so that a city's estimates need not all be in memory."""
-        return (part.predict(inputs, start) for part in self.parts)
+        return (aged(part.predict(inputs, start), self.promise_of(part)) for part in self.parts)

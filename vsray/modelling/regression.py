@@ -10,8 +10,12 @@ from vsray.methods.estimators import ESTIMATORS, Estimator, State
 from vsray.modelling.features import Features, Recipe
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import SingleModel
+from vsray.modelling.steadying import steadied
 from vsray.network import Array
+from vsray.network.clock import YEAR
 from vsray.network.panel import Channel, Panel
+
+_HALF_LIFE = 0.5  # years
 
 
 @dataclass(frozen=True)
@@ -37,10 +41,25 @@ class Regression(SingleModel):
         stop = np.flatnonzero(problem.targets.mask.any(axis=1)).max(initial=0) + 1
         inputs = problem.inputs[:stop]
         targets = problem.targets[:stop]
+        if self.recipe.robust:
+            inputs, targets = steadied(inputs, targets)
         features = Features.fitted(self.recipe, inputs, targets, problem.horizon)
-        rows = targets.mask.any(axis=1)
+        rows = np.flatnonzero(targets.mask.any(axis=1))
+        if self.recipe.recent:
+            rows = rows[_mostly_recent(targets.grid.instants[rows])]
         state = self.load().fit(features.matrix(inputs)[rows], features.encode(targets)[rows], seed)
         return FittedRegression(self, features, state)
+
+
+def _mostly_recent(instants: Array) -> Array:
+    """Return the positions of the last year, and of a share of the rest that halves with age.
+
+    Thinning weighs the rows for any estimator, and a long record then costs little more.
+    """
+    years_before = (instants[-1:] - instants) / YEAR - 1
+    share = 0.5 ** np.maximum(years_before / _HALF_LIFE, 0)
+    # At random, since an even spacing would favour some hours of the day.
+    return np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
+import scipy
 
 from vsray import names
 from vsray.methods import gaussian
@@ -100,7 +100,9 @@ class FittedSpatial:
     @property
     def reliance(self) -> Array:
         weights = np.zeros((len(self.inputs), len(self.targets)))
-        distance = cdist(self.sites.km, self.stations.km[self.stations.placed])
+        distance = scipy.spatial.distance.cdist(
+            self.sites.km, self.stations.km[self.stations.placed]
+        )
         # However near one station is, the others stand in for it.
         softened = np.hypot(distance, np.median(distance, axis=1, keepdims=True))
         weights[self.stations.placed] = idw_weights(softened).T

@@ -50,12 +50,15 @@ class Averaging(StrEnum):
                 np.fmax.at(highest, groups, values)
                 return highest
 
-    def long_term_mean(self, values: Array) -> float:
-        """Return the usual value of one step in a series, which may have gaps.
+    @property
+    def long_term(self) -> "Averaging":
+        """The way to find the usual value of one step in a long period.
 
-        Totals and peaks have their arithmetic mean, so that the result does not grow with the
-        length of the series.
+        Totals and peaks have their arithmetic mean, so that it does not grow with the period.
         """
-        averaging = Averaging.MEAN if self in (Averaging.TOTAL, Averaging.MAXIMUM) else self
+        return Averaging.MEAN if self in (Averaging.TOTAL, Averaging.MAXIMUM) else self
+
+    def long_term_mean(self, values: Array) -> float:
+        """Return the usual value of one step in a series, which may have gaps."""
         present = values[~np.isnan(values)]
-        return float(averaging.combine(present, np.zeros(len(present), int), 1)[0])
+        return float(self.long_term.combine(present, np.zeros(len(present), int), 1)[0])

@@ -17,6 +17,9 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+YEAR = 8766 * HOUR
+MONTH = YEAR // 12
+"""The mean lengths of a year and a month."""
 NO_TIME = np.iinfo(np.int64).min
 """The integer behind pandas' NaT."""
 MOST_STEPS = 6_000_000
@@ -24,6 +27,8 @@ MOST_STEPS = 6_000_000
 
 _MONDAY = 4 * DAY  # 5 January 1970, from which days are counted
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "min": MINUTE, "s": SECOND}
+CALENDAR_PERIODS = {"1mo": ("M", MONTH), "1y": ("Y", YEAR)}
+"""By name, pandas' code for each period that follows the calendar, and its mean length."""
 _WORDS = {"week": "w", "day": "d", "hour": "h", "minute": "min", "mins": "min", "second": "s"}
 
 
@@ -188,6 +193,20 @@ class Grid:
         return self.spanning(
             int(self.edges[0]), int(self.edges[-2]), step, self.zone, self.holidays
         )
+
+    def periods(self, length: str) -> Self:
+        """Return the grid of the local months or years that this one touches, or of a duration."""
+        if length not in CALENDAR_PERIODS:
+            return self.coarsened(parse_duration(length))
+        code, step = CALENDAR_PERIODS[length]
+        first, last = stamps(self.instants[[0, -1]], self.zone).tz_localize(None).to_period(code)
+        starts = pd.period_range(first, last + 1).start_time.as_unit("us").asi8
+        return replace(self, edges=localize(starts, self.zone, skipped="shift_forward"), step=step)
+
+    @property
+    def years(self) -> Array:
+        """Each row's year on the local calendar."""
+        return stamps(self.instants, self.zone).year.to_numpy()
 
     @cached_property
     def calendar(self) -> tuple[Array, Array]:

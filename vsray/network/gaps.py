@@ -16,7 +16,9 @@ def ratio(above: Array, below: Array, empty: float = np.nan) -> Array:
 
 def filled(values: Array) -> Array:
     """Replace gaps with zeros, for use in sums that are divided by the count of readings."""
-    return np.where(np.isnan(values), values.dtype.type(0), values)
+    zeroed = np.array(values)
+    zeroed[np.isnan(zeroed)] = 0
+    return zeroed
 
 
 def mean(values: Array, empty: float = np.nan) -> Array:

@@ -86,6 +86,11 @@ class Panel:
         """The mask is True where there is a reading."""
         return ~np.isnan(self.values)
 
+    @property
+    def last_rows(self) -> Array:
+        """The row of each channel's last reading, or the grid's last row if it has none."""
+        return len(self.grid) - 1 - self.mask[::-1].argmax(axis=0)
+
     def __getitem__(self, rows: slice) -> Self:
         return replace(self, grid=self.grid[rows], values=self.values[rows])
 
@@ -128,6 +133,24 @@ class Panel:
                 grid, rows[there], series[there], covers[there], kind.averaging
             )
         return replace(self, grid=grid, values=values)
+
+    def means(self, periods: Grid) -> Self:
+        """Return the usual value of a step in each period, from whatever readings it has."""
+        rows = periods.rows(self.grid.instants)
+        values = np.empty((len(periods), len(self.channels)), np.float32)
+        for column, kind in enumerate(self.variables):
+            series = self.values[:, column]
+            there = ~np.isnan(series)
+            averaging = kind.averaging.long_term
+            values[:, column] = averaging.combine(series[there], rows[there], len(periods))
+        return replace(self, grid=periods, values=values)
+
+    def capture(self, periods: Grid) -> Array:
+        """Return the share of each period that has readings, shape (periods, channels)."""
+        covered = np.zeros((len(periods), len(self.channels)))
+        lengths = np.diff(self.grid.edges)[:, None]
+        np.add.at(covered, periods.rows(self.grid.instants), self.mask * lengths)
+        return np.minimum(covered / np.diff(periods.edges)[:, None], 1)
 
     def long_term_means(self, rows: Array | slice = slice(None)) -> Array:
         """Return each channel's `Averaging.long_term_mean` over these rows, shape (channels,)."""

@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from vsray.methods.harmonics import DAYS_PER_YEAR, harmonics
 from vsray.modelling import framing
+from vsray.modelling.fusion import FittedFusion
 from vsray.modelling.predictor import HALF_CIRCLE, CalibratedModel, Predictor
 from vsray.modelling.protocols import Model
 from vsray.modelling.regression import FittedRegression
 from vsray.modelling.windowed import FittedWindowed
+from vsray.network.clock import DAY, YEAR
 from vsray.ondevice import layers
 from vsray.ondevice.estimators import MODULES
 from vsray.ondevice.layers import Bounds, Conditioning, Layer, Scaling
@@ -22,7 +24,7 @@ OUTPUTS = ("value", "lower", "upper", "outside")
 
 
 def can_export(model: Model) -> bool:
-    return getattr(model, "estimator", None) in MODULES
+    return all(getattr(member, "estimator", None) in MODULES for member in model.members)
 
 
 class DeviceGraph(Layer):
@@ -49,7 +51,7 @@ class DeviceGraph(Layer):
 
 
 class CalibratedGraph(Layer):
-    """It mirrors `CalibratedModel.predict` for the last step."""
+    """It mirrors `CalibratedModel.predict` and `aged` for the last step."""
 
     def __init__(self, model: CalibratedModel, predictor: Predictor) -> None:
         super().__init__()
@@ -57,7 +59,10 @@ class CalibratedGraph(Layer):
         self.steps = fitted.memory(predictor.step) + 1
         self.bounds = Bounds(fitted.targets)
         self.model = _GRAPHS[fitted.tag](fitted, predictor.step)
+        promise = predictor.promise_of(model)
+        self.growth = promise.widening.growth[0] * DAY / YEAR  # in a day
         self.register(
+            last_days=promise.last_days([c.station for c in fitted.targets]).clip(max=LARGEST),
             columns=np.array([predictor.inputs.index(name) for name in model.inputs], np.int64),
             intervals=np.array([astuple(model.with_inputs), astuple(model.without_inputs)], float),
             answered=model.answered,
@@ -72,6 +77,7 @@ class CalibratedGraph(Layer):
         size = torch.maximum(intercept + slope * value, floor)
         narrow, wide = self.intervals[:, 3:] * size[:, None]
         variance = (1 - lost) * narrow**2 + lost * torch.maximum(wide, 1.05 * narrow) ** 2
+        variance = variance * (1 + self.growth * (clock[-1, layers.DAY] - self.last_days).relu())
         below, above = torch.minimum(variance.sqrt(), self.widest)
         unseen = (values[-1] < self.seen[0]) | (values[-1] > self.seen[1])
         outside = unseen.float().sum().clamp(max=1).expand(len(value))
@@ -118,6 +124,8 @@ class RegressionGraph(Layer):
         gap = (gap | (scale <= 0))[0]
         anomalies = torch.where(gap, 0, ((columns - usual) * layers.inverse(scale))[0])
         known = self.conditioning.filled(anomalies, gap)
+        if self.recipe.robust:
+            known = self.conditioning.restrained(known)
         if self.recipe.levels:
             known = self.inputs.standardised(known * scale + usual)[0]
         started = clock[:, layers.STARTED, None]
@@ -173,4 +181,33 @@ class WindowedGraph(Layer):
         return value, torch.where(age < steps, (age / max(steps, 24)) ** 1.5, 1)
 
 
-_GRAPHS: dict[str, Any] = {FittedRegression.tag: RegressionGraph, FittedWindowed.tag: WindowedGraph}
+class FusionGraph(Layer):
+    """It mirrors `FittedFusion.predict` and `lost` for the last step."""
+
+    def __init__(self, fitted: FittedFusion, step: int) -> None:
+        super().__init__()
+        self.steps = [member.memory(step) + 1 for member in fitted.members]
+        self.members = nn.ModuleList(_GRAPHS[member.tag](member, step) for member in fitted.members)
+        self.bounds = Bounds(fitted.targets)
+        self.register(weights=fitted.weights)
+
+    def forward(self, values: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
+        members = zip(self.members, self.steps, strict=True)
+        answers = [member(values[-steps:], clock[-steps:]) for member, steps in members]
+        estimates = torch.stack([estimate for estimate, _ in answers])
+        lost = torch.stack([share.expand(estimates.shape[1]) for _, share in answers])
+        mean = (self.weights * estimates).sum(0)
+        if self.bounds.has_directions:
+            angles = estimates * (torch.pi / 180)
+            sine = (self.weights * angles.sin()).sum(0)
+            cosine = (self.weights * angles.cos()).sum(0)
+            direction = torch.atan2(sine, cosine) * (180 / torch.pi)
+            mean = torch.where(self.bounds.circular, direction, mean)
+        return self.bounds(mean), (self.weights * lost).sum(0)
+
+
+_GRAPHS: dict[str, Any] = {
+    FittedRegression.tag: RegressionGraph,
+    FittedWindowed.tag: WindowedGraph,
+    FittedFusion.tag: FusionGraph,
+}

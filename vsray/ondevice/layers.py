@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from vsray.methods.gaussian import CREDIBLE_DEVIATIONS, RESTRAINT_RATE, RESTRAINT_ROUNDS
 from vsray.modelling.features import Features, Scaler
 from vsray.network import Array
 from vsray.network.panel import Channel
@@ -112,7 +113,7 @@ class Scaling(Layer):
 
 
 class Conditioning(Layer):
-    """It mirrors `gaussian.conditional_fill` and `gaussian.lost_share`."""
+    """It mirrors `conditional_fill`, `restrained` and `lost_share` of `gaussian`."""
 
     def __init__(self, features: Features) -> None:
         super().__init__()
@@ -120,6 +121,7 @@ class Conditioning(Layer):
         explained = (weights * np.linalg.solve(features.precision, weights)).sum(axis=0)
         self.register(precision=features.precision, identity=np.eye(len(weights)))
         self.register(weights=weights, explained=explained)
+        self.register(deviation=np.diag(features.precision) ** -0.5)
 
     def _solved(self, gap: Tensor, right: Tensor) -> Tensor:
         """Solve each step's precision among its gaps by Gauss-Jordan, as no runtime has `solve`."""
@@ -135,6 +137,13 @@ class Conditioning(Layer):
         """Fill the gaps of anomalies, shape (steps, columns), in which they must be zero."""
         pull = (self.precision * anomalies[:, None]).sum(2, keepdim=True)
         return anomalies - self._solved(gap, pull)[..., 0]
+
+    def restrained(self, anomalies: Tensor) -> Tensor:
+        for _ in range(RESTRAINT_ROUNDS):
+            surprise = (self.precision * anomalies[:, None]).sum(2) * self.deviation
+            excess = surprise - surprise.clamp(-CREDIBLE_DEVIATIONS, CREDIBLE_DEVIATIONS)
+            anomalies = anomalies - RESTRAINT_RATE * excess * self.deviation
+        return anomalies
 
     def lost(self, gap: Tensor) -> Tensor:
         """Return each target's lost share at the one step of `gap`, shape (1, columns)."""

@@ -102,6 +102,8 @@ def _learned(plan: StoredPlan, store: Store, channels: list[Channel], new: Grid)
     period = Period(plan.period.start, plan.period.stop - 1 + new.step)
     predictor = replace(plan.predictor, stations=tuple({channel.station for channel in channels}))
     stored = new_readings.from_dataset(plan.run.dataset(store), predictor, period)
+    if plan.criteria.source and any(c.variable not in plan.variables for c in channels):
+        new_readings.add_source(stored, Dataset.open(store, plan.criteria.source))
     panel, start, _ = new_readings.on_grid(replace(stored, unknown=set()), period)
     first = min(period.start, new.period.start)
     last = max(period.stop, new.period.stop) - 1

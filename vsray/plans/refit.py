@@ -11,6 +11,8 @@ from vsray.data.places import places_of
 from vsray.engine import session, tasks
 from vsray.errors import UserError, listing
 from vsray.evaluation.eligibility import TO_REFIT
+from vsray.evaluation.fitness import Fitness
+from vsray.evaluation.verdicts import GRADES, Verdict
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.problem import Problem
 from vsray.network import clock
@@ -31,7 +33,8 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
         plan = readings.plan
         spots = readings.spot_measurements()
         due = set(compress(spots.channels, TO_REFIT.met_by(spots)))
-        timeline = readings.timeline(context.store, sorted({*plan.kept_channels, *due}))
+        every_input = sorted({*plan.kept_channels, *plan.predictor.inputs})
+        timeline = readings.timeline(context.store, sorted({*every_input, *due}))
         drifts = _drifts(timeline.take(plan.kept_channels))
     learned = timeline.learned
     new = _without(drifts, timeline.new)
@@ -52,7 +55,7 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
         results = tasks.gather(refs, "Retraining") if refs else []
 
     times = [time for result in results for time in result.scores["last_reading"]]
-    new_inputs = inputs.where(~learned.mask).take(plan.kept_channels)
+    new_inputs = inputs.where(~learned.mask).take(every_input)
     return RefittedPlan(
         subject=replace(plan.subject, last=max([plan.subject.last, *times], key=pd.Timestamp)),
         refit_of=spec.run,
@@ -96,7 +99,13 @@ def _renewed(predictor: Predictor, results: list[Retrained]) -> Predictor:
     """Let the new models answer for their targets, and the old ones for the rest."""
     renewed = {channel for result in results for channel in result.model.targets}
     old = predictor.parts_without(renewed)
-    return replace(predictor, parts=(*old, *(result.model for result in results)))
+    promises = dict(predictor.promises)
+    for result in results:
+        learned = result.learned
+        if (name := learned.channels[0].variable) in promises:
+            days = learned.grid.calendar[0][learned.last_rows].tolist()
+            promises[name] = promises[name].renewed(dict(zip(learned.stations, days, strict=True)))
+    return replace(predictor, parts=(*old, *(each.model for each in results)), promises=promises)
 
 
 def _sensors(plan: StoredPlan, results: list[Retrained], spots: Panel) -> pd.DataFrame:
@@ -105,6 +114,11 @@ def _sensors(plan: StoredPlan, results: list[Retrained], spots: Panel) -> pd.Dat
     sensors = sensors.assign(retrained=False, mae_before=np.nan)
     if results:
         scores = pd.concat(result.scores for result in results).assign(retrained=True)
+        # A short campaign cannot clear a site whose annual mean was at its limit.
+        at_limit = sensors.loc[scores.index, "fitness"] == Fitness.AT_LIMIT
+        passes = scores["verdict"].isin([*GRADES, Verdict.WITHIN_BOUND])
+        scores.loc[at_limit, "fitness"] = Fitness.AT_LIMIT.value
+        scores.loc[at_limit & passes, "verdict"] = Verdict.AT_LIMIT.value
         sensors = pd.concat([sensors.drop(scores.index), scores])
     sensors = sensors.astype({"verdict": "str", "fitness": "str", "last_reading": "str"})
     sensors["last_measured"] = sensors["last_reading"].str[:10]

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from vsray.evaluation import fitness, metrics
+from vsray.evaluation import fitness, limits, metrics
 from vsray.evaluation.eligibility import TO_JUDGE
 from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.splitters import CampaignBlocks
 from vsray.evaluation.verdicts import Verdict, graded
 from vsray.methods.rebasing import rebased
-from vsray.modelling.conformal import SmallSample
+from vsray.modelling.conformal import AfterCampaign
 from vsray.modelling.evaluation import evaluate
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
@@ -37,7 +37,7 @@ def retrain(
 ) -> Retrained:
     """Fit the old kind of model on some sites' history, and on what was `measured` there since.
 
-    Only the errors on the new measurements calibrate the intervals and give the scores.
+    Only the errors on the new measurements give the scores.
     """
     before = old.predict(history.inputs).value.take(measured.channels)
 
@@ -51,7 +51,7 @@ def retrain(
     splitter = CampaignBlocks(measured)
     models = [old.fitted.model.unaugmented]
     evaluation = evaluate(
-        problem, models, splitter, intervals=SmallSample(), seed=seed, prepare=rebase
+        problem, models, splitter, intervals=AfterCampaign(old), seed=seed, prepare=rebase
     )
 
     truth = evaluation.truth
@@ -59,8 +59,7 @@ def retrain(
     test = splitter.last_block()[first : last + 1]
     scores = _assessed(evaluation.tested, truth, test, criteria)
     scores["mae_before"] = metrics.mae(before[first : last + 1], test)
-    last_rows = len(truth.grid) - 1 - truth.mask[::-1].argmax(axis=0)
-    scores["last_reading"] = clock.iso(truth.grid.instants[last_rows], truth.grid.zone)
+    scores["last_reading"] = clock.iso(truth.grid.instants[truth.last_rows], truth.grid.zone)
     scores.index = pd.MultiIndex.from_tuples(truth.channels, names=KEYS)
     return Retrained(evaluation.final, evaluation.everything.training.targets, scores)
 
@@ -73,11 +72,11 @@ def _assessed(
     table = metrics.score(estimates.value, test)
     table["coverage"] = metrics.coverage(estimates, test)
     average = clock.parse_duration(criteria.average) if criteria.average else 0
-    averaged = metrics.mae(estimates.value, test, average)
-    table["judged_mae"] = np.where(np.isnan(averaged), table["mae"], averaged)
+    table["judged_mae"] = metrics.judged_mae(estimates.value, test, average)
     table["fitness"] = None
-    if limits := criteria.limits_of(kind.name):
-        table["fitness"] = fitness.for_limits(estimates, measured, limits)["fitness"]
+    if its_limits := criteria.limits_of(kind.name, measured.grid.years[-1]):
+        at_limits = limits.assessed(estimates, measured, its_limits)
+        table["fitness"] = limits.by_station(at_limits)["fitness"]
     elif kind.name == "traffic_flow":
         table["fitness"] = fitness.for_traffic(estimates.value, test)["fitness"]
     table = graded(table, kind.circular, criteria.max_error)

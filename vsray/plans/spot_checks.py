@@ -5,19 +5,20 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from vsray.evaluation import metrics
 from vsray.evaluation.eligibility import TO_LEARN
-from vsray.evaluation.fitness import Fitness
+from vsray.evaluation.fitness import UNFIT, Fitness
+from vsray.modelling import scoring
+from vsray.modelling.predictor import aged
+from vsray.modelling.promise import WORSE_THAN_PLANNED
 from vsray.plans.readings import PlanReadings
 from vsray.plans.stored_plan import StoredPlan
 from vsray.results.monitoring import Alert, Recommendation, SpotVerdict
 from vsray.results.scores import KEYS
 
-_WORSE = 1.5  # times the plan's error
 _RECOMMENDED = 5
 _LEANS_ON = 0.2  # of a virtual sensor's reliance on all its inputs
 _UNKNOWN_ERROR = 0.3  # the relative error that is assumed of a sensor without one
-_FAILURES = (Fitness.FAILS_GEH, Fitness.MISSES, Fitness.MISJUDGES)
+_FAILURES = (Fitness.FAILS_GEH, *UNFIT)
 
 
 def scored(readings: PlanReadings) -> pd.DataFrame:
@@ -27,13 +28,14 @@ def scored(readings: PlanReadings) -> pd.DataFrame:
     for part in readings.plan.predictor.parts:
         truth = measurements.take(part.targets)
         if truth.mask.any():
-            estimates = part.predict(readings.panel, readings.start)
-            table = metrics.score(estimates.value, truth)[["readings", "mae", "bias"]]
-            table.index = pd.MultiIndex.from_tuples(truth.channels, names=KEYS)
-            table["coverage"] = metrics.coverage(estimates, truth)
-            table["planned_mae"] = readings.plan.sensors["mae"]
+            promise = readings.plan.predictor.promise_of(part)
+            estimates = aged(part.predict(readings.panel, readings.start), promise)
+            table = scoring.against_promise(estimates, truth, promise)
+            table = table.set_index("variable", append=True)
+            planned = table["expected_mae"].fillna(readings.plan.sensors["mae"])
+            table = table[["readings", "mae", "bias", "coverage"]].assign(planned_mae=planned)
             too_little = ~TO_LEARN.met_by(truth) | table["planned_mae"].isna()
-            worse = table["mae"] > _WORSE * table["planned_mae"]
+            worse = table["mae"] > WORSE_THAN_PLANNED * table["planned_mae"]
             verdicts = [SpotVerdict.TOO_LITTLE, SpotVerdict.WORSE]
             table["verdict"] = np.select([too_little, worse], verdicts, SpotVerdict.AS_PLANNED)
             tables.append(table[table["readings"] > 0].reset_index())

@@ -52,18 +52,39 @@ class StoredPlan:
         )
 
     @property
+    def name(self) -> str:
+        return self.run.manifest.name
+
+    @property
     def period(self) -> Period:
         """From the start of the first step that it has learned from, to just inside the last."""
         return Period.parse(self.subject.first, self.subject.last, self.predictor.zone)
 
     @property
+    def variables(self) -> list[str]:
+        """Those that it is a plan for. Its models may read others too."""
+        studied = {*self.subject.variable.split(", "), self.subject.variable}
+        studied |= {channel.variable for channel in self.predictor.targets}
+        return [name for name in self.predictor.quality_baselines if name in studied]
+
+    @property
     def kept_channels(self) -> list[Channel]:
         return [
             Channel(station, variable)
-            for variable, stations in self.predictor.quality_baselines.items()
+            for variable in self.variables
             for station in self.kept
-            if station in stations
+            if station in self.predictor.quality_baselines[variable]
         ]
+
+    def check_network(self, stations: set[str], other: str) -> None:
+        """Refuse the stations of something `other`, unless most of the smaller set is shared."""
+        own = {*self.kept, *self.retired}
+        shared = len(own & stations)
+        if 2 * shared <= min(len(own), len(stations)):
+            raise UserError(
+                f"The plan {self.name} and {other} are of different networks: they "
+                f"have {len(own):,} and {len(stations):,} stations, and share {shared:,}."
+            )
 
     @cached_property
     def learned(self) -> pd.DataFrame | None:
@@ -94,4 +115,10 @@ def _criteria(manifest: Manifest) -> Criteria:
         return Criteria(**manifest.summary["criteria"])
     spec = manifest.spec
     limits = manifest.summary.get("limits", {})
-    return Criteria(spec.get("max_error"), spec.get("average"), spec.get("covariates"), limits)
+    return Criteria(
+        max_error=spec.get("max_error"),
+        average=spec.get("average"),
+        covariates=spec.get("covariates"),
+        limits=limits,
+        source=spec.get("source"),
+    )

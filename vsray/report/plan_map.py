@@ -38,8 +38,8 @@ def plan_map(result: Selection) -> list[go.Figure]:
     if placed.empty:
         return []
     details = []
-    for verdict, mae in zip(placed["verdict"], placed["mae"], strict=True):
-        error = "" if pd.isna(mae) else f", MAE {with_unit(mae, result.subject.unit)}"
+    for verdict, mae in zip(placed["verdict"], placed["expected_mae"], strict=True):
+        error = "" if pd.isna(mae) else f", expected MAE {with_unit(mae, result.subject.unit)}"
         details.append(f"in this plan: {verdict}{error}")
     labelled = {"mode": "markers+text", "textposition": "top center", "showlegend": False}
     plot = plots.empty_map(placed).add_trace(plots.points(placed, details, **labelled))
@@ -50,7 +50,7 @@ def plan_map(result: Selection) -> list[go.Figure]:
 
     chosen = len(result.kept)
     views = {count: _quick_view(result, rows) for count, rows in result.sizes.groupby("kept")}
-    errors = map(result.on_validation, ("mae", "relative_mae"))
+    errors = map(result.overall, ("expected_mae", "expected_relative_mae"))
     title = _title(result, "in this plan", result.plan["verdict"], *errors)
     views[chosen] = (result.plan["verdict"], title)
     steps = []
@@ -88,14 +88,14 @@ def _labels(stations: pd.Index, kept: Array) -> Array:
 
 def _quick_view(result: Selection, rows: pd.DataFrame) -> tuple[pd.Series, str]:
     """Return the verdicts and the title of a plan of another size, from its rows of `sizes`."""
-    stations = rows.groupby("station").agg({"stays": "any", "relative_mae": "max"})
-    error = stations["relative_mae"]
+    stations = rows.groupby("station").agg({"stays": "any", "expected_relative_mae": "max"})
+    error = stations["expected_relative_mae"]
     earned = {Verdict.KEPT: stations["stays"], Verdict.CANNOT_JUDGE: error.isna()}
     earned |= {verdict: error <= grade.relative_mae for verdict, grade in GRADES.items()}
     verdicts = pd.Series(np.select(list(earned.values()), list(earned), Verdict.POOR), error.index)
     verdicts = verdicts.reindex(result.plan.index, fill_value=Verdict.CANNOT_JUDGE)
-    mae = np.nan if result.several else rows["mae"].mean()
-    relative = rows["relative_mae"].mean()
+    mae = np.nan if result.several else rows["expected_mae"].mean()
+    relative = rows["expected_relative_mae"].mean()
     return verdicts, _title(result, "by the quick model", verdicts, mae, relative)
 
 
@@ -103,7 +103,7 @@ def _title(result: Selection, how: str, verdicts: pd.Series, mae: float, relativ
     kept = verdicts == Verdict.KEPT
     cost = result.plan.loc[kept, "cost"].sum(min_count=1)
     figures = {
-        f"validation MAE {with_unit(mae, result.subject.unit)}": mae,
+        f"expected MAE {with_unit(mae, result.subject.unit)}": mae,
         f"{relative:.1%} of the level": relative,
         f"cost {amount(cost)}": cost,
     }

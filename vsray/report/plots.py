@@ -110,8 +110,12 @@ def unplaced(sensors: pd.DataFrame) -> str:
 def matrices_section(
     stations: list[str], matrices: Mapping[str, Array], period: str, total: int
 ) -> Section:
-    """The density matrices, with like sensors side by side; of a large network, an even sample."""
-    sample = np.unique(np.linspace(0, len(stations) - 1, _MATRIX_SIZE).astype(int))
+    """The density matrices, with like sensors side by side; of a large network, a sample."""
+    sample = np.arange(len(stations))
+    if len(sample) > _MATRIX_SIZE:
+        # A plan finds the density of only some of a large network's pairs.
+        known = np.argsort(np.isnan(np.diag(matrices["mutual_information"])), kind="stable")
+        sample = np.sort(known[:_MATRIX_SIZE])
     if len(sample) > 2:
         likeness = gaps.filled(matrices["anomaly_correlation"][np.ix_(sample, sample)])
         hierarchy = scipy.cluster.hierarchy  # loaded on first use, since few reports need it

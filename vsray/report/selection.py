@@ -3,7 +3,7 @@
 import pandas as pd
 
 from vsray.errors import listing
-from vsray.report import plots
+from vsray.report import outlook, plots
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.plan_map import plan_map
 from vsray.report.selection_text import finding, risks
@@ -12,6 +12,11 @@ from vsray.results.comparison import examples
 from vsray.results.selection import SEASONS, Selection
 
 _INK = "#1f2933"
+_HEADLINE = {
+    "Expected error": "expected_mae",
+    "Error on the test": "mae",
+    "With no sensors": "baseline_mae",
+}
 _BREAKDOWNS = {
     "season": "Season",
     "hour": "Hour of the day",
@@ -24,7 +29,7 @@ _STATIONS: Columns = {
     "decision": "Decision",
     "verdict": "Verdict",
     "limiting": "Its worst instrument",
-    "relative_mae": ("Error, of its mean", percent),
+    "expected_relative_mae": ("Expected error, of its mean", percent),
     "cost": ("Cost", amount),
     "chosen_share": ("Chosen in resamples", "{:.0%}".format),
     "repair": "Repair",
@@ -38,22 +43,19 @@ _FAILURES: Columns = {
     "failure_worst_rise": ("Worst rise", percent),
     "hurts": "It hurts, by 5% or more",
 }
-_FITNESS: Columns = {
+_GEH: Columns = {
     "station": "Station",
-    "variable": "Variable",
+    "name": "Name",
     "fitness": "Fitness",
     "geh_share": ("GEH under 5", percent),
-    "annual_mean": "Annual mean",
-    "annual_estimate": "Estimated",
-    "exceedances": ("Hours above", whole),
-    **{key: (key.title(), whole) for key in ("caught", "missed", "invented")},
-    **{f"upper_{key}": (f"Upper bound: {key}", whole) for key in ("caught", "missed", "invented")},
 }
 _SENSOR: Columns = {"station": "Station", "name": "Name", "variable": "Variable"}
 _SCORES: Columns = {
     "verdict": "Verdict",
-    "mean": "Mean",
-    "mae": "MAE per step",
+    "expected_mae": "Expected MAE",
+    "cautious_mae": "Likely at most",
+    "mean": "Test mean",
+    "mae": "Test MAE",
     "relative_mae": ("Of its mean", percent),
     "mae_hour": "MAE per hour",
     "mae_day": "MAE per day",
@@ -75,14 +77,16 @@ def page(result: Selection) -> Page:
     else:
         sensors = sensors.drop(columns="variable")
     slider = (
-        "The slider shows the plans of other sizes. Their errors are from a quick linear model on "
-        "the validation period, and their colours from that error alone."
+        "The slider shows the plans of other sizes. Their errors are from a quick linear model, "
+        "scaled to this plan's, and their colours from that error alone."
     )
     sections = [
         Section("Kept and retired", f"{slider} {plots.unplaced(result.plan)}", plan_map(result)),
+        *outlook.sections(result),
         _stations(result),
         _failures(result.plan),
-        *_fitness(result, sensors),
+        *_geh(sensors),
+        *outlook.limits_section(result),
         _breakdown(result),
         _curve(result),
         *_excerpts(result),
@@ -105,10 +109,10 @@ def _figures(result: Selection) -> dict[str, str]:
     if result.judged.empty:
         return figures
     if result.several:
-        figures["Mean relative error"] = percent(result.overall("relative_mae"))
+        figures["Expected error"] = percent(result.overall("expected_relative_mae"))
     else:
-        figures["Mean absolute error"] = with_unit(result.overall("mae"), result.subject.unit)
-        figures["With no sensors"] = with_unit(result.overall("baseline_mae"), result.subject.unit)
+        for label, score in _HEADLINE.items():
+            figures[label] = with_unit(result.overall(score), result.subject.unit)
     return figures | {"Inside the 90% intervals": percent(result.overall("coverage"))}
 
 
@@ -137,28 +141,12 @@ def _failures(plan: pd.DataFrame) -> Section:
     return Section("When a kept station fails", text, table=Table.of(rows.reset_index(), _FAILURES))
 
 
-def _fitness(result: Selection, sensors: pd.DataFrame) -> list[Section]:
-    rows = sensors.dropna(subset="fitness")
-    if rows.empty:
+def _geh(sensors: pd.DataFrame) -> list[Section]:
+    if "geh_share" not in sensors:
         return []
-    texts = []
-    if "geh_share" in rows:
-        texts.append(
-            "Traffic: the usual test is a GEH under 5 in 85% of hourly flows, here of the test "
-            "period."
-        )
-    limited = [variable for variable in result.variables if variable.limits]
-    for variable in limited:
-        limits = vars(variable.limits).items()
-        named = " and ".join(f"{limit:g} for one {span}" for span, limit in limits if limit > 0)
-        texts.append(f"The limits for {variable.name} are {named}.")
-    if limited:
-        texts.append(
-            "Unless the study set others, they are those of Directive 2008/50/EC, in µg/m³. Each "
-            "quarter of the record was estimated by models that had not seen it. A station "
-            "without an hour above the limit is untested."
-        )
-    return [Section("Fit for the purpose?", " ".join(texts), table=Table.of(rows, _FITNESS))]
+    rows = sensors.dropna(subset="geh_share")
+    text = "The usual test is a GEH under 5 in 85% of hourly flows, here of the test period."
+    return [Section("Fit for traffic studies?", text, table=Table.of(rows, _GEH))]
 
 
 def _breakdown(result: Selection) -> Section:
@@ -177,19 +165,18 @@ def _breakdown(result: Selection) -> Section:
     if result.holidays == "none":
         holidays = "No public holidays are known: name a region with --holidays."
     text = (
-        "The first three are over blocked folds of the whole record, in a large network for a "
-        "sample of its sensors. The last is of models that saw only the training period, so the "
-        f"seasons are in it too. {holidays}"
+        "The first three are over blocked folds of the whole record. The last is of models that "
+        f"saw only the training period, so the seasons are in it too. {holidays}"
     )
     return Section("When the error is larger", text, charts, columns=2)
 
 
 def _curve(result: Selection) -> Section:
     relative = result.spec.objective == "relative" or result.several
-    score = "relative_mae" if relative else "mae"
+    score = "expected_relative_mae" if relative else "expected_mae"
     scale = 100 if relative else 1
     unit = "% of each sensor's mean" if relative else result.subject.unit
-    axis = titled("MAE of the retired sensors", unit)
+    axis = titled("Expected MAE of the retired sensors", unit)
     plot = plots.canvas(420, x="Sensors kept", y=axis, yaxis={"rangemode": "tozero"})
     curve = result.curve.assign(error=scale * result.curve[score])
     for name, rows in curve[curve["kept"] > 0].groupby("selector", sort=False):
@@ -205,12 +192,12 @@ def _curve(result: Selection) -> Section:
         line={"color": _INK, "dash": "dash", "width": 1},
     )
     star = {"symbol": "star", "size": 16, "color": _INK}
-    error = scale * result.on_validation(score)
+    error = scale * result.overall(score)
     plot.add_scatter(x=[len(result.kept)], y=[error], name="this plan", mode="markers", marker=star)
     text = (
-        "Each line is a selector with a quick linear model. The star is this plan with its full "
-        "model, which also uses the recent past and the clock. All are scored on the validation "
-        "period, so a number that you choose here still gets a fair test."
+        "Each line is a selector with a quick linear model, on the validation period. All are "
+        "multiplied by one factor, which takes the quick model's error for this number of sensors "
+        "to the error that this plan expects next year. The star is this plan."
     )
     return Section("Error against the number kept", text, [plot])
 
@@ -233,12 +220,13 @@ def _excerpts(result: Selection) -> list[Section]:
 def _sensors(result: Selection, sensors: pd.DataFrame) -> Section:
     spec = result.spec
     unit = result.subject.unit
-    text = f"Errors on the test period, in {unit}. " if unit else "Errors on the test period. "
+    text = f"Errors are in {unit}. " if unit else ""
+    text += (
+        "A verdict goes by the error that four sensors in five are expected to stay within next "
+        "year, which is under Likely at most. The columns after it are of the test period. "
+    )
     if spec.max_error:
-        text += (
-            "The plan was chosen to hold the bound on the validation period; the verdict is on "
-            "the test period."
-        )
+        text += "The plan was chosen to hold the bound without its test readings."
     elif unit == "°":
         text += "Replaceable means an MAE of at most 22.5°, and rough at most 45°."
     else:

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from vsray.evaluation.fitness import EU_LIMITS, Limits
+from vsray.evaluation.limits import Limit, limits_of
 
 
 @dataclass(frozen=True)
@@ -15,10 +13,9 @@ class Criteria:
     average: str | None
     covariates: list[str] | None
     limits: dict[str, dict[str, float | None]]
-    """By variable, the limits for an `hour` and a `year`."""
+    """By variable and span."""
+    source: str | None = None
+    """The dataset that further inputs came from."""
 
-    def limits_of(self, variable: str) -> Limits:
-        if variable not in self.limits:
-            return EU_LIMITS.get(variable, Limits())
-        limits = self.limits[variable]
-        return Limits(hour=limits["hour"] or np.nan, year=limits["year"] or np.nan)
+    def limits_of(self, variable: str, year: int) -> list[Limit]:
+        return limits_of(variable, year, self.limits.get(variable, {}))

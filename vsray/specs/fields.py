@@ -7,15 +7,27 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-from vsray.network.clock import Period, parse_duration
+from vsray.errors import UserError
+from vsray.network.clock import CALENDAR_PERIODS, Period, parse_duration
 from vsray.network.holidays import checked_region
 from vsray.sources.options import RECIPE_ENDINGS
 from vsray.store.root import checked_name
+
+_PERIOD_WORDS = {"month": "1mo", "year": "1y"}
 
 
 def _duration(text: str) -> str:
     parse_duration(text)
     return text
+
+
+def _period(text: str) -> str:
+    spelled = text.replace(" ", "").lower()
+    name = _PERIOD_WORDS.get(spelled.removeprefix("1"), spelled)
+    try:
+        return name if name in CALENDAR_PERIODS else _duration(text)
+    except UserError:
+        raise ValueError("should be 1d, 1mo, 1y or a duration such as 8h") from None
 
 
 def _time(value: Any) -> Any:
@@ -56,6 +68,8 @@ def _recipe_file(path: str) -> str:
 Name = Annotated[str, AfterValidator(checked_name)]
 Region = Annotated[str, AfterValidator(checked_region)]
 Duration = Annotated[str, AfterValidator(_duration)]
+Averaged = Annotated[str, AfterValidator(_period)]
+"""A duration, or the calendar's month or year."""
 Length = Annotated[str, AfterValidator(lambda v: v if v.isdigit() and int(v) else _duration(v))]
 """A number of steps, or a duration."""
 Time = Annotated[str, BeforeValidator(_time)]

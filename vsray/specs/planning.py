@@ -16,7 +16,7 @@ from vsray.errors import UserError, unknown
 from vsray.methods.selectors import SELECTORS
 from vsray.sources.options import Names, Renames, pairs
 from vsray.specs.base import Stored
-from vsray.specs.fields import Amount, Duration, Path
+from vsray.specs.fields import Amount, Duration, Name, Path
 from vsray.specs.sensing import Incoming, Modelled
 
 Limits = Annotated[
@@ -38,7 +38,7 @@ class Select(Modelled):
 
     command = "select"
     runner = "vsray.studies.select.study:run"
-    reads = ("candidates",)
+    reads = ("candidates", "keep_file")
     reporter = "vsray.report.selection:page"
 
     variable: Names = Field(min_length=1)
@@ -48,9 +48,23 @@ class Select(Modelled):
     retire: Amount | None = None
     """Retire this many sensors, or this share of them: 30%."""
     max_error: Amount | None = None
-    """Keep as few as hold every retired sensor's MAE to this: in units, or 15% of its mean."""
+    """Keep as few as hold each retired sensor's MAE next year to this: in units, or as 15%."""
     budget: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """Keep the best stations whose costs add up to at most this. It can limit the other three."""
+    keep_only: Names = ()
+    """Keep these stations and no others, as A,B, to have a plan of your own judged."""
+    keep_file: Path | None = None
+    """The same, from a station list or a file with an id on each line."""
+    start_from: Name | None = None
+    """An earlier plan to stay close to. Without another size, as many stations are kept."""
+    max_changes: int | None = Field(default=None, ge=0)
+    """How many stations may be kept that the plan of --start-from does not keep."""
+    inputs: Names = ()
+    """Other variables for the virtual sensors to read, as A,B or `all`, at stations that stay."""
+    source: Name | None = None
+    """Another dataset that has some of the --inputs, such as the weather."""
+    backtests: int = Field(default=3, ge=0, le=20)
+    """For how many of a long record's last years to make the plan again, and score it blind."""
     cost: str | None = None
     """The station column with each one's cost, if it is not `cost`."""
     weight: str | None = None
@@ -63,6 +77,10 @@ class Select(Modelled):
     """Hold --max-error even after any one kept station has failed."""
     hour_limit: Limits = Field(default_factory=dict)
     """The limit on hourly means, instead of the EU's: 180, or no2=180,so2=300."""
+    eight_hour_limit: Limits = Field(default_factory=dict)
+    """The same for a day's highest running mean over eight hours."""
+    day_limit: Limits = Field(default_factory=dict)
+    """The same for daily means."""
     year_limit: Limits = Field(default_factory=dict)
     """The same for the annual mean."""
     resamples: int | None = Field(default=None, ge=0, le=1000)
@@ -84,19 +102,31 @@ class Select(Modelled):
 
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
-        sizes = sum(size is not None for size in (self.keep, self.retire, self.max_error))
-        if sizes > 1 or not (sizes or self.budget):
+        sizes = sum(
+            map(bool, (self.keep, self.retire, self.max_error, self.keep_only, self.keep_file))
+        )
+        if sizes > 1 or not (sizes or self.budget or self.start_from):
             raise UserError(
-                "select needs exactly one of --keep, --retire and --max-error, or --budget."
+                "select needs exactly one of --keep, --retire and --max-error, or --budget. A plan "
+                "can also be given, with --keep-only or --keep-file, or begun with --start-from."
             )
+        if self.is_listed and (self.must_keep or self.must_retire or self.candidates):
+            raise UserError(
+                "A list of the stations to keep leaves nothing to --must-keep, --must-retire or "
+                "--candidates."
+            )
+        if bool(self.start_from) != (self.max_changes is not None):
+            raise UserError("--start-from and --max-changes need each other.")
+        if self.source and not self.inputs:
+            raise UserError("--source needs --inputs: the variables to take from it, or `all`.")
         if self.survive_failure and not self.max_error:
             raise UserError(
                 "--survive-failure needs --max-error, the limit to hold after a failure."
             )
-        if self.by and (self.budget or self.at_least or self.at_most):
+        if self.by and (self.budget or self.at_least or self.at_most or self.start_from):
             raise UserError(
-                "--by selects each area by itself, so it cannot hold --budget, --at-least or "
-                f"--at-most. Leave it out, and ask for --at-least {self.by}=1."
+                "--by selects each area by itself, so it cannot hold --budget, --at-least, "
+                f"--at-most or --max-changes. Leave it out, and ask for --at-least {self.by}=1."
             )
         if self.several and self.max_error and not self.max_error.endswith("%"):
             raise UserError(
@@ -112,6 +142,17 @@ class Select(Modelled):
 
     def own_code(self) -> list[str]:
         return super().own_code() + names.users_own(self.selector)
+
+    def other_datasets(self) -> list[str]:
+        return [self.source] if self.source else []
+
+    def other_runs(self) -> list[str]:
+        return [self.start_from] if self.start_from else []
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether the request names the very stations to keep."""
+        return bool(self.keep_only or self.keep_file)
 
     @property
     def several(self) -> bool:
@@ -152,7 +193,7 @@ class Refit(Incoming, Stored):
     reporter = "vsray.report.refit:page"
 
     def other_datasets(self) -> list[str]:
-        return [self.dataset] if self.dataset else []
+        return [name for name in (self.dataset, self.source) if name]
 
     def other_runs(self) -> list[str]:
         return [self.run]

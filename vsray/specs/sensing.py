@@ -8,7 +8,7 @@ from vsray import names
 from vsray.errors import UserError
 from vsray.sources.options import Names, ReadOptions
 from vsray.specs.base import Spec, Study, Window
-from vsray.specs.fields import Name, Path, Paths, Spacing, TableFile
+from vsray.specs.fields import Averaged, Name, Path, Paths, Spacing, TableFile
 
 
 class Density(Study):
@@ -126,6 +126,8 @@ class Incoming(Window, ReadOptions, Spec):
     """New readings, in any form that ingest reads."""
     dataset: Name | None = None
     """Take the readings from this dataset instead."""
+    source: Name | None = None
+    """Also take readings from this dataset, such as the weather that a plan reads."""
     trust: Names = ()
     """The module:Class of a run's own model, which is loaded only if it is named here."""
 
@@ -153,10 +155,14 @@ class Predict(Incoming):
     """The file to write: .csv or .parquet."""
     model: str | None = None
     """Of a calibration that named its models: this one, instead of the winner."""
+    average: Averaged | None = None
+    """Give means with intervals of their own, over each local 1d, 1mo or 1y."""
+    with_measured: bool = False
+    """Add the kept stations' measured values, so that the table has the whole network."""
 
 
 class Demo(Spec):
-    """Select 8 of Auckland's 21 pedestrian counters, from seven years of real readings.
+    """Select 8 of Auckland's 21 pedestrian counters, and test such plans on later years.
 
     Example: vsray demo
     """

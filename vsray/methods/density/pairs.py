@@ -70,17 +70,21 @@ def linear(panel: Panel) -> Array:
     return values
 
 
-def tile(left: Signature, right: Signature) -> dict[str, Array]:
-    """Return each of `MEASURES` as float32, shape (left sensors, right sensors)."""
+def tile(left: Signature, right: Signature, with_density: bool = True) -> dict[str, Array]:
+    """Return each of `MEASURES` as float32, shape (left sensors, right sensors).
+
+    Mutual information and phase take most of the time, and are NaN unless `with_density`.
+    """
     if gpu_granted():
         from vsray.methods.density.tensors import mutual_information, shared_sums
     else:
         mutual_information = information.mutual_information
         shared_sums = moments.shared_sums
     sums = shared_sums(left.centred, right.centred)
+    unknown = np.full(sums.count.shape, np.nan)
     measures = (
-        mutual_information(left.codes, right.codes),
-        phase.phase(left.patterns, right.patterns),
+        mutual_information(left.codes, right.codes) if with_density else unknown,
+        phase.phase(left.patterns, right.patterns) if with_density else unknown,
         sums.covariance(),
         sums.correlation(),
         shared_sums(left.anomalies, right.anomalies).correlation(),

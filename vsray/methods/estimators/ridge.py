@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Literal
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from vsray.methods.estimators import State
 from vsray.network import Array, gaps
@@ -17,7 +17,7 @@ _FOLDS = 4
 class Ridge:
     """Each target is fitted on the rows that it has, with a penalty of its own.
 
-    The penalty is the one of `penalties` that does best on blocks of time left out in turn. It is
+    It rises through `penalties` for as long as that helps on blocks of time left out in turn. It is
     a share of the number of rows, so it is the noise variance assumed in each unit-sized feature.
     """
 
@@ -53,13 +53,21 @@ class Ridge:
         """Return the weights, from each fold's X'X (folds, features, features) and X'Y."""
         gram = grams.sum(axis=0)
         moment = moments.sum(axis=0)
-        cost = np.zeros((len(self.penalties), moment.shape[1]))
-        for held_gram, held_moment in zip(grams, moments, strict=True):
-            for row, penalty in zip(cost, self.penalties, strict=True):
-                weights = _solve(gram - held_gram, moment - held_moment, penalty)
+        trained = list(zip(gram - grams, moment - moments, grams, moments, strict=True))
+        best = np.zeros(moment.shape[1])
+        least = np.full(moment.shape[1], np.inf)
+        improving = np.ones(moment.shape[1], bool)
+        for penalty in sorted(self.penalties):
+            cost = np.zeros(moment.shape[1])
+            for other_gram, other_moment, held_gram, held_moment in trained:
+                weights = _solve(other_gram, other_moment, penalty)
                 # The held-out squared error, less y'y, which no penalty changes.
-                row += (weights * (held_gram @ weights - 2 * held_moment)).sum(axis=0)
-        best = np.take(self.penalties, cost.argmin(axis=0))
+                cost += (weights * (held_gram @ weights - 2 * held_moment)).sum(axis=0)
+            improving &= cost <= least
+            if not improving.any():
+                break
+            best[improving] = penalty
+            least[improving] = cost[improving]
         weights = np.empty_like(moment)
         for penalty in np.unique(best):
             weights[:, best == penalty] = _solve(gram, moment[:, best == penalty], penalty)
@@ -80,5 +88,8 @@ def _solve(gram: Array, moment: Array, penalty: float) -> Array:
     penalised = gram.copy()
     penalised.flat[:: len(gram) + 1] += penalty * rows
     penalised[-1, -1] = rows  # the intercept is free
-    factor = linalg.cho_factor(penalised.T, lower=True, overwrite_a=True, check_finite=False)
-    return linalg.cho_solve(factor, moment, check_finite=False)
+    # LAPACK itself, since SciPy's checks take as long as a solve of this size.
+    _, weights, failed = lapack.dposv(penalised.T, moment, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The features' Gram matrix is not positive definite.")
+    return np.asarray(weights)

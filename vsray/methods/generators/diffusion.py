@@ -43,7 +43,7 @@ class Diffusion(OnComponents):
         batches = training.shuffled([scores], self.batch, seed)
         rates = training.one_cycle(self.rate, self.epochs * math.ceil(len(scores) / self.batch))
         with training.seeded(seed):
-            training.run_steps(training.adam(network), cost, batches, rates)
+            training.run_steps(training.Adam(network), cost, batches, rates)
             rows = torch.randn(count, width, device=device())
             angles = torch.linspace(torch.pi / 2, 0, self.levels + 1, device=device())
             with torch.no_grad():

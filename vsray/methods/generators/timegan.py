@@ -106,9 +106,9 @@ class TimeGAN:
         rates = training.one_cycle(self.rate, self.steps)
         with training.seeded(seed):
             networks = Networks(windows.shape[2], self.hidden)
-            autoencoder = training.adam(networks.embedder, networks.recovery)
-            generator = training.adam(networks.generator, networks.supervisor)
-            discriminator = training.adam(networks.discriminator)
+            autoencoder = training.Adam(networks.embedder, networks.recovery)
+            generator = training.Adam(networks.generator, networks.supervisor)
+            discriminator = training.Adam(networks.discriminator)
             training.run_steps(autoencoder, networks.reconstruction, batches, 2 * rates)
             training.run_steps(generator, networks.supervision, batches, rates)
             for rate in rates:

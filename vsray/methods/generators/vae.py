@@ -33,7 +33,7 @@ class VAE(OnComponents):
             misfit = -_normal(decoder(code.rsample())).log_prob(batch[0])
             return (misfit.sum(1) + divergence_weight * divergence.sum(1)).mean()
 
-        optimiser = training.adam(encoder, decoder)
+        optimiser = training.Adam(encoder, decoder)
         batches = training.shuffled([scores], self.batch, seed)
         rates = training.one_cycle(self.rate, self.epochs * math.ceil(len(scores) / self.batch))
         with training.seeded(seed):

@@ -1,6 +1,6 @@
 """The default selector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -28,16 +28,15 @@ class ConditionalVariance:
     def choose(
         self, statistics: SensorStatistics, count: int, rules: Constraints, seed: int
     ) -> list[int]:
-        search = Search(statistics, rules, Feasibility(rules, count))
-        return self._best_from(search, first=None, price=1.0).kept
+        return self.within(statistics, count, replace(rules, cost=None))
 
     def within(
         self, statistics: SensorStatistics, count: int | None, rules: Constraints
     ) -> list[int]:
-        """Choose within quotas, which can trap a greedy search.
+        """Choose within any quotas.
 
-        So a small network's search starts from several sensors. Under a budget it goes by gain for
-        the money as well as by gain.
+        An early choice can trap a greedy search, so a small network's starts from several sensors.
+        Under a budget it goes by gain for the money as well as by gain.
         """
         feasibility = Feasibility(rules, count)
         starts: list[int | None] = [None]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from vsray.methods.selectors import Constraints, Quota
 from vsray.network import Array
@@ -60,11 +60,11 @@ class Feasibility:
             joined[spare[fits.argmax()]] = False
             self._witness = joined
             return True
-        solution = optimize.milp(
+        solution = scipy.optimize.milp(
             np.zeros(len(chosen)),
             integrality=np.ones(len(chosen)),
-            bounds=optimize.Bounds(chosen, self.rules.allowed | chosen),
-            constraints=optimize.LinearConstraint(self.shares, self.least, self.most),
+            bounds=scipy.optimize.Bounds(chosen, self.rules.allowed | chosen),
+            constraints=scipy.optimize.LinearConstraint(self.shares, self.least, self.most),
         )
         if solution.success:
             self._witness = solution.x > 0.5

@@ -95,7 +95,7 @@ class Network:
     def train_epoch(
         self,
         network: nn.Module,
-        optimiser: torch.optim.Optimizer,
+        optimiser: training.Adam,
         batches: Iterator[list[Tensor]],
         epoch: int,
         seed: int,
@@ -122,7 +122,7 @@ class Network:
         """Yield the state and the mean cost after each epoch."""
         with training.seeded(seed):
             network = self.build()
-        optimiser = training.adam(network, decay=self.decay)
+        optimiser = training.Adam(network, decay=self.decay)
         batches = training.shuffled([features, targets], self.batch, seed)
         for epoch in range(self.epochs):
             cost = self.train_epoch(network, optimiser, batches, epoch, seed)

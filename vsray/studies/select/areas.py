@@ -12,9 +12,9 @@ from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.evaluation.eligibility import TO_JUDGE
 from vsray.evaluation.splits import before_test, training_only
-from vsray.methods import gaussian, grouping
-from vsray.methods.density.pairs import linear, usual
-from vsray.methods.selectors import SensorStatistics
+from vsray.methods import gaussian, grouping, level_shifts
+from vsray.methods.density.pairs import anomalies, linear, usual
+from vsray.methods.selectors import WITHOUT_DENSITY, SensorStatistics
 from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
 from vsray.network import Array
 from vsray.network.panel import Panel
@@ -53,7 +53,14 @@ def areas_of(
     validation = np.arange(*cuts.quantile(0.5, interpolation="lower"))
     rows = np.sort(np.random.default_rng(spec.seed).permutation(validation)[:_SAMPLED_STEPS])
     blocks = network.areas(spec.by)
-    all_pairs = pair_statistics(context, network.scope, list(blocks.values()), True, average)
+    all_pairs = pair_statistics(
+        context,
+        network.scope,
+        list(blocks.values()),
+        training=True,
+        average=average,
+        every_density=spec.selector not in WITHOUT_DENSITY,
+    )
     areas = []
     for name, pairs in zip(blocks, all_pairs, strict=True):
         members = sensors.loc[pairs.stations]
@@ -97,12 +104,14 @@ def _late_joiners(
 def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
     """Return the sensors' traits, and their departures at `rows` from their training profile.
 
-    The traits, shape (3, sensors), are the `spreads` and the count of the training readings.
+    The traits, shape (4, sensors), are the `spreads`, the count and the `unsteadiness` of the
+    training readings.
     """
     training = training_only(panel)
     profile = usual(replace(panel, values=linear(training)))[rows]
     departures = panel.variables[0].difference(before_test(panel).values[rows], profile)
-    return np.vstack([spreads(training, average), training.mask.sum(axis=0)]), departures
+    unsteady = level_shifts.unsteadiness(anomalies(training), panel.grid.calendar[0])
+    return np.vstack([spreads(training, average), training.mask.sum(axis=0), unsteady]), departures
 
 
 def statistics_of(
@@ -110,7 +119,11 @@ def statistics_of(
 ) -> SensorStatistics:
     joined = np.hstack(traits)
     training_steps = (sensors["validation_row"] - sensors["first_row"]).clip(lower=1)
+    unsteadiness = joined[3]
     # The others' models can learn from a late joiner only over the part of the record that it has.
     availability = (joined[2] / training_steps * sensors["record_share"]).to_numpy()
-    weight = sensors["weight"].to_numpy()
+    # An unsteady site is less help to the others. Its own level is harder to estimate too: next
+    # year's will be off as well as the record's, so that part of its variance counts twice.
+    availability = availability * (1 - unsteadiness)
+    weight = sensors["weight"].to_numpy() * np.sqrt(1 + unsteadiness)
     return sensor_statistics(matrices, joined[:2], weight, availability, joiners)

@@ -5,7 +5,9 @@ import pandas as pd
 
 from vsray.evaluation import metrics
 from vsray.network import Array
+from vsray.network.clock import HOUR, stamps
 from vsray.network.panel import Panel
+from vsray.results.selection import SEASONS
 
 
 def sums(estimate: Panel, truth: Panel, by: str, labels: Array) -> pd.DataFrame:
@@ -18,6 +20,18 @@ def sums(estimate: Panel, truth: Panel, by: str, labels: Array) -> pd.DataFrame:
     }
     table = pd.DataFrame(steps).groupby("value", as_index=False).sum()
     return table.assign(by=by, variable=truth.channels[0].variable)
+
+
+def by_calendar(estimate: Panel, truth: Panel, fold_starts: list[int]) -> pd.DataFrame:
+    """Return the `sums` by season, hour, kind of day, and the fold that a row lies in."""
+    grid = truth.grid
+    labels = {
+        "season": np.array(SEASONS)[stamps(grid.instants, grid.zone).month % 12 // 3],
+        "hour": np.char.zfill((grid.calendar[1] // HOUR).astype(str), 2),
+        "day": np.select([grid.holiday, grid.weekday > 4], ["holiday", "weekend"], "working day"),
+        "fold": np.searchsorted(fold_starts, np.arange(len(grid)), "right").astype(str),
+    }
+    return pd.concat(sums(estimate, truth, by, values) for by, values in labels.items())
 
 
 def means(parts: list[pd.DataFrame]) -> pd.DataFrame:

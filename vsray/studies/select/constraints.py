@@ -1,17 +1,20 @@
 """The user's constraints, costs and weights, from options and station columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
+from vsray.data.context import Context
 from vsray.data.scope import Scope
 from vsray.errors import UserError, listing, unknown
 from vsray.locations import Location
 from vsray.methods.selectors import Quota
 from vsray.methods.selectors.feasibility import clash
 from vsray.network.variables import folded
+from vsray.plans.stored_plan import StoredPlan
 from vsray.sources import files
 from vsray.sources.stations import read_ids
 from vsray.specs import Select
@@ -24,19 +27,19 @@ class PlanConstraints:
     cost: pd.Series | None
     weight: pd.Series
     groups: list[Quota]
-    """The quotas of `--at-least` and `--at-most`. Their shares are series by station."""
+    """The quotas of `--at-least`, `--at-most` and `--max-changes`, with shares by station."""
     budget: float | None
+    earlier: list[str] | None = None
+    """The stations that the plan of `--start-from` keeps."""
 
     @classmethod
-    def of(cls, spec: Select, scope: Scope, scratch: Location) -> Self:
+    def of(cls, spec: Select, scope: Scope, context: Context) -> Self:
         """Check the options before any work is done. `scope` has every station of the study."""
-        everyone = set(scope.stations.index)
-        for option, ids in (("--must-keep", spec.must_keep), ("--must-retire", spec.must_retire)):
-            if strangers := set(ids) - everyone:
-                raise unknown(f"station in this study ({option}) named", min(strangers), everyone)
-        candidates = _candidates(spec, scope, scratch)
-        if spec.keep and spec.keep >= len(everyone):
-            raise too_many(spec.keep, len(everyone))
+        _check_known("--must-keep", spec.must_keep, scope)
+        _check_known("--must-retire", spec.must_retire, scope)
+        candidates = _candidates(spec, scope, context.work.scratch)
+        if spec.keep and spec.keep >= len(scope.stations):
+            raise too_many(spec.keep, len(scope.stations))
         cost = _cost(spec, scope)
         weight = pd.Series(1.0, scope.stations.index)
         if spec.weight:
@@ -47,8 +50,12 @@ class PlanConstraints:
             )
         groups = _groups(scope, "--at-least", spec.at_least)
         groups += _groups(scope, "--at-most", spec.at_most)
+        if earlier := _earlier(spec, scope, context):
+            is_new = ~scope.stations.index.to_series().isin(earlier)
+            name = f"--max-changes {spec.max_changes} from {spec.start_from}"
+            groups.append(Quota(name, is_new, 0, spec.max_changes or 0))
         permitted = candidates - set(spec.must_retire)
-        return cls(set(spec.must_keep), permitted, cost, weight, groups, spec.budget)
+        return cls(set(spec.must_keep), permitted, cost, weight, groups, spec.budget, earlier)
 
     def quotas(self, stations: pd.Index, with_budget: bool = True) -> tuple[Quota, ...]:
         quotas = [
@@ -88,6 +95,39 @@ class PlanConstraints:
             )
 
 
+def spelled_out(spec: Select, scope: Scope, context: Context) -> Select:
+    """Turn a list of stations, or an earlier plan without a new size, into a number to keep."""
+    if spec.is_listed:
+        option = "--keep-only" if spec.keep_only else "--keep-file"
+        ids = set(spec.keep_only) or _listed(spec.keep_file or "", context.work.scratch)
+        _check_known(option, ids, scope)
+        if not ids:
+            raise UserError(f"{option} names no station.")
+        changes = {"keep": len(ids), "must_keep": tuple(sorted(ids)), "resamples": 0}
+        return spec.model_copy(update=changes)
+    if spec.spends_budget and not spec.budget:
+        return spec.model_copy(update={"keep": len(_earlier(spec, scope, context) or [])})
+    return spec
+
+
+def _earlier(spec: Select, scope: Scope, context: Context) -> list[str] | None:
+    if not spec.start_from:
+        return None
+    plan = StoredPlan.open(context.store, spec.start_from, "--start-from")
+    plan.check_network(set(scope.stations.index), "this study")
+    return plan.kept
+
+
+def _check_known(option: str, ids: Iterable[str], scope: Scope) -> None:
+    everyone = set(scope.stations.index)
+    if strangers := set(ids) - everyone:
+        raise unknown(f"station in this study ({option}) named", min(strangers), everyone)
+
+
+def _listed(path: str, scratch: Location) -> set[str]:
+    return {station for source in files.expand([path], scratch) for station in read_ids(source)}
+
+
 def too_many(keep: int, total: int) -> UserError:
     if total < 2:
         return UserError(
@@ -100,8 +140,7 @@ def too_many(keep: int, total: int) -> UserError:
 def _candidates(spec: Select, scope: Scope, scratch: Location) -> set[str]:
     if not spec.candidates:
         return set(scope.stations.index)
-    sources = files.expand([spec.candidates], scratch)
-    listed = {station for source in sources for station in read_ids(source)}
+    listed = _listed(spec.candidates, scratch)
     known = {*scope.dataset.stations().index, *scope.dataset.listed["station"]}
     if strangers := sorted(listed - known):
         raise UserError(

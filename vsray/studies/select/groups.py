@@ -3,7 +3,7 @@
 Group sizes are bounded, so a virtual sensor costs the same in any city.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from vsray.methods.density.pairs import anomalies
 from vsray.methods.grouping import MOST_INPUTS
 from vsray.methods.selectors import SensorStatistics
 from vsray.network import Array, gaps
-from vsray.network.panel import Panel
+from vsray.network.panel import Channel, Panel
 from vsray.studies.select.areas import Area
 
 MOST_TARGETS = 64
@@ -28,6 +28,8 @@ _LEAST_GAIN = 1e-4
 class Group:
     targets: list[str]
     inputs: list[str]
+    others: list[Channel] = field(default_factory=list)
+    """Further inputs, of other variables."""
 
     @property
     def stations(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""`--max-error`: few sensors that hold every retired one within a bound, on validation."""
+"""`--max-error`: few sensors that hold every retired one within a bound in the next year."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -36,8 +36,8 @@ def within_bound(
     def validate(plan: Plan) -> pd.DataFrame:
         shares = {}
         for data in variables:
-            errors = virtual.validation_errors(data, set(plan), spec.survive_failure)
-            shares[data.variable] = errors["mae"] / bounds_of(bound, errors["mean"])
+            errors = virtual.cautious_errors(data, set(plan), spec.survive_failure)
+            shares[data.variable] = errors["cautious_mae"] / bounds_of(bound, errors["record_mean"])
         return pd.DataFrame(shares, dtype=float)
 
     bounds = {
@@ -60,7 +60,7 @@ class BoundSearch:
     bounds: pd.DataFrame
     """In each variable's unit. A sensor that cannot be judged has none."""
     validate: Callable[[Plan], pd.DataFrame]
-    """Returns the validation errors of a plan's retired sensors, as shares of their bounds."""
+    """Returns the errors to expect of a plan's retired sensors, as shares of their bounds."""
     validated: dict[Plan, pd.DataFrame] = field(default_factory=dict)
     guess: float = _FIRST_GUESS
 

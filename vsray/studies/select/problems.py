@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from vsray.data.blocks import DistributedPanel
+from vsray.data.channels import panels_of
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
-from vsray.evaluation.fitness import Limits
+from vsray.evaluation.limits import Limit
 from vsray.methods.selectors import Constraints, SensorStatistics
 from vsray.methods.selectors.statistics import pooled
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Model
-from vsray.network.panel import Panel
+from vsray.network.panel import Channel, Panel
 from vsray.studies.select.areas import Area
 from vsray.studies.select.constraints import PlanConstraints
 from vsray.studies.select.groups import Group
@@ -27,6 +28,7 @@ from vsray.studies.select.groups import Group
 class Settings:
     """How one variable's virtual sensors are made."""
 
+    variable: str
     models: list[Model]
     average: int
     """The duration of the means that are judged, in microseconds, or 0 for single steps."""
@@ -34,13 +36,18 @@ class Settings:
     weight: pd.Series
     places: pd.DataFrame
     untested_half_width: float
+    limits: list[Limit]
 
     @property
     def neural(self) -> bool:
         return any(model.neural for model in self.models)
 
+    def channels(self, stations: list[str]) -> list[Channel]:
+        return [Channel(station, self.variable) for station in stations]
+
     def problem(self, panel: Panel, group: Group) -> Problem:
-        return Problem(panel.at(group.inputs), panel.at(group.targets), places=self.places)
+        inputs = panel.take(self.channels(group.inputs) + group.others)
+        return Problem(inputs, panel.take(self.channels(group.targets)), places=self.places)
 
 
 @dataclass(frozen=True)
@@ -51,11 +58,19 @@ class VariableData:
     sensors: pd.DataFrame
     areas: list[Area]
     settings: Settings
-    limits: Limits
+    others: list[DistributedPanel]
+    """The networks of any further inputs."""
+    studied: set[str]
+    """The stations that the plan decides on, which with several variables may lack this one."""
 
     @property
     def variable(self) -> str:
         return self.network.scope.variable
+
+    def panels(self, groups: list[Group]) -> list[Ref[Panel]]:
+        """Return for each group the readings of its inputs and its targets."""
+        lists = [self.settings.channels(group.stations) + group.others for group in groups]
+        return panels_of([self.network, *self.others], lists)
 
 
 @dataclass(frozen=True)

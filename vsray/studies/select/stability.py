@@ -8,7 +8,7 @@ import pandas as pd
 from vsray.engine import tasks
 from vsray.evaluation.splits import shared_cuts, training_only
 from vsray.methods.density.pairs import Signature, tile
-from vsray.methods.selectors import SensorStatistics
+from vsray.methods.selectors import WITHOUT_DENSITY, SensorStatistics
 from vsray.methods.selectors.constrained import choose
 from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
 from vsray.network import Array
@@ -41,12 +41,13 @@ def start(
         return []
     drawn = np.random.default_rng(spec.seed).integers(weeks, size=(resamples, weeks, 1))
     drawn_rows = (week * drawn + np.arange(week)).reshape(resamples, -1)
+    with_density = spec.selector not in WITHOUT_DENSITY
     by_area = {}
     for data in variables:
         blocks = data.network.regrouped([area.pairs.stations for area in data.areas])
         for area, block in zip(data.areas, blocks, strict=True):
             given = (block.panel, area.statistics, area.late_joiners, data.settings.average)
-            refs = [tasks.submit(resampled, *given, rows) for rows in drawn_rows]
+            refs = [tasks.submit(resampled, *given, with_density, rows) for rows in drawn_rows]
             by_area[data.variable, area.name] = refs
     started = []
     for number in range(resamples):
@@ -60,12 +61,17 @@ def start(
 
 
 def resampled(
-    panel: Panel, original: SensorStatistics, joiners: list[LateJoiner], average: int, rows: Array
+    panel: Panel,
+    original: SensorStatistics,
+    joiners: list[LateJoiner],
+    average: int,
+    with_density: bool,
+    rows: Array,
 ) -> SensorStatistics:
     """Find the statistics of whole weeks in each other's places, which keeps weekday and hour."""
     drawn = replace(panel[: len(rows)], values=training_only(panel).values[rows])
     signature = Signature.of(drawn, average)
-    matrices = tile(signature, signature)
+    matrices = tile(signature, signature, with_density)
     sizes = spreads(drawn, average)
     return sensor_statistics(matrices, sizes, original.weight, original.availability, joiners)
 

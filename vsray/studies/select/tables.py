@@ -30,7 +30,12 @@ def sensor_table(
     table["role"] = np.where(is_kept, "kept", "retired")
     table = table.join(scores.rename(columns={"readings": "test_readings"}))
     table = table.reindex(columns=list(dict.fromkeys([*table, *_ALWAYS])))
-    table = graded(table, scope.kind.circular, spec.max_error)
+    evidence = table.assign(
+        judged_mae=table["cautious_mae"], mean=table["record_mean"], r2=table["cautious_r2"]
+    )
+    verdicts = graded(evidence, scope.kind.circular, spec.max_error)
+    table = table.drop(columns=["fitness", "cautious_r2", "latest", "next_upper"])
+    table = table.join(verdicts.filter(["fitness", "bound", "verdict"]))
     table.loc[is_kept, "verdict"] = Verdict.KEPT.value
     last = pd.Series(clock.iso(scope.grid.instants[sensors["last_row"]], scope.zone), sensors.index)
     rows = sensors.assign(last=last).itertuples()

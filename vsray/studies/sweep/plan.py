@@ -50,6 +50,7 @@ class TunedPlan:
         return replace(
             tuned,
             parts=(*tuned.parts, *unchanged),
+            promises=before.promises,
             units=before.units | tuned.units,
             quality_baselines=before.quality_baselines | tuned.quality_baselines,
             stations=tuple(sorted({*before.stations, *tuned.stations})),
