@@ -15,6 +15,8 @@ import numpy as np
 import psutil
 from sklearn.metrics import mutual_info_score
 
+_ALERT = 3  # the status with which `monitor` reports a fault in the network
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -38,7 +40,7 @@ def measured(command: list[object], **environment: str) -> Measured:
             with suppress(psutil.TimeoutExpired):
                 process.wait(0.5)
         seconds = time.perf_counter() - began
-        if process.wait():
+        if process.wait() not in (0, _ALERT):
             raise subprocess.CalledProcessError(process.wait(), command)
         printed.seek(0)
         return Measured(seconds, peak / 2**30, json.loads(printed.read() or "{}"))
