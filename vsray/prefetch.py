@@ -1,11 +1,12 @@
 """Producing items on a thread while their consumer is still at work."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
@@ -19,3 +20,12 @@ def ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
             yield item
     finally:
         thread.shutdown(cancel_futures=True)
+
+
+def mapped(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Yield the function's results in order, made for several items at once."""
+    with ThreadPoolExecutor(threads) as pool:
+        for future in ahead((pool.submit(function, item) for item in items), threads):
+            yield future.result()

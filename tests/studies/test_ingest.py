@@ -71,16 +71,9 @@ def test_every_reading_is_accounted_for_and_the_latest_holds(store, tmp_path):
 
 
 def test_blocks_keep_the_order_of_their_rows(store, tmp_path, monkeypatch):
-    """In this process, since the workers would not see smaller blocks."""
-    from vsray.engine import streaming
     from vsray.sources.sheets import text as text_sheets
 
-    def in_process(readers, sink, label):
-        blocks = [block for reader in readers for block in reader()]
-        assert len(blocks) > 3
-        return [result for block in reversed(blocks) for result in sink(block)]
-
-    monkeypatch.setattr(streaming, "stream", in_process)
+    monkeypatch.setattr(workers, "_UNSAVED_ROWS", 3000)
     monkeypatch.setattr(workers, "_BLOCK_ROWS", 500)
     monkeypatch.setattr(text_sheets, "_CHUNK", 2000)
     frame = streets(days=10)

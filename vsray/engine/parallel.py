@@ -10,6 +10,7 @@ from io import StringIO
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from unittest import mock
 
@@ -17,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
-from vsray.engine import cluster, progress, session, streaming, tasks, worker
+from vsray.engine import cluster, progress, session, tasks, worker
 from vsray.errors import UserError
 from vsray.hashes import checksum
 from vsray.locations import Location
@@ -78,7 +79,7 @@ def train(
     local = {"GLOO_SOCKET_IFNAME": "lo0" if os.uname().sysname == "Darwin" else "lo"}
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     with (
-        streaming.quiet_data() as data,
+        _quiet_data() as data,
         progress.bar(f"Training on {workers} workers", None),
         warnings.catch_warnings(action="ignore"),
         redirect_stdout(StringIO()),
@@ -105,6 +106,20 @@ def train(
         ).fit()
     assert result.checkpoint
     return _weights(_saved(result.checkpoint))
+
+
+@contextmanager
+def _quiet_data() -> Iterator[ModuleType]:
+    """Yield `ray.data`, with settings that do not outlast the block."""
+    from ray import data
+
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings(action="ignore"):
+        context = data.DataContext.get_current().copy()
+        context.enable_progress_bars = context.print_on_execution_start = False
+        context.target_max_block_size = 2**26
+        with data.DataContext.current(context):
+            yield data
 
 
 @contextmanager

@@ -68,6 +68,17 @@ SET_ASIDE = Reason.SKIPPED_HOUR
 """Reasons from this one up keep a reading out of the store."""
 
 
+def run_lengths(values: Array) -> tuple[Array, Array]:
+    """Return the value and the length of each run of equal values.
+
+    Stations, days and reasons come in long runs, and are much faster to count or translate so.
+    """
+    is_first = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=is_first[1:])
+    starts = np.flatnonzero(is_first)
+    return values[starts], np.diff(starts, append=len(values))
+
+
 class Stretch(NamedTuple):
     """A reason that holds for all of a station's readings from `start` up to `stop`."""
 
@@ -104,7 +115,7 @@ class Readings:
         index = {name: number for number, name in enumerate(stations)}
 
         def renumbered(part: Self) -> Array:
-            return np.array([index[name] for name in part.stations], np.int32)[part.station]
+            return np.array([index[name] for name in part.stations], np.int32).take(part.station)
 
         return cls(
             variable,

@@ -167,8 +167,9 @@ def digest(location: Location) -> str:
     """SHA-256 of a file as it is stored."""
     hasher = hashlib.sha256()
     with location.open() as file:
-        while chunk := file.read(2**23):
-            hasher.update(chunk)
+        buffer = memoryview(bytearray(min(file.size(), 2**22)))  # new memory is slow to fill
+        while count := file.readinto(buffer):
+            hasher.update(buffer[:count])
     return hasher.hexdigest()
 
 

@@ -172,7 +172,7 @@ class Numerals:
                 is_mark = value is not None and (beside in marks or len(marks) < _MOST_MARKS)
                 mark_of[index] = marks.setdefault(beside if is_mark else None, len(marks))
         marked = {each: np.flatnonzero(mark_of[rows] == code) for each, code in marks.items()}
-        return Numbers(values[rows], marked)
+        return Numbers(values.take(rows), marked)
 
 
 def _floats(column: pa.Array) -> Array:

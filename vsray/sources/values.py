@@ -12,7 +12,7 @@ import pyarrow as pa
 from vsray.errors import UserError, listing
 from vsray.network import Array, units
 from vsray.network.clock import HOUR, format_duration
-from vsray.network.readings import INVALID, Reason
+from vsray.network.readings import INVALID, Reason, run_lengths
 from vsray.network.variables import Variable, folded, is_known, variable
 from vsray.sources import counts, flags, limits, numerals
 from vsray.sources.account import Account, Audit
@@ -229,14 +229,14 @@ class ValueReader:
         texts, index = cells.distinct(column)
         heading = self.layout.header[column]
         kind = flags.kind_of(heading, texts)
-        used = np.flatnonzero(np.bincount(index[is_read]) if len(texts) > 1 else [is_read.any()])
+        used = np.flatnonzero(np.bincount(run_lengths(index[is_read])[0]))
         reasons = np.zeros(len(texts), np.uint8)
         for number in used.tolist():
             flag = numerals.as_digits(flags.with_unit(texts[number])[0])
             reasons[number] = self._reason(flag, kind)
             if kind == "status" and not {flag, "other"} & set(self.layout.legend.given):
                 self.statuses[heading].add(flag)
-        return reasons[index]
+        return reasons.take(index)
 
     def _reason(self, flag: str, kind: str) -> int:
         if (reason := self.layout.legend.reason(flag, kind)) is not None:

@@ -2,12 +2,10 @@
 
 import uuid
 import zlib
-from collections import Counter
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +15,11 @@ import pyarrow.parquet as pq
 from vsray.errors import Damaged
 from vsray.hashes import checksum
 from vsray.locations import Location
-from vsray.network import Array, cadence
-from vsray.network.clock import DAY, Period
-from vsray.network.readings import Readings, Reason
+from vsray.network import Array
+from vsray.network.clock import Period
+from vsray.network.readings import Readings, Reason, run_lengths
 
 SHARDS = 32
-_WRITERS = 3  # threads, which keep an idle core or a slow store busy
 SCHEMA = pa.schema(
     {
         "time": pa.timestamp("us", "UTC"),
@@ -40,8 +37,14 @@ SCHEMA = pa.schema(
 PARTITIONS = ["variable", "shard"]
 SOURCE_BITS = 36
 """A position has its source's number above these bits, and counts that source's readings below."""
-_STORED = [name for name in SCHEMA.names if name not in PARTITIONS]
 _TEXT = ["station", "flag", "reason"]
+_CODED = pa.dictionary(pa.int32(), pa.string())
+_IN_FILES = pa.schema(
+    # Columns that cannot be null are faster to write and to read.
+    pa.field(field.name, _CODED if field.name in _TEXT else field.type, nullable=False)
+    for field in SCHEMA
+    if field.name not in PARTITIONS
+)
 _REASONS = {reason.label: reason for reason in Reason}
 
 
@@ -90,146 +93,106 @@ class DamagedShard(Damaged):
         return str(self.args[0])
 
 
-@dataclass(frozen=True)
-class Written:
-    """What a worker tells the driver about one block of readings."""
-
-    files: list[ShardFile]
-    variable: str
-    spans: dict[str, tuple[int, int]]
-    """Each station's first and last instant."""
-    repeats: bool
-    """Whether a station has a time twice."""
-    reasons: Counter[str]
-    cadences: Counter[int]
-    days: set[int]
-
-
-def write(readings: Readings, position: Array, folder: Location, ingest: int) -> Written:
-    """Write a file for each shard that the readings touch. Their names are new on every attempt."""
-    shards = np.array([shard_of(name) for name in readings.stations])
-    # One linear sort by shard and station, which `latest` then need not repeat.
-    rank = np.argsort(np.argsort(shards, kind="stable")).astype(np.min_scalar_type(len(shards)))
-    order = np.argsort(rank[readings.station], kind="stable")
-    sizes = np.bincount(shards, np.bincount(readings.station, minlength=len(shards)), SHARDS)
-    bounds = np.append(0, np.cumsum(sizes)).astype(int)
-    names = pa.array(readings.stations, pa.string())
-
-    def written(shard: int) -> tuple[ShardFile, Readings]:
-        rows = order[bounds[shard] : bounds[shard + 1]]
-        part = readings[rows]
-        table = _as_table(part, names, position[rows], ingest)
-        return _write_file(table, part.variable, shard, folder), part.latest()
-
-    files = []
-    spans = {}
-    repeats = False
-    steps = Counter[int]()
-    with ThreadPoolExecutor(_WRITERS) as pool:
-        for file, distinct in pool.map(written, np.flatnonzero(sizes).tolist()):
-            files.append(file)
-            repeats |= len(distinct) < file.rows
-            steps += cadence.cadences(distinct)
-            for station, span in distinct.by_station():
-                spans[station] = int(distinct.time[span.start]), int(distinct.time[span.stop - 1])
-    counts = np.bincount(readings.reason)
-    reasons = Counter(
-        {Reason(code).label: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
-    )
-    day = readings.time // DAY
-    days = set((day.min() + np.flatnonzero(np.bincount(day - day.min()))).tolist())
-    return Written(files, readings.variable, spans, repeats, reasons, steps, days)
+def coded(indices: Array, texts: Sequence[str]) -> pa.DictionaryArray:
+    """Return a column of text, given which of the `texts` each row has."""
+    return pa.DictionaryArray.from_arrays(indices, pa.array(texts, pa.string()), safe=False)
 
 
 def flag_columns(reason: Array) -> dict[str, pa.DictionaryArray]:
     """Return the columns `flag` and `reason`, as text."""
-    present = [Reason(code) for code in sorted(pa.array(reason).unique().to_pylist())]
-    flags = sorted({each.flag for each in present})
-    index = np.zeros((2, 256), np.int8)
-    index[:, present] = [[flags.index(each.flag) for each in present], list(range(len(present)))]
-    labels = [each.label for each in present]
+    codes, lengths = run_lengths(reason)
+    present = np.flatnonzero(np.bincount(codes))
+    reasons = list(map(Reason, present.tolist()))
+
+    def column(texts: list[str]) -> pa.DictionaryArray:
+        different = sorted(set(texts))
+        index = np.zeros(256, np.int32)
+        index[present] = list(map(different.index, texts))
+        return coded(np.repeat(index[codes], lengths), different)
+
     return {
-        "flag": pa.DictionaryArray.from_arrays(index[0].take(reason), pa.array(flags, pa.string())),
-        "reason": pa.DictionaryArray.from_arrays(
-            index[1].take(reason), pa.array(labels, pa.string())
-        ),
+        "flag": column([each.flag for each in reasons]),
+        "reason": column([each.label for each in reasons]),
     }
 
 
-def _as_table(part: Readings, names: pa.Array, position: Array, ingest: int) -> pa.Table:
-    used = np.flatnonzero(np.bincount(part.station))
-    renumbered = np.zeros(len(names), np.int32)
-    renumbered[used] = np.arange(len(used))
-    return pa.table(
-        {
-            "time": pa.array(part.time, SCHEMA.field("time").type),
-            "station": pa.DictionaryArray.from_arrays(renumbered[part.station], names.take(used)),
-            "value": part.value,
-            **flag_columns(part.reason),
-            "ingest": np.full(len(part), ingest),
-            "position": position,
-        }
-    )
+class Draft:
+    """A file that grows in memory, where it is kept compressed, by a row group at a time."""
 
+    def __init__(self, variable: str, shard: int) -> None:
+        self.variable = variable
+        self.shard = shard
+        self._rows = 0
+        self._times: list[int] = []
+        self._ingests: list[int] = []
+        self._stream = pa.BufferOutputStream()
+        self._parquet = pq.ParquetWriter(
+            self._stream,
+            _IN_FILES,
+            compression="zstd",
+            use_dictionary=[*_TEXT, "value"],
+            column_encoding=dict.fromkeys(("time", "position"), "DELTA_BINARY_PACKED"),
+            write_statistics=["time"],
+            write_batch_size=2**16,
+            write_page_checksum=True,  # for readers that take only part of a file, as `sql` does
+            store_schema=False,  # other readers should see plain text, not Arrow's dictionaries
+        )
 
-def _encoded(table: pa.Table) -> bytes:
-    stream = pa.BufferOutputStream()
-    pq.write_table(
-        table,
-        stream,
-        compression="zstd",
-        use_dictionary=["station", "value", "flag", "reason", "ingest"],
-        column_encoding=dict.fromkeys(("time", "position"), "DELTA_BINARY_PACKED"),
-        write_statistics=["time"],
-        write_batch_size=2**16,
-        write_page_checksum=True,  # for readers that take only part of a file, as `sql` does
-        store_schema=False,  # other readers should see plain text, not Arrow's dictionaries
-    )
-    return bytes(stream.getvalue())
+    def add(self, rows: pa.Table) -> Self:
+        self._parquet.write_table(pa.table(rows.columns, schema=_IN_FILES))
+        time = rows["time"].to_numpy().view(np.int64)
+        ingest = rows["ingest"].to_numpy()
+        self._rows += len(rows)
+        self._times += [int(time.min()), int(time.max())]
+        self._ingests += [int(ingest.min()), int(ingest.max())]
+        return self
 
+    def finish(self) -> bytes:
+        """Return the file's bytes. Nothing can be added afterwards."""
+        self._parquet.close()
+        return bytes(self._stream.getvalue())
 
-def _write_file(table: pa.Table, variable: str, shard: int, folder: Location) -> ShardFile:
-    """Write the rows under a new name, which ends with the checksum of the file's bytes."""
-    content = _encoded(table)
-    location = folder / f"{uuid.uuid4().hex[:16]}-{checksum(content)}.parquet"
-    location.write(content)
-    time = table["time"].cast(pa.int64()).to_numpy()
-    ingest = table["ingest"].to_numpy()
-    return ShardFile(
-        first=int(time.min()),
-        last=int(time.max()),
-        variable=variable,
-        shard=shard,
-        location=location,
-        first_ingest=int(ingest.min()),
-        last_ingest=int(ingest.max()),
-        rows=len(table),
-        size=len(content),
-    )
+    def save(self, folder: Location) -> ShardFile:
+        """Write the file under a new name, which ends with the checksum of its bytes."""
+        content = self.finish()
+        location = folder / f"{uuid.uuid4().hex[:16]}-{checksum(content)}.parquet"
+        location.write(content)
+        return ShardFile(
+            first=min(self._times),
+            last=max(self._times),
+            variable=self.variable,
+            shard=self.shard,
+            location=location,
+            first_ingest=min(self._ingests),
+            last_ingest=max(self._ingests),
+            rows=self._rows,
+            size=len(content),
+        )
 
 
 def merge(files: Sequence[ShardFile], folder: Location) -> ShardFile:
     """Write all the rows of one variable's and shard's files as one file, sorted by station."""
-    return _write_file(_merged(files), files[0].variable, files[0].shard, folder)
+    return _merged(files).save(folder)
 
 
 def merged_again(file: ShardFile, parts: Sequence[ShardFile]) -> bytes | None:
     """Return a merged file's very bytes from its parts, or None if they do not give those."""
     try:
-        content = _encoded(_merged(parts))
+        content = _merged(parts).finish()
     except DamagedShard:
         return None
     return content if checksum(content) == _checksum_of(file) else None
 
 
-def _merged(files: Sequence[ShardFile]) -> pa.Table:
-    table = pa.concat_tables([_read_file(file, _STORED) for file in sorted(files)])
-    return table.take(pc.sort_indices(table["station"].cast(pa.string())))
+def _merged(files: Sequence[ShardFile]) -> Draft:
+    table = _read_files(sorted(files), _IN_FILES.names)
+    order = pc.sort_indices(table["station"].cast(pa.string()))
+    return Draft(files[0].variable, files[0].shard).add(table.take(order))
 
 
 def without(file: ShardFile, origins: Collection[Origin], folder: Location) -> list[ShardFile]:
     """Return what is left of a file without these sources' rows: itself, a new file or nothing."""
-    table = _read_file(file, _STORED)
+    table = _read_file(file, _IN_FILES.names)
     ingest = table["ingest"].to_numpy()
     number = table["position"].to_numpy() >> SOURCE_BITS
     unwanted = np.zeros(len(table), bool)
@@ -240,7 +203,7 @@ def without(file: ShardFile, origins: Collection[Origin], folder: Location) -> l
         return []
     if not unwanted.any():
         return [file]
-    return [_write_file(table.filter(~unwanted), file.variable, file.shard, folder)]
+    return [Draft(file.variable, file.shard).add(table.filter(~unwanted)).save(folder)]
 
 
 def read(files: Sequence[ShardFile], variable: str, period: Period) -> Readings:
@@ -286,14 +249,14 @@ def read_rows(files: Sequence[ShardFile], variable: str) -> Readings:
 
 def precedence(files: Sequence[ShardFile]) -> tuple[Array, Array]:
     """Return the `ingest` and the `position` of each row of `read_rows`."""
-    table = pa.concat_tables([_read_file(file, ["ingest", "position"]) for file in files])
+    table = _read_files(files, ["ingest", "position"])
     return table["ingest"].to_numpy(), table["position"].to_numpy()
 
 
 def check(file: ShardFile) -> None:
     """Raise `DamagedShard` unless the file is as it was written."""
     # A file of format 1 has no checksum, and must be decoded to tell.
-    _read_file(file, [] if _checksum_of(file) else _STORED)
+    _read_file(file, [] if _checksum_of(file) else _IN_FILES.names)
 
 
 def is_whole(file: ShardFile) -> bool:
@@ -306,6 +269,11 @@ def is_whole(file: ShardFile) -> bool:
 
 def _checksum_of(file: ShardFile) -> str:
     return file.location.name.removesuffix(".parquet").partition("-")[2]
+
+
+def _read_files(files: Sequence[ShardFile], columns: list[str]) -> pa.Table:
+    tables = [_read_file(file, columns) for file in files]
+    return pa.concat_tables(tables, promote_options="default")  # format 1 allowed nulls
 
 
 def _read_file(file: ShardFile, columns: list[str]) -> pa.Table:

@@ -1,9 +1,9 @@
 """Readings that repeat or correct others."""
 
 from collections import Counter, defaultdict
-from itertools import pairwise
 
 import numpy as np
+import pyarrow as pa
 
 from vsray.commands.ingest.plan import Plan
 from vsray.engine import tasks
@@ -13,7 +13,8 @@ from vsray.network.clock import Period
 from vsray.network.variables import folded
 from vsray.sources import headers
 from vsray.store import shards
-from vsray.store.shards import SOURCE_BITS, ShardFile, Written
+from vsray.store.shards import SOURCE_BITS, ShardFile
+from vsray.store.writing import Written
 
 _SELF_OVERWRITTEN = 0.05  # a day of quarter hours without its zone has 0.04 in autumn
 _MOST_TASKS = 16
@@ -23,14 +24,8 @@ Overlap = tuple[list[ShardFile], list[ShardFile]]
 
 def overlaps_of(blocks: list[Written], plan: Plan) -> list[Overlap]:
     """Return the overlaps among one variable's new blocks, and between them and the dataset."""
-    spans = defaultdict(list)
-    for block in blocks:
-        for station, span in block.spans.items():
-            spans[station].append(span)
-    doubtful = {file.shard for block in blocks if block.repeats for file in block.files}
-    for station, ranges in spans.items():
-        if any(early[1] >= late[0] for early, late in pairwise(sorted(ranges))):
-            doubtful.add(shards.shard_of(station))
+    doubtful = {shard for block in blocks for shard in block.repeats}
+    doubtful |= set(map(shards.shard_of, _overlapping_stations(blocks)))
     new = defaultdict(list)
     for file in (file for block in blocks for file in block.files):
         new[file.shard].append(file)
@@ -46,6 +41,18 @@ def overlaps_of(blocks: list[Written], plan: Plan) -> list[Overlap]:
         if earlier or shard in doubtful:
             overlaps.append((earlier, files))
     return overlaps
+
+
+def _overlapping_stations(blocks: list[Written]) -> list[str]:
+    """Return the stations that have readings of one period in several blocks."""
+    spans = pa.concat_tables(block.spans for block in blocks).combine_chunks()
+    names = spans["station"].chunk(0).dictionary_encode()
+    order = np.lexsort((spans["first"].to_numpy(), names.indices.to_numpy()))
+    station = names.indices.to_numpy()[order]
+    first = spans["first"].to_numpy()[order]
+    last = spans["last"].to_numpy()[order]
+    overlaps = (station[1:] == station[:-1]) & (first[1:] <= last[:-1])
+    return names.dictionary.take(np.unique(station[1:][overlaps])).to_pylist()
 
 
 def fates_of(overlaps: list[Overlap], plan: Plan) -> Counter[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from vsray.commands.ingest import repeats, workers
 from vsray.commands.ingest.corrections import Correction, zone_after
@@ -21,7 +22,8 @@ from vsray.sources.account import Account
 from vsray.specs import Ingest
 from vsray.store.contents import Extent, Source
 from vsray.store.datasets import Dataset
-from vsray.store.shards import ShardFile, Written
+from vsray.store.shards import ShardFile
+from vsray.store.writing import Written
 
 _REMEDIES = {
     Reason.NO_TIME.label: "Fill in the time on every row, or name its columns with --time-column.",
@@ -189,8 +191,9 @@ def _extent(name: str, blocks: list[Written], plan: Plan) -> Extent:
     files = [file for block in blocks for file in block.files]
     first = min(file.first for file in files)
     last = max(file.last for file in files)
+    spans = pa.concat_tables(block.spans for block in blocks)
     extent = Extent(
-        stations=sorted({station for block in blocks for station in block.spans}),
+        stations=sorted(spans["station"].unique().to_pylist()),
         first=first,
         last=last,
         cadences=sum((block.cadences for block in blocks), Counter[int]()),

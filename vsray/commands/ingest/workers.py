@@ -1,39 +1,38 @@
-"""Reading an ingest's tables into blocks, and writing the blocks as shards, in parallel."""
+"""Reading an ingest's tables and writing their readings as shards, in a task for each pack."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import numpy as np
-import pyarrow as pa
-from pydantic import TypeAdapter
 
+from vsray import prefetch
 from vsray.commands.ingest.plan import Plan
 from vsray.commands.ingest.tables import Table
-from vsray.data.output import labels
-from vsray.engine import cluster, session, streaming
+from vsray.engine import cluster, session, tasks
 from vsray.locations import Location
 from vsray.network.clock import Period
 from vsray.network.readings import SET_ASIDE, Readings, Reason
 from vsray.network.variables import variable
 from vsray.sources import reader
 from vsray.sources.account import Account
-from vsray.store import shards
-from vsray.store.shards import SOURCE_BITS, Written
+from vsray.store.shards import SOURCE_BITS
+from vsray.store.writing import Writer, Written
 
 _TASK_BYTES = 2**25  # small files share a task, and so their Parquet files
 _TASK_TABLES = 500
-_BLOCK_ROWS = 2_400_000  # about 80 MB, which Ray Data passes on without cutting or joining
+_BLOCK_ROWS = 2_400_000  # about 70 MB
 _HELD_ROWS = 8_000_000  # so that variables fill their blocks in turn, and writing starts early
-_ACCOUNTS = TypeAdapter(list[Account])
+_UNSAVED_ROWS = 64_000_000  # compressed, these take from 50 MB for counts to 500 MB for noise
+_WRITING_THREADS = 3
 
 
 def store_tables(
     plan: Plan, period: Period, scratch: Location, folder: Location
 ) -> tuple[list[Written], list[Account]]:
-    """Write a period's readings into `folder`, and return the blocks and each table's account."""
+    """Write a period's readings into `folder`. Return what was written, and the accounts."""
     tables = plan.to_read
     if not tables:
         return [], []
@@ -43,12 +42,13 @@ def store_tables(
     names = list(plan.before.variables) if plan.before else []
     names += [measure.variable for table in tables for measure in table.layout.measures]
     spellings = {variable(name).name.casefold(): name for name in reversed(names)}
-    packs = {
-        scratch / f"account-{number}.json": pack for number, pack in enumerate(_packed(tables))
-    }
-    readers = [partial(read, pack, period, spellings, file) for file, pack in packs.items()]
-    written = streaming.stream(readers, partial(write, folder), "Ingesting")
-    return written, [account for file in packs for account in _ACCOUNTS.validate_json(file.read())]
+    refs = [tasks.submit(store_pack, pack, period, spellings, folder) for pack in _packed(tables)]
+    written = []
+    accounts = []
+    for pack_written, pack_accounts in tasks.gather(refs, "Ingesting"):
+        written += pack_written
+        accounts += pack_accounts
+    return written, accounts
 
 
 def _packed(tables: list[Table]) -> Iterator[list[Table]]:
@@ -65,48 +65,58 @@ def _packed(tables: list[Table]) -> Iterator[list[Table]]:
             yield pack
 
 
-def read(
-    tables: list[Table], period: Period, spellings: dict[str, str], account_file: Location
-) -> Iterator[pa.Table]:
-    """Yield blocks of one variable each, and then write the tables' accounts.
+def store_pack(
+    tables: list[Table], period: Period, spellings: dict[str, str], folder: Location
+) -> tuple[list[Written], list[Account]]:
+    """Read some tables on one thread, while others write the blocks that are full."""
+    ingest = tables[0].source.origin.ingest
+    accounts = [Account() for _ in tables]
+    written = []
+    writers: dict[str, Writer] = {}
+    unsaved = 0
+    with ThreadPoolExecutor(_WRITING_THREADS) as threads:
+        for parts in prefetch.ahead(_blocks(tables, accounts, period, spellings), 2):
+            name = parts[0][0].variable
+            block = Readings.joined(name, [part for part, _ in parts])
+            position = np.concatenate(
+                [np.arange(first, first + len(part)) for part, first in parts]
+            )
+            if name not in writers:
+                writers[name] = Writer(name, ingest, threads)
+            writers[name].add(block, position)
+            unsaved += len(block)
+            if unsaved >= _UNSAVED_ROWS:
+                written += [writers.pop(name).save(folder) for name in list(writers)]
+                unsaved = 0
+        written += [writer.save(folder) for writer in writers.values()]
+    return written, accounts
+
+
+def _blocks(
+    tables: list[Table], accounts: list[Account], period: Period, spellings: dict[str, str]
+) -> Iterator[list[tuple[Readings, int]]]:
+    """Yield blocks of one variable each: its parts, each with the position of its first reading.
 
     `spellings` has the variables' names by their lower case, so that `Level` and `level` are one.
     A series that began under what has since become an alias, such as `LAeq`, goes on under that.
     """
-    ingest = tables[0].source.origin.ingest
-    accounts = [Account() for _ in tables]
     held: defaultdict[str, list[tuple[Readings, int]]] = defaultdict(list)
+    sizes = Counter[str]()
     for table, account in zip(tables, accounts, strict=True):
         position = table.source.origin.number << SOURCE_BITS
         for readings in reader.read(table.layout, account):
-            if len(readings := storable(readings, period, account)):
-                name = spellings.setdefault(readings.variable.casefold(), readings.variable)
-                account.units.setdefault(name, account.units[readings.variable])
-                held[name].append((readings, position))
-                position += len(readings)
-            sizes = {name: sum(len(part) for part, _ in parts) for name, parts in held.items()}
-            if max(sizes.values(), default=0) >= _BLOCK_ROWS or sum(sizes.values()) >= _HELD_ROWS:
-                fullest = max(sizes, key=sizes.__getitem__)
-                yield _block(fullest, held.pop(fullest), ingest)
-    for name, parts in held.items():
-        yield _block(name, parts, ingest)
-    account_file.write(_ACCOUNTS.dump_json(accounts))
-
-
-def _block(name: str, parts: list[tuple[Readings, int]], ingest: int) -> pa.Table:
-    readings = Readings.joined(name, [part for part, _ in parts])
-    positions = [np.arange(first, first + len(part)) for part, first in parts]
-    return pa.table(
-        {
-            # What all rows share goes in one label, which survives any cutting and joining.
-            "heading": labels(np.zeros(len(readings), np.int32), [f"{ingest} {name}"]),
-            "station": labels(readings.station, readings.stations),
-            "time": readings.time,
-            "value": readings.value,
-            "reason": readings.reason,
-            "position": np.concatenate(positions),
-        }
-    )
+            if not len(readings := storable(readings, period, account)):
+                continue
+            name = spellings.setdefault(readings.variable.casefold(), readings.variable)
+            account.units.setdefault(name, account.units[readings.variable])
+            held[name].append((replace(readings, variable=name), position))
+            position += len(readings)
+            sizes[name] += len(readings)
+            fullest = max(sizes, key=sizes.__getitem__)
+            if sizes[fullest] >= _BLOCK_ROWS or sizes.total() >= _HELD_ROWS:
+                del sizes[fullest]
+                yield held.pop(fullest)
+    yield from held.values()
 
 
 def storable(readings: Readings, period: Period, account: Account) -> Readings:
@@ -117,19 +127,3 @@ def storable(readings: Readings, period: Period, account: Account) -> Readings:
         account.set_aside += Counter({Reason.OUTSIDE_PERIOD.label: int(outside.sum())})
         keep &= ~outside
     return readings if keep.all() else readings[keep]
-
-
-def write(folder: Location, block: pa.Table) -> list[Written]:
-    """Write a block. Ray Data may have joined blocks, so each stretch of one is taken alone."""
-    written = []
-    for batch in block.to_batches():
-        heading, station, time, value, reason, position = batch.columns
-        codes = heading.indices.to_numpy()
-        columns = (column.to_numpy() for column in (station.indices, time, value, reason))
-        readings = Readings("", tuple(station.dictionary.to_pylist()), *columns)
-        starts = np.flatnonzero(np.diff(codes, prepend=-1))
-        for start, stop in pairwise([*starts, len(codes)]):
-            ingest, _, name = heading.dictionary[codes[start]].as_py().partition(" ")
-            part = replace(readings[start:stop], variable=name)
-            written.append(shards.write(part, position.to_numpy()[start:stop], folder, int(ingest)))
-    return written

@@ -60,6 +60,14 @@ class Cells:
         return type(self)(columns, self.lines[rows])
 
     @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = {
+            number: pa.concat_arrays([part.columns[number] for part in parts])
+            for number in parts[0].columns
+        }
+        return cls(columns, np.concatenate([part.lines for part in parts]))
+
+    @classmethod
     def of(cls, rows: Sequence[Row], lines: Iterable[int], wanted: Iterable[int]) -> Self:
         """Make cells from rows of text. A short row is padded with blanks."""
         columns = {

@@ -23,6 +23,8 @@ from vsray.sources.sheets import HEAD_ROWS, Cells, NoTable, Row, Sheet
 
 _HEAD_CHARACTERS = 2**20
 _CHUNK = 2**24
+_PIECE = 2**20  # of a chunk, which is parsed faster in pieces that fit a processor's cache
+_PARSING_THREADS = 2
 # By their first bytes in lower case: what they are, and what would make them readable.
 _OTHER_FILES: dict[bytes | tuple[bytes, ...], tuple[str, str]] = {
     b"pk\x03\x04": ("a zip archive or a workbook", "Give it the ending .zip or .xlsx"),
@@ -70,7 +72,7 @@ class TextSheet(Sheet):
                         raise UserError(
                             f"{self.label} has a line of over {limits.LINE_BYTES // 2**20} MiB."
                         )
-                    quotes = (chunk[chunk.rfind("\n") + 1 :] + lines[1]).count('"')
+                    quotes = _count(chunk, '"') + lines[1].count('"')
                     while quotes % 2 and len(lines) < 100:
                         lines.append(text.readline(limits.LINE_BYTES))
                         quotes += lines[-1].count('"')
@@ -103,8 +105,21 @@ class TextSheet(Sheet):
         return [[cell.strip() for cell in row] for row in rows]
 
     def cells(self, skip: int, width: int, wanted: Sequence[int]) -> Iterator[Cells]:
+        """Yield the cells. While some are in use, the next are unpacked and parsed on threads."""
+
+        def parsed(piece: tuple[str, int, int]) -> Cells:
+            chunk, line, count = piece
+            regular = self._regular(chunk, line, count, width, wanted)
+            return regular or self._ragged(chunk, line, width, wanted)
+
+        pieces = prefetch.mapped(parsed, self._pieces(skip), _PARSING_THREADS)
+        together = iter(lambda: list(islice(pieces, max(_CHUNK // _PIECE, 1))), [])
+        return prefetch.ahead(map(Cells.joined, together), 1)
+
+    def _pieces(self, skip: int) -> Iterator[tuple[str, int, int]]:
+        """Yield the text below `skip` rows in pieces, with the lines before each and within it."""
         line = 0
-        for chunk in prefetch.ahead(self._chunks(_CHUNK), 1):
+        for chunk in self._chunks(min(_PIECE, _CHUNK)):
             if skip:
                 stream = io.StringIO(chunk)
                 rows = self._rows(stream)
@@ -112,11 +127,10 @@ class TextSheet(Sheet):
                 chunk = stream.read()
                 line = rows.line_num
                 skip = 0
-            count = chunk.count("\n") + (not chunk.endswith("\n"))
             if chunk:
-                regular = self._regular(chunk, line, count, width, wanted)
-                yield regular or self._ragged(chunk, line, width, wanted)
-            line += count
+                count = _count(chunk, "\n") + (not chunk.endswith("\n"))
+                yield chunk, line, count
+                line += count
 
     def _regular(
         self, chunk: str, line: int, count: int, width: int, wanted: Sequence[int]
@@ -143,7 +157,7 @@ class TextSheet(Sheet):
             )
         except pa.ArrowInvalid:
             return None
-        columns = {int(name): table[name].combine_chunks() for name in names}
+        columns = {int(name): table[name].chunk(0) for name in names}
         return Cells(columns, line + 1 + np.arange(count)) if len(table) == count else None
 
     def _ragged(self, chunk: str, line: int, width: int, wanted: Sequence[int]) -> Cells:
@@ -193,6 +207,11 @@ class FixedWidthSheet(TextSheet):
             yield Cells(columns, numbers)
             line += skip + len(lines)
             skip = 0
+
+
+def _count(text: str, character: str) -> int:
+    """Count an ASCII character, several times as fast as `str.count`."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord(character)))
 
 
 def _delimiter(lines: list[str]) -> str:
