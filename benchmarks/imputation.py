@@ -92,8 +92,9 @@ def aqi() -> None:
         pd.Series(full.index.month % 3 == 0, full.index), axis=0
     )
     print(f"AQI-36, {hidden.count().sum():,} test readings")
-    for options in ((), ("--method", "smoother"), ("--method", "knn-pca"), ("--causal",)):
-        ours(gappy, hidden, "pm25", *options)
+    for method in ("auto", "smoother-mlp", "knn-pca"):
+        ours(gappy, hidden, "pm25", "--method", method)
+    ours(gappy, hidden, "pm25", "--causal")
     peers(gappy, hidden, list(PEERS))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vsray.network import Array, gaps
 
@@ -16,6 +17,7 @@ ORDER = 2
 _ROUNDS = 3
 _LOCAL = 0.75  # the weight of a season's own readings
 _MOST_PERSISTENCE = 0.998
+_MOST_SQUARINGS = 8
 _TAILS = 4.0  # degrees of freedom of the Student's t that weighs each step
 
 _kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
@@ -40,7 +42,8 @@ class Autoregression:
 
     def surprise(self, mean: Array, values: Array) -> Array:
         """Return each step's squared noise per reading, which is about 1 at an ordinary step."""
-        squares = ((windows(mean) @ self.whitening.T) ** 2).sum(axis=1)
+        noise = windows(mean) @ self.whitening.T
+        squares = np.einsum("ij,ij->i", noise, noise)
         return (squares + _TAILS) / ((~np.isnan(values)).sum(axis=1) + _TAILS)
 
     def posterior(
@@ -69,8 +72,9 @@ class Autoregression:
 
 def windows(values: Array) -> Array:
     """Put each row after the `ORDER` before it, shape (steps, (ORDER + 1) * columns)."""
-    padded = np.vstack([np.zeros((ORDER, values.shape[1])), values])
-    return np.hstack([padded[lag : lag + len(values)] for lag in range(ORDER + 1)])
+    count = values.shape[1]
+    padded = np.pad(values, ((ORDER, 0), (0, 0))).ravel()
+    return sliding_window_view(padded, (ORDER + 1) * count)[::count].copy()
 
 
 def fitted_seasons(values: Array, start: Array, spacing: int) -> list[Autoregression]:
@@ -80,10 +84,11 @@ def fitted_seasons(values: Array, start: Array, spacing: int) -> list[Autoregres
     `start`. Steps count as under Student's t, so that a few wild ones do not set the coefficients.
     """
     width = (ORDER + 1) * values.shape[1]
-    posterior = Posterior(start, np.zeros_like(start), np.zeros((width, width)))
+    posterior = Posterior(start.astype(float), np.zeros_like(start), np.zeros((width, width)))
     weight = np.ones(len(values))
     for done in range(_ROUNDS + 1):
-        rows = windows(posterior.mean) * np.sqrt(weight)[:, None]
+        rows = windows(posterior.mean)
+        rows *= np.sqrt(weight)[:, None]
         rows[:ORDER] = 0
         whole = rows.T @ rows
         if done < _ROUNDS:
@@ -112,11 +117,21 @@ def _fitted(scatter: Array, steps: float) -> Autoregression:
     moments += np.diag(np.tile(noise, ORDER + 1))
     weights = np.linalg.solve(moments[:-count, :-count], moments[:-count, -count:]).T
     companion = np.vstack([np.eye(ORDER * count)[count:], weights])
-    damping = min(_MOST_PERSISTENCE / max(np.abs(np.linalg.eigvals(companion)).max(), 1e-9), 1)
-    weights *= damping ** np.repeat(np.arange(ORDER, 0, -1), count)
+    weights *= _damping(companion) ** np.repeat(np.arange(ORDER, 0, -1), count)
     residual = np.hstack([-weights, np.eye(count)])
     noise_root = np.linalg.cholesky(residual @ moments @ residual.T)
     return Autoregression(np.linalg.solve(noise_root, residual))
+
+
+def _damping(companion: Array) -> float:
+    """Return the factor that keeps the matrix's eigenvalues within `_MOST_PERSISTENCE`."""
+    # A power's norm bounds the eigenvalues, and is found in a fraction of their time.
+    power = companion
+    for squarings in range(1, _MOST_SQUARINGS + 1):
+        power = power @ power
+        if np.linalg.norm(power) <= _MOST_PERSISTENCE ** (2**squarings):
+            return 1.0
+    return float(min(_MOST_PERSISTENCE / np.abs(np.linalg.eigvals(companion)).max(), 1))
 
 
 class _Band(NamedTuple):

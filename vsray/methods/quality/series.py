@@ -1,9 +1,10 @@
 """What a check looks at, and what it returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from vsray.network import Array
+from vsray.network import Array, gaps
 from vsray.network.readings import Reason
 from vsray.network.variables import Variable
 
@@ -17,6 +18,12 @@ class Series:
     kind: Variable
     causal: bool = False
     """Judge each reading by the earlier ones alone, as live readings must be."""
+
+    @cached_property
+    def equal_runs(self) -> tuple[Array, Array]:
+        """The first and the last row of each run of two or more equal values."""
+        first, last = gaps.runs(self.value[1:] == self.value[:-1]).T
+        return first, last
 
 
 @dataclass(frozen=True)

@@ -17,14 +17,10 @@ _NEARLY_ALL = 0.8
 
 def _in_long_run(series: Series, duration: int = LONG) -> Array:
     """Mark the readings in a run of equal values that is long, or if causal is long already."""
-    starts = np.append(True, np.diff(series.value) != 0)
-    first = np.flatnonzero(starts)
-    last = np.append(first[1:], len(starts)) - 1
-    mask = np.zeros(len(starts), bool)
-    many = last - first >= _FEWEST_READINGS - 1
-    first = first[many]
-    last = last[many]
+    first, last = series.equal_runs
+    mask = np.zeros(len(series.value), bool)
     lasting = series.time[last] + series.time[first + 1] - 2 * series.time[first] >= duration
+    lasting &= last - first >= _FEWEST_READINGS - 1
     for start, end in zip(first[lasting], last[lasting], strict=True):
         time = series.time[start : end + 1]
         long = time - time[0] + (time[1] - time[0]) >= duration
@@ -77,7 +73,8 @@ def dead(series: Series, baseline: QualityBaseline) -> Finding:
     That spares dry weeks, fog, clear skies, clean air, empty streets and weekly closures.
     """
     mask = _in_long_run(series) & baseline.lively
-    mask[mask] = ~may_rest(series.kind, series.value[mask])
+    if mask.any():
+        mask[mask] = ~may_rest(series.kind, series.value[mask])
     if baseline.closes:
         mask &= (series.value != 0) | _in_long_run(series, LONGEST_CLOSURE)
     return Finding(mask, Reason.DEAD)
