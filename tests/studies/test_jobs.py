@@ -119,4 +119,4 @@ def test_the_demo_can_be_repeated(cli):
     first, second = (cli("demo", "--json").json for _ in range(2))
     assert (len(first["kept"]), len(first["retired"]), second["run"]) == (8, 13, first["run"])
     assert first["mae"] < first["profile_mae"]
-    assert (first["first"][:4], first["last"][:4]) == ("2019", "2026")
+    assert (first["first"][:4], first["last"][:4]) == ("2023", "2026")

@@ -124,8 +124,14 @@ def test_a_large_network_in_many_blocks_and_groups(store, monkeypatch):
     plan = vsray.select(frame, keep=30, **QUICK)
     assert len({int(station[1:]) % 30 for station in plan.kept}) == 30
     assert plan.tiles > 5
-    assert plan.table("sensors")["relative_mae"].max() < 0.07
+    sensors = plan.table("sensors").set_index("station")
+    assert sensors["relative_mae"].drop("s199").max() < 0.05
+    # The late joiner is tested on two days, so its error is largely chance.
+    assert sensors.loc["s199", "mae"] < 0.7 * sensors.loc["s199", "profile_mae"]
     parts = plan.stored.predictor().parts
+    for part in parts:
+        neighbourhoods = {int(channel.station[1:]) % 30 for channel in part.inputs}
+        assert {int(channel.station[1:]) % 30 for channel in part.targets} <= neighbourhoods
     assert len(parts) > 2
     assert max(len(part.inputs) for part in parts) <= 24
 

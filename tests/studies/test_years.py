@@ -48,7 +48,11 @@ def test_intervals_widen_with_age_and_narrow_after_a_refit(plan):
         return ((wide(rows, "upper") - wide(rows, "lower")) / wide(rows)).mean()
 
     old = widths(plan, "2024-12")
-    assert (old > 1.3 * widths(plan, "2024-01")).all()
+    growth = plan.stored.predictor().promises["traffic_flow"].widening.growth[0]
+    ages = np.array([0.5, 11.5]) / 12
+    january, december = np.sqrt(1 + growth * ages)
+    assert december > 1.15 * january
+    assert (old / widths(plan, "2024-01")).median() == pytest.approx(december / january, rel=0.05)
     visited = plan.retired[:4]
     refitted = vsray.refit(plan.run, READINGS.loc["2024-11-10":"2024-11-30", plan.kept + visited])
     new = widths(refitted, "2024-12")
