@@ -20,13 +20,12 @@ from vsray.methods.density.information import quantile_codes
 from measure import Measured, measured, scikit_learn_seconds_per_pair, vsray
 
 FLOW = ("city", "--variable", "traffic_flow")
-PANDAS = """
-import sys, pandas as pd
-measures = ["intensidad", "ocupacion", "carga", "vmed"]
-rows = pd.read_csv(sys.argv[1], sep=";", usecols=["id", "fecha", *measures], parse_dates=["fecha"])
-table = rows.pivot(index="fecha", columns="id", values=measures)
-for measure in measures:
-    table[measure].rename(columns=str).to_parquet(f"{sys.argv[2]}/{measure}.parquet")
+DUCKDB = """
+import sys, duckdb
+files, folder = sys.argv[1:]
+duckdb.sql("SET enable_progress_bar = false")
+rows = duckdb.read_csv(files, sep=";").project("*, id % 32 AS shard")
+rows.write_parquet(folder, partition_by=["shard"], compression="zstd")
 """
 data, work = Path(sys.argv[1]), Path(sys.argv[2])
 
@@ -67,14 +66,18 @@ def cold(*arguments: object, store: Path, **environment: str) -> Measured:
 
 
 def ingest() -> None:
-    month = min(simulated(4500, 12).glob("*.zip"))
-    for _ in range(3):
-        shutil.rmtree(work / "store-month", ignore_errors=True)
-        peer = measured([sys.executable, "-c", PANDAS, month, work])
-        ours = vsray("ingest", "city", month, store=work / "store-month")
+    """A month and a year of CSV files. They are unpacked first, since DuckDB reads no zip."""
+    unpacked = work / "unpacked"
+    for archive in simulated(4500, 12).glob("*.zip") if not unpacked.exists() else ():
+        shutil.unpack_archive(archive, unpacked)
+    for label, files in (("A month", "*-01.csv"), ("A year", "*.csv")):
+        for folder in ("duckdb", "store-csv"):
+            shutil.rmtree(work / folder, ignore_errors=True)
+        peer = measured([sys.executable, "-c", DUCKDB, unpacked / files, work / "duckdb"])
+        ours = vsray("ingest", "city", unpacked / files, store=work / "store-csv")
         print(
-            f"A month, {ours.result['rows']:,} rows: {ours}; pandas {peer}: "
-            f"{peer.seconds / ours.seconds:.2f} times as fast"
+            f"{label}, {ours.result['rows']:,} rows: {ours}; DuckDB {peer}: "
+            f"{ours.seconds / peer.seconds:.2f} times its time"
         )
 
 

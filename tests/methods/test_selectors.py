@@ -11,7 +11,7 @@ from tests.networks import panel_of, streets
 from vsray import names
 from vsray.evaluation.splits import training_only
 from vsray.methods import gaussian
-from vsray.methods.density.pairs import Signature, tile
+from vsray.methods.density.pairs import Signature, anomalies, tile
 from vsray.methods.selectors import SELECTORS, Constraints, Quota, SensorStatistics
 from vsray.methods.selectors.conditioning import Conditioned
 from vsray.methods.selectors.constrained import choose, fewest_within, variance_given
@@ -166,7 +166,9 @@ def test_a_late_copy_adds_nothing_though_its_season_has_other_correlations():
     joiner = LateJoiner.of(panel.at(["copy", *frame]), np.array([4, 0, 1, 2, 3]), 0)
     training = training_only(panel)
     matrices = tile(Signature.of(training), Signature.of(training))
-    statistics = sensor_statistics(matrices, spreads(training, 0), np.ones(5), np.ones(5), [joiner])
+    statistics = sensor_statistics(
+        matrices, spreads(anomalies(training), training.values), np.ones(5), np.ones(5), [joiner]
+    )
     alone, with_copy = (variance_given(statistics, kept)[0] for kept in ([0], [0, 4]))
     assert alone[4] < 0.1 * statistics.anomaly_covariance[4, 4]
     np.testing.assert_allclose(with_copy[1:4], alone[1:4], rtol=0.03)
@@ -213,4 +215,6 @@ def test_a_late_joiner_without_any_earlier_sensor_keeps_its_variance():
     panel = panel_of(streets(1))
     joiner = LateJoiner.of(panel, np.array([0]), 0)
     assert not len(joiner.inputs)
-    assert joiner.residual_variance == pytest.approx(spreads(training_only(panel), 0)[0, 0] ** 2)
+    assert joiner.residual_variance == pytest.approx(
+        np.nanvar(anomalies(training_only(panel))[:, 0]), rel=1e-5
+    )

@@ -68,9 +68,18 @@ class DistributedPanel:
     @classmethod
     def load(cls, scope: Scope, precision: type = np.float32) -> Self:
         """Read, check and regrid the readings."""
-        screen = _confirming_screen(scope)
+        check_store(scope)
+        events = _events(scope)
+        screen = scope.screen.confirming(events)
+        baselines = {each.station: each.baseline for _, each in events if not screen.renewals}
         reader = tasks.put(
-            BlockReader(scope.variable, scope.period, scope.grid, set(scope.stations.index), screen)
+            BlockReader(
+                variable=scope.variable,
+                period=scope.period,
+                grid=scope.grid,
+                stations=set(scope.stations.index),
+                screen=replace(screen, baselines=baselines),
+            )
         )
         reads = [
             tasks.submit(BlockReader.read, reader, files, precision, returns=2).pair()
@@ -155,21 +164,20 @@ def packed(files: list[list[ShardFile]]) -> list[list[list[ShardFile]]]:
     return parts(files, max(_ROWS_PER_TASK * len(files) // max(rows, 1), 1))
 
 
-def _confirming_screen(scope: Scope) -> Screen:
-    """Return the scope's screen, made to spare what other stations confirm in its period.
+def _events(scope: Scope) -> list[tuple[Period, Events]]:
+    """Return the events in a scope's period, by which stations confirm each other's readings.
 
     Every station of the dataset has a say, so that --where does not change a reading's flag.
     """
-    check_store(scope)
     if len(scope.dataset.channels[scope.variable]) < 2:
-        return scope.screen
+        return []
     files = list(scope.dataset.shard_files(scope.variable, scope.period).values())
     refs = [
         tasks.submit(read_events, pack, scope.variable, scope.period, scope.screen)
         for pack in packed(files)
     ]
     results = tasks.gather(refs, "Looking for shared events")
-    return scope.screen.confirming([events for result in results for events in result])
+    return [events for result in results for events in result]
 
 
 def read_events(

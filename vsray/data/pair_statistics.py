@@ -16,10 +16,10 @@ from vsray.data.context import Context
 from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import Damaged
-from vsray.evaluation.splits import before_test, training_only
+from vsray.evaluation.splits import before_test, shared_cuts, training_only
 from vsray.hashes import hashed
 from vsray.locations import Location
-from vsray.methods.density.pairs import MEASURES, Signature, tile
+from vsray.methods.density.pairs import MEASURES, Detail, Signature, tile
 from vsray.network import Array
 from vsray.network.panel import Panel
 from vsray.store import cache
@@ -30,6 +30,8 @@ class Pairs:
     stations: list[str]
     matrices: dict[str, Array]
     """Each of `MEASURES`, symmetric, in the order of `stations`."""
+    sampled: bool = False
+    """Whether all but the anomalies' correlation and the overlap rest on a sample."""
 
 
 def pair_statistics(
@@ -38,12 +40,13 @@ def pair_statistics(
     areas: Sequence[list[Block]],
     training: bool,
     average: int = 0,
-    every_density: bool = True,
+    may_sample: bool = False,
 ) -> list[Pairs]:
     """Find the pairs within each area. With `training`, no validation or test reading takes part.
 
-    Without `every_density`, mutual information and phase are found only with the sensors of an
-    area's first block. Those are a fair sample, since blocks go by a hash of the stations' ids.
+    With `may_sample`, an area of several blocks has the measures of the readings themselves from a
+    sample of steps. Its mutual information and phase are found only with the sensors of its first
+    block. Those are a fair sample, since blocks go by a hash of the stations' ids.
     """
     # All that a tile depends on, apart from its stations. A tile of the whole period can never be
     # found by a study that holds part of it out.
@@ -58,6 +61,7 @@ def pair_statistics(
         average,
     )
     folder = context.store.cache / context.dataset.stamp / hashed(*settings)[:16]
+    signature = signature_before_validation if training else Signature.of
     results = []
     places = []
     refs = []
@@ -65,15 +69,17 @@ def pair_statistics(
     for blocks in areas:
         stations = [station for block in blocks for station in block.stations]
         empty = {name: np.empty((len(stations),) * 2, np.float32) for name in MEASURES}
-        results.append(Pairs(stations, empty))
+        sampled = may_sample and len(blocks) > 1
+        detail = Detail(every_step=not sampled)
+        results.append(Pairs(stations, empty, sampled))
         ends = accumulate(len(block.stations) for block in blocks)
         spans = [
             slice(end - len(block.stations), end) for block, end in zip(blocks, ends, strict=True)
         ]
         signatures: dict[int, tasks.Ref[Signature]] = {}
         for pair in combinations_with_replacement(range(len(blocks)), 2):
-            with_density = every_density or pair[0] == 0
-            key = hashed([blocks[side].stations for side in pair], with_density)
+            with_density = not sampled or pair[0] == 0
+            key = hashed([blocks[side].stations for side in pair], with_density, sampled)
             file = folder / f"{key[:24]}.safetensors"
             places.append((empty, spans[pair[0]], spans[pair[1]]))
             if cache.recall(file) is not None:
@@ -81,7 +87,7 @@ def pair_statistics(
                 reused += 1
                 continue
             for side in set(pair) - set(signatures):
-                signatures[side] = tasks.submit(signature, blocks[side].panel, training, average)
+                signatures[side] = tasks.submit(signature, blocks[side].panel, average, detail)
             left, right = (signatures[side] for side in pair)
             refs.append(tasks.submit(new_tile, left, right, with_density, file, gpu=True))
     context.counts |= {"tiles": len(refs), "tiles_reused": reused}
@@ -107,11 +113,12 @@ def add_late_joiners(
     """
     if not late:
         return
-    columns = [tasks.submit(signature_before_test, block.panel, average) for block in blocks]
+    detail = Detail(density=not pairs.sampled, every_step=not pairs.sampled)
+    columns = [tasks.submit(signature_before_test, each.panel, average, detail) for each in blocks]
     earlier = ~np.isin(pairs.stations, late)
     for block in network.regrouped(parts(late, block_width(network.scope.grid))):
-        rows = tasks.submit(signature, block.panel, True, average)
-        refs = [tasks.submit(tile, rows, column, True, gpu=True) for column in columns]
+        rows = tasks.submit(signature_in_training, block.panel, average, detail)
+        refs = [tasks.submit(tile, rows, column, detail.density, gpu=True) for column in columns]
         tiles = tasks.gather(refs, "Pairs of late joiners")
         for row, position in enumerate(map(pairs.stations.index, block.stations)):
             for name, matrix in pairs.matrices.items():
@@ -120,14 +127,17 @@ def add_late_joiners(
             earlier[position] = True
 
 
-def signature_before_test(panel: Panel, average: int) -> Signature:
-    return Signature.of(before_test(panel), average)
+def signature_before_validation(panel: Panel, average: int, detail: Detail) -> Signature:
+    """Only late joiners train after the shared cut, and their pairs are found apart."""
+    return Signature.of(training_only(panel)[: shared_cuts(len(panel.grid))[0]], average, detail)
 
 
-def signature(panel: Panel, training: bool, average: int) -> Signature:
-    if training:
-        panel = training_only(panel)
-    return Signature.of(panel, average)
+def signature_in_training(panel: Panel, average: int, detail: Detail) -> Signature:
+    return Signature.of(training_only(panel), average, detail)
+
+
+def signature_before_test(panel: Panel, average: int, detail: Detail) -> Signature:
+    return Signature.of(before_test(panel), average, detail)
 
 
 def new_tile(

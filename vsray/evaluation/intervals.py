@@ -13,6 +13,7 @@ from vsray.network import Array, gaps
 
 COVERAGE = 0.9
 _FEWEST_ERRORS = 10
+_MOST_STEPS = 10_000  # which place an interval's coverage to within 0.3%
 _FLOOR = 0.25  # of the mean error: no level is trusted to have almost none
 _CONSTANT_ERROR = 0.01  # of a reading that never varied, whose digits say little of its precision
 
@@ -71,7 +72,9 @@ class ConformalInterval:
         half-width is twice their standard deviation, and at least `untested_half_width`.
         """
         rounding = rounding_error(readings)
-        estimate = np.where(np.isnan(error), np.nan, estimate)
+        rows = gaps.sample_rows(error, _MOST_STEPS)
+        error = error[rows]
+        estimate = np.where(np.isnan(error), np.nan, estimate[rows])
         size = gaps.mean(np.abs(error), 0)
         centre = gaps.mean(estimate, 0)
         offset = estimate - centre
@@ -82,23 +85,25 @@ class ConformalInterval:
         floor = np.max([_FLOOR * size, least_seen, rounding], axis=0)
         normalised = error / np.maximum(intercept + slope * estimate, floor)
         # The many dry hours of a rain gauge must not decide the tails of the wet ones.
-        active = estimate > gaps.quantiles(readings, [0])[0] + 2 * rounding
+        active = estimate > np.fmin.reduce(readings, initial=np.inf) + 2 * rounding
         tails = np.zeros((2, error.shape[1]))
         for column, series in enumerate(normalised.T):
             overall = _tails(series[~np.isnan(series)])
             tails[:, column] = np.maximum(overall, _tails(series[active[:, column]]))
         known = (~np.isnan(error)).sum(axis=0) >= _FEWEST_ERRORS
         floor = np.where(known, floor, 1)
-        tails = np.where(known, tails, np.fmax(2 * gaps.spread(readings), untested_half_width))
+        tails[:, ~known] = np.fmax(2 * gaps.spread(readings[:, ~known]), untested_half_width)
         below, above = np.maximum(tails, rounding / floor)
         return cls(floor, np.where(known, intercept, 1), np.where(known, slope, 0), below, above)
 
     def half_widths(self, estimate: Array) -> Array:
         """Return the half-widths below and above, shape (2, steps, channels)."""
-        return np.stack([self.below * self.size(estimate), self.above * self.size(estimate)])
+        tails = np.array([self.below, self.above], estimate.dtype)
+        return tails[:, None] * self.size(estimate)
 
     def size(self, estimate: Array) -> Array:
-        return np.maximum(self.intercept + self.slope * estimate, self.floor)
+        intercept, slope, floor = np.array([self.intercept, self.slope, self.floor], estimate.dtype)
+        return np.maximum(intercept + slope * estimate, floor)
 
     def take(self, columns: list[int]) -> Self:
         return type(self)(*(field[columns] for field in astuple(self)))

@@ -37,20 +37,20 @@ def normalised_errors(estimates: Estimates, truth: Panel, age: Array | None = No
     error = metrics.errors(estimates.value, truth)
     below, above = estimates.half_widths
     known = ~np.isnan(error)
-    ages = np.where(known, 0 if age is None else age[: len(error), None], np.nan)
+    ages = known * np.float32(0 if age is None else age[: len(error), None])
     step, *longer = durations_of(truth.grid.step)
     tables = [_sampled(step, gaps.ratio(error, np.where(error > 0, above, below)), ages, 1)]
-    half_width = np.where(known, (below + above) / 2, np.nan)
+    summed = (known, gaps.filled(error), np.where(known, (below + above) / 2, 0), ages)
     elapsed = truth.grid.instants - truth.grid.instants[0]
     for duration in longer:
         spans = min(len(elapsed) * step / duration, 1)
-        period = elapsed // duration
-        enough = pd.DataFrame(known).groupby(period).sum() * step >= spans * duration / 2
-        mean_error, mean_width, mean_age = (
-            pd.DataFrame(values).groupby(period).mean().where(enough).to_numpy()
-            for values in (error, half_width, ages)
+        starts = np.unique(elapsed // duration, return_index=True)[1]
+        count, total_error, total_width, total_age = (
+            np.add.reduceat(values, starts, dtype=np.float32) for values in summed
         )
-        tables.append(_sampled(duration, gaps.ratio(mean_error, mean_width), mean_age, spans))
+        enough = count >= spans * duration / step / 2
+        mean_error = np.where(enough, gaps.ratio(total_error, total_width), np.nan)
+        tables.append(_sampled(duration, mean_error, gaps.ratio(total_age, count), spans))
     return pd.concat(tables)
 
 

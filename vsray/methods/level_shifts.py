@@ -17,7 +17,10 @@ _CLEAR = 3  # median absolute deviations from day to day, which is about two sta
 
 def daily_means(anomalies: Array, day: Array) -> pd.DataFrame:
     """Return a row for every local day from the first of `day` to the last."""
-    return pd.DataFrame(anomalies).groupby(day).mean().reindex(range(day[0], day[-1] + 1))
+    days, starts = np.unique(day, return_index=True)
+    total = np.add.reduceat(gaps.filled(anomalies), starts)
+    count = np.add.reduceat(~np.isnan(anomalies), starts, dtype=np.float32)
+    return pd.DataFrame(gaps.ratio(total, count), days).reindex(range(day[0], day[-1] + 1))
 
 
 def own_levels(daily: pd.DataFrame, network: pd.Series) -> pd.DataFrame:
@@ -50,8 +53,7 @@ def shifts(anomalies: Array, peers: Array, day: Array) -> Array:
 
 def unsteadiness(anomalies: Array, day: Array) -> Array:
     """Return the share of each sensor's variance that is its own level's, from week to week."""
-    scaled = gaps.ratio(anomalies, gaps.spread(anomalies, 0))
-    daily = daily_means(scaled, day)
+    daily = daily_means(anomalies, day) * gaps.ratio(np.ones(1), gaps.spread(anomalies, 0))
     own = own_levels(daily, daily.median(axis=1))
     weekly = own.groupby(own.index // 7).median()
     return weekly.var(ddof=0).fillna(0).clip(upper=_MOST_UNSTEADY).to_numpy()

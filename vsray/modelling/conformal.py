@@ -58,8 +58,8 @@ class Conformal:
         truths = [nothing, *(each.take(known.channels) for each in truths)]
         errors = np.vstack(list(map(metrics.errors, estimates, truths)))
         # Readings that never varied, as in a dry month, show nothing of the errors when they do.
-        least, most = gaps.quantiles(np.vstack([each.values for each in truths]), [0, 1])
-        errors[:, least == most] = np.nan
+        readings = np.vstack([each.values for each in truths])
+        errors[:, np.fmin.reduce(readings) == np.fmax.reduce(readings)] = np.nan
         # The size of an error may depend on the estimate, unless that is a direction.
         circular = [kind.circular for kind in known.variables]
         levels = np.where(circular, 0, np.vstack([each.values for each in estimates]))

@@ -19,7 +19,7 @@ from vsray.modelling.folds import FoldFit, HeldOut, Preparation
 from vsray.modelling.fusion import fused
 from vsray.modelling.predictor import CalibratedModel, with_interval
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import Model
+from vsray.modelling.protocols import Fitted, Model
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
 
@@ -132,6 +132,12 @@ class Evaluation:
     def final(self) -> CalibratedModel:
         """The winner fitted on every reading, with intervals from all its held-out errors."""
         return self.refitted(self.winner)
+
+    @property
+    def final_fit(self) -> Fitted:
+        """`final` without its intervals."""
+        weights = self.decision.weights_for(self.winner, self.everything.truth.channels)
+        return self.everything.fitted(self.winner, weights)
 
     def refitted(self, model: Model) -> CalibratedModel:
         """Return any of the models as `final` has the winner."""

@@ -1,6 +1,7 @@
 """Features, from one declarative recipe. Every window is finite and ends at the present."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, Grid
 from vsray.network.panel import Channel, Panel
 from vsray.network.variables import variable
+
+_CORRELATED_ROWS = 10_000  # which tell a correlation to within 0.01
 
 
 @dataclass(frozen=True)
@@ -132,8 +135,7 @@ class Scaler:
         values, cosines = np.hsplit(columns, [len(self.channels)])
         circular = _circular(self.channels)
         values[:, circular] = np.degrees(np.arctan2(values[:, circular], cosines))
-        values[:, self.rooted] = np.maximum(values[:, self.rooted], 0) ** 2
-        return bounded(values, self.channels)
+        return bounded(np.where(self.rooted, np.maximum(values, 0) ** 2, values), self.channels)
 
 
 def _circular(channels: tuple[Channel, ...]) -> Array:
@@ -141,20 +143,22 @@ def _circular(channels: tuple[Channel, ...]) -> Array:
 
 
 def _columns(values: Array, channels: tuple[Channel, ...], rooted: Array) -> Array:
-    values = values.copy()
+    roots = np.sqrt(np.maximum(values, 0))
+    values = roots if rooted.all() else np.where(rooted, roots, values)
     circular = _circular(channels)
-    np.sqrt(np.maximum(values, 0), out=values, where=rooted)
     angles = np.radians(values[:, circular])
     values[:, circular] = np.sin(angles)
-    return np.hstack([values, np.cos(angles)])
+    return np.hstack([values, np.cos(angles)]) if circular.any() else values
 
 
 def bounded(values: Array, channels: tuple[Channel, ...]) -> Array:
     """Bring `values` (steps, channels) within each variable's physical range, as float32."""
-    names = np.array([channel.variable for channel in channels])
     result = np.empty(values.shape, np.float32)
-    for name in set(names):
-        result[:, names == name] = variable(name).bounded(values[:, names == name])
+    start = 0
+    for name, run in groupby(channel.variable for channel in channels):
+        columns = slice(start, start + len(list(run)))
+        result[:, columns] = variable(name).bounded(values[:, columns])
+        start = columns.stop
     return result
 
 
@@ -179,12 +183,13 @@ class Features:
         input_scaler = Scaler.fitted(inputs, recipe.root)
         target_scaler = Scaler.fitted(targets, recipe.root)
         earlier = gaps.shifted(input_scaler.anomalies(inputs), horizon)
-        columns = np.hstack([earlier, target_scaler.anomalies(targets)])
-        correlation, overlap = gaussian.anomaly_correlation(columns, columns)
-        count = len(input_scaler.mean)
-        among = gaussian.valid_correlation(correlation[:count, :count], overlap[:count, :count])
+        anomalies = target_scaler.anomalies(targets)
+        sample = gaps.sample_rows(anomalies, _CORRELATED_ROWS)
+        earlier = earlier[sample]
+        among = gaussian.valid_correlation(*gaussian.anomaly_correlation(earlier, earlier))
+        towards, _ = gaussian.anomaly_correlation(earlier, anomalies[sample])
         precision = np.linalg.inv(among)
-        reliance = precision @ gaps.filled(correlation[:count, count:])
+        reliance = precision @ gaps.filled(towards)
         return cls(recipe, horizon, input_scaler, target_scaler, precision, reliance)
 
     def matrix(self, inputs: Panel) -> Array:

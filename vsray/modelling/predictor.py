@@ -37,7 +37,7 @@ def with_interval(
 def with_half_widths(estimate: Panel, half_widths: Array) -> Estimates:
     """Add intervals, within physical bounds, and for a direction short of the whole circle."""
     most = [HALF_CIRCLE if kind.circular else np.inf for kind in estimate.variables]
-    below, above = np.minimum(half_widths, most)
+    below, above = np.minimum(half_widths, np.array(most, np.float32))
     lower = bounded(estimate.values - below, estimate.channels)
     upper = bounded(estimate.values + above, estimate.channels)
     return Estimates(estimate, lower, upper)

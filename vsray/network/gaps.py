@@ -11,23 +11,25 @@ from vsray.network import Array
 def ratio(above: Array, below: Array, empty: float = np.nan) -> Array:
     """Return `above / below` where `below` is positive."""
     positive = below > 0
-    return np.where(positive, above / np.where(positive, below, 1), empty)
+    quotient = above / np.where(positive, below, 1)
+    return np.asarray(quotient) if np.all(positive) else np.where(positive, quotient, empty)
 
 
 def filled(values: Array) -> Array:
     """Replace gaps with zeros, for use in sums that are divided by the count of readings."""
-    zeroed = np.array(values)
-    zeroed[np.isnan(zeroed)] = 0
-    return zeroed
+    return np.where(np.isnan(values), 0, values)
 
 
 def mean(values: Array, empty: float = np.nan) -> Array:
-    return ratio(filled(values).sum(axis=0, dtype=float), (~np.isnan(values)).sum(axis=0), empty)
+    missing = np.isnan(values)
+    total = np.where(missing, 0, values).sum(axis=0, dtype=float)
+    return ratio(total, len(values) - missing.sum(axis=0, dtype=np.int32), empty)
 
 
 def spread(values: Array, empty: float = np.nan) -> Array:
     """Return each column's standard deviation."""
-    return np.sqrt(mean((values - mean(values, 0).astype(values.dtype)) ** 2, empty**2))
+    departures = values - mean(values, 0).astype(values.dtype)
+    return np.sqrt(mean(np.square(departures, out=departures), empty**2))
 
 
 def quantiles(values: Array, levels: list[float] | Array, empty: float = np.nan) -> Array:
@@ -35,13 +37,25 @@ def quantiles(values: Array, levels: list[float] | Array, empty: float = np.nan)
     count = (~np.isnan(values)).sum(axis=0)
     if not len(values):
         return np.full((len(levels), values.shape[1]), empty)
-    ordered = np.sort(np.ascontiguousarray(values.T), axis=1).T  # gaps sort to the end
+    ordered = np.array(values, order="F")
+    ordered.sort(axis=0)  # gaps sort to the end
     position = np.outer(levels, np.maximum(count - 1, 0))
     below, above = (
         np.take_along_axis(ordered, rounded(position).astype(int), axis=0)
         for rounded in (np.floor, np.ceil)
     )
     return np.where(count > 0, below + (above - below) * (position % 1), empty)
+
+
+def sample_rows(values: Array, most: int) -> Array:
+    """Return the numbers of the rows that have a reading, or of `most` of them drawn at random.
+
+    An even spacing would favour some hours of the day.
+    """
+    rows = np.flatnonzero(~np.isnan(values).all(axis=1))
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 
 
 def runs(mask: Array) -> Array:

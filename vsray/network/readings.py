@@ -188,7 +188,7 @@ class Readings:
 
     def by_station(self) -> Iterator[tuple[str, slice]]:
         """Yield each station and the slice of its rows. The rows must be sorted by station."""
-        bounds = np.searchsorted(self.station, np.arange(len(self.stations) + 1))
+        bounds = np.searchsorted(self.station, np.arange(len(self.stations) + 1, dtype=np.int32))
         for name, (start, stop) in zip(self.stations, pairwise(bounds), strict=True):
             if stop > start:
                 yield name, slice(start, stop)

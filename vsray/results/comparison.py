@@ -174,14 +174,14 @@ def excerpts(
 
 def winner_columns(evaluation: Evaluation) -> dict[str, Any]:
     """Return the winning `model`, and each target's three main inputs as `predictors`."""
-    model = evaluation.final
+    model = evaluation.final_fit
     variable = model.targets[0].variable
     names = [
         each.station if each.variable == variable else f"{each.variable} at {each.station}"
         for each in model.inputs
     ]
     predictors = []
-    for weights in model.fitted.reliance.T:
+    for weights in model.reliance.T:
         heaviest = np.argsort(-weights, kind="stable")[:3]
         predictors.append(", ".join(names[n] for n in heaviest if weights[n] > 0.1 * weights.max()))
     return {"model": evaluation.winner.name, "predictors": predictors}

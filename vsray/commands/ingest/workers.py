@@ -36,13 +36,15 @@ def store_tables(
     tables = plan.to_read
     if not tables:
         return [], []
-    session.expect(sum(table.layout.sheet.source.size for table in tables))
+    packs = list(_packed(tables))
+    # One task has threads of its own, so Ray can save only the time of the others.
+    session.expect(sum(sorted(map(_size, packs))[:-1]))
     cluster.check_shared([scratch / "alive"], "the store")
     cluster.check_shared([table.layout.sheet.source.location for table in tables], "the files")
     names = list(plan.before.variables) if plan.before else []
     names += [measure.variable for table in tables for measure in table.layout.measures]
     spellings = {variable(name).name.casefold(): name for name in reversed(names)}
-    refs = [tasks.submit(store_pack, pack, period, spellings, folder) for pack in _packed(tables)]
+    refs = [tasks.submit(store_pack, pack, period, spellings, folder) for pack in packs]
     written = []
     accounts = []
     for pack_written, pack_accounts in tasks.gather(refs, "Ingesting"):
@@ -51,14 +53,17 @@ def store_tables(
     return written, accounts
 
 
+def _size(pack: list[Table]) -> int:
+    return sum(table.layout.sheet.source.size for table in pack)
+
+
 def _packed(tables: list[Table]) -> Iterator[list[Table]]:
     """Yield consecutive tables of one ingest, about a task's worth at a time."""
     for _, together in groupby(tables, lambda table: table.source.origin.ingest):
         pack: list[Table] = []
         for table in together:
             pack.append(table)
-            size = sum(each.layout.sheet.source.size for each in pack)
-            if size >= _TASK_BYTES or len(pack) == _TASK_TABLES:
+            if _size(pack) >= _TASK_BYTES or len(pack) == _TASK_TABLES:
                 yield pack
                 pack = []
         if pack:

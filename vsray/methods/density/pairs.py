@@ -1,7 +1,7 @@
 """One tile of the pair matrices, from two blocks of sensors."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,29 +20,50 @@ MEASURES = (
     "overlap",
 )
 _CLIP = 6  # standard deviations; beyond it one odd reading would decide a correlation
+_SAMPLED_STEPS = 2500
+
+
+class Detail(NamedTuple):
+    """How much is found out about pairs, besides the correlation of their anomalies."""
+
+    density: bool = True
+    """Whether their mutual information and phase are, which take most of the time."""
+    every_step: bool = True
+    """Whether the measures of the readings themselves rest on every step, or on a sample."""
+
+
+FULL_DETAIL = Detail()
 
 
 @dataclass(frozen=True)
 class Signature:
     """A block of sensors, prepared once for all the tiles that it takes part in."""
 
-    centred: Array
-    """The readings less their mean, shape (steps, sensors)."""
     anomalies: Array
-    """Departures from the weekly profile."""
+    """Departures from the weekly profile, shape (rows, sensors)."""
+    steps_per_row: int
+    centred: Array
+    """The readings less their mean."""
     codes: Array
     patterns: Array
+    """These two are empty without `Detail.density`."""
 
     @classmethod
-    def of(cls, panel: Panel, average: int = 0) -> Self:
+    def of(cls, panel: Panel, average: int = 0, detail: Detail = FULL_DETAIL) -> Self:
         """Prepare a panel. With `average`, the anomalies are those of means over that duration."""
         values = linear(panel)
-        centred = values - gaps.mean(values, 0).astype(np.float32)
+        patterns = phase.principal_patterns(values, panel.grid) if detail.density else np.empty(0)
+        if not detail.every_step:
+            # Every block draws the same steps, since its grid is the same.
+            drawn = np.random.default_rng(0).permutation(len(values))[:_SAMPLED_STEPS]
+            values = values[np.sort(drawn)]
+        bins = information.bins_for(len(values))
         return cls(
-            centred,
-            anomalies(panel, average),
-            information.quantile_codes(values, information.bins_for(len(values))),
-            phase.principal_patterns(centred, panel.grid),
+            anomalies=anomalies(panel, average),
+            steps_per_row=max(average // panel.grid.step, 1),
+            centred=values - gaps.mean(values, 0).astype(np.float32),
+            codes=information.quantile_codes(values, bins) if detail.density else np.empty(0),
+            patterns=patterns,
         )
 
 
@@ -52,7 +73,7 @@ def anomalies(panel: Panel, average: int = 0) -> Array:
     values = linear(averaged)
     departures = values - usual(Panel(averaged.grid, panel.channels, values))
     limit = _CLIP * gaps.spread(departures, 0).astype(np.float32)
-    return np.clip(departures, -limit, limit)
+    return np.clip(departures, -limit, limit, out=departures)
 
 
 def usual(panel: Panel) -> Array:
@@ -62,6 +83,8 @@ def usual(panel: Panel) -> Array:
 
 def linear(panel: Panel) -> Array:
     """Return the values, with each direction unrolled to within 180° of its prevailing one."""
+    if not any(kind.circular for kind in panel.variables):
+        return panel.values
     values = panel.values.copy()
     for column, kind in enumerate(panel.variables):
         if kind.circular:
@@ -73,22 +96,23 @@ def linear(panel: Panel) -> Array:
 def tile(left: Signature, right: Signature, with_density: bool = True) -> dict[str, Array]:
     """Return each of `MEASURES` as float32, shape (left sensors, right sensors).
 
-    Mutual information and phase take most of the time, and are NaN unless `with_density`.
+    Mutual information and phase are NaN unless `with_density`, which both signatures must have.
     """
     if gpu_granted():
         from vsray.methods.density.tensors import mutual_information, shared_sums
     else:
         mutual_information = information.mutual_information
         shared_sums = moments.shared_sums
-    sums = shared_sums(left.centred, right.centred)
-    unknown = np.full(sums.count.shape, np.nan)
+    readings = shared_sums(left.centred, right.centred)
+    departures = shared_sums(left.anomalies, right.anomalies)
+    unknown = np.full(readings.count.shape, np.nan)
     measures = (
         mutual_information(left.codes, right.codes) if with_density else unknown,
         phase.phase(left.patterns, right.patterns) if with_density else unknown,
-        sums.covariance(),
-        sums.correlation(),
-        shared_sums(left.anomalies, right.anomalies).correlation(),
-        sums.count,
+        readings.covariance(),
+        readings.correlation(),
+        departures.correlation(),
+        departures.count * left.steps_per_row,
     )
     return {
         name: np.ascontiguousarray(matrix, np.float32)

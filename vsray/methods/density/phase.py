@@ -1,7 +1,7 @@
 """Phase in eigen space (Eq. 4 to 6 of the information-density paper)."""
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, Grid
@@ -28,11 +28,11 @@ def principal_patterns(values: Array, grid: Grid) -> Array:
     counts = np.ascontiguousarray((pool @ (~np.isnan(values)).astype(np.float32)).T)
     patterns = np.full((values.shape[1], slots), np.nan)
     for pattern, total, count in zip(patterns, totals, counts, strict=True):
-        matrix = gaps.ratio(total, count).reshape(-1, slots)
+        matrix = gaps.ratio(total, count).reshape(-1, slots).astype(float)
         centred = gaps.filled(matrix - gaps.mean(matrix))
         present = 1.0 - np.isnan(matrix)
         covariance = gaps.ratio(centred.T @ centred, present.T @ present - 1, 0)
-        strengths, directions = np.linalg.eigh(covariance)
+        strengths, directions = linalg.eigh(covariance, subset_by_index=[slots - 1] * 2)
         if strengths[-1] > 0:
             pattern[:] = directions[:, -1]
     return patterns

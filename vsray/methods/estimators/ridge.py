@@ -1,7 +1,6 @@
 """Ridge regression (Hoerl and Kennard, 1970) on targets with gaps."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,8 @@ from vsray.methods.estimators import State
 from vsray.network import Array, gaps
 
 _FOLDS = 4
+_FEW_GAPS = 0.1  # of the rows
+_MEDIAN_ROWS = 10_000  # which tell a median to about 1% of the errors' spread
 
 
 @dataclass(frozen=True)
@@ -27,30 +28,51 @@ class Ridge:
 
     def fit(self, features: Array, targets: Array, seed: int) -> State:
         design = np.column_stack([features, np.ones(len(features), features.dtype)])
-        bounds = np.linspace(0, len(design), _FOLDS + 1).astype(int)
-        folds = [slice(*pair) for pair in pairwise(bounds)]
-        full_grams = [_gram(design[fold]) for fold in folds]
-        moments = np.stack([design[fold].T @ gaps.filled(targets[fold]) for fold in folds])
-        weights = np.zeros((design.shape[1], targets.shape[1]))
-        # Targets with the same gaps share their factorisations.
-        by_gaps: dict[bytes, list[int]] = {}
-        for column, absent in enumerate(np.isnan(targets).T):
-            by_gaps.setdefault(np.packbits(absent).tobytes(), []).append(column)
-        for columns in by_gaps.values():
-            absent = np.isnan(targets[:, columns[0]])
-            pairs = zip(full_grams, folds, strict=True)
-            grams = np.stack([_without(gram, design[fold], absent[fold]) for gram, fold in pairs])
-            weights[:, columns] = self._cross_validated(grams, moments[:, :, columns].astype(float))
+        blocks = np.array_split(design, _FOLDS)
+        grams = np.stack([_gram(block) for block in blocks])
+        pairs = zip(blocks, np.array_split(gaps.filled(targets), _FOLDS), strict=True)
+        moments = np.stack([block.T @ wanted for block, wanted in pairs], dtype=float)
+        gram = grams.sum(axis=0)
+        moment = moments.sum(axis=0)
+
+        # A search for the penalty on each target's own rows would take most of the time. So those
+        # with few gaps have them filled by a first fit, and share one search on all the rows.
+        penalties = np.empty(targets.shape[1])
+        is_filled = np.zeros(targets.shape[1], bool)
+        own_grams = []
+        for columns, absent in _by_gaps(targets):
+            parts = list(zip(blocks, np.array_split(absent, _FOLDS), strict=True))
+            if absent.sum() <= _FEW_GAPS * len(absent):
+                own = gram - _gram(design[absent])
+                first = _solve(own, moment[:, columns], min(self.penalties))
+                missed = [block[rows] for block, rows in parts]
+                moments[:, :, columns] += [rows.T @ (rows @ first) for rows in missed]
+                is_filled[columns] = True
+            else:
+                by_block = np.stack([_gram(block[~rows]) for block, rows in parts])
+                penalties[columns] = self._best_penalties(by_block, moments[:, :, columns])
+                own = by_block.sum(axis=0)
+            own_grams.append((columns, own))
+        if is_filled.any():
+            penalties[is_filled] = self._best_penalties(grams, moments[:, :, is_filled])
+
+        weights = np.empty_like(moment)
+        for columns, own in own_grams:
+            for penalty in set(penalties[columns]):
+                alike = columns[penalties[columns] == penalty]
+                weights[:, alike] = _solve(own, moment[:, alike], penalty)
         if self.centre == "median":
-            residuals = targets - design @ weights.astype(design.dtype)
+            sample = gaps.sample_rows(targets, _MEDIAN_ROWS)
+            residuals = targets[sample] - design[sample] @ weights.astype(design.dtype)
             weights[-1] += gaps.quantiles(residuals, [0.5], 0)[0]
         return {"weights": weights}
 
     def predict(self, state: State, features: Array) -> Array:
-        return features @ state["weights"][:-1] + state["weights"][-1]
+        weights = state["weights"].astype(features.dtype)
+        return features @ weights[:-1] + weights[-1]
 
-    def _cross_validated(self, grams: Array, moments: Array) -> Array:
-        """Return the weights, from each fold's X'X (folds, features, features) and X'Y."""
+    def _best_penalties(self, grams: Array, moments: Array) -> Array:
+        """Return each target's, from each block's X'X (blocks, features, features) and X'Y."""
         gram = grams.sum(axis=0)
         moment = moments.sum(axis=0)
         trained = list(zip(gram - grams, moment - moments, grams, moments, strict=True))
@@ -68,19 +90,20 @@ class Ridge:
                 break
             best[improving] = penalty
             least[improving] = cost[improving]
-        weights = np.empty_like(moment)
-        for penalty in np.unique(best):
-            weights[:, best == penalty] = _solve(gram, moment[:, best == penalty], penalty)
-        return weights
+        return best
+
+
+def _by_gaps(targets: Array) -> list[tuple[Array, Array]]:
+    """Return each set of columns that lack the same rows, with a mask of those rows."""
+    absent = np.ascontiguousarray(np.isnan(targets).T)
+    alike: dict[bytes, list[int]] = {}
+    for column, rows in enumerate(np.packbits(absent, axis=1)):
+        alike.setdefault(rows.tobytes(), []).append(column)
+    return [(np.array(columns), absent[columns[0]]) for columns in alike.values()]
 
 
 def _gram(design: Array) -> Array:
     return (design.T @ design).astype(float)
-
-
-def _without(gram: Array, design: Array, absent: Array) -> Array:
-    """Return X'X over the rows that are not absent, by the shorter way."""
-    return gram - _gram(design[absent]) if absent.mean() < 0.5 else _gram(design[~absent])
 
 
 def _solve(gram: Array, moment: Array, penalty: float) -> Array:

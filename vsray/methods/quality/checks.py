@@ -1,7 +1,7 @@
 """The checks, applied to each station of a network."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Self
 
@@ -43,6 +43,8 @@ class Screen:
     """Whether the readings are an uncalibrated sensor's, which may lie below their range."""
     renewals: Sequence[int] = ()
     """The instants at which baselines are learned anew. If there are any, every check is causal."""
+    baselines: Mapping[str, QualityBaseline] = field(default_factory=dict)
+    """By station, any that have been learned already from the very readings to be checked."""
 
     def apply(
         self, readings: Readings, known: Mapping[str, QualityBaseline] | None = None
@@ -56,7 +58,7 @@ class Screen:
         cross_checked = _by_station(self.cross_checked)
         for epoch, learned in self._epochs(readings, known):
             for station, rows, series in self._series(readings, epoch.stop, learned):
-                baselines[station] = learned[station] if learned else baseline_of(series)
+                baselines[station] = (learned or self.baselines).get(station) or baseline_of(series)
                 verdict = self._checked(series, baselines[station], cross_checked.get(station, ()))
                 flagged = np.flatnonzero((verdict > 0) & (series.time >= epoch.start))
                 reasons[rows[flagged]] = np.maximum(reasons[rows[flagged]], verdict[flagged])

@@ -30,6 +30,7 @@ class Events:
     """What one station's readings tell of the network. Spells are (start, stop) rows."""
 
     station: str
+    baseline: QualityBaseline
     max_lag: int
     """How far apart in time two stations may see the same episode: an hour, or one reading."""
     high: Array
@@ -52,7 +53,8 @@ class Events:
         spacing = np.diff(series.time[: spike.WINDOW])
         max_lag = max(HOUR, int(spacing.min())) if len(spacing) else HOUR
         idle = stuck.idle(series)
-        return cls(station, max_lag, high, _spells(series.time, ~idle), _spells(series.time, idle))
+        running = _spells(series.time, ~idle)
+        return cls(station, baseline, max_lag, high, running, _spells(series.time, idle))
 
 
 def _spells(time: Array, mask: Array) -> Array:

@@ -18,8 +18,8 @@ SELECTORS = {
     "low-mutual-information": "vsray.methods.selectors.rankings:LowMutualInformation",
     "low-phase": "vsray.methods.selectors.rankings:LowPhase",
 }
-WITHOUT_DENSITY = ("conditional-variance", "variance", "correlation", "qr", "random")
-"""The selectors that read neither mutual information nor phase."""
+ON_ANOMALIES = ("conditional-variance", "variance", "random")
+"""The selectors that read no matrix but the covariance of the anomalies."""
 
 
 @dataclass(frozen=True)

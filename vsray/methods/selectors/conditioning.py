@@ -2,21 +2,28 @@
 
 import numba
 import numpy as np
-from scipy.linalg.blas import dger
+from scipy.linalg.blas import dgemm, dger
 
 from vsray.network import Array
+
+_MOST_PENDING = 16
 
 
 class Conditioned:
     """A covariance under the sweep operator (Goodnight, 1979), which keeps or releases a sensor
     in O(N²).
 
-    Between sensors that are not kept, `swept` is their covariance given the kept ones. Between a
-    kept one and another it is the regression weight, and between kept ones minus the precision.
+    Between sensors that are not kept, the swept matrix has their covariance given the kept ones.
+    Between a kept one and another it has the regression weight, and between kept ones minus the
+    precision. A sweep takes a matrix of rank one off it. Several are taken off at once, since a
+    city's matrix is too large for any cache.
     """
 
     def __init__(self, covariance: Array, kept: Array | list[int]) -> None:
-        self.swept = np.array(covariance, float, order="C")
+        self._matrix = np.array(covariance, float, order="C")
+        self._diagonal = np.diag(self._matrix).copy()
+        self._pending = np.empty((0, len(covariance)))
+        self._pivots = np.empty(0)
         self.kept: list[int] = []
         for sensor in kept:
             self.keep(int(sensor))
@@ -24,7 +31,14 @@ class Conditioned:
     @property
     def variance(self) -> Array:
         """Each sensor's variance given the kept ones, which is zero for those."""
-        return np.maximum(np.diag(self.swept), 0)
+        return np.maximum(self._diagonal, 0)
+
+    def rows(self, sensors: Array | list[int]) -> Array:
+        """Return a copy of some rows of the swept matrix."""
+        return self._less_pending(self._matrix[sensors], sensors)
+
+    def row(self, sensor: int) -> Array:
+        return self.rows([sensor])[0]
 
     def keep(self, sensor: int) -> None:
         self._sweep(sensor, 1)
@@ -36,15 +50,15 @@ class Conditioned:
 
     def variance_without(self, sensor: int) -> Array:
         """Return what `variance` would be after `release(sensor)`."""
-        precision = -self.swept[sensor, sensor]
-        variance = self.variance + self.swept[sensor] ** 2 / precision
+        precision = -self._diagonal[sensor]
+        variance = self.variance + self.row(sensor) ** 2 / precision
         variance[self.kept] = 0
         variance[sensor] = 1 / precision
         return variance
 
     def _exposure(self) -> Array:
         """Return what each kept sensor's failure adds to each variance, shape (kept, sensors)."""
-        added = self.swept[self.kept] ** 2 / -np.diag(self.swept)[self.kept, None]
+        added = self.rows(self.kept) ** 2 / -self._diagonal[self.kept, None]
         added[:, self.kept] = 0
         return added
 
@@ -54,12 +68,13 @@ class Conditioned:
 
     def help_for(self, sensor: int, one_fails: bool) -> Array:
         """Return by how much keeping each other sensor would lower this one's variance."""
-        row = self.swept[sensor]
+        row = self.row(sensor)
         variance = self.variance
         if one_fails and self.kept:
             failed = self.kept[self._exposure()[:, sensor].argmax()]
             variance = self.variance_without(failed)
-            row = row + variance[failed] * self.swept[failed, sensor] * self.swept[failed]
+            weights = self.row(failed)
+            row += variance[failed] * weights[sensor] * weights
         return row**2 / np.maximum(variance, 1e-300)
 
     def gains(
@@ -69,22 +84,37 @@ class Conditioned:
 
         With `without`, as if that kept sensor had been released; it may be a candidate itself.
         """
-        rows = self.swept[candidates]
+        rows = self.rows(candidates)
         variance = self.variance
         if without is not None:
             variance = self.variance_without(without)
-            freed = self.swept[without].copy()
+            freed = self.row(without)
             freed[without] = 1
             rows[:, without] = rows[candidates == without] = 0
             dger(variance[without], freed, freed[candidates], a=rows.T, overwrite_a=True)
         return _gains(rows, variance, weight, availability, candidates)
 
     def _sweep(self, sensor: int, sign: int) -> None:
-        row = self.swept[sensor].copy()
+        row = self.row(sensor)
         pivot = row[sensor]
-        dger(-1 / pivot, row, row, a=self.swept.T, overwrite_a=True)
-        self.swept[sensor] = self.swept[:, sensor] = sign * row / pivot
-        self.swept[sensor, sensor] = -1 / pivot
+        self._diagonal -= row**2 / pivot
+        self._pending = np.vstack([self._pending, row])
+        self._pivots = np.append(self._pivots, pivot)
+        # The sensor's own row and column are set outright, so nothing is pending for them.
+        self._pending[:, sensor] = 0
+        self._matrix[sensor] = self._matrix[:, sensor] = sign * row / pivot
+        self._matrix[sensor, sensor] = self._diagonal[sensor] = -1 / pivot
+        if len(self._pivots) == _MOST_PENDING:
+            self._matrix = self._less_pending(self._matrix, slice(None))
+            self._pending = self._pending[:0]
+            self._pivots = self._pivots[:0]
+
+    def _less_pending(self, rows: Array, sensors: Array | list[int] | slice) -> Array:
+        """Take the pending sweeps off these sensors' rows, in place."""
+        if not rows.size or not len(self._pivots):
+            return rows
+        shares = self._pending[:, sensors] / self._pivots[:, None]
+        return np.asarray(dgemm(-1, self._pending.T, shares, 1, rows.T, overwrite_c=True).T)
 
 
 @numba.njit(cache=True, fastmath=True)

@@ -96,7 +96,7 @@ class Search:
         free = self.free() & self.feasibility.replacing(self.kept, sensor)
         alike = np.zeros(len(free))
         for matrix in self.conditioned:
-            alike += matrix.swept[sensor] ** 2 / np.maximum(matrix.variance, 1e-300)
+            alike += matrix.row(sensor) ** 2 / np.maximum(matrix.variance, 1e-300)
         rivals = np.union1d(_largest(alike, free), _largest(self._gain, free))
         candidates = np.append(sensor, rivals)
         gains = self.gains(candidates, without=sensor)
@@ -108,5 +108,9 @@ class Search:
 
 
 def _largest(values: Array, among: Array) -> Array:
+    """Return a shortlist of the places of the largest values, the largest first."""
     members = np.flatnonzero(among)
+    if len(members) > _SHORTLIST:
+        least = np.partition(values[members], -_SHORTLIST)[-_SHORTLIST]
+        members = members[values[members] >= least]
     return members[np.argsort(-values[members], kind="stable")[:_SHORTLIST]]

@@ -54,10 +54,9 @@ class LateJoiner(NamedTuple):
         return cls(positions[0], positions[1:][best], weights, 1 / precision[0, 0])
 
 
-def spreads(panel: Panel, average: int) -> Array:
+def spreads(anomalies: Array, readings: Array) -> Array:
     """Return the standard deviations of the anomalies and of the readings, shape (2, sensors)."""
-    anomalies = pairs.anomalies(panel, average)
-    return np.stack([gaps.spread(anomalies, 0), gaps.spread(pairs.linear(panel), 0)])
+    return np.stack([gaps.spread(anomalies, 0), gaps.spread(readings, 0)])
 
 
 def sensor_statistics(

@@ -1,6 +1,6 @@
 """An area is a set of sensors that is selected as a whole: the network, or one district of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,11 @@ from vsray.data.pair_statistics import Pairs, add_late_joiners, pair_statistics
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.evaluation.eligibility import TO_JUDGE
-from vsray.evaluation.splits import before_test, training_only
+from vsray.evaluation.splits import time_cuts
 from vsray.methods import gaussian, grouping, level_shifts
-from vsray.methods.density.pairs import anomalies, linear, usual
-from vsray.methods.selectors import WITHOUT_DENSITY, SensorStatistics
+from vsray.methods.density.pairs import anomalies, linear
+from vsray.methods.profile import week_slots, weekly_profile
+from vsray.methods.selectors import ON_ANOMALIES, SensorStatistics
 from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
 from vsray.network import Array
 from vsray.network.panel import Panel
@@ -40,6 +41,8 @@ class Area:
         """Name for each sensor another whose readings are the same to the last digit or so."""
         matrices = self.pairs.matrices
         same = (matrices["correlation"] > 1 - 1e-5) & (matrices["overlap"] >= TO_JUDGE.readings)
+        if self.pairs.sampled:  # a few sampled steps can agree by chance
+            same &= matrices["anomaly_correlation"] > 0.9
         np.fill_diagonal(same, False)
         ids = self.sensors.index
         return pd.Series(ids[same.argmax(axis=1)], ids).where(same.any(axis=1), "")
@@ -59,7 +62,7 @@ def areas_of(
         list(blocks.values()),
         training=True,
         average=average,
-        every_density=spec.selector not in WITHOUT_DENSITY,
+        may_sample=spec.selector in ON_ANOMALIES,
     )
     areas = []
     for name, pairs in zip(blocks, all_pairs, strict=True):
@@ -107,11 +110,16 @@ def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
     The traits, shape (4, sensors), are the `spreads`, the count and the `unsteadiness` of the
     training readings.
     """
-    training = training_only(panel)
-    profile = usual(replace(panel, values=linear(training)))[rows]
-    departures = panel.variables[0].difference(before_test(panel).values[rows], profile)
-    unsteady = level_shifts.unsteadiness(anomalies(training), panel.grid.calendar[0])
-    return np.vstack([spreads(training, average), training.mask.sum(axis=0), unsteady]), departures
+    cuts = time_cuts(panel)
+    training = panel.where(np.arange(len(panel.grid))[:, None] < cuts[:, 0])
+    before_test = np.where(rows[:, None] < cuts[:, 1], panel.values[rows], np.nan)
+    profile = weekly_profile(linear(training), panel.grid)[week_slots(panel.grid)[rows]]
+    departures = panel.variables[0].difference(before_test, profile)
+    of_steps = anomalies(training)
+    of_means = anomalies(training, average) if average else of_steps
+    unsteady = level_shifts.unsteadiness(of_steps, panel.grid.calendar[0])
+    traits = [*spreads(of_means, linear(training)), training.mask.sum(axis=0), unsteady]
+    return np.array(traits), departures
 
 
 def statistics_of(

@@ -10,16 +10,18 @@ from vsray.network.panel import Panel
 from vsray.results.selection import SEASONS
 
 
-def sums(estimate: Panel, truth: Panel, by: str, labels: Array) -> pd.DataFrame:
-    """Sum up the readings, their sizes and their absolute errors, for each label of the steps."""
+def sums(estimate: Panel, truth: Panel, labels: dict[str, Array]) -> pd.DataFrame:
+    """Sum up the readings, their sizes and their absolute errors, `by` each labelling of steps."""
     steps = {
-        "value": labels,
         "readings": truth.mask.sum(axis=1, dtype=float),
         "error": np.nansum(np.abs(metrics.errors(estimate, truth)), axis=1, dtype=float),
         "size": np.nansum(np.abs(truth.values), axis=1, dtype=float),
     }
-    table = pd.DataFrame(steps).groupby("value", as_index=False).sum()
-    return table.assign(by=by, variable=truth.channels[0].variable)
+    tables = [
+        pd.DataFrame({"value": values} | steps).groupby("value", as_index=False).sum().assign(by=by)
+        for by, values in labels.items()
+    ]
+    return pd.concat(tables).assign(variable=truth.channels[0].variable)
 
 
 def by_calendar(estimate: Panel, truth: Panel, fold_starts: list[int]) -> pd.DataFrame:
@@ -31,7 +33,7 @@ def by_calendar(estimate: Panel, truth: Panel, fold_starts: list[int]) -> pd.Dat
         "day": np.select([grid.holiday, grid.weekday > 4], ["holiday", "weekend"], "working day"),
         "fold": np.searchsorted(fold_starts, np.arange(len(grid)), "right").astype(str),
     }
-    return pd.concat(sums(estimate, truth, by, values) for by, values in labels.items())
+    return sums(estimate, truth, labels)
 
 
 def means(parts: list[pd.DataFrame]) -> pd.DataFrame:

@@ -44,6 +44,7 @@ def groups_of(network: DistributedPanel, areas: list[Area], kept: set[str]) -> l
         sensors = area.sensors
         is_kept = sensors.index.isin(kept)
         inputs = list(sensors.index[is_kept & (sensors["spread"] > 0)])
+        of_inputs: list[tasks.Ref[Array]] = []
         for cohort in cohorts:
             members = sensors[~is_kept & sensors.index.isin(cohort)]
             if members.empty:
@@ -51,25 +52,33 @@ def groups_of(network: DistributedPanel, areas: list[Area], kept: set[str]) -> l
             group = Group(list(members.index), inputs)
             related = []
             if members["own_record"].any() and len(inputs) > MOST_INPUTS:
-                related = _related(network, group)
+                of_inputs = of_inputs or _anomalies(network, inputs)
+                related = _related(network, group.targets, of_inputs)
             refs.append(tasks.submit(divide, area.statistics, sensors.index, group, *related))
     return [group for ref in refs for group in tasks.get(ref)]
 
 
-def _related(network: DistributedPanel, group: Group) -> list[tasks.Ref[Array]]:
-    """Correlate the targets' training readings with the inputs' at the same steps.
+def _anomalies(network: DistributedPanel, stations: list[str]) -> list[tasks.Ref[Array]]:
+    blocks = network.regrouped(parts(stations, block_width(network.scope.grid)))
+    return [tasks.submit(anomalies, block.panel) for block in blocks]
+
+
+def _related(
+    network: DistributedPanel, targets: list[str], inputs: list[tasks.Ref[Array]]
+) -> list[tasks.Ref[Array]]:
+    """Correlate the targets' training readings with the inputs' anomalies at the same steps.
 
     The pair statistics leave out the test period, in which a late joiner may train. But now the
     kept sensors are known, and their readings test nothing.
     """
-    width = block_width(network.scope.grid)
-    targets = [block.panel for block in network.regrouped(parts(group.targets, width))]
-    inputs = network.regrouped(parts(group.inputs, width))
-    return [tasks.submit(relate, block.panel, *targets) for block in inputs]
+    blocks = network.regrouped(parts(targets, block_width(network.scope.grid)))
+    return [tasks.submit(relate, each, *(block.panel for block in blocks)) for each in inputs]
 
 
-def relate(inputs: Panel, *targets: Panel) -> Array:
-    return grouping.similarity(anomalies(inputs), anomalies(training_only(Panel.joined(targets))))
+def relate(inputs: Array, *targets: Panel) -> Array:
+    training = anomalies(training_only(Panel.joined(targets)))
+    rows = ~np.isnan(training).all(axis=1)
+    return grouping.similarity(inputs[rows], training[rows])
 
 
 def divide(

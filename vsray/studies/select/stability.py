@@ -7,8 +7,8 @@ import pandas as pd
 
 from vsray.engine import tasks
 from vsray.evaluation.splits import shared_cuts, training_only
-from vsray.methods.density.pairs import Signature, tile
-from vsray.methods.selectors import WITHOUT_DENSITY, SensorStatistics
+from vsray.methods.density.pairs import Detail, Signature, linear, tile
+from vsray.methods.selectors import ON_ANOMALIES, SensorStatistics
 from vsray.methods.selectors.constrained import choose
 from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
 from vsray.network import Array
@@ -41,13 +41,15 @@ def start(
         return []
     drawn = np.random.default_rng(spec.seed).integers(weeks, size=(resamples, weeks, 1))
     drawn_rows = (week * drawn + np.arange(week)).reshape(resamples, -1)
-    with_density = spec.selector not in WITHOUT_DENSITY
+    needs_all = spec.selector not in ON_ANOMALIES
+    detail = Detail(density=needs_all, every_step=needs_all)
     by_area = {}
     for data in variables:
         blocks = data.network.regrouped([area.pairs.stations for area in data.areas])
         for area, block in zip(data.areas, blocks, strict=True):
-            given = (block.panel, area.statistics, area.late_joiners, data.settings.average)
-            refs = [tasks.submit(resampled, *given, with_density, rows) for rows in drawn_rows]
+            training = tasks.submit(training_only, block.panel)
+            given = (training, area.statistics, area.late_joiners, data.settings.average)
+            refs = [tasks.submit(resampled, *given, detail, rows) for rows in drawn_rows]
             by_area[data.variable, area.name] = refs
     started = []
     for number in range(resamples):
@@ -61,18 +63,18 @@ def start(
 
 
 def resampled(
-    panel: Panel,
+    training: Panel,
     original: SensorStatistics,
     joiners: list[LateJoiner],
     average: int,
-    with_density: bool,
+    detail: Detail,
     rows: Array,
 ) -> SensorStatistics:
     """Find the statistics of whole weeks in each other's places, which keeps weekday and hour."""
-    drawn = replace(panel[: len(rows)], values=training_only(panel).values[rows])
-    signature = Signature.of(drawn, average)
-    matrices = tile(signature, signature, with_density)
-    sizes = spreads(drawn, average)
+    drawn = replace(training[: len(rows)], values=training.values[rows])
+    signature = Signature.of(drawn, average, detail)
+    matrices = tile(signature, signature, detail.density)
+    sizes = spreads(signature.anomalies, linear(drawn))
     return sensor_statistics(matrices, sizes, original.weight, original.availability, joiners)
 
 

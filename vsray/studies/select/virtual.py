@@ -166,7 +166,7 @@ def fit_group(panel: Panel, group: Group, has_origins: bool, settings: Settings)
     shown = list(examples(scores.reset_index()).values())
     return GroupFit(
         group=group,
-        model=CalibratedModel(evaluation.final.fitted, outlook.with_inputs, outlook.without_inputs),
+        model=CalibratedModel(evaluation.final_fit, outlook.with_inputs, outlook.without_inputs),
         scores=scores,
         validation=validation.reset_index(),
         failures=_failures(evaluation, group, settings.average),
@@ -235,4 +235,4 @@ def _by_month(evaluation: Evaluation) -> pd.DataFrame:
     truth = evaluation.problem.targets[fold.start :]
     months = (truth.grid.instants - truth.grid.instants[0]) // (30 * DAY) + 1
     labels = np.char.zfill(months.astype(str), 2)
-    return breakdown.sums(estimate, truth, "month since training", labels)
+    return breakdown.sums(estimate, truth, {"month since training": labels})
