@@ -370,3 +370,11 @@ def test_a_counter_as_a_running_total(read):
     with pytest.raises(UserError, match="--running-total traffic_flow"):
         read(text)
     assert read(text, running_total="traffic_flow")["value"].tolist() == [*(4 * counts[1:])]
+
+
+@pytest.mark.parametrize(
+    "headings", ["flag,unit,no2,flag,unit,o3", "flag,unit,no2,flag.1,unit.1,o3"]
+)
+def test_flags_and_units_that_come_before_their_values(read, headings):
+    rows = read(series(["Mill Lane,invalid,mg/m3,0.1,ok,ug/m3,2"], f"street,{headings}"))
+    assert cells(rows, "variable", "value", "reason") == [["no2", 100, "publisher"], ["o3", 2, ""]]

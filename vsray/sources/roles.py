@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 
 import numpy as np
@@ -140,7 +140,7 @@ def _numbers_rows(header: Header, column: int, clock: Clock) -> bool:
 def of_columns(header: Header, options: ReadOptions, free: Collection[int]) -> ColumnRoles:
     """Find the flags and units among the columns that are `free`.
 
-    They are named after their column, as `no2_flag` is, or follow it if there are several of them.
+    They are named after their column, as `no2_flag` is, or stand beside it if there are several.
     """
     names = {folded(split_unit(header.names[n])[0]): n for n in free if header.names[n]}
     names |= {headers.bare(header.names[n]): n for n in free if header.names[n]}
@@ -161,14 +161,38 @@ def of_columns(header: Header, options: ReadOptions, free: Collection[int]) -> C
             by_column[names[unit[1] or unit[2]]]["unit"] = column
         elif (subject := flags.subject(heading)) in names and holds_flags(header, column):
             by_column[names[str(subject)]]["flag"] = column
-    repeats = Counter(_stem(header.names[column]) for column in unnamed)
-    owners = sorted(set(free) - set(unnamed))
+    alike = defaultdict(list)
+    for column in unnamed:
+        alike[_stem(header.names[column])].append(column)
+    others = sorted(set(free) - set(unnamed))
+    owners = {}
+    for columns in alike.values():
+        if len(columns) > 1:
+            owners |= _neighbours(header, columns, others)
     # Of several flags for the same values, the one that says most of their validity holds.
     for column in sorted(unnamed, key=lambda n: _TELLING.index(flags.kind_of(header.names[n], []))):
-        before = owners[: bisect(owners, column)][-1:]
-        is_beside = before and repeats[_stem(header.names[column])] > 1
-        by_column[before[0] if is_beside else None].setdefault(unnamed[column], column)
+        by_column[owners.get(column)].setdefault(unnamed[column], column)
     return by_column
+
+
+def _neighbours(header: Header, columns: list[int], others: list[int]) -> dict[int, int]:
+    """Return the column that each of these flags or units is of.
+
+    That is the one before it, unless the first has no values before it and the last has some after.
+    """
+
+    def may_hold_values(place: int) -> bool:
+        if not 0 <= place < len(others):
+            return False
+        column = others[place]
+        if is_known(split_unit(header.names[column])[0]) or not header.sample(column):
+            return True
+        return header.mostly(column, numerals.is_number)
+
+    places = [bisect(others, column) for column in columns]
+    if may_hold_values(places[0] - 1) or not may_hold_values(places[-1]):
+        places = [place - 1 for place in places]
+    return {n: others[place] for n, place in zip(columns, places, strict=True) if place >= 0}
 
 
 def _stem(heading: str) -> str:
