@@ -378,3 +378,49 @@ def test_a_counter_as_a_running_total(read):
 def test_flags_and_units_that_come_before_their_values(read, headings):
     rows = read(series(["Mill Lane,invalid,mg/m3,0.1,ok,ug/m3,2"], f"street,{headings}"))
     assert cells(rows, "variable", "value", "reason") == [["no2", 100, "publisher"], ["o3", 2, ""]]
+
+
+@pytest.mark.parametrize(
+    ("heading", "name", "expected"),
+    [
+        ("Avg mph", "traffic_speed", 80.4672),
+        ("AvgSpeedMph", "traffic_speed", 80.4672),
+        ("vitesse km/h", "wind_speed", 50 / 3.6),
+        ("temp_outside_f", "temperature", 10),
+        ("Sensor F", "temperature", 50),
+        ("veh_per_5min", "traffic_flow", 600),
+    ],
+)
+def test_a_unit_at_the_end_of_a_renamed_heading(read, heading, name, expected):
+    wide = series([50, 50], heading)
+    long = series([f"{heading},50"] * 2, "variable,value")
+    for text in (wide, long):
+        assert read(text, columns={heading: name})["value"].tolist() == pytest.approx(
+            [expected] * 2
+        )
+
+
+def test_a_unit_ends_the_heading_of_values_but_not_that_of_a_station(read):
+    rows = read(series(["no2,0.5"], "variable,level_mg/m3"), value_column="level_mg/m3")
+    assert rows["value"].tolist() == [500]
+    rows = read(series(["10,10"], "Market Knot,Mill Lane"), variable="wind_speed")
+    assert rows["value"].tolist() == [10, 10]
+
+
+@pytest.mark.parametrize(
+    ("preamble", "co", "no2"),
+    [
+        ("NO2 in mg/m3 and CO in ug/m3.", 0.001, 1000),
+        ("Hourly nitrogen dioxide (mg/m3) in Leeds", 1, 1000),
+        ("CO and NO2 are in ng/m3", 1e-6, 0.001),
+        ("All units in ng/m3", 1e-6, 0.001),
+        ("Units: ug/m3, except CO in mg/m3", 1, 1),
+        ("All units in mg/m3 except CO which is in ug/m3", 0.001, 1000),
+        ("Units: ng/m3, except CO", 1, 0.001),
+        ("All gases except NO2 in mg/m3", 1, 1),
+        ("NO2 was measured in ppb and converted", 1, 1),
+    ],
+)
+def test_a_preamble_gives_each_variable_its_unit(read, preamble, co, no2):
+    rows = read(f"{preamble}\n" + series(["1,1"], "CO,NO2"))
+    assert rows["value"].tolist() == pytest.approx([co, no2])

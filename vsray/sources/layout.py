@@ -15,7 +15,7 @@ from vsray.errors import unknown
 from vsray.hashes import hashed
 from vsray.network import Array, units
 from vsray.network.readings import Readings, Reason
-from vsray.network.variables import folded, is_known, variable
+from vsray.network.variables import Variable, folded, is_known, variable
 from vsray.sources.account import SENTINELS, Account
 from vsray.sources.body import Body
 from vsray.sources.clocks import Clock
@@ -55,8 +55,8 @@ class Layout:
     """The columns with each row's `unit` and `flag`, its station's `latitude`, `longitude`,
     `altitude` and `name`, and any that a format needs."""
     legend: Legend = field(default_factory=Legend)
-    general_units: list[str] = field(default_factory=list)
-    """The units that the preamble gives for all the values that they suit."""
+    preamble_units: dict[str, str] = field(default_factory=dict)
+    """The unit that the preamble gives each of the catalogue's variables, if it gives one."""
     places: dict[str, dict[str, str]] = field(default_factory=dict)
     """The positions that the preamble gives, by station."""
     notes: list[str] = field(default_factory=list)
@@ -151,6 +151,24 @@ def split_unit(heading: str) -> tuple[str, str]:
             if is_known(name) and units.fits(unit, variable(name)):
                 return name, unit
     return heading, ""
+
+
+def final_unit(heading: str, kind: Variable) -> str:
+    """Return the unit in which a heading such as `Avg mph` ends, given the variable that it holds.
+
+    One or two letters, as in `Sensor F`, count only where another word names the variable.
+    """
+    if not is_known(kind.name):
+        return ""
+    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", heading).replace("_", " ").split()
+    names_variable = any(variable(word) is kind for word in words[:-1])
+    for start in range(len(words)):
+        unit = " ".join(words[start:])
+        is_clear = names_variable or len(unit) > 2 or not unit.isalpha()
+        # A word such as `vehicles` does not tell how long they were counted.
+        if is_clear and units.fits(unit, kind) and units.dimension(unit) != "count":
+            return unit
+    return ""
 
 
 def only_wanted(measures: list[Measure], options: ReadOptions, sheet: Sheet) -> list[Measure]:

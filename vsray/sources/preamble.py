@@ -1,12 +1,13 @@
 """What the lines above a header state: a zone, that times end their intervals, places and units."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from vsray.network import units
 from vsray.network.readings import Reason
-from vsray.network.variables import folded
+from vsray.network.variables import CATALOGUE, folded, is_known, variable
 from vsray.sources import flags, numerals, zones
 from vsray.sources.sheets import Row
 
@@ -26,8 +27,13 @@ _DEFINITION = re.compile(r"(?m)^[#\s]*([\w.]+)\s*[=:]\s*(.+)$")
 _CODE = re.compile(r"(?<![\w=])([^\s,;=]{1,2}) ?= ?(.+?)(?= +[^\s,;=]{1,2} ?=|[,;(\[\n]|$)")
 _GENERAL_UNIT = re.compile(
     r"(?im)\b(?:(?:units?|unidad(?:es)?|einheit|unité)\b[^:=,\n]*[:=,]|(?:values|concentrations|data|"
-    r"readings|werte) (?:\w+ ){0,2}?in) *([^,;\n]+?)[. ]*(?=[,;]|$)"
+    r"readings|werte|units?) (?:\w+ ){0,2}?in) *([^,;\n]+?)[. ]*(?=[,;]| except\b|$)"
 )
+_NAMED_UNIT = re.compile(r"(?i)(?:\bin |[(\[])(.+?)(?=[,;)\]]|\.? *$|\. | (?:and|except)\b)")
+_EXCEPTIONS = re.compile(r"(?i)\bexcept\b(.*)")
+# The unit in such a line need not be that of the variables that it names.
+_OTHER_UNIT = re.compile(r"(?i)conver|limit|threshold")
+_ALL_BUT = re.compile(r"(?i)\ball [\w ]*except\b")
 _TABLE_HEADINGS = {"latitude", "utcoffsetseconds"}
 
 
@@ -95,9 +101,21 @@ class Preamble:
         return self._units.get(heading, "")
 
     @cached_property
-    def general_units(self) -> list[str]:
-        """The units in lines such as `Units: ppb` or `All concentrations are in ppb`."""
-        return [text for text in _GENERAL_UNIT.findall(self.text) if units.parse(text)]
+    def variable_units(self) -> dict[str, str]:
+        """The unit of each variable, from lines such as `Units: ppb, except CO in ppm`."""
+        excepted = _variables_in(" ".join(_EXCEPTIONS.findall(self.text)))
+        general = [
+            (kind.name, unit)
+            for unit in _GENERAL_UNIT.findall(self.text)
+            for kind in CATALOGUE
+            if kind.name not in excepted
+        ]
+        named = [pair for line in self.text.splitlines() for pair in _named_units(line)]
+        stated: dict[str, str] = {}
+        for name, unit in named + general:
+            if units.fits(unit, variable(name)):
+                stated.setdefault(name, unit)
+        return stated
 
     @cached_property
     def _units(self) -> dict[str, str]:
@@ -115,3 +133,21 @@ class Preamble:
         """The flags that it explains, as in `V=Verified S=Suspect`."""
         meanings = ((code, flags.meaning_of(words)) for code, words in _CODE.findall(self.text))
         return {code: reason for code, reason in meanings if reason is not None}
+
+
+def _named_units(line: str) -> Iterator[tuple[str, str]]:
+    """Yield each variable with its unit, from a line such as `NO2 and O3 in ppb, CO (ppm)`."""
+    start = 0
+    for match in _NAMED_UNIT.finditer(line):
+        subject = line[start : match.start()]
+        if units.parse(match[1]):
+            is_other = _OTHER_UNIT.search(line) or (not start and _ALL_BUT.search(subject))
+            yield from ((name, match[1]) for name in _variables_in(subject) if not is_other)
+            start = match.end()
+
+
+def _variables_in(text: str) -> set[str]:
+    """Return the catalogue's variables that a text names, each in up to three words."""
+    words = re.findall(r"[\w.]+", text)
+    phrases = (" ".join(words[n : n + length]) for n in range(len(words)) for length in (1, 2, 3))
+    return {variable(phrase).name for phrase in phrases if len(phrase) > 1 and is_known(phrase)}

@@ -56,7 +56,7 @@ def layout_of(
         mergers.refuse(header, layout, unused)
     given = {flag: flags.MEANINGS[meaning] for flag, meaning in options.flags.items()}
     layout.legend = flags.Legend(header.preamble.legend | given)
-    layout.general_units = header.preamble.general_units
+    layout.preamble_units = header.preamble.variable_units
     layout.places = _places(header, layout)
     layout.format = recipe.name
     layout.holidays = recipe.holidays

@@ -17,7 +17,7 @@ from vsray.network.variables import Variable, folded, is_known, variable
 from vsray.sources import counts, flags, limits, numerals
 from vsray.sources.account import Account, Audit
 from vsray.sources.labels import as_id
-from vsray.sources.layout import Layout, Measure, split_unit
+from vsray.sources.layout import Layout, Measure, final_unit, split_unit
 from vsray.sources.numerals import Numerals
 from vsray.sources.row_times import TimedRows
 from vsray.sources.sheets import Cells, as_text
@@ -138,17 +138,23 @@ class ValueReader:
                 self.account.other_lines["other variables"] += len(timeless[rows])
                 continue
             unit = unit or in_name or split_unit(written)[1] or measure.unit
+            heading = self.layout.header[measure.column]
+            unit = unit or final_unit(written, kind) or final_unit(heading, kind)
             yield _Series(kind, written, options.unit_of(written, kind.name), unit, rows)
 
     def _column_series(self, measure: Measure, unit: str, rows: Array | slice) -> _Series:
         heading = self.layout.header[measure.column]
         given = self.layout.options.unit_of(heading, split_unit(heading)[0], measure.variable)
+        kind = variable(measure.variable)
+        unit = unit or measure.unit
         if block := self.layout.body.block:
             heading = "count" if block.role in ("hour", "day") else measure.variable
         elif measure.station == as_id(self.layout.options.renamed(heading)):
             # It heads a station, and says nothing of the values unless it is a word for a count.
             heading = heading if counts.names_count(heading) else measure.variable
-        return _Series(variable(measure.variable), heading, given, unit or measure.unit, rows)
+        else:
+            unit = unit or final_unit(heading, kind)
+        return _Series(kind, heading, given, unit, rows)
 
     def _stated_units(self, cells: Cells, roles: dict[str, int]) -> tuple[list[str], Array | int]:
         """Return the rows' different units, from their own column or their flag's, and whose."""
@@ -249,8 +255,8 @@ class ValueReader:
     ) -> Array:
         """Convert the values. Those in `by_unit` state a unit of their own."""
         kind = series.kind
-        general = (unit for unit in self.layout.general_units if units.fits(unit, kind))
-        usual = series.stated_unit or next(general, "") or self.layout.options.usual_unit(kind.name)
+        stated = series.stated_unit or self.layout.preamble_units.get(kind.name)
+        usual = stated or self.layout.options.usual_unit(kind.name)
         if not by_unit:
             return self._converted(values, series, series.given_unit or usual, is_judged)
         rest = np.setdiff1d(np.flatnonzero(~np.isnan(values)), np.concatenate([*by_unit.values()]))
