@@ -157,3 +157,21 @@ def test_a_lists_ids_are_made_as_the_readings_are(sources):
     options = ReadOptions(station_column="site,lane")
     table, _ = read_stations(sources("site,lane,lat,lon\n7,1,40,-3\n7,2,40,-3\n"), options)
     assert table["station"].tolist() == ["7-1", "7-2"]
+
+
+@pytest.mark.parametrize("heading", ["", "station\n", "Station ID\n"])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["Site 1", "Site 2", "Site 3"],
+        ["Mill Lane", "Casa Campo", "El Pardo"],
+        ["Central Station", "Market Square", "Mill Lane"],
+        ["Station North", "Station South", "Station 3"],
+    ],
+)
+def test_ids_that_all_have_spaces(sources, heading, ids):
+    assert read_ids(sources(heading + "\n".join(ids))[0]) == ids
+
+
+def test_ids_in_a_table_with_spaces_between_its_columns(sources):
+    assert read_ids(sources("station cost\nA 1\nB 2\n")[0]) == ["A", "B"]

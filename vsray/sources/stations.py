@@ -103,7 +103,10 @@ def from_places(places: dict[str, dict[str, str]]) -> tuple[pd.DataFrame, list[s
 def read_ids(source: Source) -> list[str]:
     """The ids in a station list, or in a file that holds nothing but ids."""
     sheet = sheets_of(source, ReadOptions())[0]
-    if (row := _header_row(sheet, _ID)) is not None and (sheet.delimiter != " " or row == 0):
+    is_spaced = sheet.delimiter == " "
+    if (row := _header_row(sheet, _ID)) is not None and (
+        not is_spaced or _has_spaced_header(sheet)
+    ):
         header = Header.at(sheet, row)
         key = header.find(_ID) or 0
         return list(_cells(header, key)[key].map(as_id))
@@ -112,8 +115,20 @@ def read_ids(source: Source) -> list[str]:
     for cells in sheet.cells(0, width, range(width)):
         columns = [as_text(column).to_pylist() for column in cells.columns.values()]
         for line in zip(*columns, strict=True):
-            ids += [" ".join(line)] if sheet.delimiter == " " else line  # an id may have spaces
-    return [as_id(text) for text in ids if text.strip()]
+            ids += [" ".join(line)] if is_spaced else line  # an id may have spaces
+    ids = [as_id(text) for text in ids if text.strip()]
+    return ids[1:] if ids and folded(ids[0]) in _ID else ids
+
+
+def _has_spaced_header(sheet: Sheet) -> bool:
+    """Tell `station cost` above columns from ids with spaces, as `Site 1` or `Station Road`."""
+    first, *below = sheet.head
+    names = list(map(folded, first))
+    if len(names) < 2 or "".join(names) in _ID or not set(names) & set(_ID):
+        return False
+    has_number = any(numerals.is_number(cell) for row in below for cell in row)
+    recurs = any(folded(cell) in names for row in below for cell in row)
+    return has_number and not recurs and not any(map(numerals.is_number, first))
 
 
 def headings(source: Source, options: ReadOptions) -> set[str]:
