@@ -333,3 +333,27 @@ def test_times_that_turn_unreadable_are_no_footer(read):
             + "A,2024-03-14 00:00,1\n" * 6
             + "".join(f"A,day {n},1\n" for n in range(21))
         )
+
+
+def test_the_name_of_a_files_only_variable_outranks_its_code(read):
+    rows = read("time,station,magnitud,contaminant,value\n2024-03-13 08:00,A,8,NO2,5\n")
+    assert rows[["variable", "value"]].to_numpy().tolist() == [["no2", 5]]
+
+
+def test_a_missed_column_of_variables_is_suggested_as_such(read):
+    text = BY_TYPE.replace("O3", "NO2_24h")
+    with pytest.raises(UserError, match="perhaps as --variable-column 'kind'"):
+        read(text)
+
+
+def test_a_lane_without_its_site_is_no_station(read):
+    text = "time,site,lane,speed\n2024-03-13 08:00,7,1,50\n2024-03-13 08:00,,1,60\n"
+    rows = read(text, station_column="site,lane")
+    assert rows["station"].tolist() == ["7-1"]
+    assert sum(rows.attrs["account"].set_aside.values()) == 1
+
+
+def test_a_station_that_is_named_after_a_column_of_values_is_noted(read):
+    text = "time,value\n2024-03-13 08:00,5\n"
+    assert "with --station." in read(text, variable="no2").attrs["notes"]
+    assert "--station" not in read(text, variable="no2", station="A").attrs["notes"]

@@ -28,7 +28,7 @@ STATION = words(
     "deviceid device detectorid detector nodeid node estacion codigocorto numersta idelem "
     "stationname sitename sensorname locationname id stationsid stationnumber stationno sitenumber "
     "siteno stn estacio estacao stazione messstelle zahlstelle zaehlstelle standort "
-    "codesite codieoi"
+    "codesite codieoi stationscode"
 )
 LATITUDE = words(
     "latitude lat latitud latitudwgs84 latitudewgs84 sitelatitude nblatitude latitudine "

@@ -55,8 +55,9 @@ class Label:
         )
 
     def text(self, cells: Row) -> str:
-        """Return the label of a row, given its cells in these columns. All blank, it has none."""
-        if not any(cells):
+        """Return the label of a row, given its cells in these columns. Without the first, it has
+        none: a lane or a direction alone would merge different sites."""
+        if not cells[0]:
             return ""
         pieces = [self.texts[0]]
         for cell, digits, after in zip(cells, self.digits, self.texts[1:], strict=True):

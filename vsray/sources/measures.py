@@ -181,6 +181,11 @@ def _shaped(
     ):
         return [replace(measure, variable=wanted) for measure in named]
     if may_be_stations and not (len(names) == 1 and is_known(names[0])):
+        if len(names) == 1 and (options.value_column or folded(names[0]) in headers.VALUE):
+            notes.append(
+                f"The station is named {names[0]!r}, after its column, as it would be in any such "
+                "file. Give it a name of its own with --station."
+            )
         return [_station_column(header, options, measure, wanted) for measure in measures]
     if len(names) > 1 or is_known(names[0]):
         raise unknown(f"variable in {header.sheet.label} named", wanted, names)

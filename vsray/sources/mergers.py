@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from vsray.errors import UserError
+from vsray.network.variables import is_known
 from vsray.sources import numerals, times
 from vsray.sources.headers import Header
 from vsray.sources.layout import Layout
@@ -68,6 +69,8 @@ def _suggestion(
         if len({(*key, row[column]) for row, key in rows.items()}) == len(rows) and not (
             is_measured and is_varied
         ):
+            if not layout.variable and any(is_known(t) for t in header.sample(column) if t[2:]):
+                return f", perhaps as --variable-column {header.names[column]!r}"
             named = [*(layout.station.columns if layout.station else ()), column]
             return f", perhaps as --station-column {','.join(header.names[n] for n in named)!r}"
     return ""

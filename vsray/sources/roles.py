@@ -81,6 +81,9 @@ def _variable_by_cells(
 ) -> dict[str, int]:
     """Find a column of variables by the names in it, whatever its heading."""
     naming = [column for column in free[:20] if _names_variables(header, column)]
+    if "variable" in roles:  # it holds codes, and a like heading may have even one variable's name
+        other = header.find(_ROLES["variable"], set(range(len(header.names))) - set(free))
+        naming += [other] if other is not None and header.mostly(other, is_known) else []
     # Beside `no2` and `o3`, or with a row for each time, such a column names the worst of them.
     if not naming or any(is_known(split_unit(header.names[n])[0]) for n in free[:100]):
         return {}
