@@ -140,3 +140,19 @@ def test_ragged_netcdf(netcdf, layout):
 def test_a_grid_is_refused(netcdf):
     with pytest.raises(UserError, match="a grid over time, lat, lon"):
         netcdf({"no2": (("time", "lat", "lon"), np.ones((2, 2, 2)))})
+
+
+def test_json_rows_without_a_header(read):
+    document = {"station": "01", "data": [list(each.values()) for each in READINGS]}
+    assert read(json.dumps(document), "a.json", variable="no2").to_numpy().tolist() == EXPECTED
+
+
+def test_a_json_variable_with_a_value_and_a_unit(read):
+    document = [{"time": TIMES[0], "no2": {"value": 0.5, "unit": "mg/m3"}}]
+    rows = read(json.dumps(document), "a.json")
+    assert rows[["variable", "value"]].to_numpy().tolist() == [["no2", 500]]
+
+
+def test_infinity_in_json_is_out_of_range(read):
+    document = [RECORDS[0] | {"no2": float("inf")}, RECORDS[1]]
+    assert read(json.dumps(document), "a.json")["reason"].tolist() == ["out_of_range", ""]

@@ -48,6 +48,7 @@ _NUMBER = {
 def _tidy(text: str) -> str:
     """Remove what spreadsheets wrap around a number."""
     text = unicodedata.normalize("NFKC", text).strip().casefold().replace("\u2212", "-")
+    text = text.replace("infinity", "inf")
     return re.sub(r"""^(?:'|="(?=.*"$))|"$|\s*%$""", "", text)
 
 

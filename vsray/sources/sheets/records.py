@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from vsray.errors import UserError
+from vsray.network.variables import is_known
 from vsray.sources import limits
 from vsray.sources.sheets import NoTable, Row, WholeSheet
 
@@ -69,8 +70,11 @@ class _SeveralTables(Exception):
 def _table(document: Any) -> tuple[Record, list[Record]]:
     """Return what a document says of all its records, and those records."""
     if isinstance(document, list):
-        if document and all(isinstance(row, list) for row in document):  # a header, then rows
-            return {}, _by_position(document[0], document[1:])
+        if document and all(isinstance(row, list) for row in document):
+            first = list(map(_text, document[0]))
+            if any(map(_TIME.match, first)):  # a reading, where a header would be
+                return {}, _by_position([f"column_{n + 1}" for n in range(len(first))], document)
+            return {}, _by_position(first, document[1:])
         return {}, [row for item in document if isinstance(item, dict) for row in _rows(item)]
     if not isinstance(document, dict):
         return {}, []
@@ -173,10 +177,12 @@ def _with_units(records: list[Record], units: Any) -> list[Record]:
 
 
 def _headings(paths: list[str]) -> Row:
-    """Shorten `coordinates.latitude` and `parameter.units` to the end that says what they are."""
+    """Shorten `coordinates.latitude` and `parameter.units` to the end that says what they are,
+    and `no2.value` to its variable."""
     ends = [
         re.sub(r"^.*\.(?=(lat|lon)\w*$)|^(parameter|value)\.(?=unit)", "", path) for path in paths
     ]
+    ends = [name if is_known(name := end.removesuffix(".value")) else end for end in ends]
     counts = Counter(ends)
     return [end if counts[end] == 1 else path for path, end in zip(paths, ends, strict=True)]
 
