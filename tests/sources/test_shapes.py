@@ -357,3 +357,8 @@ def test_a_station_that_is_named_after_a_column_of_values_is_noted(read):
     text = "time,value\n2024-03-13 08:00,5\n"
     assert "with --station." in read(text, variable="no2").attrs["notes"]
     assert "--station" not in read(text, variable="no2", station="A").attrs["notes"]
+
+
+def test_a_cell_that_is_no_number_is_placed_by_the_files_own_headings(read):
+    with pytest.raises(UserError, match="line 2: 'few' under one of 'N1' to 'S1' is not"):
+        read(BY_TYPE.replace(",1,2", ",few,2"), variable_column="kind")

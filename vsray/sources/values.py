@@ -199,13 +199,19 @@ class ValueReader:
                 as_mark = f", or --flags '{mark[:20]}=suspect' if that is a mark" if mark else ""
                 raise UserError(
                     f"{self.label}, line {cells.lines[wrong[0]]}: {text!r} under "
-                    f"{self.layout.header[measure.column]!r} is not a number. Correct it, or add "
+                    f"{self._headings(measure)} is not a number. Correct it, or add "
                     f"--missing={text!r} if it means that there is no reading{as_mark}."
                 )
         sentinels = self.layout.sentinels
         if not self.trust_odd_numbers and np.fmin.reduce(values, initial=0) <= max(sentinels):
             values = np.where(np.isin(values, sentinels), np.nan, values)
         return values, marked
+
+    def _headings(self, measure: Measure) -> str:
+        """Return what stands above a measure's values in the file, for a message."""
+        if block := self.layout.body.block:
+            return f"one of {block.headings[0]!r} to {block.headings[-1]!r}"
+        return repr(self.layout.header[measure.column])
 
     def _is_mark_or_unit(self, mark: str) -> bool:
         flag = flags.with_unit(mark)[0]

@@ -88,7 +88,10 @@ class TextSheet(Sheet):
         text = next(chunks, "")
         chunks.close()  # type: ignore[attr-defined]
         if "\0" in text[:4096]:
-            raise NoTable(f"{self.label} is not text in {self.encoding}. Try --encoding.")
+            raise NoTable(
+                f"{self.label} is not text in {self.encoding}: it has NUL characters. Try "
+                "--encoding, or remove them."
+            )
         return text.split("\n")[: 2 * HEAD_ROWS]
 
     def _rows(self, lines: Iterable[str]) -> Any:
