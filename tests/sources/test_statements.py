@@ -424,3 +424,8 @@ def test_a_unit_ends_the_heading_of_values_but_not_that_of_a_station(read):
 def test_a_preamble_gives_each_variable_its_unit(read, preamble, co, no2):
     rows = read(f"{preamble}\n" + series(["1,1"], "CO,NO2"))
     assert rows["value"].tolist() == pytest.approx([co, no2])
+
+
+def test_the_word_no_in_a_preamble_is_not_the_gas(read):
+    rows = read("No gaps were filled. CO in ppm\n" + series([10], "NO"))
+    assert rows["value"].tolist() == [10]

@@ -173,5 +173,6 @@ def test_ids_that_all_have_spaces(sources, heading, ids):
     assert read_ids(sources(heading + "\n".join(ids))[0]) == ids
 
 
-def test_ids_in_a_table_with_spaces_between_its_columns(sources):
-    assert read_ids(sources("station cost\nA 1\nB 2\n")[0]) == ["A", "B"]
+@pytest.mark.parametrize("end", ["\n", " \n"])
+def test_ids_in_a_table_with_spaces_between_its_columns(sources, end):
+    assert read_ids(sources(f"station cost{end}A 1{end}B 2{end}")[0]) == ["A", "B"]

@@ -150,4 +150,6 @@ def _variables_in(text: str) -> set[str]:
     """Return the catalogue's variables that a text names, each in up to three words."""
     words = re.findall(r"[\w.]+", text)
     phrases = (" ".join(words[n : n + length]) for n in range(len(words)) for length in (1, 2, 3))
-    return {variable(phrase).name for phrase in phrases if len(phrase) > 1 and is_known(phrase)}
+    # NO is a gas, but `no` is a word, and a single letter may be anything.
+    names = (each for each in phrases if len(each) > 2 or (len(each) == 2 and each.isupper()))
+    return {variable(name).name for name in names if is_known(name)}

@@ -123,7 +123,7 @@ def read_ids(source: Source) -> list[str]:
 def _has_spaced_header(sheet: Sheet) -> bool:
     """Tell `station cost` above columns from ids with spaces, as `Site 1` or `Station Road`."""
     first, *below = sheet.head
-    names = list(map(folded, first))
+    names = [folded(cell) for cell in first if cell]
     if len(names) < 2 or "".join(names) in _ID or not set(names) & set(_ID):
         return False
     has_number = any(numerals.is_number(cell) for row in below for cell in row)
