@@ -168,7 +168,7 @@ def of_columns(header: Header, options: ReadOptions, free: Collection[int]) -> C
     for column in unnamed:
         alike[_stem(header.names[column])].append(column)
     others = sorted(set(free) - set(unnamed))
-    owners = {}
+    owners: dict[int, int] = {}
     for columns in alike.values():
         if len(columns) > 1:
             owners |= _neighbours(header, columns, others)
