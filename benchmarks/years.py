@@ -16,6 +16,7 @@ import pandas as pd
 from peers import pysensors
 
 import vsray
+from vsray.results.outcome import Outcome
 
 import madrid
 
@@ -36,7 +37,7 @@ def real(readings: pd.DataFrame) -> pd.DataFrame:
     return readings.mask(readings.groupby(readings.index.date).transform("max") == 0)
 
 
-def outcome(plan: vsray.Outcome, later: pd.DataFrame) -> dict[str, float]:
+def outcome(plan: Outcome, later: pd.DataFrame) -> dict[str, float]:
     """Run a plan through a later period, in which it sees only its kept sensors."""
     truth = real(later.drop(columns=plan.kept)).dropna(axis=1, how="all")
     rows = vsray.predict(plan, later[plan.kept])

@@ -6,7 +6,10 @@ import vsray
 from tests.networks import snapshot, streets, wide
 from vsray import UserError
 from vsray.data import blocks
+from vsray.data.pair_statistics import pair_statistics
+from vsray.methods.density import pairs
 from vsray.report.words import figure
+from vsray.studies.select import areas, groups, virtual
 
 QUICK = {"variable": "traffic_flow", "model": "ridge"}
 
@@ -244,3 +247,54 @@ def test_density_in_tiles_agrees_with_pandas(store, monkeypatch):
     )
     closest = pairs.loc[pairs["mutual_information"].idxmax()]
     assert int(closest["station_a"][1:]) % 3 == int(closest["station_b"][1:]) % 3
+
+
+def test_robust_models_need_inputs_that_can_outvote_each_other(town):
+    def tried(keep, model):
+        plan = vsray.select("town", variable="traffic_flow", keep=keep, model=model, resamples=0)
+        return set(plan.table("scores").query("period == 'validation'")["method"])
+
+    assert tried(3, "ridge-robust,ridge") == {"ridge-robust", "ridge"}
+    assert tried(2, "ridge-robust,ridge") == {"ridge"}
+    assert tried(2, "ridge-robust") == {"ridge-robust"}
+
+
+@pytest.mark.slow
+def test_a_large_network_drops_the_neural_models_unless_they_win_a_pilot(store, monkeypatch):
+    monkeypatch.setattr(groups, "MOST_TARGETS", 2)
+    monkeypatch.setattr(virtual, "_ALWAYS_NEURAL", 2)
+    linear = streets(stations=9, days=28, groups=1)
+    bent = linear.copy()
+    bent.iloc[:, 1:] = np.abs(linear.iloc[:, 1:] - linear.iloc[:, 1:].median()) + 50
+
+    def tried(frame, models):
+        options = {"variable": "traffic_flow", "keep_only": "s00", "resamples": 0}
+        scores = vsray.select(frame, model=models, **options).table("scores")
+        return set(scores.query("period == 'validation'")["method"])
+
+    assert tried(linear, "ridge-levels,paper-cross-tiny") == {"ridge-levels"}
+    assert tried(bent, "ridge-levels,ridge-mlp") == {"ridge-levels", "ridge-mlp"}
+
+
+def test_a_large_networks_sampled_measures_agree_with_the_full_ones(store, monkeypatch):
+    monkeypatch.setattr(blocks, "MOST_STATIONS", 12)
+    monkeypatch.setattr(pairs, "_SAMPLED_STEPS", 400)
+    found = []
+
+    def recorded(*arguments, **options):
+        found.extend(pair_statistics(*arguments, **options))
+        return found[-1:]
+
+    monkeypatch.setattr(areas, "pair_statistics", recorded)
+    frame = streets(30, days=42)
+    frame["twin"] = frame["s00"]
+    for selector in ("conditional-variance", "mutual-information"):
+        plan = vsray.select(frame, keep=3, selector=selector, resamples=0, **QUICK)
+        assert plan.copies
+    sampled, full = (each.matrices for each in found)
+    for name in ("anomaly_correlation", "overlap"):
+        np.testing.assert_array_equal(sampled[name], full[name])
+    np.testing.assert_allclose(sampled["correlation"], full["correlation"], atol=0.03)
+    known = ~np.isnan(sampled["phase"])
+    assert 0.3 < known.mean() < 1
+    np.testing.assert_array_equal(sampled["phase"][known], full["phase"][known])

@@ -116,18 +116,20 @@ _FUSIONS = {
     "kl-idw-kde": "idw+kde",
     "kl-copula-kde": "copula+kde",
     "fusion": "ridge+ridge-levels+bayesian-ridge+sparse-gp+kde+copula+ridge-mlp",
+    "two-mlps": "recent-mlp+recent-mlp-anomalies",
     "robust": "ridge-robust+recent-mlp+recent-mlp-anomalies",
 }
 _OWN_WEIGHTING = {
     "kl-idw-ridge": "kl",
     "kl-idw-kde": "kl",
     "kl-copula-kde": "kl",
+    "two-mlps": "equal",
     "robust": "equal",
 }
 """The named fusions that `--fusion` does not apply to."""
 
 # What `auto` stands for in each kind of study, the simplest first.
-FOR_SELECTION = ("profile", "robust", "ridge", "recent-mlp")
+FOR_SELECTION = ("profile", "robust", "ridge", "two-mlps", "recent-mlp")
 """`robust` comes early, since its gain over the years is larger than weeks of validation show."""
 FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging")
 FOR_BACKUPS = (

@@ -9,7 +9,7 @@ from vsray import names
 from vsray.methods.estimators import ESTIMATORS, Estimator, State
 from vsray.modelling.features import Features, Recipe
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import SingleModel
+from vsray.modelling.protocols import Model, SingleModel
 from vsray.modelling.steadying import steadied
 from vsray.network import Array
 from vsray.network.clock import YEAR
@@ -49,6 +49,11 @@ class Regression(SingleModel):
             rows = rows[_mostly_recent(targets.grid.instants[rows])]
         state = self.load().fit(features.matrix(inputs)[rows], features.encode(targets)[rows], seed)
         return FittedRegression(self, features, state)
+
+
+def is_robust(model: Model) -> bool:
+    """Tell whether a model, or any member of a fusion, has a robust recipe."""
+    return any(isinstance(member, Regression) and member.recipe.robust for member in model.members)
 
 
 def _mostly_recent(instants: Array) -> Array:

@@ -9,6 +9,9 @@ from vsray.modelling.features import Scaler
 from vsray.network import Array
 from vsray.network.panel import Panel
 
+FEWEST_PEERS = 3
+"""With fewer inputs, none can be outvoted, and a shift at one looks like one at every target."""
+
 
 def steadied(inputs: Panel, targets: Panel) -> tuple[Panel, Panel]:
     """Return the inputs and the targets as they would have read without roadworks or faults.

@@ -19,6 +19,8 @@ from vsray.modelling.folds import FoldFit
 from vsray.modelling.models import CALENDAR_ALONE, PROFILE, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.protocols import Fitted
+from vsray.modelling.regression import is_robust
+from vsray.modelling.steadying import FEWEST_PEERS
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
@@ -120,6 +122,9 @@ def cautious_errors(data: VariableData, kept: set[str], one_fails: bool) -> pd.D
 def _evaluation(panel: Panel, group: Group, settings: Settings, splitter: Splitter) -> Evaluation:
     problem = settings.problem(panel, group)
     models = [model for model in settings.models if model.suits(problem)] or [PROFILE]
+    plain = [model for model in models if not is_robust(model)]
+    if len(group.inputs) < FEWEST_PEERS and any(model != PROFILE for model in plain):
+        models = plain
     rule = SimplestBest(weight=settings.weight)
     intervals = Conformal(settings.untested_half_width)
     return evaluate(problem, models, splitter, rule=rule, intervals=intervals, seed=settings.seed)
