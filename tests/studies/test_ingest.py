@@ -135,6 +135,13 @@ def test_a_dry_run_shows_the_reading_and_stores_nothing(cli, store, tmp_path):
     assert not store.exists()
 
 
+def test_a_list_without_positions_says_why_only_if_stations_lack_them(town):
+    costs = vsray.ingest("town", stations=pd.DataFrame({"station": ["s00"], "cost": [12]}))
+    assert "no positions" not in str(costs)
+    new = vsray.ingest("town", stations=pd.DataFrame({"station": ["new"], "cost": [12]}))
+    assert "no positions" in str(new)
+
+
 def test_station_lists_merge_and_strangers_are_reported(town):
     moved = pd.DataFrame(
         {"station": ["s00"], "latitude": [40.9], "longitude": [-3.7], "cost": [12]}

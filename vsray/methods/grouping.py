@@ -6,12 +6,14 @@ Series come as anomalies, shape (steps, stations), with NaN in the gaps.
 from collections.abc import Collection
 
 import numpy as np
+import scipy
 
 from vsray.methods import gaussian
 from vsray.network import Array, gaps
 
 MOST_INPUTS = 24
 """No model reads more series than this, so that its cost is the same in any city."""
+_MOST_IN_TREE = 6000
 
 
 def similarity(left: Array, right: Array) -> Array:
@@ -53,13 +55,26 @@ def unit_vectors(anomalies: Array) -> Array:
 def groups(vectors: Array, most: int) -> list[Array]:
     """Split the rows of `vectors` into as few groups of similar ones as hold `most` each.
 
-    Each cut is across the first principal component, so the cost is about linear in their number.
+    They are equal stretches of the leaves of Ward's (1963) tree. Its cost grows with the square of
+    the rows, so very many are first halved across their first principal component.
     """
-    from sklearn.utils.extmath import randomized_svd
-
     count = -(-len(vectors) // most)
     if count <= 1:
         return [np.arange(len(vectors))]
+    if len(vectors) <= _MOST_IN_TREE:
+        return np.array_split(_by_likeness(vectors), count)
+    from sklearn.utils.extmath import randomized_svd
+
     component = randomized_svd(vectors - vectors.mean(axis=0), 1, random_state=0)[0][:, 0]
     halves = np.split(np.argsort(component, kind="stable"), [len(vectors) * (count // 2) // count])
     return [half[group] for half in halves for group in groups(vectors[half], most)]
+
+
+def _by_likeness(vectors: Array) -> Array:
+    """Return the rows' numbers in an order that puts similar ones side by side."""
+    # One matrix product gives the distances many times faster than `pdist` does.
+    squares = (vectors**2).sum(axis=1)
+    squared = squares + squares[:, None] - 2 * vectors @ vectors.T
+    distances = np.sqrt(np.maximum(scipy.spatial.distance.squareform(squared, checks=False), 0))
+    hierarchy = scipy.cluster.hierarchy
+    return hierarchy.leaves_list(hierarchy.linkage(distances, "ward"))

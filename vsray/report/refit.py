@@ -52,8 +52,10 @@ def _lines(result: RefittedPlan) -> list[str]:
             f"mean absolute error goes from {with_unit(before, unit)} to {with_unit(after, unit)}."
         )
     for verdict, rows in result.retrained.groupby("verdict"):
-        stations = listing(rows["station"].unique(), 12)
-        lines.append(f"{verdict.capitalize()}, on the new measurements: {stations}.")
+        sensors = rows["station"]
+        if result.sensors["variable"].nunique() > 1:
+            sensors = sensors + " (" + rows["variable"] + ")"
+        lines.append(f"{verdict.capitalize()}, on the new measurements: {listing(sensors, 12)}.")
     for date, rows in list(result.not_retrained.groupby("last_measured"))[:_MOST_DATES]:
         lines.append(
             f"Not retrained, with under {TO_REFIT.readings} new readings, and last measured on "

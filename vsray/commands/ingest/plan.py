@@ -9,6 +9,7 @@ from vsray.commands.ingest import tables
 from vsray.commands.ingest.tables import Table
 from vsray.errors import UserError
 from vsray.locations import Location
+from vsray.network.stations import typed
 from vsray.sources import files, stations
 from vsray.sources.layout import table_identity
 from vsray.specs import Ingest
@@ -67,7 +68,7 @@ class Plan:
         skipped += [table.source.label for table in known if table not in repairs]
         supersedes = set(supersedes) - {table.source.label for table in known}
 
-        station_lists, remarks = _read_lists(spec, lists, digests)
+        station_lists, remarks = _read_lists(spec, lists, digests, contents)
         if _says_the_same(contents, station_lists, supersedes):
             supersedes -= {each.label for each in station_lists}
             station_lists = []
@@ -145,7 +146,7 @@ def _damaged(before: Dataset, given: list[Table], earlier: list[Source]) -> list
 
 
 def _read_lists(
-    spec: Ingest, lists: list[files.Source], digests: dict[Location, str]
+    spec: Ingest, lists: list[files.Source], digests: dict[Location, str], contents: Contents
 ) -> tuple[list[StationList], list[str]]:
     read = []
     notes = []
@@ -153,7 +154,10 @@ def _read_lists(
         table, remarks = stations.read_stations([source], spec.reading(), spec.crs)
         identity = table_identity(digests[source.location], source.member)
         read.append(StationList.of(source.label, identity, table))
-        notes += remarks
+        # A list of costs, say, needs no positions for stations that have them already.
+        positions = typed(contents.listed().set_index("station"))["latitude"]
+        if table["latitude"].notna().any() or positions.reindex(table["station"]).isna().any():
+            notes += remarks
     return read, notes
 
 
