@@ -20,6 +20,7 @@ _FUNCTIONS = (
     "calibrate",
     "monitor",
     "refit",
+    "rota",
     "edge",
     "compare",
     "predict",

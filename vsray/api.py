@@ -64,12 +64,18 @@ def select(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
 
 
 def estimate(
-    dataset: str | pd.DataFrame, *, sites: Path | pd.DataFrame | None = None, **options: Any
+    dataset: str | pd.DataFrame,
+    *,
+    sites: Path | pd.DataFrame | None = None,
+    counts: Tables = (),
+    **options: Any,
 ) -> Outcome:
-    """Make virtual sensors at `sites`, on a `grid`, or as a `station`'s backup, for `predict`."""
-    with TemporaryDirectory() as folder:
-        saved = None if sites is None else _saved(sites, Location(folder), "stations")[0]
-        return _study(specs.Estimate, dataset, sites=saved, **options)
+    """Make virtual sensors from `counts`, at `sites`, on a `grid`, or as a `station`'s backup."""
+    with TemporaryDirectory() as name:
+        folder = Location(name)
+        listed = None if sites is None else _saved(sites, folder / "sites", "stations")[0]
+        counted = _saved(counts, folder / "counts", "counts")
+        return _study(specs.Estimate, dataset, sites=listed, counts=counted, **options)
 
 
 def infer(dataset: str | pd.DataFrame, **options: Any) -> Outcome:
@@ -121,6 +127,11 @@ def monitor(run: str | Outcome, files: Tables = (), **options: Any) -> Outcome:
 def refit(run: str | Outcome, files: Tables = (), **options: Any) -> Outcome:
     """Make a new run, in which the virtual sensors that have new measurements are retrained."""
     return _with_readings(specs.Refit, run, files, **options)
+
+
+def rota(run: str | Outcome, **options: Any) -> Outcome:
+    """Send portable `units` round a plan's retired sites: `rota(plan, units=5).table("rota")`."""
+    return _on_run(specs.Rota, run, **options)
 
 
 def export(dataset: str, **options: Any) -> pd.DataFrame | Outcome:

@@ -65,7 +65,7 @@ def errors_of(errors, age):
     truth = panel_of(pd.DataFrame(1000 + errors, time).add_prefix("s"))
     values = np.full_like(truth.values, 1000)
     estimates = Estimates(replace(truth, values=values), values - 1.645, values + 1.645)
-    return widening.normalised_errors(estimates, truth, age)
+    return widening.normalised_errors(estimates, truth, age[:, None])
 
 
 def test_noise_cancels_in_a_mean_and_a_random_walk_does_not():

@@ -8,7 +8,8 @@ from tests.networks import panel_of, snapshot, streets, wide
 from vsray import UserError
 from vsray.methods import geometry
 from vsray.modelling.models import FOR_BACKUPS, candidates
-from vsray.studies.estimate import backups
+from vsray.results.estimation import Strategy
+from vsray.studies.estimate import additions, backups
 
 TIME = streets().index
 TEMPERATURE = {"variable": "temperature"}
@@ -250,3 +251,30 @@ def test_a_backup_is_chosen_over_all_the_time_before_its_test_and_never_on_it():
     )
     assert honest.targets["model"].item() == spoiled.targets["model"].item() == "ridge"
     assert honest.methods["validation_mae"].equals(spoiled.methods["validation_mae"])
+
+
+def test_new_sensors_go_where_there_are_none_and_the_choice_is_tested(store, monkeypatch):
+    monkeypatch.setattr(additions, "_SPLITS", 4)
+    frame, stations = valley(40)
+    west = stations[stations["longitude"] < 0.1].drop(columns="altitude")
+    sites = valley(30, seed=1)[1].assign(station=lambda table: "at " + table["station"])
+    options = {"stations": west, "sites": sites, "model": "idw", **TEMPERATURE}
+    run = vsray.estimate(frame[west["station"]][:100], add=2, **options)
+    assert (run.table("additions")["longitude"] > 0.1).all()
+    assert run.gains[0] > run.gains[1] > 0
+    assert list(run.placement) == list(Strategy)
+    with pytest.raises(UserError, match="more sites than that"):
+        vsray.estimate(frame[west["station"]][:100], add=30, **options)
+
+
+def test_a_sites_type_tells_its_offset_and_its_mean_has_an_interval(store, tmp_path):
+    frame, stations = valley(20)
+    frame += 0.0065 * stations["altitude"].to_numpy() + 3 * (np.arange(20) % 2)
+    stations = stations.drop(columns="altitude").assign(type=["park", "street"] * 10)
+    options = {"stations": stations[4:], "sites": stations[:4], "model": "kriging-offsets"}
+    output = {"average": "1y", "output": tmp_path / "means.csv"}
+    run = vsray.estimate(frame.iloc[:, 4:], **options, **output, **TEMPERATURE)
+    means = pd.read_csv(tmp_path / "means.csv").set_index("station").sort_index()
+    assert run.covariates == ["type"]
+    np.testing.assert_allclose(means["value"], frame.iloc[:, :4].mean(), atol=0.3)
+    assert (means["upper"] - means["lower"] < run.table("sites")["half_width"].min()).all()

@@ -48,3 +48,10 @@ def test_plans_of_different_networks_are_refused(town):
         vsray.compare("plan", "theirs")
     with pytest.raises(UserError, match="different networks"):
         vsray.select("town", start_from="theirs", max_changes=1, **QUICK)
+
+
+def test_a_refit_keeps_the_risks_of_its_plan(town, cli):
+    vsray.refit("plan", town[-168:], name="renewed")
+    risks = cli("compare", "plan", "renewed").out.partition("Risks of renewed")[2]
+    assert all(risk in risks for risk in vsray.show("plan").risks)
+    assert "costliest failure" in risks

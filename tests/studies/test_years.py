@@ -156,3 +156,52 @@ def test_of_two_like_sites_the_unsteady_one_is_kept(store):
     frame["s03"] += 63 * random.permutation(signs)
     frame["s04"] += 60 * signs[np.arange(len(frame)) // 130]
     assert "s04" in vsray.select(frame.round(), keep=2, **QUICK).kept
+
+
+def half_widths(rows):
+    return (wide(rows, "upper") - wide(rows, "lower")).mean() / 2
+
+
+def test_errors_are_not_taken_to_cancel_where_that_was_never_tested(store):
+    frame = streets(stations=5, days=84, groups=1)
+    record = frame[: 56 * 24].copy()
+    record.iloc[:-30, 4] = np.nan
+    plan = vsray.select(record, keep_only="s00,s01", **QUICK)
+    later = frame[56 * 24 :]
+
+    def shrinking(readings):
+        steps, means = (vsray.predict(plan, readings, average=each) for each in (None, "7d"))
+        return half_widths(means) / half_widths(steps)
+
+    with_inputs = shrinking(later[plan.kept])
+    assert with_inputs["s02"] < 0.5 < 0.9 < with_inputs["s04"]
+    assert shrinking(later[plan.kept] * np.nan)["s02"] > 0.9
+
+
+def test_a_years_error_and_its_promise_are_of_the_same_sensors(store, tmp_path):
+    frame = streets(stations=4, days=84, groups=1)
+    record = frame[: 56 * 24].copy()
+    record.iloc[:-30, 3] = np.nan
+    plan = vsray.select(record, keep_only="s00", **QUICK)
+    (year,) = vsray.predict(plan, frame, output=tmp_path / "out.csv").years
+    assert year["sensors"] == 2
+    assert year["mae"] == pytest.approx(year["expected_mae"], rel=0.15)
+
+
+def test_a_sound_levels_mean_allows_for_the_energy_of_its_errors(store):
+    frame = 10 * np.log10(streets(stations=4, days=84, groups=1)) + 35
+    frame.iloc[:, 1:] += np.random.default_rng(0).normal(0, 3, (len(frame), 3))
+    options = QUICK | {"variable": "noise"}
+    plan = vsray.select(frame[: 56 * 24], keep_only="s00", **options)
+    later = frame["2023-03-01":]
+    truth = 10 * np.log10((10 ** (later[plan.retired] / 10)).mean())
+    means = wide(vsray.predict(plan, later[plan.kept], average="1mo")).iloc[0]
+    assert abs((means - truth).mean()) < 0.4
+
+
+def test_no_backtest_is_claimed_on_a_year_that_the_earlier_plan_has_seen(store):
+    vsray.ingest("city", READINGS.iloc[:, :6], variable="traffic_flow")
+    earlier = vsray.select("city", keep=2, **QUICK)
+    again = vsray.select("city", start_from=earlier.run, max_changes=0, **QUICK)
+    assert (len(earlier.backtests), again.backtests) == (1, [])
+    assert any("has seen that year" in risk for risk in again.risks)

@@ -33,9 +33,8 @@ def compare(spec: Compare, store: Store) -> Outcome:
         )
     data = {"rows": frame.to_dict("records"), "differ_in": differ}
     if len(runs) > 1 and all("kept" in run.manifest.summary for run in runs):
-        result = compare_plans(
-            [StoredPlan.open(store, run.manifest.name, "compare") for run in runs]
-        )
+        plans = [StoredPlan.open(store, run.manifest.name, "compare") for run in runs]
+        result = compare_plans(plans, store)
         lines = plan_comparison.lines(result) + lines
         data |= result.summary()
         frame = frame.merge(result.plans.assign(method=_CHOSEN), "left")

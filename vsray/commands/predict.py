@@ -6,19 +6,17 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from vsray.data import output
+from vsray.data.averages import check_average, with_period_columns
 from vsray.data.new_readings import gathered, on_grid, trusted
-from vsray.errors import UserError
 from vsray.evaluation.metrics import Estimates
 from vsray.modelling import scoring
 from vsray.modelling.means import means
 from vsray.modelling.predictor import CalibratedModel, Predictor, aged
 from vsray.network import Array, clock
-from vsray.network.clock import CALENDAR_PERIODS, Grid
+from vsray.network.clock import Grid
 from vsray.network.panel import Channel, Panel
-from vsray.network.variables import variable
 from vsray.report import prediction
 from vsray.results.outcome import Outcome, jsonable
 from vsray.results.prediction import Prediction
@@ -31,7 +29,7 @@ _WHOLE = 0.99  # of a period; a clock's change can cost a file an hour
 
 def predict(spec: Predict, store: Store) -> Outcome:
     predictor = trusted(Run.open(store, spec.run).predictor(spec.model), spec)
-    _check_average(spec.average, predictor.step)
+    check_average(spec.average, predictor.step)
     asked = clock.Period.parse(spec.start, spec.end, predictor.zone)
     readings = gathered(spec, store, predictor, asked)
     panel, start, masked = on_grid(readings, asked)
@@ -53,7 +51,7 @@ def predict(spec: Predict, store: Store) -> Outcome:
         step=clock.format_duration(predictor.step),
         average=spec.average,
         partial=_partial(grid, periods) if periods else [],
-        is_plan=bool(predictor.promises),
+        knows_means=bool(predictor.promises),
         silent=absent[absent > 0].to_dict(),
         masked=masked,
         unknown_stations=sorted(readings.unknown),
@@ -63,20 +61,6 @@ def predict(spec: Predict, store: Store) -> Outcome:
         notes=readings.notes,
     )
     return Outcome(prediction.lines(result), jsonable(result.summary()), frame)
-
-
-def _check_average(average: str | None, step: int) -> None:
-    if not average:
-        return
-    if average in CALENDAR_PERIODS:
-        fits = CALENDAR_PERIODS[average][1] > step
-    else:
-        fits = clock.parse_duration(average) % step == 0
-    if not fits:
-        raise UserError(
-            f"--average {average} must be a multiple of the run's step, "
-            f"{clock.format_duration(step)}, and no shorter than it."
-        )
 
 
 def _partial(grid: Grid, periods: Grid) -> list[str]:
@@ -115,7 +99,7 @@ class _Table:
         outside = ((inputs < least) | (inputs > most)).any(axis=1)
         self.scores.append(scoring.scores(estimates, truth).assign(outside=outside.sum()))
         self.by_year.append(scoring.by_year(estimates, truth, promise))
-        shown = means(fresh, promise, self.periods) if self.periods else estimates
+        shown = means(part, fresh, promise, self.periods) if self.periods else estimates
         return self._long(shown, estimates.value, outside, "virtual")
 
     def _measured(self) -> pa.Table:
@@ -140,24 +124,7 @@ class _Table:
             marked = np.tile(np.bincount(rows, outside) > 0, len(steps.channels))
             table = table.append_column("outside", pa.array(marked))
         if self.periods:
-            capture = steps.capture(self.periods).T.ravel().round(4)
-            table = table.append_column("capture", pa.array(capture))
-            if any(_is_flow(target.variable) for target in self.predictor.targets):
-                table = _with_daily_flows(table, steps)
+            table = with_period_columns(table, steps, self.periods, self.predictor.targets)
         if self.with_measured:
             table = table.append_column("source", pa.array([source] * len(table), pa.string()))
         return table
-
-
-def _is_flow(name: str) -> bool:
-    return variable(name).unit in ("vehicles/h", "people/h")
-
-
-def _with_daily_flows(table: pa.Table, steps: Panel) -> pa.Table:
-    """Add a mean hourly flow as a daily one, which over a year is the average daily traffic."""
-    hours = [24 if _is_flow(channel.variable) else np.nan for channel in steps.channels]
-    by_row = np.repeat(np.array(hours, np.float32), len(table) // max(len(hours), 1))
-    for name, column in {"daily": "value", "daily_lower": "lower", "daily_upper": "upper"}.items():
-        daily = pc.multiply(table[column], pa.array(by_row, from_pandas=True))
-        table = table.append_column(name, daily)
-    return table

@@ -14,6 +14,7 @@ _PER_UNIT = {
     "export": 2,
     "select": 30,
     "refit": 30,
+    "rota": 2,
     "impute": 5,  # other variables count too, and cost less than the one that is filled
     "estimate": 100,
     "infer": 100,

@@ -1,6 +1,7 @@
 """New readings for a predictor, from files or from a dataset."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
@@ -20,6 +21,7 @@ from vsray.network.readings import INVALID, SET_ASIDE, Readings, Stretch
 from vsray.network.variables import folded, variable
 from vsray.sources import files, formats, reader
 from vsray.sources.account import Account
+from vsray.sources.options import ReadOptions
 from vsray.specs import Incoming
 from vsray.store import shards
 from vsray.store.datasets import Dataset
@@ -75,35 +77,48 @@ def warm_up(predictor: Predictor) -> int:
 
 
 def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
-    variables = {folded(variable(name).name): name for name in predictor.quality_baselines}
     incoming = NewReadings(predictor)
+    for name, readings in read_files(spec.files, spec.reading(), predictor, incoming.notes):
+        incoming.add(readings, name)
+    return incoming
+
+
+def read_files(
+    paths: Sequence[str], typed: ReadOptions, predictor: Predictor, notes: list[str]
+) -> Iterator[tuple[str, Readings]]:
+    """Yield the files' readings of a predictor's variables, each with its name there.
+
+    At the end, remarks on how they were read are added to `notes`.
+    """
+    variables = {folded(variable(name).name): name for name in predictor.quality_baselines}
     total = Account()
+    remarks = []
+    is_found = False
     with TemporaryDirectory() as folder:
-        sources = files.expand(spec.files, Location(folder))
-        for inherited, group in Inheritance.each(spec.reading(), predictor, sources):
-            layouts, notes = formats.layouts(
+        sources = files.expand(paths, Location(folder))
+        for inherited, group in Inheritance.each(typed, predictor, sources):
+            layouts, passed_over = formats.layouts(
                 group, inherited.options, in_use=predictor.quality_baselines
             )
-            incoming.notes += notes
+            remarks += passed_over
             account = Account()
             for layout in layouts:
                 is_export = layout.format == formats.EXPORT
                 for readings in reader.read(layout, Account() if is_export else account):
                     if name := variables.get(folded(readings.variable)):
-                        incoming.add(readings, name)
+                        is_found = True
+                        yield name, readings
             if account.rows:
                 inherited.check(layouts, account)
-                incoming.notes += inherited.notes()
+                remarks += inherited.notes()
             total.add(account)
     if total.rows:
-        total.check_options(spec)
-    incoming.notes = list(dict.fromkeys(incoming.notes + total.unit_notes()))
-    if not incoming.parts:
+        total.check_options(typed)
+    notes += dict.fromkeys(remarks + total.unit_notes())
+    if not is_found:
         raise UserError(
-            f"There is no {listing(variables.values())} in "
-            f"{listing(map(files.public, spec.files))}."
+            f"There is no {listing(variables.values())} in {listing(map(files.public, paths))}."
         )
-    return incoming
 
 
 def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewReadings:

@@ -26,6 +26,13 @@ def traits_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> list[
     ]
 
 
+def kinds_of(stations: pd.DataFrame) -> list[str]:
+    """Return the columns of text that sort the stations into a few kinds, as their type does."""
+    texts = stations.select_dtypes(exclude="number")
+    counts = texts.drop(columns="name", errors="ignore").nunique()
+    return list(counts.index[counts.between(2, min(_MOST_KINDS, len(stations) // 3))])
+
+
 def places_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> pd.DataFrame:
     """Return the position and the traits as numbers, with an indicator for each value of a text."""
     table = stations[[*POSITION, *traits_of(stations, covariates)]]
@@ -50,7 +57,7 @@ def check_covariates(
     singles = [each for model in models for each in model.members]
     if any(each.name in NETWORKS for each in singles):
         return
-    if all(each.name != "kriging" for each in singles):
+    if all(not each.name.startswith("kriging") for each in singles):
         raise UserError(
             "--covariates names columns of the station list, which only kriging and the sequence "
             f"networks use. The models here are {listing(model.name for model in models)}. Add "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vsray.network import Array
-from vsray.network.clock import DAY
+from vsray.network.clock import DAY, HOUR
 from vsray.network.panel import Panel
 
 
@@ -24,6 +24,8 @@ class Requirement:
         return np.asarray((present.sum(axis=0) >= self.readings) & (duration >= self.duration))
 
 
+TO_EXPAND = Requirement(6, 6 * HOUR)
+"""A shorter count cannot tell a site's level from the shape of its day."""
 TO_LEARN = Requirement(24)
 """With fewer readings, neither a model nor an error says anything about a sensor."""
 TO_REFIT = Requirement(48)

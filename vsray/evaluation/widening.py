@@ -8,7 +8,7 @@ the model's age as a random walk's does. Against a fresh model's interval for on
 with a share and a growth for each duration of a mean, and the age in years.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -32,25 +32,31 @@ def normalised_errors(estimates: Estimates, truth: Panel, age: Array | None = No
     """Return a sample of the errors of steps and of their means, in half-widths of one step.
 
     The columns are the `duration` of the mean, its `error`, its `age`, and the share of that
-    duration that the held-out stretch `spans`. `age` is by step, and starts with that of `truth`.
+    duration that the held-out stretch `spans`. `age` is by step from the first of `truth`, with a
+    column for all channels or for each.
     """
     error = metrics.errors(estimates.value, truth)
     below, above = estimates.half_widths
     known = ~np.isnan(error)
-    ages = known * np.float32(0 if age is None else age[: len(error), None])
+    ages = known * np.float32(0 if age is None else age[: len(error)])
     step, *longer = durations_of(truth.grid.step)
     tables = [_sampled(step, gaps.ratio(error, np.where(error > 0, above, below)), ages, 1)]
-    summed = (known, gaps.filled(error), np.where(known, (below + above) / 2, 0), ages)
-    elapsed = truth.grid.instants - truth.grid.instants[0]
+    estimate = estimates.value.where(known)
+    summed = (known, np.where(known, (below + above) / 2, 0), ages)
+    grid = truth.grid
+    elapsed = grid.instants - grid.instants[0]
     for duration in longer:
         spans = min(len(elapsed) * step / duration, 1)
         starts = np.unique(elapsed // duration, return_index=True)[1]
-        count, total_error, total_width, total_age = (
-            np.add.reduceat(values, starts, dtype=np.float32) for values in summed
+        periods = replace(grid, edges=grid.edges[[*starts, -1]])
+        count, width, total_age = (
+            np.add.reduceat(each, starts, dtype=np.float32) for each in summed
         )
         enough = count >= spans * duration / step / 2
-        mean_error = np.where(enough, gaps.ratio(total_error, total_width), np.nan)
-        tables.append(_sampled(duration, mean_error, gaps.ratio(total_age, count), spans))
+        # The error of the means, which for a sound level is not the mean of the errors.
+        of_means = metrics.errors(estimate.means(periods), truth.means(periods))
+        normalised = np.where(enough, gaps.ratio(of_means * count, width), np.nan)
+        tables.append(_sampled(duration, normalised, gaps.ratio(total_age, count), spans))
     return pd.concat(tables)
 
 
@@ -63,10 +69,17 @@ def _sampled(duration: int, error: Array, age: Array, spans: float) -> pd.DataFr
 
 
 def skews(estimates: Estimates, truth: Panel) -> Array:
-    """Return by how much each channel's mean error exceeds its median one, in half-widths."""
-    error = metrics.errors(estimates.value, truth)
+    """Return how far each channel's error of the mean exceeds its median error, in half-widths."""
+    estimate = estimates.value.where(truth.mask)
+    whole = truth.grid.as_one()
+    (of_mean,) = metrics.errors(estimate.means(whole), truth.means(whole))
+    (median,) = gaps.quantiles(metrics.errors(estimate, truth), [0.5])
     half_width = np.where(truth.mask, estimates.half_widths.mean(axis=0), np.nan)
-    return gaps.ratio(gaps.mean(error) - gaps.quantiles(error, [0.5])[0], gaps.mean(half_width))
+    return gaps.ratio(of_mean - median, gaps.mean(half_width))
+
+
+def typical_skew(by_channel: Array) -> float:
+    return float(np.median(gaps.filled(by_channel)))
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,12 @@ class Widening:
             lasting = (origins["error"] - is_mean * skew) ** 2 - shares[-1] ** 2
             growth.append(float(np.fmax((lasting / origins["age"]).quantile(COVERAGE), 0)))
         return cls(tuple(map(int, durations)), tuple(shares), tuple(growth), skew)
+
+    @classmethod
+    def without_ageing(cls, estimates: Estimates, truth: Panel) -> Self:
+        """Calibrate the intervals of means on held-out readings, for models that never age."""
+        errors = normalised_errors(estimates, truth)
+        return cls.calibrated(errors, errors[:0], typical_skew(skews(estimates, truth)))
 
     def factor(self, age: Array | float, duration: Array | float = 1) -> Array:
         """Return the width for a mean over `duration`, or else for one step, at these ages."""

@@ -10,11 +10,13 @@ from vsray.errors import UserError, unknown
 from vsray.methods.estimators import ESTIMATORS
 from vsray.methods.interpolators import INTERPOLATORS
 from vsray.methods.sequence import NETWORKS
+from vsray.methods.short_counts import EXPANSIONS
+from vsray.modelling.counted import FromCount
 from vsray.modelling.features import Recipe
 from vsray.modelling.fusion import Fusion
 from vsray.modelling.protocols import Model, SingleModel
 from vsray.modelling.regression import Regression
-from vsray.modelling.spatial import Spatial
+from vsray.modelling.spatial import APART, Spatial
 from vsray.modelling.windowed import Windowed
 from vsray.modelling.windows import WindowSpec
 
@@ -28,6 +30,8 @@ class Task(Enum):
     """Each station's own past."""
     CALIBRATION = auto()
     """One device's raw signals."""
+    SHORT_COUNT = auto()
+    """The permanent stations, having learned from a few days at its site."""
 
 
 _ANOMALIES = Recipe(root=True)
@@ -48,12 +52,14 @@ _LEAST_SQUARES: dict[str, Any] = {"centre": "mean"}
 
 PERSISTENCE = "persistence"
 NETWORK_MEDIAN = Spatial("network-median")
+FACTORS = FromCount("factors")
 PROFILE = Regression("profile", _NO_INPUTS, "median")
 """The trivial answer, which needs no sensor."""
 
 CATALOGUE: dict[Task, list[SingleModel]] = {
     Task.VIRTUAL_SENSOR: [
         *map(Spatial, INTERPOLATORS),
+        Spatial("kriging" + APART),
         PROFILE,
         Regression("calendar", replace(_NO_INPUTS, root=True, season=True), "ridge"),
         Regression("ridge", _ANOMALIES, "ridge"),
@@ -103,6 +109,7 @@ CATALOGUE: dict[Task, list[SingleModel]] = {
             for name in NETWORKS
         ),
     ],
+    Task.SHORT_COUNT: [*map(FromCount, EXPANSIONS)],
 }
 """Each task's models, the simplest first."""
 _USERS_OWN: dict[Task, Regression | Windowed] = {
@@ -131,7 +138,7 @@ _OWN_WEIGHTING = {
 # What `auto` stands for in each kind of study, the simplest first.
 FOR_SELECTION = ("profile", "robust", "ridge", "two-mlps", "recent-mlp")
 """`robust` comes early, since its gain over the years is larger than weeks of validation show."""
-FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging")
+FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging", "kriging-offsets")
 FOR_BACKUPS = (
     *("profile", "network-median", "idw", "kriging", "bayesian-ridge", "ridge", "ridge-levels"),
     *("copula", "kde", "sparse-gp", "ridge-mlp"),
@@ -148,7 +155,7 @@ def single(name: str, task: Task = Task.VIRTUAL_SENSOR, window: int = _WINDOW) -
     A model that reads windows reads them `window` steps long.
     """
     listed = {model.name: model for model in CATALOGUE[task]}
-    if names.is_users_own(name):
+    if names.is_users_own(name) and task in _USERS_OWN:
         listed[name] = replace(_USERS_OWN[task], name=name, estimator=name)
     if name not in listed:
         sets = ["auto", *_FUSIONS] if task is Task.VIRTUAL_SENSOR else []
@@ -173,6 +180,12 @@ def candidates(
     """Return the virtual sensors' models that `--model` names, in its order."""
     listed = [each for name in asked for each in (auto if name == "auto" else [name])]
     return [named(name, weighting) for name in dict.fromkeys(listed)]
+
+
+def for_counts(asked: Sequence[str]) -> list[SingleModel]:
+    """Return the models for short counts that `--model` names, in its order."""
+    listed = [each for name in asked for each in (EXPANSIONS if name == "auto" else [name])]
+    return [single(name, Task.SHORT_COUNT) for name in dict.fromkeys(listed)]
 
 
 def tunable(name: str, forecast: bool, window: int = 1) -> Regression | Windowed:

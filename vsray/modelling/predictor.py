@@ -60,6 +60,15 @@ class CalibratedModel:
     without_inputs: ConformalInterval = field(metadata={STORED_AS: "blind"})
     superseded: tuple[Channel, ...] = ()
     """Targets for which another model now answers."""
+    visited: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    """The `corrections`, once any of its sites has been visited."""
+
+    @property
+    def corrections(self) -> Array:
+        """The gain and the offset that visits have given each fitted target, shape (2, targets)."""
+        if self.visited.size:
+            return self.visited
+        return np.outer([1, 0], np.ones(len(self.fitted.targets))).astype(np.float32)
 
     @property
     def inputs(self) -> tuple[Channel, ...]:
@@ -78,9 +87,12 @@ class CalibratedModel:
         """Estimate from row `start` on. Channels that are not its inputs are ignored."""
         inputs = inputs.take(self.inputs)
         lost = self.fitted.lost(inputs, start)
-        every = with_interval(
-            self.fitted.predict(inputs, start), self.with_inputs, self.without_inputs, lost=lost
-        )
+        estimate = self.fitted.predict(inputs, start)
+        if self.visited.size:
+            gain, offset = self.visited
+            values = bounded(gain * estimate.values + offset, estimate.channels)
+            estimate = replace(estimate, values=values)
+        every = with_interval(estimate, self.with_inputs, self.without_inputs, lost=lost)
         if not self.superseded:
             return every
         return Estimates(

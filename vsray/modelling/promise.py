@@ -25,6 +25,8 @@ class Promise:
     last_measured: dict[str, int] = field(default_factory=dict)
     """By station, the local day of its last reading, counted as in `Grid.calendar`."""
     widening: Widening = field(default_factory=Widening)
+    untested: tuple[str, ...] = ()
+    """The stations that could not be judged, and so took no part in the `widening`."""
 
     def last_days(self, stations: Sequence[str]) -> Array:
         """Return the days on which sites were last measured. Without one, a site never ages."""

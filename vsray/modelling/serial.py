@@ -9,6 +9,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from vsray.modelling.counted import FittedFromCount, FromCount
 from vsray.modelling.fusion import FittedFusion
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.protocols import STORED_AS, Fitted, SingleModel
@@ -19,8 +20,8 @@ from vsray.network import Array
 from vsray.network.panel import Channel
 
 STORABLE: tuple[Any, ...] = (
-    *(Regression, Spatial, Windowed),
-    *(FittedRegression, FittedSpatial, FittedWindowed, FittedFusion),
+    *(Regression, Spatial, Windowed, FromCount),
+    *(FittedRegression, FittedSpatial, FittedWindowed, FittedFromCount, FittedFusion),
 )
 """The models that a store may hold, before and after they are fitted."""
 _TAG = "is"

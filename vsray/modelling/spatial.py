@@ -1,6 +1,6 @@
 """Models that need only a target's position."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -20,20 +20,23 @@ from vsray.network import Array, gaps, geography
 from vsray.network.panel import Channel, Panel
 from vsray.network.stations import POSITION
 
+APART = "-offsets"
+
 
 @dataclass(frozen=True)
 class Spatial(SingleModel):
     tag: ClassVar[str] = "Spatial"
 
     name: str
-    """A name in `INTERPOLATORS`."""
+    """A name in `INTERPOLATORS`, with `APART` after it if lasting offsets are modelled apart."""
 
     @property
     def needs_positions(self) -> bool:
         return True
 
     def load(self) -> Interpolator:
-        interpolator: Interpolator = names.load("model", self.name, INTERPOLATORS)()
+        name = self.name.removesuffix(APART)
+        interpolator: Interpolator = names.load("model", name, INTERPOLATORS)()
         return interpolator
 
     def suits(self, problem: Problem) -> bool:
@@ -53,25 +56,46 @@ class Spatial(SingleModel):
         # A site may have the id of a station. Its own row is then the later of the two.
         by_id = problem.places.groupby(level=0)
         station_table = by_id.head(1).reindex(inputs.stations)
-        stations = _places(station_table, station_table)
-        sites = _places(by_id.tail(1).reindex(problem.targets.stations), station_table)
-        fields = [field[:, stations.placed] for field in _fields(inputs)]
-        network_means = np.column_stack([gaps.mean(field.T) for field in fields])
+        stations = standardised(station_table, station_table)
+        sites = standardised(by_id.tail(1).reindex(problem.targets.stations), station_table)
+        fields = [each[:, stations.placed] for each in fields_of(inputs)]
+        network_means = np.column_stack([gaps.mean(each.T) for each in fields])
         usual = weekly_profile(network_means, inputs.grid)
+        offsets: State = {}
+        if self.name.endswith(APART):
+            offsets = self._offsets(np.stack(fields) - network_means.T[..., None], stations, sites)
+            fields = list(np.stack(fields) - offsets["stations"][:, None, stations.placed])
         state = self.load().fit(np.vstack(fields), stations[stations.placed])
         targets = problem.targets.channels
-        return FittedSpatial(self, inputs.channels, targets, stations, sites, state, usual)
+        return FittedSpatial(self, inputs.channels, targets, stations, sites, state, usual, offsets)
+
+    def _offsets(self, departures: Array, stations: Places, sites: Places) -> State:
+        """Return the lasting offsets of the `stations` and the `sites`, shape (fields, places).
+
+        A site's own ground and street set its offset, so offsets vary over shorter distances than
+        the weather does, and get an interpolation of their own.
+        """
+        means = np.stack([gaps.mean(each) for each in departures])
+        is_known = ~np.isnan(means[0])
+        at_stations = np.zeros((len(means), len(stations.km)))
+        at_stations[:, stations.placed] = gaps.filled(means)
+        at_sites = np.zeros((len(means), len(sites.km)))
+        if is_known.any():
+            known = stations[stations.placed][is_known]
+            state = self.load().fit(means[:, is_known], known)
+            at_sites = self.load().predict(state, means[:, is_known], known, sites)
+        return {"stations": at_stations, "sites": at_sites}
 
 
-def _places(table: pd.DataFrame, stations: pd.DataFrame) -> Places:
+def standardised(table: pd.DataFrame, stations: pd.DataFrame) -> Places:
     """Standardise a table's traits by the stations'. A missing one counts as their mean."""
     traits = table.drop(columns=POSITION).to_numpy(float)
     reference = stations.drop(columns=POSITION).to_numpy(float)
-    standardised = gaps.ratio(traits - gaps.mean(reference), gaps.spread(reference, 0))
-    return Places(geography.points(table), gaps.filled(standardised))
+    scaled = gaps.ratio(traits - gaps.mean(reference), gaps.spread(reference, 0))
+    return Places(geography.points(table), gaps.filled(scaled))
 
 
-def _fields(panel: Panel) -> list[Array]:
+def fields_of(panel: Panel) -> list[Array]:
     """Return what is interpolated: the readings, or a direction's sine and cosine."""
     if panel.variables[0].circular:
         return [np.sin(np.radians(panel.values)), np.cos(np.radians(panel.values))]
@@ -92,6 +116,8 @@ class FittedSpatial:
     state: State
     usual: Array
     """The weekly profile of each field's network mean, for steps at which no station reports."""
+    offsets: State = field(default_factory=dict)
+    """Those of the `stations` and of the `sites`, if they are modelled apart."""
 
     @property
     def own_code(self) -> list[str]:
@@ -115,7 +141,9 @@ class FittedSpatial:
         """Estimate each step from the stations that report at it."""
         inputs = inputs[start:]
         interpolator = self.model.load()
-        fields = np.stack(_fields(inputs))
+        fields = np.stack(fields_of(inputs))
+        if self.offsets:
+            fields = fields - self.offsets["stations"][:, None]
         usual = self.usual[week_slots(inputs.grid)].T
         values = usual[:, :, None].repeat(len(self.targets), axis=2)  # (fields, steps, targets)
         missing = ~inputs.mask | ~self.stations.placed
@@ -127,6 +155,8 @@ class FittedSpatial:
                 stations = self.stations[present]
                 estimate = interpolator.predict(self.state, readings, stations, self.sites)
                 values[:, rows] = estimate.reshape(len(fields), len(rows), -1)
+        if self.offsets:
+            values = values + self.offsets["sites"][:, None]
         joined = np.degrees(np.arctan2(values[0], values[1])) if len(fields) == 2 else values[0]
         return Panel(inputs.grid, self.targets, bounded(joined, self.targets))
 

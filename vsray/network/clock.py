@@ -194,6 +194,10 @@ class Grid:
             int(self.edges[0]), int(self.edges[-2]), step, self.zone, self.holidays
         )
 
+    def as_one(self) -> Self:
+        """Return the grid whose one interval is all of this one."""
+        return replace(self, edges=self.edges[[0, -1]])
+
     def periods(self, length: str) -> Self:
         """Return the grid of the local months or years that this one touches, or of a duration."""
         if length not in CALENDAR_PERIODS:

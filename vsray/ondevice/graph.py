@@ -66,6 +66,7 @@ class CalibratedGraph(Layer):
             columns=np.array([predictor.inputs.index(name) for name in model.inputs], np.int64),
             intervals=np.array([astuple(model.with_inputs), astuple(model.without_inputs)], float),
             answered=model.answered,
+            corrections=model.corrections,
             widest=np.where(self.bounds.circular, HALF_CIRCLE, LARGEST),
             seen=predictor.range_of(model).clip(-LARGEST, LARGEST),
         )
@@ -73,6 +74,7 @@ class CalibratedGraph(Layer):
     def forward(self, values: Tensor, clock: Tensor) -> list[Tensor]:
         values = values[-self.steps :].index_select(1, self.columns)
         value, lost = self.model(values, clock[-self.steps :])
+        value = self.bounds(self.corrections[0] * value + self.corrections[1])
         floor, intercept, slope = self.intervals[:, :3].unbind(1)
         size = torch.maximum(intercept + slope * value, floor)
         narrow, wide = self.intervals[:, 3:] * size[:, None]

@@ -7,11 +7,13 @@ from vsray.errors import UserError, listing
 from vsray.plans.stored_plan import StoredPlan
 from vsray.results.plan_comparison import PlanComparison
 from vsray.results.scores import KEYS
+from vsray.store.root import Store
+from vsray.store.runs import Run
 
 _ERRORS = ["mae", "expected_mae"]
 
 
-def compare_plans(plans: list[StoredPlan]) -> PlanComparison:
+def compare_plans(plans: list[StoredPlan], store: Store) -> PlanComparison:
     """Compare plans of one network.
 
     A plan's own error is a mean over the sensors that it retires, so keeping the easy ones makes it
@@ -36,8 +38,21 @@ def compare_plans(plans: list[StoredPlan]) -> PlanComparison:
     return PlanComparison(
         plans=network.reset_index().join(about, on="run"),
         differing=differing.rename_axis("station"),
-        risks={plan.name: plan.run.manifest.summary.get("risks", []) for plan in plans},
+        risks={plan.name: _risks(plan, store) for plan in plans},
     )
+
+
+def _risks(plan: StoredPlan, store: Store) -> list[str]:
+    """Return a plan's risks. A refit keeps its stations, and with them the earlier plan's risks."""
+    risks: list[str] = plan.run.manifest.summary.get("risks", [])
+    if plan.refit_of is None:
+        return risks
+    earlier = Run.find(store, plan.refit_of)
+    # The name may have been given to another run since.
+    if earlier is None or earlier.manifest.created >= plan.run.manifest.created:
+        return [*risks, f"Those of {plan.refit_of} apply too, but that run has been deleted."]
+    inherited = _risks(StoredPlan.open(store, plan.refit_of, "compare"), store)
+    return list(dict.fromkeys([*inherited, *risks]))
 
 
 def _errors(plan: StoredPlan) -> pd.DataFrame:

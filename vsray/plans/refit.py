@@ -13,10 +13,11 @@ from vsray.errors import UserError, listing
 from vsray.evaluation.eligibility import TO_REFIT
 from vsray.evaluation.fitness import Fitness
 from vsray.evaluation.verdicts import GRADES, Verdict
-from vsray.modelling.predictor import Predictor
+from vsray.modelling.predictor import CalibratedModel, Predictor
 from vsray.modelling.problem import Problem
 from vsray.network import clock
 from vsray.network.panel import Channel, Panel
+from vsray.plans import visits
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings, Timeline
 from vsray.plans.retraining import ASSESSMENT, Retrained, retrain
@@ -32,7 +33,8 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
         readings = PlanReadings.load(spec, context.store)
         plan = readings.plan
         spots = readings.spot_measurements()
-        due = set(compress(spots.channels, TO_REFIT.met_by(spots)))
+        visited = visits.visited_channels(spots)
+        due = set(compress(spots.channels, TO_REFIT.met_by(spots))) - visited
         every_input = sorted({*plan.kept_channels, *plan.predictor.inputs})
         timeline = readings.timeline(context.store, sorted({*every_input, *due}))
         drifts = _drifts(timeline.take(plan.kept_channels))
@@ -41,7 +43,9 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
     inputs = replace(learned, values=np.where(learned.mask, learned.values, new.values))
     places = places_of(context.dataset.stations(), plan.criteria.covariates)
 
-    session.expect(inputs.values.size)
+    seen = spots.take(sorted(visited)).on(new.grid)
+    parts, moves = _corrected(plan.predictor, inputs, new, seen)
+    session.expect(inputs.values.size if due else 0)
     with context.stage("fitting"):
         refs = []
         for part in plan.predictor.parts:
@@ -54,7 +58,9 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
                 )
         results = tasks.gather(refs, "Retraining") if refs else []
 
+    measured_panels = [result.learned for result in results] + ([seen] if visited else [])
     times = [time for result in results for time in result.scores["last_reading"]]
+    times += list(moves["last_reading"])
     new_inputs = inputs.where(~learned.mask).take(every_input)
     return RefittedPlan(
         subject=replace(plan.subject, last=max([plan.subject.last, *times], key=pd.Timestamp)),
@@ -62,12 +68,31 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
         kept=plan.kept,
         retired=plan.retired,
         criteria=plan.criteria,
-        predictor=_renewed(plan.predictor, results),
-        sensors=_sensors(plan, results, spots),
-        learned=_learned(plan, new_inputs, results),
+        predictor=_renewed(replace(plan.predictor, parts=parts), results, measured_panels),
+        sensors=_sensors(plan, results, moves, spots),
+        learned=_learned(plan, new_inputs, measured_panels),
         drifts=drifts,
         screening=readings.screening,
     )
+
+
+def _corrected(
+    predictor: Predictor, inputs: Panel, new: Panel, seen: Panel
+) -> tuple[tuple[CalibratedModel, ...], pd.DataFrame]:
+    """Return the models after the visits in `seen`, and each visited sensor's `level_change`."""
+    parts = []
+    changes: dict[Channel, float] = {}
+    for part in predictor.parts:
+        if targets := [channel for channel in part.targets if channel in seen.channels]:
+            _check_overlap(new.take(part.inputs), seen.take(targets))
+            part, moved = visits.corrected(part, inputs, seen.take(targets))
+            changes |= moved
+        parts.append(part)
+    columns = {
+        "level_change": [changes[channel] for channel in seen.channels],
+        "last_reading": clock.iso(seen.grid.instants[seen.last_rows], seen.grid.zone),
+    }
+    return tuple(parts), pd.DataFrame(columns, pd.MultiIndex.from_tuples(seen.channels, names=KEYS))
 
 
 def _drifts(kept: Timeline) -> list[Drift]:
@@ -95,23 +120,26 @@ def _check_overlap(inputs: Panel, measured: Panel) -> None:
         )
 
 
-def _renewed(predictor: Predictor, results: list[Retrained]) -> Predictor:
-    """Let the new models answer for their targets, and the old ones for the rest."""
+def _renewed(predictor: Predictor, results: list[Retrained], measured: list[Panel]) -> Predictor:
+    """Let the new models answer for their targets, and make each `measured` site young again."""
     renewed = {channel for result in results for channel in result.model.targets}
     old = predictor.parts_without(renewed)
     promises = dict(predictor.promises)
-    for result in results:
-        learned = result.learned
-        if (name := learned.channels[0].variable) in promises:
-            days = learned.grid.calendar[0][learned.last_rows].tolist()
-            promises[name] = promises[name].renewed(dict(zip(learned.stations, days, strict=True)))
+    for panel in measured:
+        days = panel.grid.calendar[0][panel.last_rows].tolist()
+        for (station, name), day in zip(panel.channels, days, strict=True):
+            if name in promises:
+                promises[name] = promises[name].renewed({station: day})
     return replace(predictor, parts=(*old, *(each.model for each in results)), promises=promises)
 
 
-def _sensors(plan: StoredPlan, results: list[Retrained], spots: Panel) -> pd.DataFrame:
+def _sensors(
+    plan: StoredPlan, results: list[Retrained], moves: pd.DataFrame, spots: Panel
+) -> pd.DataFrame:
     """Return a row for each retired sensor. A retrained one keeps nothing of its earlier scores."""
     sensors = plan.sensors.reindex(columns=["last_reading", *ASSESSMENT])
-    sensors = sensors.assign(retrained=False, mae_before=np.nan)
+    sensors = sensors.assign(retrained=False, mae_before=np.nan, level_change=np.nan)
+    sensors.update(moves)
     if results:
         scores = pd.concat(result.scores for result in results).assign(retrained=True)
         # A short campaign cannot clear a site whose annual mean was at its limit.
@@ -128,12 +156,12 @@ def _sensors(plan: StoredPlan, results: list[Retrained], spots: Panel) -> pd.Dat
     return sensors.reset_index().sort_values(order, ascending=[False, True], kind="stable")
 
 
-def _learned(plan: StoredPlan, inputs: Panel, results: list[Retrained]) -> pd.DataFrame | None:
+def _learned(plan: StoredPlan, inputs: Panel, measured: list[Panel]) -> pd.DataFrame | None:
     """Add what this refit has learned from to the table of earlier ones."""
-    if not results:
+    if not measured:
         return plan.learned
     tables = [plan.learned]
-    for panel in (inputs, *(result.learned for result in results)):
+    for panel in (inputs, *measured):
         row, column = np.nonzero(panel.mask)
         time = clock.stamps(panel.grid.instants[row], panel.grid.zone)
         table = pd.DataFrame(panel.channels).iloc[column]

@@ -9,10 +9,11 @@ import plotly.graph_objects as go
 from vsray.errors import listing
 from vsray.modelling.models import NETWORK_MEDIAN
 from vsray.network.stations import POSITION
-from vsray.report import comparison, plots
-from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import with_unit
-from vsray.results.estimation import Backups, NewSites, labels
+from vsray.report import comparison, counts, plots
+from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
+from vsray.report.words import figure, with_unit
+from vsray.results.counts import CountedSites
+from vsray.results.estimation import Additions, Backups, NewSites, Strategy, labels
 from vsray.specs import Estimate
 
 _MOST_LISTED = 5000
@@ -24,13 +25,24 @@ _SITES: Columns = {
     "station": "Site",
     "name": "Name",
     "mean": "Mean",
-    "half_width": "Half-width",
+    "lower": "From",
+    "upper": "To",
+    "half_width": "Half-width of a step",
     "nearest_km": "Nearest station (km)",
     "outside": "Network",
 }
+_ADDED: Columns = {
+    "station": "Site",
+    "name": "Name",
+    "latitude": ("Latitude", "{:.5f}".format),
+    "longitude": ("Longitude", "{:.5f}".format),
+    "gain": ("Gain", percent),
+}
 
 
-def page(result: NewSites | Backups) -> Page:
+def page(result: NewSites | CountedSites | Backups) -> Page:
+    if isinstance(result, CountedSites):
+        return counts.page(result)
     return _sites_page(result) if isinstance(result, NewSites) else _backups_page(result)
 
 
@@ -45,16 +57,20 @@ def _sites_page(result: NewSites) -> Page:
     unit = result.subject.unit
     sites = result.sites
     maps = [
-        _map(sites, "mean", f"Mean estimate ({unit})", result.stations),
+        _map_of_means(sites, f"Mean estimate ({unit})", result.stations),
         _map(sites, "half_width", f"Half-width of the 90% interval ({unit})", result.stations),
     ]
-    key = "Over the whole period. Black dots are stations, and a cross is far outside the network."
+    key = (
+        "Over the whole period. Circles are stations, with their measured means on the left. A "
+        "cross is far outside the network."
+    )
     listed = sites.nlargest(_MOST_LISTED, "half_width").reset_index()
     listed["outside"] = np.where(listed["outside"], "far outside", "")
     limit = f"The {_MOST_LISTED:,} least certain." if len(sites) > _MOST_LISTED else ""
     # The same stations validate and test, so their errors would only be shown twice.
     methods = result.comparison.methods.drop(columns="validation_mae")
     sections = [
+        *_additions(result),
         Section("The estimates and their uncertainty", key, maps, columns=2),
         *comparison.sections(replace(result.comparison, methods=methods), unit, _LEFT_OUT),
         comparison.sensors("The stations that were left out", result.comparison.targets, unit),
@@ -75,12 +91,44 @@ def _sites_finding(result: NewSites) -> list[str]:
         f"from {len(result.stations):,} stations. Expect a mean absolute error of {mae}: that was "
         f"the error at {len(left_out.targets):,} real stations, each left out in turn.",
         f"The network's median alone has {median_mae}. The 90% intervals held "
-        f"{left_out.overall('coverage'):.0%} of those stations' readings.",
+        f"{left_out.overall('coverage'):.0%} of those stations' readings, and "
+        f"{left_out.targets['coverage'].min():.0%} at the worst, since a site's own offset lasts.",
     ]
+    if result.additions:
+        lines[:0] = _additions_finding(result.additions, result.subject.unit)
     if result.outside:
         outside = listing(result.outside, 12)
         lines.append(f"Far outside the network, where that error does not apply: {outside}.")
     return lines
+
+
+def _additions_finding(additions: Additions, unit: str) -> list[str]:
+    gains = listing((f"{site} ({gain:.1%})" for site, gain in additions.gains.items()), 12)
+    lines = [f"New sensors would lower the uncertainty at the other sites most at {gains}."]
+    if additions.errors.empty:
+        return [*lines, "The network has too few stations to test that choice on."]
+    errors = {name: with_unit(error, unit) for name, error in additions.errors.mean().items()}
+    lines.append(
+        f"In {len(additions.errors)} tests on a third of the real stations, adding "
+        f"{additions.tested_count} that way took the error elsewhere from {errors[Strategy.NONE]} "
+        f"to {errors[Strategy.INFORMATIVE]}. A random choice had {errors[Strategy.RANDOM]}, and "
+        f"even spacing {errors[Strategy.EVEN]}."
+    )
+    return lines
+
+
+def _additions(result: NewSites) -> list[Section]:
+    if not result.additions:
+        return []
+    added = result.added
+    plot = _map(result.sites, "half_width", "The uncertainty today", result.stations)
+    star = {"color": plots.RED, "size": 16, "symbol": "star"}
+    plot.add_trace(plots.points(added, ["new sensor"] * len(added), marker=star))
+    text = (
+        "Stars are the new sensors, and black dots the stations. Each gain is the share by which "
+        "that sensor lowers the other sites' uncertainty, once those above it stand."
+    )
+    return [Section("Where to add sensors", text, [plot], Table.of(added.reset_index(), _ADDED))]
 
 
 def _backups_page(result: Backups) -> Page:
@@ -131,3 +179,15 @@ def _map(places: pd.DataFrame, column: str, title: str, stations: pd.DataFrame) 
     placed = stations.dropna(subset=POSITION)
     dots = plots.points(placed, ["station"] * len(placed), marker={"color": "black", "size": 5})
     return plot.add_trace(dots)
+
+
+def _map_of_means(sites: pd.DataFrame, title: str, stations: pd.DataFrame) -> go.Figure:
+    """Colour the sites by their estimated means, and the stations alike by their measured ones."""
+    plot = _map(sites, "mean", title, stations[:0])
+    measured = stations.dropna(subset="mean")
+    every = pd.concat([sites["mean"], measured["mean"]])
+    circles = {"color": measured["mean"].to_numpy(), "size": 11, "line": {"width": 1.5}}
+    details = (f"measured {figure(mean)}" for mean in measured["mean"])
+    plot.add_trace(plots.points(measured, details, marker=circles))
+    shared = {"colorscale": "Viridis", "cmin": every.min(), "cmax": every.max()}
+    return plot.update_traces(marker=shared)

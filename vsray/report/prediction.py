@@ -18,10 +18,10 @@ def lines(result: Prediction) -> list[str]:
             f"The input has only a part of the {result.average} from "
             f"{listing(start[:10] for start in result.partial)}. See the column `capture`."
         )
-    if result.average and not result.is_plan:
+    if result.average and not result.knows_means:
         said.append(
-            "Only a plan from this release knows how far its errors cancel in a mean. So these "
-            "intervals are as wide as those of single steps, which is likely too wide."
+            "This run does not know how far its errors cancel in a mean. So these intervals are as "
+            "wide as those of single steps, which is likely too wide."
         )
     if result.silent:
         worst = sorted(result.silent.items(), key=lambda item: -item[1])

@@ -1,7 +1,6 @@
 """The report of `refit`."""
 
 from vsray.errors import listing
-from vsray.evaluation.eligibility import TO_REFIT
 from vsray.evaluation.splitters import CampaignBlocks
 from vsray.network.variables import variable
 from vsray.report import monitoring
@@ -45,6 +44,12 @@ def _lines(result: RefittedPlan) -> list[str]:
         f"Retrained {len(result.retrained):,} of the {len(result.sensors):,} virtual sensors of "
         f"{result.refit_of}, and kept its {len(result.kept):,} stations."
     ]
+    if len(result.corrected):
+        moved = (
+            f"{row.station} ({row.variable} by {_change(row.level_change, row.variable)})"
+            for row in result.corrected.itertuples()
+        )
+        lines.append(f"Short visits corrected the level of {listing(moved, 12)}.")
     for name, (after, before) in result.errors.iterrows():
         unit = variable(name).unit or max(result.predictor.units[name], default="")
         lines.append(
@@ -58,7 +63,12 @@ def _lines(result: RefittedPlan) -> list[str]:
         lines.append(f"{verdict.capitalize()}, on the new measurements: {listing(sensors, 12)}.")
     for date, rows in list(result.not_retrained.groupby("last_measured"))[:_MOST_DATES]:
         lines.append(
-            f"Not retrained, with under {TO_REFIT.readings} new readings, and last measured on "
-            f"{date}: {listing(rows['station'].unique(), 12)}."
+            f"Not retrained, with too few new readings, and last measured on {date}: "
+            f"{listing(rows['station'].unique(), 12)}."
         )
     return lines
+
+
+def _change(size: float, name: str) -> str:
+    kind = variable(name)
+    return f"{size:+.0%}" if kind.low == 0 else f"{size:+.2g} {kind.unit}".strip()

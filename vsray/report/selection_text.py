@@ -132,6 +132,8 @@ def risks(result: Selection) -> Iterator[str]:
         if pd.notna(hurt := station["failure_hurts"]):
             rise += f", and by {station['failure_worst_rise']:.0%} at {hurt.split(', ')[0]}"
         yield f"The costliest failure is that of {station.name}: the error would rise by {rise}."
+    for backtest in (each for each in result.backtests if each.refusal):
+        yield f"There is no backtest on the year from {backtest.first[:10]}. {backtest.refusal}"
     for label, names in _lists(result).items():
         if names:
             yield f"{label}: {listing(names)}."
@@ -153,11 +155,12 @@ def _lists(result: Selection) -> dict[str, list[str]]:
     near = set(result.at_annual_limit("upper")) - set(above)
     later = result.at_annual_limit("upper", binding=False)
     hidden = result.missing_days
+    latest = "over this short record" if result.too_short else "in their latest year"
     return {
         "Closing the retired stations would also lose these instruments, which were not studied": [
             f"{count:,} for {name}" for name, count in lost.most_common()
         ],
-        "Above an annual limit in their latest year, and so not replaceable": above,
+        f"Above an annual limit {latest}, and so not replaceable": above,
         "So near an annual limit that next year's interval will straddle it": sorted(near),
         "The estimates hide that a daily or eight-hour limit is exceeded too often at": hidden,
         f"Above or near an annual limit that applies from {STRICTER_FROM}": later,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
 from typing import Any
 
 import pandas as pd
@@ -9,10 +10,40 @@ import pandas as pd
 from vsray.data.output import csv_bytes
 from vsray.modelling.models import PROFILE
 from vsray.network.panel import Channel
+from vsray.network.stations import POSITION
 from vsray.results.base import Subject
 from vsray.results.comparison import ComparedModels
 from vsray.results.geojson import geojson
 from vsray.results.scores import KEYS
+
+
+class Strategy(StrEnum):
+    """How new sensors are placed in a test. The values are in the JSON, so they never change."""
+
+    NONE = "no new sensor"
+    RANDOM = "at random"
+    EVEN = "evenly spaced"
+    INFORMATIVE = "most informative"
+
+
+@dataclass(frozen=True)
+class Additions:
+    """The sites that are best for new sensors."""
+
+    gains: pd.Series
+    """By site, in the order of choice: the share by which it lowers the uncertainty elsewhere."""
+    errors: pd.DataFrame
+    """The MAE at stations that were left out, with a row for each test and a column for each
+    `Strategy`. A network too small to test has no rows."""
+    tested_count: int
+    """How many sensors each test added."""
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "add": list(self.gains.index),
+            "gains": self.gains.tolist(),
+            "placement": self.errors.mean().dropna().to_dict(),
+        }
 
 
 @dataclass(frozen=True)
@@ -23,7 +54,15 @@ class NewSites(ComparedModels):
     model: str
     covariates: list[str]
     sites: pd.DataFrame
-    """By id: the position, `nearest_km`, `mean`, mean `half_width`, and whether it is `outside`."""
+    """By id: the position, `nearest_km`, the `mean` with its `lower` and `upper` bound, the mean
+    `half_width` of a step, and whether it is `outside`."""
+    additions: Additions | None
+
+    @property
+    def added(self) -> pd.DataFrame:
+        """The sites that are best for new sensors, in order, each with its `gain`."""
+        gains = self.additions.gains if self.additions else pd.Series(name="gain")
+        return gains.to_frame().join(self.sites.filter(["name", *POSITION]))
 
     @property
     def outside(self) -> list[str]:
@@ -42,11 +81,14 @@ class NewSites(ComparedModels):
             "covariates": self.covariates,
             **{score: self.comparison.overall(score) for score in ("mae", "rmse", "coverage")},
             "methods": self.mae_by_model,
+            "worst_coverage": self.comparison.targets["coverage"].min(),
             "outside": self.outside,
+            **(self.additions.summary() if self.additions else {}),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        return self.comparison.tables() | {"sites": self.sites.reset_index()}
+        tables = self.comparison.tables() | {"sites": self.sites.reset_index()}
+        return tables | ({"additions": self.added.reset_index()} if self.additions else {})
 
     def files(self) -> dict[str, bytes]:
         return geojson(self.sites) | {"sites.csv": csv_bytes(self.sites.reset_index())}

@@ -17,7 +17,7 @@ class Prediction:
     average: str | None
     partial: list[str]
     """The starts of the averaged periods that the input covers only in part."""
-    is_plan: bool
+    knows_means: bool
     """Whether the run knows how its errors age and average out, as a plan does."""
     silent: dict[str, float]
     """For each input station that lacked readings, the share of the steps without one."""
@@ -34,8 +34,13 @@ class Prediction:
 
     @property
     def years(self) -> pd.DataFrame:
-        """The mean over the sensors in each year, beside the `expected_mae` that was promised."""
-        years = self.by_year.groupby(["variable", "year"])
+        """The mean over the sensors in each year, beside the `expected_mae` that was promised.
+
+        Where any sensor has a promise, both means are over those that do.
+        """
+        rows = self.by_year.reset_index()
+        promises = rows.groupby(["variable", "year"])["expected_mae"].transform("count")
+        years = rows[rows["expected_mae"].notna() | (promises == 0)].groupby(["variable", "year"])
         means = years[["mae", "expected_mae", "coverage"]].mean()
         return means.assign(sensors=years.size()).reset_index()
 

@@ -37,7 +37,13 @@ class RefittedPlan(Result):
 
     @property
     def not_retrained(self) -> pd.DataFrame:
-        return self.sensors[~self.sensors["retrained"]]
+        """The sensors that stay as they were."""
+        return self.sensors[~self.sensors["retrained"] & self.sensors["level_change"].isna()]
+
+    @property
+    def corrected(self) -> pd.DataFrame:
+        """The sensors whose level a short visit has corrected."""
+        return self.sensors.dropna(subset="level_change")
 
     @property
     def errors(self) -> pd.DataFrame:
@@ -52,6 +58,7 @@ class RefittedPlan(Result):
             "refit_of": self.refit_of,
             "retrained": sorted(set(self.retrained["station"])),
             "not_retrained": self.not_retrained.groupby("station")["last_measured"].min().to_dict(),
+            "corrected": sorted(set(self.corrected["station"])),
             "verdicts": self.sensors["verdict"].value_counts().to_dict(),
             "criteria": asdict(self.criteria),
             **(self.errors.iloc[0].to_dict() if len(self.errors) == 1 else {}),

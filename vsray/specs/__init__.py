@@ -10,7 +10,7 @@ from vsray.specs.data import Drop, Export, Flag, History, Info, Ingest, Restore,
 from vsray.specs.fields import Path, Paths
 from vsray.specs.filling import Impute
 from vsray.specs.learning import Augment, Sweep
-from vsray.specs.planning import Monitor, Refit, Select
+from vsray.specs.planning import Monitor, Refit, Rota, Select
 from vsray.specs.sensing import Demo, Density, Estimate, Incoming, Infer, Predict
 from vsray.specs.upkeep import Accept, Clean, Compare, JobControl, RunJob, Runs, Show, Sql, Submit
 
@@ -32,6 +32,7 @@ STEPS: dict[str, type[Spec]] = {
         Predict,
         Monitor,
         Refit,
+        Rota,
         Edge,
         Simulate,
     )

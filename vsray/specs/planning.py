@@ -16,7 +16,7 @@ from vsray.errors import UserError, unknown
 from vsray.methods.selectors import SELECTORS
 from vsray.sources.options import Names, Renames, pairs
 from vsray.specs.base import Stored
-from vsray.specs.fields import Amount, Duration, Name, Path
+from vsray.specs.fields import Amount, Duration, Name, Path, TableFile, Time
 from vsray.specs.sensing import Incoming, Modelled
 
 Limits = Annotated[
@@ -150,6 +150,13 @@ class Select(Modelled):
         return [self.start_from] if self.start_from else []
 
     @property
+    def requiring(self) -> str:
+        """The option that names the stations which must be kept."""
+        if self.is_listed:
+            return "--keep-only" if self.keep_only else "--keep-file"
+        return "--must-keep"
+
+    @property
     def is_listed(self) -> bool:
         """Whether the request names the very stations to keep."""
         return bool(self.keep_only or self.keep_file)
@@ -194,6 +201,37 @@ class Refit(Incoming, Stored):
 
     def other_datasets(self) -> list[str]:
         return [name for name in (self.dataset, self.source) if name]
+
+    def other_runs(self) -> list[str]:
+        return [self.run]
+
+
+class Rota(Stored):
+    """Send portable units round a plan's retired sites, and say what that should gain.
+
+    Example: vsray rota plan --units 5 --visit 2d -o rota.csv
+    """
+
+    command = "rota"
+    runner = "vsray.plans.rota:run"
+    reporter = "vsray.report.rota:page"
+    writer = "vsray.plans.rota:write"
+    positional = ("run",)
+
+    run: Name
+    """The plan's name."""
+    units: int = Field(ge=1, le=10_000)
+    """The number of portable units."""
+    visit: Duration = "2d"
+    """How long a unit stays at a site, in whole days."""
+    start: Time | None = None
+    """The rota's first day. By default it is the day after the plan's record."""
+    days: int = Field(default=365, ge=1, le=3660)
+    """How long the rota runs."""
+    variable: str | None = None
+    """Of a plan for several variables, the one that the units measure. By default the first."""
+    output: TableFile | None = None
+    """Write the visits here: .csv or .parquet."""
 
     def other_runs(self) -> list[str]:
         return [self.run]

@@ -41,24 +41,28 @@ class Modelled(Study):
 
     @model_validator(mode="after")
     def _names_models(self) -> Self:
+        self.check_models()
+        return self
+
+    def check_models(self) -> None:
         from vsray.modelling.models import candidates
 
         candidates(self.model)
-        return self
 
     def own_code(self) -> list[str]:
         return names.users_own(*self.model)
 
 
 class Estimate(Modelled):
-    """Estimate places that never had a sensor, or build a standing backup for a station.
+    """Estimate places that have a short count or never had a sensor, or back a station up.
 
     Example: vsray estimate weather --variable temperature --sites schools.csv -o estimates.csv
     """
 
     command = "estimate"
     runner = "vsray.studies.estimate.study:run"
-    reads = ("sites",)
+    reads = ("sites", "counts")
+    incidental = ("output", "average")
     reporter = "vsray.report.estimation:page"
     writer = "vsray.studies.estimate.study:write_series"
 
@@ -66,22 +70,48 @@ class Estimate(Modelled):
     """The variable. A backup without one is for all that the station measures."""
     sites: Path | None = None
     """A file of sites, with station, latitude and longitude columns."""
+    counts: Paths = ()
+    """Short measurements at sites that the dataset lacks. --sites may add their positions."""
+    counts_format: str | None = None
+    """The format or the saved recipe that reads them, if they need one."""
     grid: Spacing | None = None
     """A map over the network: its spacing, as 500m or 2km, or the cells along its longer side."""
+    add: int | None = Field(default=None, ge=1, le=1000)
+    """Also choose this many of the sites or cells for new sensors."""
     station: Names = ()
     """Back up these stations, as A,B, or `all`."""
     crs: str | None = None
     """The projection of the sites' x and y, such as EPSG:25830."""
     output: TableFile | None = None
     """Write the estimates for the study's period: .csv or .parquet."""
+    average: Averaged | None = None
+    """Write means with intervals of their own, over each local 1d, 1mo or 1y."""
 
     @model_validator(mode="after")
     def _has_one_aim(self) -> Self:
-        if sum(map(bool, (self.sites, self.grid, self.station))) != 1:
-            raise UserError("estimate needs exactly one of --sites, --grid and --station.")
+        if sum(map(bool, (self.counts or self.sites, self.grid, self.station))) != 1:
+            raise UserError(
+                "estimate needs exactly one of --counts, --sites, --grid and --station."
+            )
         if not self.station and not self.variable:
-            raise UserError("estimate needs --variable for --sites and --grid.")
+            raise UserError("estimate needs --variable for --counts, --sites and --grid.")
+        if self.add and (self.counts or self.station):
+            raise UserError("--add chooses among the places of --sites or --grid. Give one alone.")
+        if self.average and not self.output:
+            raise UserError("--average says what to write. Name a file with -o.")
+        if self.counts_format and not self.counts:
+            raise UserError("--counts-format says how to read --counts. Name those too.")
+        if self.counts and self.covariates:
+            raise UserError("The models for --counts use no --covariates. Leave them out.")
         return self
+
+    def check_models(self) -> None:
+        from vsray.modelling.models import for_counts
+
+        if self.counts:
+            for_counts(self.model)
+        else:
+            super().check_models()
 
 
 class Infer(Modelled):

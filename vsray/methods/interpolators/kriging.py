@@ -49,13 +49,24 @@ class Kriging:
         return {"parameters": np.exp(best.x)}
 
     def predict(self, state: State, values: Array, stations: Places, sites: Places) -> Array:
-        # The last row and column make the weights sum to one.
-        system = np.ones((len(stations.km) + 1,) * 2)
-        system[:-1, :-1] = _with_noise(state["parameters"], stations)
-        system[-1, -1] = 0
-        with_sites = _covariance(state["parameters"], stations, sites)
-        weights = np.linalg.solve(system, np.vstack([with_sites, np.ones(len(sites.km))]))
+        weights, _ = _solved(state["parameters"], stations, sites)
         return values @ weights[:-1]
+
+
+def error_covariance(state: State, stations: Places, sites: Places) -> Array:
+    """Return the covariance of the errors at the sites, up to a factor, shape (sites, sites)."""
+    weights, with_sites = _solved(state["parameters"], stations, sites)
+    return _with_noise(state["parameters"], sites) - with_sites.T @ weights
+
+
+def _solved(parameters: Array, stations: Places, sites: Places) -> tuple[Array, Array]:
+    """Return the kriging system's solution and its right side, shape (stations + 1, sites)."""
+    # The last row and column make the weights sum to one.
+    system = np.ones((len(stations.km) + 1,) * 2)
+    system[:-1, :-1] = _with_noise(parameters, stations)
+    system[-1, -1] = 0
+    with_sites = np.vstack([_covariance(parameters, stations, sites), np.ones(len(sites.km))])
+    return np.linalg.solve(system, with_sites), with_sites
 
 
 def _covariance(parameters: Array, left: Places, right: Places) -> Array:

@@ -6,31 +6,33 @@ import pandas as pd
 
 from vsray.data.blocks import DistributedPanel
 from vsray.data.context import Context
-from vsray.data.places import check_covariates, places_of, traits_of
+from vsray.data.places import check_covariates, kinds_of, places_of, traits_of
 from vsray.data.predictors import predictor_of
 from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import UserError, listing
 from vsray.evaluation.eligibility import TO_LEARN
 from vsray.evaluation.splitters import LeaveStationsOut
+from vsray.evaluation.widening import Widening
 from vsray.methods import geometry
 from vsray.modelling.evaluation import evaluate
 from vsray.modelling.folds import FoldFit
+from vsray.modelling.means import period_means
 from vsray.modelling.models import FOR_SITES, NETWORK_MEDIAN, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
+from vsray.modelling.promise import Promise
 from vsray.modelling.protocols import Model
 from vsray.modelling.site_intervals import PooledOverStations, SiteIntervals
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
-from vsray.network.stations import POSITION, typed
+from vsray.network.stations import POSITION
 from vsray.results.base import Subject
 from vsray.results.comparison import ModelComparison
 from vsray.results.estimation import NewSites
 from vsray.sources import files
-from vsray.sources.options import ReadOptions
-from vsray.sources.stations import read_stations
 from vsray.specs import Estimate
+from vsray.studies.estimate import additions, site_lists
 
 _FEWEST_POSITIONS = 4
 
@@ -43,6 +45,8 @@ class SiteModel:
     weights: Array
     """Those of its members, shape (members, 1)."""
     intervals: SiteIntervals
+    widening: Widening
+    """The intervals of means, which are mostly those of a site's lasting offset."""
 
 
 def run(spec: Estimate, context: Context) -> NewSites:
@@ -52,6 +56,8 @@ def run(spec: Estimate, context: Context) -> NewSites:
     remedy = "Add the stations' positions with `vsray ingest DATASET --stations FILE`"
     _require_positions(scope.stations, scope.variable, remedy)
     site_list = _site_list(spec, context, scope.stations)
+    if spec.add:
+        additions.check(spec.add, site_list)
     check_covariates(scope.stations, spec.covariates, models)
     with context.stage("reading"):
         network = DistributedPanel.load(scope)
@@ -69,16 +75,23 @@ def run(spec: Estimate, context: Context) -> NewSites:
         site_model, comparison = _leave_out(network, stations, groups, models)
     with context.stage("estimating"):
         parts, estimates = _estimate(network, stations, sites, site_model)
+    with context.stage("placing"):
+        added = additions.best(network, stations, sites, spec.add, spec.seed) if spec.add else None
     outside = geometry.outside(stations, sites, comparison.targets["nearest_km"].max())
     namesakes = tuple(sites.index.intersection(network.station_stats.index))
     return NewSites(
         subject=Subject.of(scope),
         model=site_model.winner.name,
         covariates=traits,
-        stations=station_list,
+        stations=station_list.assign(mean=_measured_means(network)),
         sites=site_list.filter(["name", *columns]).join(estimates).assign(outside=outside),
         comparison=comparison,
-        predictor=replace(predictor_of([network], scope.grid, parts), namesakes=namesakes),
+        additions=added,
+        predictor=replace(
+            predictor_of([network], scope.grid, parts),
+            namesakes=namesakes,
+            promises={scope.variable: Promise(widening=site_model.widening)},
+        ),
     )
 
 
@@ -105,9 +118,7 @@ def _require_positions(stations: pd.DataFrame, variable: str, remedy: str) -> No
 def _site_list(spec: Estimate, context: Context, stations: pd.DataFrame) -> pd.DataFrame:
     if not spec.sites:
         return geometry.grid_over(stations, spec.grid or "")
-    paths = files.expand([spec.sites], context.work.scratch)
-    rows, _ = read_stations(paths, ReadOptions(), spec.crs, as_sites=True)
-    sites = typed(rows.set_index("station"))
+    sites = site_lists.read(spec.sites, spec.crs, context)
     if (unplaced := sites.index[sites["latitude"].isna()]).size:
         raise UserError(
             f"{files.public(spec.sites)}: these sites have no usable latitude and longitude: "
@@ -129,9 +140,17 @@ def _working_stations(network: DistributedPanel) -> tuple[pd.DataFrame, pd.Serie
     return network.scope.stations.loc[working], judged
 
 
+def _measured_means(network: DistributedPanel) -> pd.Series:
+    refs = [tasks.submit(Panel.long_term_means, block.panel) for block in network.blocks]
+    blocks = zip(network.blocks, refs, strict=True)
+    return pd.concat(pd.Series(tasks.get(ref), block.stations) for block, ref in blocks)
+
+
 def _shared_traits(stations: pd.DataFrame, sites: pd.DataFrame, spec: Estimate) -> list[str]:
     """Return the traits that every site has. Leaving out with others would flatter the errors."""
     wanted = traits_of(stations, spec.covariates)
+    if spec.covariates is None:
+        wanted += kinds_of(stations)
     shared = [name for name in wanted if name in sites and sites[name].notna().all()]
     if spec.covariates and (lacking := set(wanted) - set(shared)):
         raise UserError(
@@ -185,6 +204,7 @@ def evaluate_folds(
         winner,
         evaluation.decision.weights_for(winner, readings.channels[:1]),
         intervals.site_intervals(evaluation.held_out(winner, folds, evaluation.decision), grid),
+        Widening.without_ageing(evaluation.tested, evaluation.truth),
     )
     comparison = ModelComparison.of(evaluation, baselines=[NETWORK_MEDIAN])
     return site_model, comparison.with_columns(nearest_km=intervals.nearest_km.to_numpy())
@@ -206,7 +226,10 @@ def _estimate(
 def estimate_group(
     site_model: SiteModel, inputs: Panel, stations: pd.DataFrame, sites: pd.DataFrame
 ) -> tuple[CalibratedModel, pd.DataFrame]:
-    """Return the sites' model, and each one's `nearest_km`, `mean` and mean `half_width`."""
+    """Return the sites' model, and each one's `nearest_km`, `mean` and mean `half_width`.
+
+    The mean lies between `lower` and `upper` nine times in ten.
+    """
     kind = inputs.variables[0]
     no_readings = inputs.take([]).take([Channel(site, kind.name) for site in sites.index])
     problem = Problem(inputs, no_readings, places=pd.concat([stations, sites]))
@@ -217,6 +240,6 @@ def estimate_group(
 
     estimates = model.predict(inputs)
     table = nearest_km.to_frame("nearest_km")
-    table["mean"] = estimates.value.long_term_means()
+    table = table.join(period_means(model, estimates, site_model.widening))
     table["half_width"] = estimates.width.mean(axis=0, dtype=float) / 2
     return model, table

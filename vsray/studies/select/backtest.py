@@ -15,6 +15,7 @@ from vsray.modelling.promise import Promise
 from vsray.network import clock
 from vsray.network.clock import MONTH, Grid
 from vsray.network.panel import Panel
+from vsray.plans.stored_plan import StoredPlan
 from vsray.results.selection import Backtest
 from vsray.specs import Select
 from vsray.studies.select.planning import Plan, planned
@@ -31,12 +32,21 @@ def backtests(request: Select, context: Context, plan: Plan) -> list[Backtest]:
             [grid.edges[rows.start] - 1, *grid.instants[[rows.start, rows.stop - 1]]], grid.zone
         )
         try:
+            _check_blind(request, context, int(grid.edges[rows.start]))
             earlier = planned(request.model_copy(update={"end": end}), replace(context, counts={}))
         except UserError as error:  # such as a required station that did not exist yet
             results.append(Backtest(first, last, pd.DataFrame(), refusal=str(error)))
         else:
             results.append(Backtest(first, last, _scores(earlier, plan, rows)))
     return results
+
+
+def _check_blind(request: Select, context: Context, start: int) -> None:
+    """Refuse a year if the plan to start from chose its stations with that year's readings."""
+    if request.start_from:
+        earlier = StoredPlan.open(context.store, request.start_from, "--start-from")
+        if earlier.period.stop > start:
+            raise UserError(f"The plan {earlier.name} has seen that year, so it would be no test.")
 
 
 def _years(grid: Grid) -> list[slice]:

@@ -86,6 +86,7 @@ class PlanConstraints:
         ]
         if count:
             name = f"--keep {count}" if spec.keep else f"--retire {spec.retire}"
+            name = f"keeping those {count} alone" if spec.is_listed else name
             quotas.append(Quota(name, np.ones(len(ids)), count, count))
         if names := clash(quotas, len(ids)):
             raise UserError(
@@ -98,11 +99,10 @@ class PlanConstraints:
 def spelled_out(spec: Select, scope: Scope, context: Context) -> Select:
     """Turn a list of stations, or an earlier plan without a new size, into a number to keep."""
     if spec.is_listed:
-        option = "--keep-only" if spec.keep_only else "--keep-file"
         ids = set(spec.keep_only) or _listed(spec.keep_file or "", context.work.scratch)
-        _check_known(option, ids, scope)
+        _check_known(spec.requiring, ids, scope)
         if not ids:
-            raise UserError(f"{option} names no station.")
+            raise UserError(f"{spec.requiring} names no station.")
         changes = {"keep": len(ids), "must_keep": tuple(sorted(ids)), "resamples": 0}
         return spec.model_copy(update=changes)
     if spec.spends_budget and not spec.budget:

@@ -93,7 +93,7 @@ class GroupOutlook:
             older = fold.member_estimate(quick)
             _, age = ageing.ages(fold.known.targets)
             estimates = _banded(older, with_inputs)
-            aged.append(widening.normalised_errors(estimates, fold.truth, age[fold.start :]))
+            aged.append(widening.normalised_errors(estimates, fold.truth, age[fold.start :, None]))
             older_errors = metrics.errors(older.on(targets.grid), fold.truth.on(targets.grid))
             sums = ageing.error_sums(older_errors, errors, fold.known.targets)
             origins.append(sums.assign(origin=fold.name))
@@ -176,7 +176,7 @@ class Outlook:
         growth = ErrorGrowth.of(origins, by_fold["mae"].to_numpy())
         fresh = pd.concat(group.fresh for group in groups)
         aged = pd.concat([fresh[:0], *(table for group in groups for table in group.aged)])
-        widths = Widening.calibrated(fresh, aged, float(folds["skew"].fillna(0).median()))
+        widths = Widening.calibrated(fresh, aged, widening.typical_skew(folds["skew"].to_numpy()))
         annual_width = widths.factor(_MIDDLE_OF_FIRST_YEAR, YEAR) * folds["half_width"]
         columns = {
             "expected_mae": growth.ratios[0] * folds["mae"],

@@ -44,8 +44,10 @@ class VirtualSensors:
 
     def promise(self) -> Promise:
         days = self.data.network.scope.grid.calendar[0]
-        last_rows = self.data.sensors.loc[self.outlook.sensors.index, "last_row"]
-        return self.outlook.promise({station: int(days[row]) for station, row in last_rows.items()})
+        untested = [channel.station for model in self.unjudged for channel in model.targets]
+        last_rows = self.data.sensors.loc[[*self.outlook.sensors.index, *untested], "last_row"]
+        last_measured = {station: int(days[row]) for station, row in last_rows.items()}
+        return replace(self.outlook.promise(last_measured), untested=tuple(untested))
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ def _prepared(
     stations = eligibility.stations_of(spec, pd.concat(tables), constraints, whole.step)
     count = eligibility.wanted_count(spec, stations)
     stations = eligibility.with_spares(stations, count or 0)
-    constraints.check(spec, stations, count, required_by="--must-keep")
+    constraints.check(spec, stations, count, required_by=spec.requiring)
 
     variables = []
     studied = set(whole.stations.index)

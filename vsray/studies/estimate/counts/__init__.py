@@ -1,0 +1,1 @@
+"""Sites that have only a short count."""
