@@ -60,7 +60,7 @@ def counts() -> None:
         ("berlin-traffic", "2019", FLOW, 60, 2),
         ("seoul-traffic", "2022", FLOW, 45, 7),
         ("madrid-no2-2021", "2021", "no2", 6, 14),
-        ("beijing-pm25", "2015", "pm25", 5, 14),
+        ("beijing-pm25", "2014", "pm25", 5, 14),
     ):
         network, rows, truth = campaign(year_of(name, year), permanent, days)
         unseen = truth.mask(wide(rows, "value", truth).notna())

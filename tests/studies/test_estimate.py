@@ -271,6 +271,7 @@ def test_a_sites_type_tells_its_offset_and_its_mean_has_an_interval(store, tmp_p
     frame, stations = valley(20)
     frame += 0.0065 * stations["altitude"].to_numpy() + 3 * (np.arange(20) % 2)
     stations = stations.drop(columns="altitude").assign(type=["park", "street"] * 10)
+    stations["address"] = ["Avenue", "Avenue", "Square", "Square"] * 5
     options = {"stations": stations[4:], "sites": stations[:4], "model": "kriging-offsets"}
     output = {"average": "1y", "output": tmp_path / "means.csv"}
     run = vsray.estimate(frame.iloc[:, 4:], **options, **output, **TEMPERATURE)

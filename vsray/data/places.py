@@ -11,6 +11,7 @@ from vsray.network.stations import POSITION
 from vsray.network.variables import folded
 
 _MOST_KINDS = 12
+_TYPE = r"(?i)typ|tipo|kind|category|classification"
 
 
 def traits_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> list[str]:
@@ -27,9 +28,11 @@ def traits_of(stations: pd.DataFrame, covariates: Sequence[str] | None) -> list[
 
 
 def kinds_of(stations: pd.DataFrame) -> list[str]:
-    """Return the columns of text that sort the stations into a few kinds, as their type does."""
-    texts = stations.select_dtypes(exclude="number")
-    counts = texts.drop(columns="name", errors="ignore").nunique()
+    """Return the columns that are headed as a type, and sort the stations into a few kinds.
+
+    Any other text, such as the kind of street in an address, would be fitted by chance.
+    """
+    counts = stations.select_dtypes(exclude="number").filter(regex=_TYPE).nunique()
     return list(counts.index[counts.between(2, min(_MOST_KINDS, len(stations) // 3))])
 
 

@@ -61,8 +61,8 @@ def _sites_page(result: NewSites) -> Page:
         _map(sites, "half_width", f"Half-width of the 90% interval ({unit})", result.stations),
     ]
     key = (
-        "Over the whole period. Circles are stations, with their measured means on the left. A "
-        "cross is far outside the network."
+        "Over the whole period. Circles are the measured means of the stations that have most of "
+        "it, and black dots are stations. A cross is far outside the network."
     )
     listed = sites.nlargest(_MOST_LISTED, "half_width").reset_index()
     listed["outside"] = np.where(listed["outside"], "far outside", "")

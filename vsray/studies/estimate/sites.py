@@ -25,7 +25,7 @@ from vsray.modelling.promise import Promise
 from vsray.modelling.protocols import Model
 from vsray.modelling.site_intervals import PooledOverStations, SiteIntervals
 from vsray.network import Array
-from vsray.network.panel import Channel, Panel
+from vsray.network.panel import CAPTURE, Channel, Panel
 from vsray.network.stations import POSITION
 from vsray.results.base import Subject
 from vsray.results.comparison import ModelComparison
@@ -141,9 +141,11 @@ def _working_stations(network: DistributedPanel) -> tuple[pd.DataFrame, pd.Serie
 
 
 def _measured_means(network: DistributedPanel) -> pd.Series:
+    """Return the means of the stations that have most of the period, and so can be compared."""
     refs = [tasks.submit(Panel.long_term_means, block.panel) for block in network.blocks]
     blocks = zip(network.blocks, refs, strict=True)
-    return pd.concat(pd.Series(tasks.get(ref), block.stations) for block, ref in blocks)
+    means = pd.concat(pd.Series(tasks.get(ref), block.stations) for block, ref in blocks)
+    return means.where(network.station_stats["readings"] >= CAPTURE * len(network.scope.grid))
 
 
 def _shared_traits(stations: pd.DataFrame, sites: pd.DataFrame, spec: Estimate) -> list[str]:

@@ -97,14 +97,7 @@ def fit_fold(
         (fold,) = splitter.test(splitter.targets)
         return FoldFit.of(Problem(inputs, splitter.targets), fold, seed=0).completed(models)
 
-    others = []
-    lengths = []
-    for days in (days for days in _OTHER_DAYS if grid.step <= days * DAY <= _span(grid) / 4):
-        steps = grid.steps_in(days * DAY)
-        starts = plan.tuesdays[plan.tuesdays + steps <= len(grid)]
-        trials = list(_trials(stations, [start + np.arange(steps) for start in starts]))
-        others += trials
-        lengths += [days] * len(trials)
+    others, lengths = _other_trials(stations, plan.tuesdays)
     table = pd.DataFrame(columns=["method", "error", "error_of_mean", "days", "season"])
     if others:
         months = stamps(grid.instants[[trial.rows[0] for trial in others]], grid.zone).month
@@ -116,8 +109,26 @@ def fit_fold(
     return (fitted(alike) if alike else None), table
 
 
-def _span(grid: Grid) -> int:
-    return grid.period.stop - grid.period.start
+def _other_trials(stations: Panel, starts: Array) -> tuple[list[Trial], list[int]]:
+    """Return trials of other lengths, and their days.
+
+    Every length has the same stations and starts, so that their errors differ by the length alone.
+    """
+    grid = stations.grid
+    longest = (grid.period.stop - grid.period.start) / 4
+    lengths = [days for days in _OTHER_DAYS if grid.step <= days * DAY <= longest]
+    steps = [grid.steps_in(days * DAY) for days in lengths]
+    if not steps:
+        return [], []
+    counts = [start + np.arange(steps[-1]) for start in starts if start + steps[-1] <= len(grid)]
+    trials = []
+    days = []
+    for station, rows in _trials(stations, counts):
+        alike = [Trial(station, rows[:count]) for count in steps]
+        if all(trial.is_possible(stations) for trial in alike):
+            trials += alike
+            days += lengths
+    return trials, days
 
 
 def _trials(stations: Panel, counts: Sequence[Array]) -> Iterator[Trial]:
