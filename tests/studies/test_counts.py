@@ -56,11 +56,13 @@ def test_two_days_give_a_series_of_known_error_that_predict_continues(tmp_path):
 def test_counts_that_cannot_be_used_are_named_and_the_others_go_on():
     day = RECORD["s12"][24:48]
     odd = {"zeros": day * 0, "short": day[:3], "late": day.shift(100, "D"), "s00": day}
+    odd["rare"] = RECORD["s12"][24:96:2]
     rows = pd.concat(odd, names=["station"]).rename("traffic_flow").reset_index()
     positions = pd.DataFrame({"station": ["s00"], "latitude": [40.4], "longitude": [-3.7]})
     run = vsray.estimate("city", counts=rows, sites=positions, model="factors", **FLOW)
     assert run.refused == {
         "late": "lies outside the period",
+        "rare": "has a longer step than the study, which --step can match",
         "short": "is too short",
         "zeros": "is all zeros",
     }
@@ -102,3 +104,17 @@ def test_a_trial_learns_nothing_of_its_station_but_the_count():
         *(each.member_estimate(borrowed).values for each in (honest, other))
     )
     assert np.nanmean(other.truth.values) > 1.9 * np.nanmean(honest.truth.values)
+
+
+def test_files_of_one_site_are_named_after_themselves_and_read_by_a_recipe(tmp_path):
+    for site in ("s12", "s13"):
+        RECORD[site][24:72].rename("count").to_csv(tmp_path / f"{site}.csv")
+    recipe = tmp_path / "tubes.yaml"
+    options = {"counts": tmp_path / "s1*.csv", "counts_format": recipe, "model": "factors"}
+    began = []
+    for ending in ("false", "true"):
+        recipe.write_text(f"hour_ending: {ending}\n")
+        sites = vsray.estimate("city", **options, **FLOW).table("sites")
+        assert list(sites["station"]) == ["s12", "s13"]
+        began.append(sites["began"][0][:13])
+    assert began == ["2023-01-03T00", "2023-01-02T23"]

@@ -74,3 +74,17 @@ def test_each_visit_moves_its_sites_level_and_no_other(visited):
 @pytest.mark.slow
 def test_a_visited_plan_can_be_exported(visited, tmp_path):
     assert vsray.edge(visited[1], tmp_path / "plan.onnx").difference < 0.01
+
+
+def test_a_visit_counts_once_and_leaves_its_days_to_be_monitored(visited):
+    plan, once = visited
+    assert once.last == plan.last
+    assert vsray.refit(once, STEADY.loc["2023-01-31":"2023-02-01", [*KEPT, "s03"]]).corrected == []
+
+
+def test_a_dead_unit_changes_nothing(store):
+    plan = plan_of(STEADY[:"2023-01-29"])
+    run = vsray.refit(plan, STEADY.loc["2023-01-31":"2023-02-01", KEPT].assign(s03=0))
+    later = STEADY.loc["2023-02-13", KEPT]
+    pd.testing.assert_frame_equal(*(wide(vsray.predict(each, later)) for each in (plan, run)))
+    assert "read mostly zero at s03" in " ".join(run.risks)

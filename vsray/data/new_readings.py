@@ -78,15 +78,15 @@ def warm_up(predictor: Predictor) -> int:
 
 def from_files(spec: Incoming, predictor: Predictor) -> NewReadings:
     incoming = NewReadings(predictor)
-    for name, readings in read_files(spec.files, spec.reading(), predictor, incoming.notes):
+    for name, readings, _ in read_files(spec.files, spec.reading(), predictor, incoming.notes):
         incoming.add(readings, name)
     return incoming
 
 
 def read_files(
     paths: Sequence[str], typed: ReadOptions, predictor: Predictor, notes: list[str]
-) -> Iterator[tuple[str, Readings]]:
-    """Yield the files' readings of a predictor's variables, each with its name there.
+) -> Iterator[tuple[str, Readings, files.Source]]:
+    """Yield the files' readings of a predictor's variables, each with its name there and its file.
 
     At the end, remarks on how they were read are added to `notes`.
     """
@@ -107,7 +107,7 @@ def read_files(
                 for readings in reader.read(layout, Account() if is_export else account):
                     if name := variables.get(folded(readings.variable)):
                         is_found = True
-                        yield name, readings
+                        yield name, readings, layout.sheet.source
             if account.rows:
                 inherited.check(layouts, account)
                 remarks += inherited.notes()

@@ -43,6 +43,8 @@ class Correction(NamedTuple):
         # Weighted by the estimate, this is the factor with the least absolute error.
         ratios = measured[expected] / estimate[expected]
         ratio = np.quantile(ratios, 0.5, weights=estimate[expected], method="inverted_cdf")
+        if ratio <= 0:  # a unit that mostly reads zero has more likely failed than its street
+            return self
         return self._replace(gain=self.gain * (1 + share * (float(ratio) - 1)))
 
 

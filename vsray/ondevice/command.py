@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 from vsray.errors import UserError, unknown
 from vsray.locations import Location
+from vsray.modelling.counted import FromCount
 from vsray.modelling.models import named
 from vsray.modelling.predictor import Predictor
 from vsray.ondevice import script
@@ -80,7 +81,9 @@ def _chosen(spec: Edge, run: Run, predictor: Predictor) -> Predictor:
     parts = [part for part in predictor.parts if asked & {c.station for c in part.targets}]
     for model in (part.fitted.model for part in parts):
         if not can_export(model):
-            raise UserError(f"The model {model.name} cannot be exported. {_best_exportable(run)}")
+            is_counted = isinstance(model, FromCount)
+            remedy = "Use `vsray predict`." if is_counted else _best_exportable(run)
+            raise UserError(f"The model {model.name} cannot be exported. {remedy}")
     if len(parts) > _MOST_PARTS:
         raise UserError(
             f"The run has {len(parts):,} models, and a file takes {_MOST_PARTS}. Choose with "

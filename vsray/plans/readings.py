@@ -84,7 +84,9 @@ class PlanReadings:
         last = self.plan.sensors["last_reading"]
         stops = {time: Period.parse(None, time, readings.grid.zone).stop for time in last.unique()}
         # A refit by 0.2.0 has only dates, of which the last may reach past the plan's own period.
-        learned_until = np.minimum(last.map(stops).to_numpy(), self.plan.period.stop)
+        is_date = ~last.str.contains("T").to_numpy()
+        learned_until = last.map(stops).to_numpy(copy=True)
+        learned_until[is_date] = np.minimum(learned_until[is_date], self.plan.period.stop)
         return readings.where(readings.grid.instants[:, None] >= learned_until)
 
     def timeline(self, store: Store, channels: list[Channel]) -> Timeline:

@@ -58,9 +58,9 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
                 )
         results = tasks.gather(refs, "Retraining") if refs else []
 
-    measured_panels = [result.learned for result in results] + ([seen] if visited else [])
+    # Visits teach nothing of the kept sensors, so `monitor` must go on testing those days.
+    retrained = [result.learned for result in results]
     times = [time for result in results for time in result.scores["last_reading"]]
-    times += list(moves["last_reading"])
     new_inputs = inputs.where(~learned.mask).take(every_input)
     return RefittedPlan(
         subject=replace(plan.subject, last=max([plan.subject.last, *times], key=pd.Timestamp)),
@@ -68,9 +68,9 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
         kept=plan.kept,
         retired=plan.retired,
         criteria=plan.criteria,
-        predictor=_renewed(replace(plan.predictor, parts=parts), results, measured_panels),
+        predictor=_renewed(replace(plan.predictor, parts=parts), results, [*retrained, seen]),
         sensors=_sensors(plan, results, moves, spots),
-        learned=_learned(plan, new_inputs, measured_panels),
+        learned=_learned(plan, new_inputs, retrained),
         drifts=drifts,
         screening=readings.screening,
     )

@@ -13,6 +13,7 @@ from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import UserError, unknown
 from vsray.evaluation import metrics
+from vsray.evaluation.eligibility import TO_REFIT
 from vsray.evaluation.splitters import RollingOrigins
 from vsray.methods import visits
 from vsray.modelling.evaluation import evaluate
@@ -88,9 +89,11 @@ def _visit_days(spec: Rota, step: int) -> int:
     length = parse_duration(spec.visit)
     if length % DAY:
         raise UserError(f"--visit must be whole days, as 2d, but is {spec.visit}.")
-    if not visits.is_long_enough(length // step, step):
+    readings = length // step
+    can_retrain = length <= visits.LONGEST_VISIT or readings >= TO_REFIT.readings
+    if not (visits.is_long_enough(readings, step) and can_retrain):
         raise UserError(
-            f"--visit {spec.visit} has too few readings to tell a site's level, at one every "
+            f"--visit {spec.visit} has too few readings for `refit`, at one every "
             f"{format_duration(step)}. Make it longer."
         )
     return length // DAY

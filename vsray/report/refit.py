@@ -34,6 +34,9 @@ def page(result: RefittedPlan) -> Page:
     risks = [
         f"{monitoring.words(drift)} Those readings were not learned." for drift in result.drifts
     ]
+    unmoved = result.corrected[result.corrected["level_change"] == 0]["station"]
+    if len(unmoved):
+        risks.append(f"Check the portable unit, which read mostly zero at {listing(unmoved)}.")
     risks += monitoring.screening_notes(result.screening)
     title = f"Refit of {result.refit_of}"
     return Page(title, _lines(result), about(result.subject), sections=[sensors], risks=risks)

@@ -22,6 +22,7 @@ class Refusal(StrEnum):
     OUTSIDE = "lies outside the period"
     ZEROS = "is all zeros"
     TOO_SHORT = "is too short"
+    TOO_RARE = "has a longer step than the study, which --step can match"
     NO_PERMANENT = "was made while no permanent station worked"
 
 

@@ -70,6 +70,15 @@ class Options(BaseModel):
     )
 
 
+def _recipe_itself(name: Any) -> Any:
+    """Hold a recipe in place of its path, so that it is recorded and travels with a job."""
+    is_path = isinstance(name, str | Path) and str(name).lower().endswith(RECIPE_ENDINGS)
+    return read_recipe(Path(name).expanduser()) if is_path else name
+
+
+Format = Annotated[str | dict[str, Any], BeforeValidator(_recipe_itself)]
+
+
 class ReadOptions(Options):
     variable: str | None = None
     """The variable of a table with a column per station. In other tables, read only this one."""
@@ -78,7 +87,7 @@ class ReadOptions(Options):
     file_timezone: str | None = None
     """The zone of times without an offset, whatever a heading, a preamble or the format says. The
     calendar still follows --timezone."""
-    format: str | dict[str, Any] | None = None
+    format: Format | None = None
     """The format, if the header does not tell: a name from the docs, or a recipe's .yaml file."""
     encoding: str | None = None
     """The text encoding, if it is not UTF-8, UTF-16 or Western European: cp949, for example."""
@@ -129,13 +138,6 @@ class ReadOptions(Options):
     """The variables that are running totals, to be stored as increases. `none` says none is."""
     keep_last: bool = False
     """Where a file has several values for one time and station, let the last one hold."""
-
-    @field_validator("format", mode="before")
-    @classmethod
-    def _recipe_itself(cls, name: Any) -> Any:
-        """Hold a recipe in place of its path, so that it is recorded and travels with a job."""
-        is_path = isinstance(name, str | Path) and str(name).lower().endswith(RECIPE_ENDINGS)
-        return read_recipe(Path(name).expanduser()) if is_path else name
 
     @field_validator("timezone", "file_timezone")
     @classmethod

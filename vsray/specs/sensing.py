@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from vsray import names
 from vsray.errors import UserError
-from vsray.sources.options import Names, ReadOptions
+from vsray.sources.options import Format, Names, ReadOptions
 from vsray.specs.base import Spec, Study, Window
 from vsray.specs.fields import Averaged, Name, Path, Paths, Spacing, TableFile
 
@@ -72,7 +72,7 @@ class Estimate(Modelled):
     """A file of sites, with station, latitude and longitude columns."""
     counts: Paths = ()
     """Short measurements at sites that the dataset lacks. --sites may add their positions."""
-    counts_format: str | None = None
+    counts_format: Format | None = None
     """The format or the saved recipe that reads them, if they need one."""
     grid: Spacing | None = None
     """A map over the network: its spacing, as 500m or 2km, or the cells along its longer side."""

@@ -140,13 +140,16 @@ def _trials(stations: Panel, counts: Sequence[Array]) -> Iterator[Trial]:
 
 
 def _errors(fold: FoldFit, model: SingleModel) -> pd.DataFrame:
-    """Return each trial's `error` of a step, and the `error_of_mean` over all the rest of it.
+    """Return each trial's `error` of a step, and the `error_of_mean` of the whole period.
 
     They are shares of its station's mean for a quantity that starts at zero, and else in the unit.
     """
     scores = metrics.score(fold.member_estimate(model), fold.truth)
     size = scores["mean"].where(scores["mean"] > 0) if fold.truth.variables[0].low == 0 else 1
-    columns = {"error": scores["mae"] / size, "error_of_mean": scores["bias"].abs() / size}
+    # The counted steps are part of the mean too, and add next to nothing to its error.
+    uncounted = scores["readings"] / (scores["readings"] + fold.known.targets.mask.sum(axis=0))
+    of_mean = uncounted * scores["bias"].abs()
+    columns = {"error": scores["mae"] / size, "error_of_mean": of_mean / size}
     return pd.DataFrame({"method": model.name} | columns)
 
 
