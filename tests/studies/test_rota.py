@@ -61,7 +61,8 @@ def test_each_visit_moves_its_sites_level_and_no_other(visited):
     plan, once = visited
     visit = STEADY.loc["2023-02-07":"2023-02-08", [*KEPT, "s03"]]
     twice = vsray.refit(once, visit.assign(s03=1.5 * visit["s03"]))
-    assert (once.corrected, once.retrained, "s03" in once.not_retrained) == (["s03"], [], False)
+    assert once.corrected == once.retrained == ["s03"]
+    assert once.mae < 0.6 * once.mae_before
     assert once.verdicts == twice.verdicts == vsray.refit(plan, visit[KEPT]).verdicts
     later = STEADY.loc["2023-02-13":"2023-02-19", KEPT]
     before, *after = (wide(vsray.predict(run, later)) for run in (plan, once, twice))

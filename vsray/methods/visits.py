@@ -9,8 +9,8 @@ from vsray.network import Array
 from vsray.network.clock import DAY
 from vsray.network.variables import Variable
 
-LONGEST_VISIT = 3 * DAY
-"""With more readings than that, a site's model is retrained instead."""
+CAMPAIGN = 3 * DAY
+"""With readings for that long, a site's model is retrained instead."""
 _SHORTEST_VISIT = DAY // 2
 _FEWEST_READINGS = 12
 _PRIOR_DAYS = 4 / 3  # so that two days move a level 60% of the way, which was best in Berlin

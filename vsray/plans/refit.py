@@ -79,20 +79,19 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
 def _corrected(
     predictor: Predictor, inputs: Panel, new: Panel, seen: Panel
 ) -> tuple[tuple[CalibratedModel, ...], pd.DataFrame]:
-    """Return the models after the visits in `seen`, and each visited sensor's `level_change`."""
+    """Return the models after the visits in `seen`, and a row for each of those `Visit`s."""
     parts = []
-    changes: dict[Channel, float] = {}
+    outcomes: dict[Channel, visits.Visit] = {}
     for part in predictor.parts:
         if targets := [channel for channel in part.targets if channel in seen.channels]:
             _check_overlap(new.take(part.inputs), seen.take(targets))
             part, moved = visits.corrected(part, inputs, seen.take(targets))
-            changes |= moved
+            outcomes |= moved
         parts.append(part)
-    columns = {
-        "level_change": [changes[channel] for channel in seen.channels],
-        "last_reading": clock.iso(seen.grid.instants[seen.last_rows], seen.grid.zone),
-    }
-    return tuple(parts), pd.DataFrame(columns, pd.MultiIndex.from_tuples(seen.channels, names=KEYS))
+    index = pd.MultiIndex.from_tuples(seen.channels, names=KEYS)
+    table = pd.DataFrame([outcomes[each] for each in seen.channels], index, visits.Visit._fields)
+    last_reading = clock.iso(seen.grid.instants[seen.last_rows], seen.grid.zone)
+    return tuple(parts), table.assign(retrained=True, last_reading=last_reading)
 
 
 def _drifts(kept: Timeline) -> list[Drift]:
@@ -138,7 +137,7 @@ def _sensors(
 ) -> pd.DataFrame:
     """Return a row for each retired sensor. A retrained one keeps nothing of its earlier scores."""
     sensors = plan.sensors.reindex(columns=["last_reading", *ASSESSMENT])
-    sensors = sensors.assign(retrained=False, mae_before=np.nan, level_change=np.nan)
+    sensors = sensors.assign(retrained=False, **dict.fromkeys(visits.Visit._fields, np.nan))
     sensors.update(moves)
     if results:
         scores = pd.concat(result.scores for result in results).assign(retrained=True)

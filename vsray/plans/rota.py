@@ -90,7 +90,7 @@ def _visit_days(spec: Rota, step: int) -> int:
     if length % DAY:
         raise UserError(f"--visit must be whole days, as 2d, but is {spec.visit}.")
     readings = length // step
-    can_retrain = length <= visits.LONGEST_VISIT or readings >= TO_REFIT.readings
+    can_retrain = length < visits.CAMPAIGN or readings >= TO_REFIT.readings
     if not (visits.is_long_enough(readings, step) and can_retrain):
         raise UserError(
             f"--visit {spec.visit} has too few readings for `refit`, at one every "

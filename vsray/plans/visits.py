@@ -1,10 +1,12 @@
 """Correcting the levels of a plan's virtual sensors from short visits."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from vsray.methods.visits import LONGEST_VISIT, Correction, is_long_enough
+from vsray.evaluation.splitters import CampaignBlocks
+from vsray.methods.visits import CAMPAIGN, Correction, is_long_enough, visited
 from vsray.modelling.predictor import CalibratedModel
 from vsray.network.panel import Channel, Panel
 
@@ -16,27 +18,42 @@ def visited_channels(spots: Panel) -> set[Channel]:
     return {
         channel
         for channel, kind, count in zip(spots.channels, spots.variables, counts, strict=True)
-        if is_long_enough(count, step) and count * step <= LONGEST_VISIT and not kind.circular
+        if is_long_enough(count, step) and count * step < CAMPAIGN and not kind.circular
     }
+
+
+class Visit(NamedTuple):
+    level_change: float
+    """A share for a quantity that starts at zero, and otherwise in its unit."""
+    mae_before: float
+    visit_mae: float
+    """Both errors are of the visit's last block, and this one with a correction from the rest."""
 
 
 def corrected(
     part: CalibratedModel, inputs: Panel, measured: Panel
-) -> tuple[CalibratedModel, dict[Channel, float]]:
-    """Return a model with its visited targets corrected, and by how much each one's level moved.
-
-    That is a share for a quantity that starts at zero, and otherwise in its unit.
-    """
+) -> tuple[CalibratedModel, dict[Channel, Visit]]:
+    """Return a model with its visited targets corrected, and what came of each visit."""
     first = int(measured.mask.any(axis=1).argmax())
-    estimate = part.predict(inputs, first).value.take(measured.channels)
-    corrections = part.corrections.copy()
-    moves = {}
+    estimates = part.predict(inputs, first).value.take(measured.channels).values
+    step = measured.grid.step
     kind = measured.variables[0]
+    corrections = part.corrections.copy()
+    outcomes = {}
     for column, channel in enumerate(measured.channels):
+        present = measured.mask[first:, column]
+        readings = measured.values[first:, column][present]
+        estimate = estimates[present, column]
         place = part.fitted.targets.index(channel)
         old = Correction(*corrections[:, place])
-        series = (measured.values[first:, column], estimate.values[:, column])
-        new = old.after(*series, measured.grid.step, kind)
+        new = old.after(readings, estimate, step, kind)
         corrections[:, place] = new
-        moves[channel] = new.gain / old.gain - 1 if kind.low == 0 else new.offset - old.offset
-    return replace(part, visited=corrections.astype(np.float32)), moves
+
+        cut = int(CampaignBlocks.CUTS[-1] * len(readings))
+        tested = visited(estimate, readings, [slice(0, cut)], step, kind)
+        outcomes[channel] = Visit(
+            level_change=new.gain / old.gain - 1 if kind.low == 0 else new.offset - old.offset,
+            mae_before=float(np.abs(readings - estimate)[cut:].mean()),
+            visit_mae=float(np.abs(readings - tested)[cut:].mean()),
+        )
+    return replace(part, visited=corrections.astype(np.float32)), outcomes

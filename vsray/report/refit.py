@@ -59,7 +59,7 @@ def _lines(result: RefittedPlan) -> list[str]:
             f"On the last {1 - CampaignBlocks.CUTS[-1]:.0%} of the new measurements of {name}, the "
             f"mean absolute error goes from {with_unit(before, unit)} to {with_unit(after, unit)}."
         )
-    for verdict, rows in result.retrained.groupby("verdict"):
+    for verdict, rows in result.retrained.query("level_change.isna()").groupby("verdict"):
         sensors = rows["station"]
         if result.sensors["variable"].nunique() > 1:
             sensors = sensors + " (" + rows["variable"] + ")"

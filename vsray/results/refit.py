@@ -37,18 +37,19 @@ class RefittedPlan(Result):
 
     @property
     def not_retrained(self) -> pd.DataFrame:
-        """The sensors that stay as they were."""
-        return self.sensors[~self.sensors["retrained"] & self.sensors["level_change"].isna()]
+        return self.sensors[~self.sensors["retrained"]]
 
     @property
     def corrected(self) -> pd.DataFrame:
-        """The sensors whose level a short visit has corrected."""
+        """The retrained sensors that had only a visit, which corrects their level."""
         return self.sensors.dropna(subset="level_change")
 
     @property
     def errors(self) -> pd.DataFrame:
         """By variable, the retrained sensors' mean `mae` and `mae_before`."""
-        return self.retrained.groupby("variable")[["mae", "mae_before"]].mean()
+        rows = self.retrained
+        rows = rows.assign(mae=rows["visit_mae"].fillna(rows["mae"]))
+        return rows.groupby("variable")[["mae", "mae_before"]].mean()
 
     def summary(self) -> dict[str, Any]:
         return {
