@@ -15,8 +15,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: install
 	$(BIN)/vsray demo
 
+# Tests on Ray often wait, so a third process keeps two cores busy.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-fast: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not ray and not slow"

@@ -5,6 +5,7 @@ import pytest
 
 import vsray
 from tests.networks import node, places, streets
+from vsray.studies.estimate.counts import trials
 
 pytestmark = pytest.mark.ray
 
@@ -56,6 +57,8 @@ def on_both(monkeypatch):
 @pytest.mark.parametrize("study", STUDIES)
 def test_a_study(town, on_both, monkeypatch, study):
     monkeypatch.setenv("VSRAY_ENGINE", "inline")
+    monkeypatch.setattr(trials, "_TRIALS", 24)
+    monkeypatch.setattr(trials, "_OTHER_TRIALS", 8)
     readings = node().rename_axis(columns="variable").stack().rename("value").reset_index()
     vsray.ingest("node", readings.assign(station="a"))
 

@@ -8,6 +8,7 @@ import pytest
 import vsray
 from tests.networks import places, snapshot, streets
 from vsray import UserError
+from vsray.commands import demo
 from vsray.commands.jobs import Job
 
 ROOT = Path(__file__).parents[2]
@@ -115,8 +116,9 @@ def test_a_simulated_city_is_seeded_and_reads_as_madrids(store, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_demo_can_be_repeated(cli):
+def test_the_demo_can_be_repeated(cli, monkeypatch):
+    monkeypatch.setattr(demo, "_AFTER_PANDEMIC", "2025-10")  # backtests take most of its time
     first, second = (cli("demo", "--json").json for _ in range(2))
     assert (len(first["kept"]), len(first["retired"]), second["run"]) == (8, 13, first["run"])
     assert first["mae"] < first["profile_mae"]
-    assert (first["first"][:4], first["last"][:4]) == ("2023", "2026")
+    assert (first["first"][:4], first["last"][:4]) == ("2025", "2026")

@@ -138,7 +138,7 @@ _OWN_WEIGHTING = {
 # What `auto` stands for in each kind of study, the simplest first.
 FOR_SELECTION = ("profile", "robust", "ridge", "two-mlps", "recent-mlp")
 """`robust` comes early, since its gain over the years is larger than weeks of validation show."""
-FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging", "kriging-offsets")
+FOR_SITES = ("network-median", "idw", "kriging", "idw+kriging")
 FOR_BACKUPS = (
     *("profile", "network-median", "idw", "kriging", "bayesian-ridge", "ridge", "ridge-levels"),
     *("copula", "kde", "sparse-gp", "ridge-mlp"),
