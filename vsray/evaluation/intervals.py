@@ -188,6 +188,15 @@ def _centred(features: Array, seen: Array) -> Array:
     return features.clip(*seen) - seen.mean(axis=0)
 
 
+def lost_among_peers(missing: Array, reliance: Array) -> Array:
+    """Return the share that is `lost` with the missing stations, shape (steps, targets).
+
+    `missing` is (steps, stations), and `reliance` (stations, targets) has each target's shares. The
+    others largely make up for a missing station, until few are left.
+    """
+    return np.minimum(missing.astype(reliance.dtype) @ reliance, 1) ** 4
+
+
 def blended_half_widths(
     with_inputs: ConformalInterval, without_inputs: ConformalInterval, estimate: Array, lost: Array
 ) -> Array:

@@ -146,10 +146,13 @@ def _annual_means(estimate: Panel, truth: Panel, limit: Limit) -> dict[str, Arra
     """
     year = _years(truth.grid)
     full = pd.DataFrame(truth.mask).groupby(year).sum() * truth.grid.step >= _MOST_OF_A_YEAR
-    measured, estimated = (
-        np.where(full, [panel.long_term_means(year == number) for number in full.index], np.nan)
-        for panel in (truth, estimate)
-    )
+
+    def annual_means(panel: Panel) -> Array:
+        means = [panel.long_term_means(year == number) for number in full.index]
+        return np.where(full, means, np.nan)
+
+    measured = annual_means(truth)
+    estimated = annual_means(estimate)
     wrong_side = (measured > limit.value) != (estimated > limit.value)
     worst = np.where(full, measured + 1e9 * wrong_side, -np.inf).argmax(axis=0)
     columns = np.arange(len(worst))

@@ -42,20 +42,20 @@ def normalised_errors(estimates: Estimates, truth: Panel, age: Array | None = No
     step, *longer = durations_of(truth.grid.step)
     tables = [_sampled(step, gaps.ratio(error, np.where(error > 0, above, below)), ages, 1)]
     estimate = estimates.value.where(known)
-    summed = (known, np.where(known, (below + above) / 2, 0), ages)
+    half_width = np.where(known, (below + above) / 2, 0)
     grid = truth.grid
     elapsed = grid.instants - grid.instants[0]
     for duration in longer:
         spans = min(len(elapsed) * step / duration, 1)
         starts = np.unique(elapsed // duration, return_index=True)[1]
         periods = replace(grid, edges=grid.edges[[*starts, -1]])
-        count, width, total_age = (
-            np.add.reduceat(each, starts, dtype=np.float32) for each in summed
-        )
+        count = np.add.reduceat(known, starts, dtype=np.float32)
+        total_width = np.add.reduceat(half_width, starts, dtype=np.float32)
+        total_age = np.add.reduceat(ages, starts, dtype=np.float32)
         enough = count >= spans * duration / step / 2
         # The error of the means, which for a sound level is not the mean of the errors.
         of_means = metrics.errors(estimate.means(periods), truth.means(periods))
-        normalised = np.where(enough, gaps.ratio(of_means * count, width), np.nan)
+        normalised = np.where(enough, gaps.ratio(of_means * count, total_width), np.nan)
         tables.append(_sampled(duration, normalised, gaps.ratio(total_age, count), spans))
     return pd.concat(tables)
 

@@ -52,10 +52,8 @@ class Factors:
         known = ~np.isnan(network)
         shape = (12, 7 * slots_per_day(grid.step))
         cell = np.ravel_multi_index(_month_and_slot(grid), shape)
-        total, count = (
-            np.bincount(cell[known], weights, np.prod(shape)).reshape(shape)
-            for weights in (network[known], None)
-        )
+        total = np.bincount(cell[known], network[known], np.prod(shape)).reshape(shape)
+        count = np.bincount(cell[known], minlength=np.prod(shape)).reshape(shape)
         # A month that the record lacks takes the mean of the others.
         any_month = gaps.ratio(total.sum(axis=0), count.sum(axis=0), float(self.proportional))
         factors = np.where(count > 0, gaps.ratio(total, count), any_month)

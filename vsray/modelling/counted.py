@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import ConformalInterval
+from vsray.evaluation.intervals import ConformalInterval, lost_among_peers
 from vsray.methods.estimators import State
 from vsray.methods.short_counts import EXPANSIONS, Expansion
 from vsray.modelling.conformal import Conformal
@@ -85,9 +85,7 @@ class FittedFromCount:
         return Panel(inputs.grid, self.targets, bounded(values, self.targets))
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
-        # The others largely make up for a missing station, until few are left.
-        missing = (~inputs[start:].mask).astype(np.float32)
-        return np.minimum(missing @ self.reliance, 1) ** 4
+        return lost_among_peers(~inputs[start:].mask, self.reliance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,17 +126,18 @@ class PooledOverCounts:
         """Give each of a model's targets the `relative_intervals`, in its own units."""
         error = self.usual_error(fitted)
         size = error * np.maximum(cast(FittedFromCount, fitted).scale, 1e-9)
-        with_inputs, without_inputs = (
-            ConformalInterval(
-                floor=each.floor * size,
-                intercept=each.intercept * size,
-                slope=each.slope * error,
-                below=each.below.repeat(len(size)),
-                above=each.above.repeat(len(size)),
+
+        def in_units(interval: ConformalInterval) -> ConformalInterval:
+            return ConformalInterval(
+                floor=interval.floor * size,
+                intercept=interval.intercept * size,
+                slope=interval.slope * error,
+                below=interval.below.repeat(len(size)),
+                above=interval.above.repeat(len(size)),
             )
-            for each in relative
-        )
-        return CalibratedModel(fitted, with_inputs, without_inputs)
+
+        with_inputs, without_inputs = relative
+        return CalibratedModel(fitted, in_units(with_inputs), in_units(without_inputs))
 
     def _relative(self, fold: HeldOut, estimate: Panel) -> tuple[Panel, Panel]:
         """Return a fold's estimates in shares of the level, and the truth that has their errors."""

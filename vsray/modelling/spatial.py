@@ -8,6 +8,7 @@ import pandas as pd
 import scipy
 
 from vsray import names
+from vsray.evaluation.intervals import lost_among_peers
 from vsray.methods import gaussian
 from vsray.methods.estimators import State
 from vsray.methods.interpolators import INTERPOLATORS, Interpolator, Places
@@ -161,5 +162,4 @@ class FittedSpatial:
         return Panel(inputs.grid, self.targets, bounded(joined, self.targets))
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
-        # The others largely make up for a missing station, until few are left.
-        return np.minimum(~inputs[start:].mask @ self.reliance, 1) ** 4
+        return lost_among_peers(~inputs[start:].mask, self.reliance)

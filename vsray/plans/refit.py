@@ -135,7 +135,7 @@ def _renewed(predictor: Predictor, results: list[Retrained], measured: list[Pane
 def _sensors(
     plan: StoredPlan, results: list[Retrained], moves: pd.DataFrame, spots: Panel
 ) -> pd.DataFrame:
-    """Return a row for each retired sensor. A retrained one keeps nothing of its earlier scores."""
+    """Return a row for each retired sensor. A campaign replaces its scores; a visit does not."""
     sensors = plan.sensors.reindex(columns=["last_reading", *ASSESSMENT])
     sensors = sensors.assign(retrained=False, **dict.fromkeys(visits.Visit._fields, np.nan))
     sensors.update(moves)

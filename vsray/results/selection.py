@@ -14,7 +14,8 @@ from vsray.evaluation.fitness import Fitness
 from vsray.evaluation.limits import Limit, Span, values_of
 from vsray.evaluation.verdicts import Verdict
 from vsray.modelling.predictor import Predictor
-from vsray.network import gaps
+from vsray.network import Array, gaps
+from vsray.network.clock import Grid, stamps
 from vsray.results.base import Result, Subject
 from vsray.results.geojson import geojson
 from vsray.results.scores import CHOSEN, KEYS, score_rows, scores_table
@@ -313,3 +314,8 @@ def ranked_by(spec: Select) -> str:
     """Return the score by which one sensor is worse than another."""
     relative = spec.max_error.endswith("%") if spec.max_error else spec.objective == "relative"
     return "expected_relative_mae" if relative or spec.several else "expected_mae"
+
+
+def seasons_of(grid: Grid) -> Array:
+    """Return each row's name among the `SEASONS`."""
+    return np.array(SEASONS)[stamps(grid.instants, grid.zone).month % 12 // 3]

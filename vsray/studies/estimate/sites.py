@@ -49,8 +49,7 @@ class SiteModel:
     """The intervals of means, which are mostly those of a site's lasting offset."""
 
 
-def run(spec: Estimate, context: Context) -> NewSites:
-    scope = Scope.of(context.dataset, spec.variable or "", spec, spec.step)
+def run(spec: Estimate, scope: Scope, context: Context) -> NewSites:
     scope = replace(scope, stations=scope.stations.dropna(subset=POSITION))
     models = _models(spec)
     remedy = "Add the stations' positions with `vsray ingest DATASET --stations FILE`"

@@ -33,7 +33,7 @@ def run(spec: Estimate, context: Context) -> Backups | CountedSites | NewSites:
         return backups.run(spec, context)
     scope = Scope.of(context.dataset, spec.variable or "", spec, spec.step)
     check_average(spec.average, scope.step)
-    return counts.run(spec, context) if spec.counts else sites.run(spec, context)
+    return counts.run(spec, scope, context) if spec.counts else sites.run(spec, scope, context)
 
 
 def write_series(spec: Estimate, outcome: Outcome, store: Store) -> Outcome:

@@ -5,9 +5,9 @@ import pandas as pd
 
 from vsray.evaluation import metrics
 from vsray.network import Array
-from vsray.network.clock import HOUR, stamps
+from vsray.network.clock import HOUR
 from vsray.network.panel import Panel
-from vsray.results.selection import SEASONS
+from vsray.results.selection import seasons_of
 
 
 def sums(estimate: Panel, truth: Panel, labels: dict[str, Array]) -> pd.DataFrame:
@@ -28,7 +28,7 @@ def by_calendar(estimate: Panel, truth: Panel, fold_starts: list[int]) -> pd.Dat
     """Return the `sums` by season, hour, kind of day, and the fold that a row lies in."""
     grid = truth.grid
     labels = {
-        "season": np.array(SEASONS)[stamps(grid.instants, grid.zone).month % 12 // 3],
+        "season": seasons_of(grid),
         "hour": np.char.zfill((grid.calendar[1] // HOUR).astype(str), 2),
         "day": np.select([grid.holiday, grid.weekday > 4], ["holiday", "weekend"], "working day"),
         "fold": np.searchsorted(fold_starts, np.arange(len(grid)), "right").astype(str),

@@ -32,8 +32,7 @@ _LEAST_CAPTURE = 0.5  # of what the more complete stations have, or a mean would
 _CELLS_PER_TASK = 4_000_000
 
 
-def run(spec: Estimate, context: Context) -> CountedSites:
-    scope = Scope.of(context.dataset, spec.variable or "", spec, spec.step)
+def run(spec: Estimate, scope: Scope, context: Context) -> CountedSites:
     if scope.kind.circular:
         raise UserError("A direction has no level for a count to fix. Use --sites for it.")
     grid = scope.grid

@@ -22,10 +22,10 @@ from vsray.modelling.models import FACTORS
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import SingleModel
 from vsray.network import Array, gaps
-from vsray.network.clock import DAY, WEEK, YEAR, Grid, stamps
+from vsray.network.clock import DAY, WEEK, YEAR, Grid
 from vsray.network.panel import Panel
 from vsray.results.comparison import ModelComparison
-from vsray.results.selection import SEASONS
+from vsray.results.selection import seasons_of
 
 _MOST_FOLDS = 8
 _TRIALS = 240
@@ -100,8 +100,7 @@ def fit_fold(
     others, lengths = _other_trials(stations, plan.tuesdays)
     table = pd.DataFrame(columns=["method", "error", "error_of_mean", "days", "season"])
     if others:
-        months = stamps(grid.instants[[trial.rows[0] for trial in others]], grid.zone).month
-        seasons = np.array(SEASONS)[months % 12 // 3]
+        seasons = seasons_of(grid)[[trial.rows[0] for trial in others]]
         fold = fitted(others)
         labels = {"days": lengths, "season": seasons}
         table = pd.concat(_errors(fold, model).assign(**labels) for model in models)
