@@ -9,14 +9,19 @@ from scipy import linalg
 
 from tests.networks import panel_of, streets
 from vsray import names
-from vsray.evaluation.splits import training_only
+from vsray.evaluation.splits import time_cuts, training_only
 from vsray.methods import gaussian
 from vsray.methods.density.pairs import Signature, anomalies, tile
 from vsray.methods.selectors import SELECTORS, Constraints, Quota, SensorStatistics
 from vsray.methods.selectors.conditioning import Conditioned
 from vsray.methods.selectors.constrained import choose, fewest_within, variance_given
 from vsray.methods.selectors.feasibility import Feasibility, clash
-from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
+from vsray.methods.selectors.statistics import (
+    LateJoiner,
+    early_correlation,
+    sensor_statistics,
+    spreads,
+)
 
 EVERY = pytest.mark.parametrize("name", SELECTORS)
 
@@ -163,11 +168,19 @@ def test_a_late_copy_adds_nothing_though_its_season_has_other_correlations():
     frame = streets(4, days=100, groups=2)
     frame.iloc[1560:, 3] = frame.iloc[1560:, 0] + frame.iloc[1560:, 3] / 9
     panel = panel_of(frame.assign(copy=frame["s00"][1600:]))
-    joiner = LateJoiner.of(panel.at(["copy", *frame]), np.array([4, 0, 1, 2, 3]), 0)
+    cuts = time_cuts(panel)
+    stops = np.append(cuts[4, 0], cuts[:4, 1])
+    joiner = LateJoiner.of(panel.at(["copy", *frame]), np.array([4, 0, 1, 2, 3]), stops, 0)
     training = training_only(panel)
     matrices = tile(Signature.of(training), Signature.of(training))
+    early = early_correlation(matrices["anomaly_correlation"], matrices["overlap"], [4])
     statistics = sensor_statistics(
-        matrices, spreads(anomalies(training), training.values), np.ones(5), np.ones(5), [joiner]
+        early,
+        matrices,
+        spreads(anomalies(training), training.values),
+        np.ones(5),
+        np.ones(5),
+        [joiner],
     )
     alone, with_copy = (variance_given(statistics, kept)[0] for kept in ([0], [0, 4]))
     assert alone[4] < 0.1 * statistics.anomaly_covariance[4, 4]
@@ -213,7 +226,7 @@ def test_gaps_are_filled_with_the_conditional_mean():
 
 def test_a_late_joiner_without_any_earlier_sensor_keeps_its_variance():
     panel = panel_of(streets(1))
-    joiner = LateJoiner.of(panel, np.array([0]), 0)
+    joiner = LateJoiner.of(panel, np.array([0]), time_cuts(panel)[:, 0], 0)
     assert not len(joiner.inputs)
     assert joiner.residual_variance == pytest.approx(
         np.nanvar(anomalies(training_only(panel))[:, 0]), rel=1e-5

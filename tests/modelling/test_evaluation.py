@@ -63,7 +63,7 @@ def test_an_estimate_depends_on_a_finite_past_and_no_future(result, gappy):
 
 
 def test_with_no_input_at_all_the_profile_remains(result, gappy):
-    blind = result.final.predict(gappy.inputs.where(np.array(False)))
+    blind = result.final.predict(gappy.inputs.emptied())
     # An interpolator knows no target's own level, with inputs or without.
     known = max(
         metrics.mae(each, result.truth).mean()

@@ -293,7 +293,7 @@ def test_a_large_networks_sampled_measures_agree_with_the_full_ones(store, monke
         assert plan.copies
     sampled, full = (each.matrices for each in found)
     for name in ("anomaly_correlation", "overlap"):
-        np.testing.assert_array_equal(sampled[name], full[name])
+        np.testing.assert_allclose(sampled[name], full[name], atol=1e-5)
     np.testing.assert_allclose(sampled["correlation"], full["correlation"], atol=0.03)
     known = ~np.isnan(sampled["phase"])
     assert 0.3 < known.mean() < 1

@@ -17,9 +17,9 @@ from vsray.evaluation import metrics
 from vsray.evaluation.splits import cohorts, time_cuts, training_only
 from vsray.methods.quality.checks import Screen
 from vsray.methods.quality.confirmation import Events
-from vsray.network import gaps
+from vsray.network import Array, gaps
 from vsray.network.clock import Grid, Period
-from vsray.network.panel import Panel
+from vsray.network.panel import Channel, Panel
 from vsray.network.readings import Reason
 from vsray.specs import View
 from vsray.store import shards
@@ -116,28 +116,38 @@ class DistributedPanel:
         groups = cohorts(judged["first_row"].to_numpy(), cuts, len(self.scope.grid))
         return [list(judged.index[group]) for group in groups]
 
-    def regrouped(self, groups: Sequence[Sequence[str]]) -> list[Block]:
-        """Return a block for each list of stations, in that order. Lists may overlap."""
-        pieces: list[list[Ref[Panel]]] = [[] for _ in groups]
+    def regrouped(
+        self, groups: Sequence[Sequence[str]], rows: Sequence[slice] | None = None
+    ) -> list[Block]:
+        """Return a block for each list of stations, in that order. Lists may overlap.
+
+        With `rows`, each block has only its own slice of the steps.
+        """
+        rows = rows or [slice(None)] * len(groups)
+        pieces: list[list[Ref[Array]]] = [[] for _ in groups]
+        stations: list[list[str]] = [[] for _ in groups]
         for block in self.blocks:
-            in_block = set(block.stations)
-            shares = [[station for station in group if station in in_block] for group in groups]
+            column = {station: number for number, station in enumerate(block.stations)}
+            shares = [[station for station in group if station in column] for group in groups]
             numbers = [number for number, share in enumerate(shares) if share]
-            if numbers:
-                cut = tasks.submit(
-                    _cut, block.panel, list(filter(None, shares)), returns=len(numbers)
-                )
-                for number, piece in zip(numbers, cut.each(), strict=True):
-                    pieces[number].append(piece)
-        return [
-            Block(tasks.submit(_joined, self.scope.grid, list(group), *refs), list(group))
-            for group, refs in zip(groups, pieces, strict=True)
-        ]
+            if not numbers:
+                continue
+            wanted = [(rows[n], [column[station] for station in shares[n]]) for n in numbers]
+            cut = tasks.submit(_cut, block.panel, wanted, returns=len(numbers))
+            for number, piece in zip(numbers, cut.each(), strict=True):
+                pieces[number].append(piece)
+                stations[number] += shares[number]
+        blocks = []
+        for group, span, order, refs in zip(groups, rows, stations, pieces, strict=True):
+            channels = tuple(Channel(station, self.scope.variable) for station in order)
+            panel = tasks.submit(_joined, self.scope.grid[span], channels, list(group), *refs)
+            blocks.append(Block(panel, list(group)))
+        return blocks
 
     def areas(self, by: str | None) -> dict[str, list[Block]]:
         """Return the blocks of each value of a station column, or all of them under one name."""
         width = block_width(self.scope.grid)
-        if by is None and all(0 < len(block.stations) <= 2 * width for block in self.blocks):
+        if by is None and all(0 < len(block.stations) <= 3 * width for block in self.blocks):
             return {"": self.blocks}
         groups = self.scope.groups(by)[self.station_stats.index]
         lists = [
@@ -255,10 +265,13 @@ def side_by_side(*panels: Panel) -> Panel:
     return Panel.joined(panels)
 
 
-def _cut(panel: Panel, groups: list[list[str]]) -> list[Panel]:
-    return [panel.at(group) for group in groups]
+def _cut(panel: Panel, wanted: list[tuple[slice, list[int]]]) -> list[Array]:
+    """Return the values of some rows and columns. A grid would be as large as two columns."""
+    return [panel.values[rows].take(columns, axis=1) for rows, columns in wanted]
 
 
-def _joined(grid: Grid, stations: list[str], *pieces: Panel) -> Panel:
-    empty = Panel(grid, (), np.empty((len(grid), 0), np.float32))
-    return Panel.joined([empty, *pieces]).at(stations)
+def _joined(
+    grid: Grid, channels: tuple[Channel, ...], stations: list[str], *pieces: Array
+) -> Panel:
+    values = np.hstack([np.empty((len(grid), 0), np.float32), *pieces])
+    return Panel(grid, channels, values).at(stations)

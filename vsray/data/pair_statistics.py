@@ -3,15 +3,15 @@
 Each tile is cached in the store as soon as it is done, so a job that is run again skips it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement, pairwise, starmap
 
 import numpy as np
 import safetensors.numpy
 
 import vsray
-from vsray.data.blocks import Block, DistributedPanel, block_width, parts
+from vsray.data.blocks import MOST_STATIONS, Block, DistributedPanel, block_width, parts
 from vsray.data.context import Context
 from vsray.data.scope import Scope
 from vsray.engine import tasks
@@ -61,7 +61,7 @@ def pair_statistics(
         average,
     )
     folder = context.store.cache / context.dataset.stamp / hashed(*settings)[:16]
-    signature = signature_before_validation if training else Signature.of
+    readings = _before_validation if training else _all_readings
     results = []
     places = []
     refs = []
@@ -72,14 +72,13 @@ def pair_statistics(
         sampled = may_sample and len(blocks) > 1
         detail = Detail(every_step=not sampled)
         results.append(Pairs(stations, empty, sampled))
-        ends = accumulate(len(block.stations) for block in blocks)
-        spans = [
-            slice(end - len(block.stations), end) for block, end in zip(blocks, ends, strict=True)
-        ]
+        bands = _bands(blocks, detail)
+        members = [[station for block in band for station in block.stations] for band in bands]
+        spans = list(starmap(slice, pairwise(accumulate(map(len, members), initial=0))))
         signatures: dict[int, tasks.Ref[Signature]] = {}
-        for pair in combinations_with_replacement(range(len(blocks)), 2):
+        for pair in combinations_with_replacement(range(len(bands)), 2):
             with_density = not sampled or pair[0] == 0
-            key = hashed([blocks[side].stations for side in pair], with_density, sampled)
+            key = hashed([members[side] for side in pair], with_density, sampled)
             file = folder / f"{key[:24]}.safetensors"
             places.append((empty, spans[pair[0]], spans[pair[1]]))
             if cache.recall(file) is not None:
@@ -87,7 +86,7 @@ def pair_statistics(
                 reused += 1
                 continue
             for side in set(pair) - set(signatures):
-                signatures[side] = tasks.submit(signature, blocks[side].panel, average, detail)
+                signatures[side] = _start_signature(bands[side], readings, average, detail)
             left, right = (signatures[side] for side in pair)
             refs.append(tasks.submit(new_tile, left, right, with_density, file, gpu=True))
     context.counts |= {"tiles": len(refs), "tiles_reused": reused}
@@ -114,30 +113,51 @@ def add_late_joiners(
     if not late:
         return
     detail = Detail(density=not pairs.sampled, every_step=not pairs.sampled)
-    columns = [tasks.submit(signature_before_test, each.panel, average, detail) for each in blocks]
+    columns = [
+        _start_signature(band, before_test, average, detail) for band in _bands(blocks, detail)
+    ]
     earlier = ~np.isin(pairs.stations, late)
-    for block in network.regrouped(parts(late, block_width(network.scope.grid))):
-        rows = tasks.submit(signature_in_training, block.panel, average, detail)
+    for band in _bands(network.regrouped(parts(late, block_width(network.scope.grid))), detail):
+        rows = _start_signature(band, training_only, average, detail)
+        stations = [station for block in band for station in block.stations]
         refs = [tasks.submit(tile, rows, column, detail.density, gpu=True) for column in columns]
         tiles = tasks.gather(refs, "Pairs of late joiners")
-        for row, position in enumerate(map(pairs.stations.index, block.stations)):
+        for row, position in enumerate(map(pairs.stations.index, stations)):
             for name, matrix in pairs.matrices.items():
                 values = np.concatenate([measures[name][row] for measures in tiles])
                 matrix[position, earlier] = matrix[earlier, position] = values[earlier]
             earlier[position] = True
 
 
-def signature_before_validation(panel: Panel, average: int, detail: Detail) -> Signature:
+def _bands(blocks: list[Block], detail: Detail) -> list[list[Block]]:
+    """Return the blocks that make one side of a tile.
+
+    A long record has narrow blocks. Once its steps are sampled, several of them fit into a tile.
+    """
+    widest = max(len(block.stations) for block in blocks)
+    return parts(blocks, 1 if detail.every_step else max(MOST_STATIONS // widest, 1))
+
+
+def _start_signature(
+    band: list[Block], readings: Callable[[Panel], Panel], average: int, detail: Detail
+) -> tasks.Ref[Signature]:
+    return tasks.submit(signature, readings, average, detail, *(block.panel for block in band))
+
+
+def signature(
+    readings: Callable[[Panel], Panel], average: int, detail: Detail, *panels: Panel
+) -> Signature:
+    """Prepare those `readings` of some blocks that may take part."""
+    return Signature.joined([Signature.of(readings(panel), average, detail) for panel in panels])
+
+
+def _all_readings(panel: Panel) -> Panel:
+    return panel
+
+
+def _before_validation(panel: Panel) -> Panel:
     """Only late joiners train after the shared cut, and their pairs are found apart."""
-    return Signature.of(training_only(panel)[: shared_cuts(len(panel.grid))[0]], average, detail)
-
-
-def signature_in_training(panel: Panel, average: int, detail: Detail) -> Signature:
-    return Signature.of(training_only(panel), average, detail)
-
-
-def signature_before_test(panel: Panel, average: int, detail: Detail) -> Signature:
-    return Signature.of(before_test(panel), average, detail)
+    return training_only(panel)[: shared_cuts(len(panel.grid))[0]]
 
 
 def new_tile(

@@ -31,17 +31,17 @@ class Losses:
         errors = metrics.errors(estimate, truth).astype(float)
         if np.isnan(errors[truth.mask]).any():
             raise ArithmeticError("Some readings have no estimate.")
-        days, starts = np.unique(truth.grid.calendar[0], return_index=True)
+        days, groups = np.unique(truth.grid.calendar[0], return_inverse=True)
         absolute = np.abs(gaps.filled(errors))
-        count = np.add.reduceat(truth.mask, starts, dtype=int)
+        count = gaps.totals(truth.mask, groups, len(days)).astype(int)
         day, column = np.nonzero(count)
         sums = pd.DataFrame(truth.channels, columns=_TARGET).iloc[column]
         return cls(
             sums.assign(
                 day=days[day],
                 count=count[day, column],
-                absolute=np.add.reduceat(absolute, starts)[day, column],
-                squared=np.add.reduceat(absolute**2, starts)[day, column],
+                absolute=gaps.totals(absolute, groups, len(days))[day, column],
+                squared=gaps.totals(absolute**2, groups, len(days))[day, column],
             )
         )
 

@@ -189,7 +189,7 @@ class LeaveStationsOut:
         folds = []
         for position in np.unique(positions):
             held_out = targets.at(stations[positions == position].tolist())
-            folds.append(Fold(f"position {position}", held_out.where(np.array(False)), held_out))
+            folds.append(Fold(f"position {position}", held_out.emptied(), held_out))
         return folds
 
     def test(self, targets: Panel) -> Sequence[Fold]:

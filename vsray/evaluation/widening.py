@@ -47,11 +47,11 @@ def normalised_errors(estimates: Estimates, truth: Panel, age: Array | None = No
     elapsed = grid.instants - grid.instants[0]
     for duration in longer:
         spans = min(len(elapsed) * step / duration, 1)
-        starts = np.unique(elapsed // duration, return_index=True)[1]
+        _, starts, period = np.unique(elapsed // duration, return_index=True, return_inverse=True)
         periods = replace(grid, edges=grid.edges[[*starts, -1]])
-        count = np.add.reduceat(known, starts, dtype=np.float32)
-        total_width = np.add.reduceat(half_width, starts, dtype=np.float32)
-        total_age = np.add.reduceat(ages, starts, dtype=np.float32)
+        count = gaps.totals(known, period, len(periods))
+        total_width = gaps.totals(half_width, period, len(periods))
+        total_age = gaps.totals(ages, period, len(periods))
         enough = count >= spans * duration / step / 2
         # The error of the means, which for a sound level is not the mean of the errors.
         of_means = metrics.errors(estimate.means(periods), truth.means(periods))

@@ -102,7 +102,8 @@ class PeerRegression:
 def _design(peers: Array, precision: Array, grid: Grid) -> Array:
     """Return features of the peers now, a step ago and over the last day, and of the clock."""
     now = gaussian.conditional_fill(peers, precision)
-    earlier = [np.vstack([now[:1], now[:-1]]), gaps.trailing_mean(now, grid.steps_in(DAY))]
+    last_day = gaps.trailing_means(now, [grid.steps_in(DAY)], np.arange(len(now)))
+    earlier = [np.vstack([now[:1], now[:-1]]), *last_day]
     level = now.mean(axis=1, keepdims=True)
     waves = np.column_stack([harmonics(grid.calendar[1] / DAY, 2), np.ones(len(grid))])
     clock = np.hstack([waves, waves * (grid.weekday > 4)[:, None]])

@@ -17,10 +17,10 @@ _CLEAR = 3  # median absolute deviations from day to day, which is about two sta
 
 def daily_means(anomalies: Array, day: Array) -> pd.DataFrame:
     """Return a row for every local day from the first of `day` to the last."""
-    days, starts = np.unique(day, return_index=True)
-    total = np.add.reduceat(gaps.filled(anomalies), starts)
-    count = np.add.reduceat(~np.isnan(anomalies), starts, dtype=np.float32)
-    return pd.DataFrame(gaps.ratio(total, count), days).reindex(range(day[0], day[-1] + 1))
+    days = range(day[0], day[-1] + 1)
+    total = gaps.totals(gaps.filled(anomalies), day - day[0], len(days))
+    count = gaps.totals(~np.isnan(anomalies), day - day[0], len(days))
+    return pd.DataFrame(gaps.ratio(total, count), days)
 
 
 def own_levels(daily: pd.DataFrame, network: pd.Series) -> pd.DataFrame:

@@ -53,7 +53,7 @@ class Conformal:
         self, estimates: Sequence[Panel], truths: Sequence[Panel], known: Panel
     ) -> ConformalInterval:
         """Calibrate the channels of `known` on pairs of estimates and held-out readings."""
-        nothing = known[:1].where(np.array(False))
+        nothing = known[:1].emptied()
         estimates = [nothing, *(each.take(known.channels) for each in estimates)]
         truths = [nothing, *(each.take(known.channels) for each in truths)]
         errors = np.vstack(list(map(metrics.errors, estimates, truths)))

@@ -46,7 +46,7 @@ def evaluate(
     fits = {fold.name: FoldFit.of(problem, fold, seed, prepare) for fold in (*validation, *test)}
     if problem.inputs.channels and not all(fit.known.inputs.channels for fit in fits.values()):
         raise ValueError("Every input is a target that is held out. Evaluate one target at a time.")
-    everything = Fold("everything", targets, targets.where(np.array(False)))
+    everything = Fold("everything", targets, targets.emptied())
     return Evaluation(
         problem=problem,
         models=models,
@@ -204,7 +204,7 @@ class Evaluation:
         starts = [int(targets.grid.rows(part.grid.edges[0])) for part in parts]
         stops = [start + len(part.grid) for start, part in zip(starts, parts, strict=True)]
         first = min(starts, default=0)
-        joined = targets[first : max(stops, default=1)].where(np.array(False))
+        joined = targets[first : max(stops, default=1)].emptied()
         column = {channel: number for number, channel in enumerate(targets.channels)}
         for part, start, stop in zip(parts, starts, stops, strict=True):
             columns = [column[channel] for channel in part.channels]

@@ -1,19 +1,19 @@
 """Features, from one declarative recipe. Every window is finite and ends at the present."""
 
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Self
 
 import numpy as np
 
 from vsray.methods import gaussian
 from vsray.methods.harmonics import DAYS_PER_YEAR, harmonics
-from vsray.methods.profile import week_slots, weekly_profile
+from vsray.methods.profile import SlotSums, week_slots
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, HOUR, Grid
-from vsray.network.panel import Channel, Panel
+from vsray.network.panel import Channel, Panel, by_variable
 from vsray.network.variables import variable
 
+EVERY_ROW = slice(None)
 _CORRELATED_ROWS = 10_000  # which tell a correlation to within 0.01
 
 
@@ -71,14 +71,11 @@ class Scaler:
     def fitted(cls, panel: Panel, root: bool, weekdays: bool = True) -> Self:
         rooted = [root and kind.low == 0 and not kind.circular for kind in panel.variables]
         columns = _columns(panel.values, panel.channels, np.array(rooted, bool))
-        usual = weekly_profile(columns, panel.grid, weekdays)
-        level_scale = gaps.spread(columns, 0)
-        anomaly_scale = gaps.spread(columns - usual[week_slots(panel.grid)], 0)
-        statistics = (
-            np.maximum(anomaly_scale, 1e-3 * level_scale),
-            gaps.mean(columns, 0),
-            level_scale,
-        )
+        sums = SlotSums.of(columns, panel.grid)
+        usual = sums.profile(weekdays)
+        level_scale = sums.spread(sums.mean)
+        anomaly_scale = np.maximum(sums.spread(usual), 1e-3 * level_scale)
+        statistics = (anomaly_scale, sums.mean, level_scale)
         return cls(panel.channels, np.array(rooted, bool), usual, *np.array(statistics, np.float32))
 
     @classmethod
@@ -109,19 +106,19 @@ class Scaler:
     def physical(self, standardised: Array) -> Array:
         return self.unscaled(standardised * self.level_scale + self.mean)
 
-    def anomalies(self, panel: Panel) -> Array:
-        """Return the departures from the profile, shape (steps, columns), with NaN in the gaps.
+    def anomalies(self, panel: Panel, rows: Array | slice = EVERY_ROW) -> Array:
+        """Return the departures from the profile, shape (rows, columns), with NaN in the gaps.
 
         A channel that never varied in training tells nothing, and is all gaps.
         """
-        departures = (
-            _columns(panel.values, self.channels, self.rooted) - self.usual[week_slots(panel.grid)]
-        )
-        return gaps.ratio(departures, self.anomaly_scale)
+        departures = _columns(panel.values[rows], self.channels, self.rooted)
+        departures -= self.usual.take(week_slots(panel.grid)[rows], axis=0)
+        departures /= np.where(self.anomaly_scale > 0, self.anomaly_scale, np.nan)
+        return departures
 
-    def levels(self, anomalies: Array, grid: Grid) -> Array:
-        """Turn departures from the profile into departures from the mean."""
-        columns = anomalies * self.anomaly_scale + self.usual[week_slots(grid)]
+    def levels(self, anomalies: Array, grid: Grid, rows: Array | slice = EVERY_ROW) -> Array:
+        """Turn departures from the profile, at these rows, into departures from the mean."""
+        columns = anomalies * self.anomaly_scale + self.usual[week_slots(grid)[rows]]
         return gaps.ratio(columns - self.mean, self.level_scale, 0)
 
     def decode(self, scaled: Array, grid: Grid, levels: bool) -> Panel:
@@ -143,7 +140,8 @@ def _circular(channels: tuple[Channel, ...]) -> Array:
 
 
 def _columns(values: Array, channels: tuple[Channel, ...], rooted: Array) -> Array:
-    roots = np.sqrt(np.maximum(values, 0))
+    roots = np.maximum(values, np.zeros(len(channels), values.dtype))  # faster than a scalar zero
+    np.sqrt(roots, out=roots)
     values = roots if rooted.all() else np.where(rooted, roots, values)
     circular = _circular(channels)
     angles = np.radians(values[:, circular])
@@ -154,11 +152,8 @@ def _columns(values: Array, channels: tuple[Channel, ...], rooted: Array) -> Arr
 def bounded(values: Array, channels: tuple[Channel, ...]) -> Array:
     """Bring `values` (steps, channels) within each variable's physical range, as float32."""
     result = np.empty(values.shape, np.float32)
-    start = 0
-    for name, run in groupby(channel.variable for channel in channels):
-        columns = slice(start, start + len(list(run)))
-        result[:, columns] = variable(name).bounded(values[:, columns])
-        start = columns.stop
+    for kind, columns in by_variable(channels):
+        result[:, columns] = kind.bounded(values[:, columns])
     return result
 
 
@@ -182,23 +177,24 @@ class Features:
         inputs = inputs.where(rows)
         input_scaler = Scaler.fitted(inputs, recipe.root)
         target_scaler = Scaler.fitted(targets, recipe.root)
-        earlier = gaps.shifted(input_scaler.anomalies(inputs), horizon)
-        anomalies = target_scaler.anomalies(targets)
-        sample = gaps.sample_rows(anomalies, _CORRELATED_ROWS)
-        earlier = earlier[sample]
+        sample = gaps.sample_rows(targets.values[horizon:], _CORRELATED_ROWS)
+        earlier = input_scaler.anomalies(inputs, sample)
+        anomalies = target_scaler.anomalies(targets, sample + horizon)
         among = gaussian.valid_correlation(*gaussian.anomaly_correlation(earlier, earlier))
-        towards, _ = gaussian.anomaly_correlation(earlier, anomalies[sample])
+        towards, _ = gaussian.anomaly_correlation(earlier, anomalies)
         precision = np.linalg.inv(among)
         reliance = precision @ gaps.filled(towards)
         return cls(recipe, horizon, input_scaler, target_scaler, precision, reliance)
 
-    def matrix(self, inputs: Panel) -> Array:
-        """Return the features, shape (steps, features), as float32 without gaps.
+    def matrix(self, inputs: Panel, rows: Array) -> Array:
+        """Return the features of some rows, shape (rows, features), as float32 without gaps.
 
         Row t depends on no reading later than t - horizon. The first reading stands in for those
         before it.
         """
         grid = inputs.grid
+        if not self.recipe.uses_inputs:
+            inputs = inputs.emptied()  # which spares the filling of their gaps
         # Gaps are filled as anomalies, so that with every input silent the profile remains.
         known = gaussian.conditional_fill(self.inputs.anomalies(inputs), self.precision)
         if self.recipe.robust:
@@ -206,19 +202,21 @@ class Features:
         if self.recipe.levels:
             known = self.inputs.levels(known, grid)
         known = gaps.shifted(known, self.horizon, 0)
-        parts = [known[np.maximum(np.arange(len(grid)) - lag, 0)] for lag in self.recipe.lags]
-        parts += [gaps.trailing_mean(known, steps) for steps in self.recipe.window_steps(grid.step)]
+        parts = [known.take(np.maximum(rows - lag, 0), axis=0) for lag in self.recipe.lags]
+        parts += gaps.trailing_means(known, self.recipe.window_steps(grid.step), rows)
         day, time_of_day = grid.calendar
         if self.recipe.clock:
-            parts += [harmonics(time_of_day / DAY, 3), np.eye(7)[grid.weekday]]
+            parts += [harmonics(time_of_day[rows] / DAY, 3), np.eye(7)[grid.weekday[rows]]]
         if self.recipe.season:  # more harmonics would not carry over to months unseen in training
-            parts.append(harmonics(day / DAYS_PER_YEAR, 1))
-        return np.hstack([np.empty((len(grid), 0)), *parts], dtype=np.float32)
+            parts.append(harmonics(day[rows] / DAYS_PER_YEAR, 1))
+        return np.hstack([np.empty((len(rows), 0)), *parts], dtype=np.float32)
 
-    def encode(self, targets: Panel) -> Array:
-        """Return what an estimator learns, shape (steps, columns), with NaN in the gaps."""
-        anomalies = self.targets.anomalies(targets)
-        return self.targets.levels(anomalies, targets.grid) if self.recipe.levels else anomalies
+    def encode(self, targets: Panel, rows: Array) -> Array:
+        """Return what an estimator learns, shape (rows, columns), with NaN in the gaps."""
+        anomalies = self.targets.anomalies(targets, rows)
+        if self.recipe.levels:
+            return self.targets.levels(anomalies, targets.grid, rows)
+        return anomalies
 
     def decode(self, scaled: Array, grid: Grid) -> Panel:
         return self.targets.decode(scaled, grid, self.recipe.levels)

@@ -98,7 +98,7 @@ class FoldFit:
 
     def _silent_estimate(self, model: SingleModel) -> Panel:
         if model.name not in self._silent_estimates:
-            estimate = self._fit(model).predict(self.inputs.where(np.array(False)), self.start)
+            estimate = self._fit(model).predict(self.inputs.emptied(), self.start)
             self._silent_estimates[model.name] = complete(estimate, model.name)
         return self._silent_estimates[model.name]
 

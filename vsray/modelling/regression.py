@@ -29,6 +29,9 @@ class Regression(SingleModel):
     settings: dict[str, Any] = field(default_factory=dict)
     neural: bool = False
     """Whether it trains faster on a GPU."""
+    most_rows: int = 60_000
+    """About the most steps that its estimator learns from. A regression on p features and n rows
+    has an error about p / 2n above its limit, which for 24 inputs is then 0.1%."""
 
     def load(self) -> Estimator:
         estimator: Estimator = names.load("model", self.estimator, ESTIMATORS)(**self.settings)
@@ -43,11 +46,16 @@ class Regression(SingleModel):
         targets = problem.targets[:stop]
         if self.recipe.robust:
             inputs, targets = steadied(inputs, targets)
-        features = Features.fitted(self.recipe, inputs, targets, problem.horizon)
         rows = np.flatnonzero(targets.mask.any(axis=1))
-        if self.recipe.recent:
-            rows = rows[_mostly_recent(targets.grid.instants[rows])]
-        state = self.load().fit(features.matrix(inputs)[rows], features.encode(targets)[rows], seed)
+        # What the inputs read long before a late joiner's first reading tells nothing of it.
+        memory = self.recipe.memory(inputs.grid.step) + problem.horizon
+        start = max(rows.min(initial=stop - 1) - memory, 0)
+        inputs = inputs[start:]
+        targets = targets[start:]
+        features = Features.fitted(self.recipe, inputs, targets, problem.horizon)
+        rows = _training_rows(targets, self.recipe.recent, self.most_rows)
+        matrix = features.matrix(inputs, rows)
+        state = self.load().fit(matrix, features.encode(targets, rows), seed)
         return FittedRegression(self, features, state)
 
 
@@ -56,15 +64,21 @@ def is_robust(model: Model) -> bool:
     return any(isinstance(member, Regression) and member.recipe.robust for member in model.members)
 
 
-def _mostly_recent(instants: Array) -> Array:
-    """Return the positions of the last year, and of a share of the rest that halves with age.
+def _training_rows(targets: Panel, recent: bool, most: int) -> Array:
+    """Return the rows with a reading, or of a long record about `most` of them.
 
+    If `recent`, they are those of the last year, and a share of the rest that halves with age.
     Thinning weighs the rows for any estimator, and a long record then costs little more.
     """
-    years_before = (instants[-1:] - instants) / YEAR - 1
-    share = 0.5 ** np.maximum(years_before / _HALF_LIFE, 0)
+    rows = np.flatnonzero(targets.mask.any(axis=1))
+    share = np.ones(len(rows))
+    if recent:
+        instants = targets.grid.instants[rows]
+        years_before = (instants[-1:] - instants) / YEAR - 1
+        share = 0.5 ** np.maximum(years_before / _HALF_LIFE, 0)
+    share *= most / max(share.sum(), most)
     # At random, since an even spacing would favour some hours of the day.
-    return np.flatnonzero(np.random.default_rng(0).random(len(share)) < share)
+    return rows[np.random.default_rng(0).random(len(share)) < share]
 
 
 @dataclass(frozen=True)
@@ -105,7 +119,8 @@ class FittedRegression:
 
     def predict(self, inputs: Panel, start: int = 0) -> Panel:
         first = max(start - self.memory(inputs.grid.step), 0)
-        matrix = self.features.matrix(inputs[first:])[start - first :]
+        rows = np.arange(start, len(inputs.grid)) - first
+        matrix = self.features.matrix(inputs[first:], rows)
         scaled = self.model.load().predict(self.state, matrix)
         return self.features.decode(scaled, inputs.grid[start:])
 

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from vsray.network import Array
+from vsray.network import Array, gaps
 
 
 class Averaging(StrEnum):
@@ -22,15 +22,19 @@ class Averaging(StrEnum):
     """For a peak, such as a gust: the highest."""
 
     def combine(self, values: Array, groups: Array, size: int) -> Array:
-        """Return one value for each of `size` groups, with NaN for a group without values.
+        """Return a row for each of `size` groups, with NaN where a group has no value.
 
-        `values` has no gaps, and `groups` has the number of each one's group.
+        `values` is a series, or has one in each column. `groups` has the group of each row.
         """
-        count = np.bincount(groups, minlength=size).astype(float)
+        missing = np.isnan(values)
+        count = gaps.totals(~missing, groups, size).astype(float)
         count[count == 0] = np.nan
 
+        def total(terms: Array) -> Array:
+            return gaps.totals(np.where(missing, np.float64(0), terms), groups, size)
+
         def mean(terms: Array) -> Array:
-            return np.bincount(groups, terms, size) / count
+            return total(terms) / count
 
         # Rounding gives a lone reading back as it was.
         match self:
@@ -41,12 +45,12 @@ class Averaging(StrEnum):
                 direction = np.arctan2(mean(np.sin(angles)), mean(np.cos(angles)))
                 return np.degrees(direction).round(6) % 360
             case Averaging.TOTAL:
-                return np.where(np.isnan(count), np.nan, np.bincount(groups, values, size))
+                return np.where(np.isnan(count), np.nan, total(values))
             case Averaging.ENERGY:
                 energy = mean(10 ** (values.astype(float) / 10))
                 return (10 * np.log10(energy)).round(10)
             case Averaging.MAXIMUM:
-                highest = np.full(size, np.nan)
+                highest = np.full(count.shape, np.nan)
                 np.fmax.at(highest, groups, values)
                 return highest
 
@@ -60,5 +64,4 @@ class Averaging(StrEnum):
 
     def long_term_mean(self, values: Array) -> float:
         """Return the usual value of one step in a series, which may have gaps."""
-        present = values[~np.isnan(values)]
-        return float(self.long_term.combine(present, np.zeros(len(present), int), 1)[0])
+        return float(self.long_term.combine(values, np.zeros(len(values), int), 1)[0])

@@ -168,7 +168,12 @@ class Grid:
 
     def __getitem__(self, rows: slice) -> Self:
         start, stop, _ = rows.indices(len(self))
-        return replace(self, edges=self.edges[start : stop + 1])
+        part = replace(self, edges=self.edges[start : stop + 1])
+        # Finding the calendar again would take longer than much of what is done with a part.
+        if "weekday" in vars(self):
+            day, time_of_day = self.calendar
+            vars(part).update(calendar=(day[rows], time_of_day[rows]), weekday=self.weekday[rows])
+        return part
 
     def __reduce__(self) -> tuple[type, tuple[Array, int, str, str]]:
         # This leaves the cached calendar behind.

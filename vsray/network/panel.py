@@ -1,13 +1,14 @@
 """The panel: readings on a time grid, by station and variable."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from vsray.network import Array
+from vsray.network import Array, gaps
 from vsray.network.averaging import Averaging
 from vsray.network.clock import Grid, stamps
 from vsray.network.readings import Readings
@@ -118,39 +119,37 @@ class Panel:
         """Return the panel with every cell outside `keep` masked."""
         return replace(self, values=np.where(keep, self.values, np.float32(np.nan)))
 
+    def emptied(self) -> Self:
+        """Return the panel with every cell masked."""
+        return replace(self, values=np.full_like(self.values, np.nan))
+
     def averaged(self, step: int) -> Self:
         """Average to a longer step by each variable's `averaging`, where readings are enough."""
         if step <= self.grid.step:
             return self
         grid = self.grid.coarsened(step)
         rows = grid.rows(self.grid.instants)
-        covers = np.diff(self.grid.edges)
+        lengths = np.diff(self.grid.edges)[:, None]
         values = np.empty((len(grid), len(self.channels)), np.float32)
-        for column, kind in enumerate(self.variables):
-            series = self.values[:, column]
-            there = ~np.isnan(series)
-            values[:, column] = _pooled(
-                grid, rows[there], series[there], covers[there], kind.averaging
-            )
+        for kind, columns in by_variable(self.channels):
+            series = self.values[:, columns]
+            covers = ~np.isnan(series) * lengths
+            values[:, columns] = _pooled(grid, rows, series, covers, kind.averaging)
         return replace(self, grid=grid, values=values)
 
     def means(self, periods: Grid) -> Self:
         """Return the usual value of a step in each period, from whatever readings it has."""
         rows = periods.rows(self.grid.instants)
         values = np.empty((len(periods), len(self.channels)), np.float32)
-        for column, kind in enumerate(self.variables):
-            series = self.values[:, column]
-            there = ~np.isnan(series)
+        for kind, columns in by_variable(self.channels):
             averaging = kind.averaging.long_term
-            values[:, column] = averaging.combine(series[there], rows[there], len(periods))
+            values[:, columns] = averaging.combine(self.values[:, columns], rows, len(periods))
         return replace(self, grid=periods, values=values)
 
     def capture(self, periods: Grid) -> Array:
         """Return the share of each period that has readings, shape (periods, channels)."""
-        covered = np.zeros((len(periods), len(self.channels)))
-        lengths = np.diff(self.grid.edges)[:, None]
-        np.add.at(covered, periods.rows(self.grid.instants), self.mask * lengths)
-        return np.minimum(covered / np.diff(periods.edges)[:, None], 1)
+        covers = self.mask * np.diff(self.grid.edges)[:, None]
+        return np.minimum(_capture(periods, periods.rows(self.grid.instants), covers), 1)
 
     def long_term_means(self, rows: Array | slice = slice(None)) -> Array:
         """Return each channel's `Averaging.long_term_mean` over these rows, shape (channels,)."""
@@ -161,6 +160,15 @@ class Panel:
         """Return a column per station, indexed by local time."""
         index = stamps(self.grid.instants, self.grid.zone)
         return pd.DataFrame(self.values, index.rename("time"), self.stations)
+
+
+def by_variable(channels: Sequence[Channel]) -> Iterator[tuple[Variable, slice]]:
+    """Yield each run of neighbouring channels of one variable, as that variable and its columns."""
+    start = 0
+    for name, run in groupby(channel.variable for channel in channels):
+        stop = start + len(list(run))
+        yield variable(name), slice(start, stop)
+        start = stop
 
 
 def _covered(time: Array, step: int) -> Array:
@@ -179,9 +187,14 @@ def _spans_steps(time: Array, step: int) -> Array:
     return np.append(steady[:1] if len(steady) else False, steady)
 
 
+def _capture(grid: Grid, rows: Array, covers: Array) -> Array:
+    """Return the share of each of the grid's rows that is covered, given each reading's time."""
+    return (gaps.totals(covers, rows, len(grid)).T / np.diff(grid.edges)).T
+
+
 def _pooled(grid: Grid, rows: Array, values: Array, covers: Array, averaging: Averaging) -> Array:
     """Return one value per row of the grid, where the readings cover `CAPTURE` of it."""
-    capture = np.bincount(rows, covers, len(grid)) / np.diff(grid.edges)
+    capture = _capture(grid, rows, covers)
     pooled = averaging.combine(values, rows, len(grid))
     if averaging is Averaging.TOTAL:  # the missing part is taken to be like the rest
         pooled /= np.clip(capture, CAPTURE, 1)

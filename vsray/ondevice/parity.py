@@ -47,7 +47,7 @@ class ParityCheck:
         raw = RawInputs.of(predictor).raw(panel.take(predictor.inputs).values)
         clock = np.array(list(map(model.clock, panel.grid.instants / SECOND)))
         tried = np.arange(len(original.grid)) % (len(original.grid) // _MOST_STEPS + 1) == 0
-        exported = original.where(np.array(False))
+        exported = original.emptied()
         seconds = []
         for row in np.flatnonzero(tried):
             so_far = slice(start + row + 1)

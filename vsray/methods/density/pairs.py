@@ -1,5 +1,6 @@
 """One tile of the pair matrices, from two blocks of sensors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -21,6 +22,8 @@ MEASURES = (
 )
 _CLIP = 6  # standard deviations; beyond it one odd reading would decide a correlation
 _SAMPLED_STEPS = 2500
+MOST_STEPS = 40_000
+"""In a large network, anomalies are compared at no more steps: over a year of quarter hours."""
 
 
 class Detail(NamedTuple):
@@ -29,7 +32,8 @@ class Detail(NamedTuple):
     density: bool = True
     """Whether their mutual information and phase are, which take most of the time."""
     every_step: bool = True
-    """Whether the measures of the readings themselves rest on every step, or on a sample."""
+    """Whether the measures rest on every step. If not, those of the readings themselves rest on a
+    small sample, and that of the anomalies on at most `MOST_STEPS`."""
 
 
 FULL_DETAIL = Detail()
@@ -53,18 +57,36 @@ class Signature:
         """Prepare a panel. With `average`, the anomalies are those of means over that duration."""
         values = linear(panel)
         patterns = phase.principal_patterns(values, panel.grid) if detail.density else np.empty(0)
+        departures = anomalies(panel, average)
         if not detail.every_step:
-            # Every block draws the same steps, since its grid is the same.
-            drawn = np.random.default_rng(0).permutation(len(values))[:_SAMPLED_STEPS]
-            values = values[np.sort(drawn)]
+            values = _sample(values, _SAMPLED_STEPS)
+            departures = _sample(departures, MOST_STEPS)
         bins = information.bins_for(len(values))
         return cls(
-            anomalies=anomalies(panel, average),
+            anomalies=departures,
             steps_per_row=max(average // panel.grid.step, 1),
             centred=values - gaps.mean(values, 0).astype(np.float32),
             codes=information.quantile_codes(values, bins) if detail.density else np.empty(0),
             patterns=patterns,
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Put the signatures of blocks side by side."""
+        return cls(
+            anomalies=np.hstack([part.anomalies for part in parts]),
+            steps_per_row=parts[0].steps_per_row,
+            centred=np.hstack([part.centred for part in parts]),
+            codes=np.hstack([part.codes for part in parts]),
+            patterns=np.concatenate([part.patterns for part in parts]),
+        )
+
+
+def _sample(values: Array, most: int) -> Array:
+    """Return at most that many rows. Every block draws the same, since its grid is the same."""
+    if len(values) <= most:
+        return values
+    return values[np.sort(np.random.default_rng(0).permutation(len(values))[:most])]
 
 
 def anomalies(panel: Panel, average: int = 0) -> Array:

@@ -1,7 +1,7 @@
 """Phase in eigen space (Eq. 4 to 6 of the information-density paper)."""
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from vsray.network import Array, gaps
 from vsray.network.clock import DAY, Grid
@@ -22,10 +22,9 @@ def principal_patterns(values: Array, grid: Grid) -> Array:
         slots = 7
         cell = day
     cell = cell - cell.min() // slots * slots
-    shape = ((cell.max() // slots + 1) * slots, len(cell))
-    pool = sparse.csr_array((np.ones(len(cell), np.float32), (cell, np.arange(len(cell)))), shape)
-    totals = np.ascontiguousarray((pool @ gaps.filled(values)).T)
-    counts = np.ascontiguousarray((pool @ (~np.isnan(values)).astype(np.float32)).T)
+    cells = (cell.max() // slots + 1) * slots
+    totals = np.ascontiguousarray(gaps.totals(gaps.filled(values), cell, cells).T)
+    counts = np.ascontiguousarray(gaps.totals(~np.isnan(values), cell, cells).T)
     patterns = np.full((values.shape[1], slots), np.nan)
     for pattern, total, count in zip(patterns, totals, counts, strict=True):
         matrix = gaps.ratio(total, count).reshape(-1, slots).astype(float)

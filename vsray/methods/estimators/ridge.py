@@ -40,16 +40,19 @@ class Ridge:
         penalties = np.empty(targets.shape[1])
         is_filled = np.zeros(targets.shape[1], bool)
         own_grams = []
+        ends = np.cumsum([len(block) for block in blocks])[:-1]
         for columns, absent in _by_gaps(targets):
-            parts = list(zip(blocks, np.array_split(absent, _FOLDS), strict=True))
-            if absent.sum() <= _FEW_GAPS * len(absent):
-                own = gram - _gram(design[absent])
-                first = _solve(own, moment[:, columns], min(self.penalties))
-                missed = [block[rows] for block, rows in parts]
-                moments[:, :, columns] += [rows.T @ (rows @ first) for rows in missed]
+            rows = np.flatnonzero(absent)
+            if len(rows) <= _FEW_GAPS * len(absent):
+                missed = design.take(rows, axis=0)
+                own = gram - _gram(missed)
+                first = _solve(own, moment[:, columns], min(self.penalties)).astype(design.dtype)
+                parts = np.split(missed, np.searchsorted(rows, ends))
+                moments[:, :, columns] += [part.T @ (part @ first) for part in parts]
                 is_filled[columns] = True
             else:
-                by_block = np.stack([_gram(block[~rows]) for block, rows in parts])
+                masks = zip(blocks, np.split(~absent, ends), strict=True)
+                by_block = np.stack([_gram(block[present]) for block, present in masks])
                 penalties[columns] = self._best_penalties(by_block, moments[:, :, columns])
                 own = by_block.sum(axis=0)
             own_grams.append((columns, own))

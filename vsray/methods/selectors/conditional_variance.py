@@ -13,6 +13,7 @@ from vsray.network import Array
 
 _SMALL_NETWORK = 100
 _STARTS = 8
+_WORTH_A_ROUND = 0.002  # of the loss; each round of swaps gains less than the one before
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,12 @@ class ConditionalVariance:
         search.fill(price)
         for _ in range(self.swap_rounds):
             movable = [sensor for sensor in search.kept if not search.rules.required[sensor]]
-            if not sum(search.swap(sensor) for sensor in movable):
-                break
+            before = search.loss()
+            for sensor in movable:
+                search.swap(sensor)
             search.fill(price)  # with any money that the swaps have freed
+            if search.loss() >= (1 - _WORTH_A_ROUND) * before:
+                break
         return search
 
     def meet(

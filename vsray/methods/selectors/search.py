@@ -91,7 +91,7 @@ class Search:
             stale[batch] = False
         return leader
 
-    def swap(self, sensor: int) -> bool:
+    def swap(self, sensor: int) -> None:
         """Exchange a kept sensor for a better one: one like it, or the best elsewhere."""
         free = self.free() & self.feasibility.replacing(self.kept, sensor)
         alike = np.zeros(len(free))
@@ -100,11 +100,9 @@ class Search:
         rivals = np.union1d(_largest(alike, free), _largest(self._gain, free))
         candidates = np.append(sensor, rivals)
         gains = self.gains(candidates, without=sensor)
-        if gains.max() <= gains[0] * (1 + 1e-4):
-            return False
-        self.release(sensor)
-        self.keep(int(candidates[gains.argmax()]))
-        return True
+        if gains.max() > gains[0] * (1 + 1e-4):
+            self.release(sensor)
+            self.keep(int(candidates[gains.argmax()]))
 
 
 def _largest(values: Array, among: Array) -> Array:

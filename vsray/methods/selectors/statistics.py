@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from vsray.evaluation.splits import before_test, training_only
 from vsray.methods import gaussian, grouping
 from vsray.methods.density import pairs
 from vsray.methods.selectors import SensorStatistics
@@ -32,13 +31,15 @@ class LateJoiner(NamedTuple):
     residual_variance: float
 
     @classmethod
-    def of(cls, panel: Panel, positions: Array, average: int) -> Self:
+    def of(cls, panel: Panel, positions: Array, stops: Array, average: int) -> Self:
         """Regress the panel's first sensor on the others. `positions` are theirs in the network.
 
-        It uses the steps at which the first one trains and the others are not being tested.
+        Each is read up to its row in `stops`: the first while it trains, and the others until they
+        are tested.
         """
-        training = training_only(panel.take(panel.channels[:1]))
-        others = before_test(panel.take(panel.channels[1:]))
+        panel = panel.where(np.arange(len(panel.grid))[:, None] < stops)
+        training = panel.take(panel.channels[:1])
+        others = panel.take(panel.channels[1:])
         # Profiles of the same steps, so that a copy has the anomalies of its original.
         shared = training.mask & others.mask.any(axis=1, keepdims=True)
         target = pairs.anomalies(training.where(shared), average)
@@ -48,8 +49,8 @@ class LateJoiner(NamedTuple):
         if not best:
             target = pairs.anomalies(training, average)
         series = np.hstack([target, inputs[:, best]])
-        correlation, overlap = gaussian.anomaly_correlation(series, series)
-        precision = np.linalg.inv(_covariance(correlation, overlap, gaps.spread(series, 0)))
+        correlation = gaussian.valid_correlation(*gaussian.anomaly_correlation(series, series))
+        precision = np.linalg.inv(_covariance(correlation, gaps.spread(series, 0)))
         weights = -precision[0, 1:] / precision[0, 0]
         return cls(positions[0], positions[1:][best], weights, 1 / precision[0, 0])
 
@@ -59,18 +60,26 @@ def spreads(anomalies: Array, readings: Array) -> Array:
     return np.stack([gaps.spread(anomalies, 0), gaps.spread(readings, 0)])
 
 
+def early_correlation(correlation: Array, overlap: Array, late: Array | list[int]) -> Array:
+    """Return a valid correlation of the anomalies, in which the `late` joiners relate to none."""
+    overlap = overlap.copy()
+    overlap[late] = overlap[:, late] = 0
+    return gaussian.valid_correlation(correlation, overlap)
+
+
 def sensor_statistics(
+    early: Array,
     matrices: Mapping[str, Array],
     spreads: Array,
     weight: Array,
     availability: Array,
     late_joiners: Sequence[LateJoiner],
 ) -> SensorStatistics:
-    """Put one variable's statistics together. The late joiners are in the order of joining."""
-    late = [joiner.sensor for joiner in late_joiners]
-    overlap = matrices["overlap"].copy()
-    overlap[late] = overlap[:, late] = 0
-    covariance = _covariance(matrices["anomaly_correlation"], overlap, spreads[0])
+    """Put one variable's statistics together, given its `early_correlation`.
+
+    The late joiners are in the order of joining.
+    """
+    covariance = _covariance(early, spreads[0])
     for sensor, inputs, weights, residual_variance in late_joiners:
         row = weights @ covariance[inputs]
         row[sensor] = row[inputs] @ weights + residual_variance
@@ -81,10 +90,9 @@ def sensor_statistics(
     )
 
 
-def _covariance(correlation: Array, overlap: Array, spread: Array) -> Array:
+def _covariance(correlation: Array, spread: Array) -> Array:
     scale = np.maximum(spread, 1e-6 * spread.max(initial=1e-6))
-    covariance = gaussian.valid_correlation(correlation, overlap)
-    covariance *= scale
+    covariance = correlation * scale
     covariance *= scale[:, None]
     return covariance
 

@@ -96,7 +96,7 @@ def test(
     errors = {}
     for strategy, ids in added.items():
         inputs = readings.at(network + ids)
-        problem = Problem(inputs, truth.where(np.array(False)), places=stations)
+        problem = Problem(inputs, truth.emptied(), places=stations)
         estimate = Spatial("kriging").fit(problem, seed=0).predict(inputs)
         errors[strategy] = float(gaps.mean(metrics.mae(estimate, truth)))
     return errors

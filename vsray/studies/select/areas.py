@@ -13,11 +13,15 @@ from vsray.engine.tasks import Ref
 from vsray.evaluation.eligibility import TO_JUDGE
 from vsray.evaluation.splits import time_cuts
 from vsray.methods import gaussian, grouping, level_shifts
-from vsray.methods.density.pairs import anomalies, linear
-from vsray.methods.profile import week_slots, weekly_profile
+from vsray.methods.density.pairs import MOST_STEPS, anomalies, linear
+from vsray.methods.profile import SlotSums, week_slots
 from vsray.methods.selectors import ON_ANOMALIES, SensorStatistics
-from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
-from vsray.network import Array
+from vsray.methods.selectors.statistics import (
+    LateJoiner,
+    early_correlation,
+    sensor_statistics,
+)
+from vsray.network import Array, gaps
 from vsray.network.panel import Panel
 from vsray.specs import Select
 
@@ -67,13 +71,20 @@ def areas_of(
     areas = []
     for name, pairs in zip(blocks, all_pairs, strict=True):
         members = sensors.loc[pairs.stations]
-        joiners = _late_joiners(network, blocks[name], pairs, members, average)
+        # In a city this is the longest task, so it starts before those that can run beside it.
+        early = tasks.submit(
+            early_correlation,
+            pairs.matrices["anomaly_correlation"],
+            pairs.matrices["overlap"],
+            np.flatnonzero(members["late"]),
+        )
         examined = [
             tasks.submit(examine, block.panel, average, rows, returns=2).pair()
             for block in blocks[name]
         ]
         traits, sample = zip(*examined, strict=True)
-        statistics = tasks.submit(statistics_of, pairs.matrices, members, joiners, *traits)
+        joiners = _late_joiners(network, blocks[name], pairs, members, average)
+        statistics = tasks.submit(statistics_of, early, pairs.matrices, members, joiners, *traits)
         areas.append(Area(name, members, pairs, joiners, statistics, rows, list(sample)))
     return areas
 
@@ -90,17 +101,20 @@ def _late_joiners(
     add_late_joiners(network, blocks, pairs, list(late), average)
     earlier = ~sensors["late"].to_numpy()
     lists = []
-    for sensor in sensors.index.get_indexer(late):
+    joiners = sensors.index.get_indexer(late)
+    for sensor in joiners:
         correlation = pairs.matrices["anomaly_correlation"][sensor]
         likeness = np.abs(gaussian.shrunk(correlation, pairs.matrices["overlap"][sensor]))
         similar = grouping.most_similar(likeness * earlier, grouping.MOST_INPUTS, least=1e-6)
         lists.append(np.array([sensor, *similar]))
         earlier[sensor] = True
-    panels = network.regrouped([list(sensors.index[positions]) for positions in lists])
-    refs = [
-        tasks.submit(LateJoiner.of, block.panel, positions, average)
-        for block, positions in zip(panels, lists, strict=True)
-    ]
+    cuts = sensors[["first_row", "validation_row", "test_row"]].to_numpy()
+    windows = [slice(first, min(first + MOST_STEPS, stop)) for first, stop, _ in cuts[joiners]]
+    panels = network.regrouped([list(sensors.index[positions]) for positions in lists], windows)
+    refs = []
+    for block, positions, window in zip(panels, lists, windows, strict=True):
+        stops = np.append(window.stop, cuts[positions[1:], 2]) - window.start
+        refs.append(tasks.submit(LateJoiner.of, block.panel, positions, stops, average))
     return [tasks.get(ref) for ref in refs]
 
 
@@ -111,19 +125,25 @@ def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
     training readings.
     """
     cuts = time_cuts(panel)
-    training = panel.where(np.arange(len(panel.grid))[:, None] < cuts[:, 0])
+    training = panel.where(np.arange(len(panel.grid))[:, None] < cuts[:, 0])[: cuts[:, 0].max()]
+    sums = SlotSums.of(linear(training), training.grid)
     before_test = np.where(rows[:, None] < cuts[:, 1], panel.values[rows], np.nan)
-    profile = weekly_profile(linear(training), panel.grid)[week_slots(panel.grid)[rows]]
+    profile = sums.profile()[week_slots(panel.grid)[rows]]
     departures = panel.variables[0].difference(before_test, profile)
     of_steps = anomalies(training)
     of_means = anomalies(training, average) if average else of_steps
-    unsteady = level_shifts.unsteadiness(of_steps, panel.grid.calendar[0])
-    traits = [*spreads(of_means, linear(training)), training.mask.sum(axis=0), unsteady]
+    unsteady = level_shifts.unsteadiness(of_steps, training.grid.calendar[0])
+    count = sums.count.sum(axis=(0, 1))
+    traits = [gaps.spread(of_means, 0), sums.spread(sums.mean), count, unsteady]
     return np.array(traits), departures
 
 
 def statistics_of(
-    matrices: dict[str, Array], sensors: pd.DataFrame, joiners: list[LateJoiner], *traits: Array
+    early: Array,
+    matrices: dict[str, Array],
+    sensors: pd.DataFrame,
+    joiners: list[LateJoiner],
+    *traits: Array,
 ) -> SensorStatistics:
     joined = np.hstack(traits)
     training_steps = (sensors["validation_row"] - sensors["first_row"]).clip(lower=1)
@@ -134,4 +154,4 @@ def statistics_of(
     # year's will be off as well as the record's, so that part of its variance counts twice.
     availability = availability * (1 - unsteadiness)
     weight = sensors["weight"].to_numpy() * np.sqrt(1 + unsteadiness)
-    return sensor_statistics(matrices, joined[:2], weight, availability, joiners)
+    return sensor_statistics(early, matrices, joined[:2], weight, availability, joiners)

@@ -18,7 +18,7 @@ from vsray.network.panel import Panel
 from vsray.plans.stored_plan import StoredPlan
 from vsray.results.selection import Backtest
 from vsray.specs import Select
-from vsray.studies.select.planning import Plan, planned
+from vsray.studies.select.planning import Plan, chosen, planned
 
 _SHORTEST_RECORD = 9 * MONTH  # before a year that is tested
 
@@ -33,7 +33,8 @@ def backtests(request: Select, context: Context, plan: Plan) -> list[Backtest]:
         )
         try:
             _check_blind(request, context, int(grid.edges[rows.start]))
-            earlier = planned(request.model_copy(update={"end": end}), replace(context, counts={}))
+            apart = replace(context, counts={})
+            earlier = planned(chosen(request.model_copy(update={"end": end}), apart), apart)
         except UserError as error:  # such as a required station that did not exist yet
             results.append(Backtest(first, last, pd.DataFrame(), refusal=str(error)))
         else:

@@ -12,7 +12,7 @@ from vsray.data.blocks import DistributedPanel, block_width, parts
 from vsray.engine import tasks
 from vsray.evaluation.splits import training_only
 from vsray.methods import gaussian, grouping
-from vsray.methods.density.pairs import anomalies
+from vsray.methods.density.pairs import MOST_STEPS, anomalies
 from vsray.methods.grouping import MOST_INPUTS
 from vsray.methods.selectors import SensorStatistics
 from vsray.network import Array, gaps
@@ -72,13 +72,20 @@ def _related(
     kept sensors are known, and their readings test nothing.
     """
     blocks = network.regrouped(parts(targets, block_width(network.scope.grid)))
-    return [tasks.submit(relate, each, *(block.panel for block in blocks)) for each in inputs]
+    training = tasks.submit(training_anomalies, *(block.panel for block in blocks))
+    return [tasks.submit(relate, each, training) for each in inputs]
 
 
-def relate(inputs: Array, *targets: Panel) -> Array:
-    training = anomalies(training_only(Panel.joined(targets)))
-    rows = ~np.isnan(training).all(axis=1)
-    return grouping.similarity(inputs[rows], training[rows])
+def training_anomalies(*targets: Panel) -> tuple[Array, Array]:
+    """Return a sample of the rows at which some targets train, and their anomalies there."""
+    values = anomalies(training_only(Panel.joined(targets)))
+    rows = gaps.sample_rows(values, MOST_STEPS)
+    return rows, values[rows]
+
+
+def relate(inputs: Array, training: tuple[Array, Array]) -> Array:
+    rows, targets = training
+    return grouping.similarity(inputs[rows], targets)
 
 
 def divide(

@@ -26,6 +26,7 @@ from vsray.modelling.models import PROFILE, single
 from vsray.modelling.predictor import with_half_widths
 from vsray.modelling.promise import Promise
 from vsray.modelling.protocols import SingleModel
+from vsray.modelling.regression import Regression
 from vsray.network import Array, gaps
 from vsray.network.clock import YEAR
 from vsray.network.panel import Panel
@@ -33,6 +34,7 @@ from vsray.studies.select import breakdown
 from vsray.studies.select.problems import Settings
 
 _GROUPS_WITH_ORIGINS = 4  # ageing is pooled, and 250 sensors tell it as well as 4,000
+_QUICK_ROWS = 10_000  # which overstates the error by about 0.5%, far less than its range
 _COLUMNS = [
     *("expected_mae", "expected_relative_mae", "cautious_mae", "cautious_r2"),
     *("record_mean", "latest", "next_upper"),
@@ -76,7 +78,9 @@ class GroupOutlook:
         """Look ahead from the readings in `targets`, for the winner of an evaluation."""
         problem = replace(evaluation.problem, targets=targets)
         quick = single("ridge") if problem.inputs.channels else PROFILE
+        assert isinstance(quick, Regression)
         scale = _scale(evaluation, quick, compared_on)
+        quick = replace(quick, most_rows=_QUICK_ROWS)
         folds = evaluate(problem, [quick], CrossValidation.usual(targets.grid))
         held_out = folds.held_out(quick, folds.validation, folds.decision)
         with_inputs, without_inputs = Conformal().intervals(held_out, targets)

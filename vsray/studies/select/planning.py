@@ -51,20 +51,23 @@ class VirtualSensors:
 
 
 @dataclass(frozen=True)
-class Plan:
+class Choice:
+    """The stations to keep, and all that they were chosen from."""
+
     spec: Select
     """The request, in which any list of stations or earlier plan has become a number to keep."""
     scope: Scope
     """The first variable's, with every station of the study."""
     constraints: PlanConstraints
     stations: pd.DataFrame
+    variables: list[VariableData]
     problems: list[SelectionProblem]
     kept: set[str]
-    virtual: list[VirtualSensors]
 
-    @property
-    def variables(self) -> list[VariableData]:
-        return [sensors.data for sensors in self.virtual]
+
+@dataclass(frozen=True)
+class Plan(Choice):
+    virtual: list[VirtualSensors]
 
     @property
     def networks(self) -> list[DistributedPanel]:
@@ -82,7 +85,7 @@ class Plan:
         return replace(predictor_of(networks, self.scope.grid, models), promises=promises)
 
 
-def planned(request: Select, context: Context) -> Plan:
+def chosen(request: Select, context: Context) -> Choice:
     scopes = _scopes(request, context)
     whole = scopes[0]
     if request.several:
@@ -97,15 +100,20 @@ def planned(request: Select, context: Context) -> Plan:
             kept = within_bound(spec, variables, problems, constraints)
         else:
             kept = _best(spec, problems, stations)
+    return Choice(spec, whole, constraints, stations, variables, problems, kept)
+
+
+def planned(choice: Choice, context: Context) -> Plan:
+    """Fit the virtual sensors that replace the retired stations."""
     virtual = []
     with context.stage("fitting"):
-        for data in variables:
-            fits = fit_judged(data, kept)
+        for data in choice.variables:
+            fits = fit_judged(data, choice.kept)
             outlook = Outlook.of([fit.outlook for fit in fits])
-            virtual.append(VirtualSensors(data, fits, fit_unjudged(data, kept), outlook))
+            virtual.append(VirtualSensors(data, fits, fit_unjudged(data, choice.kept), outlook))
     if not any(sensors.models for sensors in virtual):
         raise UserError("That retires only sensors without a usable reading. Keep fewer.")
-    return Plan(spec, whole, constraints, stations, problems, kept, virtual)
+    return Plan(**vars(choice), virtual=virtual)
 
 
 def _scopes(spec: Select, context: Context) -> list[Scope]:

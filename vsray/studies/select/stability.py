@@ -10,7 +10,12 @@ from vsray.evaluation.splits import shared_cuts, training_only
 from vsray.methods.density.pairs import Detail, Signature, linear, tile
 from vsray.methods.selectors import ON_ANOMALIES, SensorStatistics
 from vsray.methods.selectors.constrained import choose
-from vsray.methods.selectors.statistics import LateJoiner, sensor_statistics, spreads
+from vsray.methods.selectors.statistics import (
+    LateJoiner,
+    early_correlation,
+    sensor_statistics,
+    spreads,
+)
 from vsray.network import Array
 from vsray.network.clock import WEEK
 from vsray.network.panel import Panel
@@ -75,7 +80,11 @@ def resampled(
     signature = Signature.of(drawn, average, detail)
     matrices = tile(signature, signature, detail.density)
     sizes = spreads(signature.anomalies, linear(drawn))
-    return sensor_statistics(matrices, sizes, original.weight, original.availability, joiners)
+    late = [joiner.sensor for joiner in joiners]
+    early = early_correlation(matrices["anomaly_correlation"], matrices["overlap"], late)
+    return sensor_statistics(
+        early, matrices, sizes, original.weight, original.availability, joiners
+    )
 
 
 def chosen_share(started: Started) -> pd.Series:

@@ -15,7 +15,7 @@ from vsray.results.selection import Selection, VariableResult
 from vsray.specs import Select
 from vsray.studies.select import breakdown, curve, repairs, stability
 from vsray.studies.select.backtest import backtests
-from vsray.studies.select.planning import VirtualSensors, planned
+from vsray.studies.select.planning import VirtualSensors, chosen, planned
 from vsray.studies.select.tables import plan_table, sensor_table
 
 _VALIDATION = {"station": "str", "variable": "str", "method": "str", "chosen": "bool", "mae": "f8"}
@@ -23,12 +23,14 @@ _FAILURES = {"failed": "str", "station": "str", "variable": "str", "before": "f4
 
 
 def run(request: Select, context: Context) -> Selection:
-    plan = planned(request, context)
-    spec = plan.spec
-    constraints = plan.constraints
+    choice = chosen(request, context)
+    spec = choice.spec
+    constraints = choice.constraints
+    # These start first, since the longest of them would otherwise end the study on one core.
+    other_sizes = curve.start(spec, choice.problems, constraints, len(choice.kept))
+    resamples = stability.start(spec, choice.variables, choice.problems, choice.kept)
+    plan = planned(choice, context)
     with context.stage("checking"):
-        other_sizes = curve.start(spec, plan.problems, constraints, len(plan.kept))
-        resamples = stability.start(spec, plan.variables, plan.problems, plan.kept)
         results = [_checked(spec, sensors, plan.kept) for sensors in plan.virtual]
         mean_errors, sizes = curve.collect(other_sizes, spec.selector)
         stations = plan.stations[["required", "silent"]].assign(
