@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 import vsray
-from vsray.data.blocks import MOST_STATIONS, Block, DistributedPanel, block_width, parts
+from vsray.data.blocks import Block, DistributedPanel, block_width, parts
 from vsray.data.context import Context
 from vsray.data.scope import Scope
 from vsray.engine import tasks
@@ -19,8 +19,9 @@ from vsray.errors import Damaged
 from vsray.evaluation.splits import before_test, shared_cuts, training_only
 from vsray.hashes import hashed
 from vsray.locations import Location
-from vsray.methods.density.pairs import MEASURES, Detail, Signature, tile
+from vsray.methods.density.pairs import MEASURES, MOST_STEPS, Detail, Signature, tile
 from vsray.network import Array
+from vsray.network.clock import Grid
 from vsray.network.panel import Panel
 from vsray.store import cache
 
@@ -72,7 +73,7 @@ def pair_statistics(
         sampled = may_sample and len(blocks) > 1
         detail = Detail(every_step=not sampled)
         results.append(Pairs(stations, empty, sampled))
-        bands = _bands(blocks, detail)
+        bands = _bands(blocks, scope.grid, detail)
         members = [[station for block in band for station in block.stations] for band in bands]
         spans = list(starmap(slice, pairwise(accumulate(map(len, members), initial=0))))
         signatures: dict[int, tasks.Ref[Signature]] = {}
@@ -112,12 +113,13 @@ def add_late_joiners(
     """
     if not late:
         return
+    grid = network.scope.grid
     detail = Detail(density=not pairs.sampled, every_step=not pairs.sampled)
     columns = [
-        _start_signature(band, before_test, average, detail) for band in _bands(blocks, detail)
+        _start_signature(band, before_test, average, detail) for band in _bands(blocks, grid, detail)
     ]
     earlier = ~np.isin(pairs.stations, late)
-    for band in _bands(network.regrouped(parts(late, block_width(network.scope.grid))), detail):
+    for band in _bands(network.regrouped(parts(late, block_width(grid))), grid, detail):
         rows = _start_signature(band, training_only, average, detail)
         stations = [station for block in band for station in block.stations]
         refs = [tasks.submit(tile, rows, column, detail.density, gpu=True) for column in columns]
@@ -129,13 +131,14 @@ def add_late_joiners(
             earlier[position] = True
 
 
-def _bands(blocks: list[Block], detail: Detail) -> list[list[Block]]:
+def _bands(blocks: list[Block], grid: Grid, detail: Detail) -> list[list[Block]]:
     """Return the blocks that make one side of a tile.
 
     A long record has narrow blocks. Once its steps are sampled, several of them fit into a tile.
     """
     widest = max(len(block.stations) for block in blocks)
-    return parts(blocks, 1 if detail.every_step else max(MOST_STATIONS // widest, 1))
+    width = block_width(grid if detail.every_step else grid[:MOST_STEPS])
+    return parts(blocks, max(width // widest, 1))
 
 
 def _start_signature(
