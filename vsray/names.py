@@ -20,6 +20,12 @@ def users_own(*methods: str) -> list[str]:
     return [member for name in methods for member in name.split("+") if is_users_own(member)]
 
 
+def prefixed(settings: Mapping[str, Any], method: str) -> dict[str, Any]:
+    """Return the settings that are written as `method.setting`, without that prefix."""
+    prefix = f"{method}."
+    return {key.removeprefix(prefix): settings[key] for key in settings if key.startswith(prefix)}
+
+
 def load(kind: str, name: str, table: Mapping[str, str]) -> Any:
     """Return the class that `table` lists under `name`, or the user's own `module:Class`."""
     if not is_users_own(name):

@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from vsray.data import output
 from vsray.data.averages import check_average, with_period_columns
+from vsray.data.forecast_issues import issues_of
 from vsray.data.new_readings import gathered, on_grid, trusted
+from vsray.errors import UserError
 from vsray.evaluation.metrics import Estimates
 from vsray.modelling import scoring
 from vsray.modelling.means import means
@@ -29,18 +31,31 @@ _WHOLE = 0.99  # of a period; a clock's change can cost a file an hour
 
 def predict(spec: Predict, store: Store) -> Outcome:
     predictor = trusted(Run.open(store, spec.run).predictor(spec.model), spec)
-    check_average(spec.average, predictor.step)
+    _check(spec, predictor)
     asked = clock.Period.parse(spec.start, spec.end, predictor.zone)
     readings = gathered(spec, store, predictor, asked)
     panel, start, masked = on_grid(readings, asked)
+    issues = None
+    if _by_issue(spec, predictor) or predictor.known_ahead:
+        issues, note = issues_of(predictor, panel, start, spec.latest)
+        readings.notes += filter(None, [note])
+        panel = panel[: issues[-1] + predictor.horizon + 1]
+        start = int(issues[0])
     grid = panel.grid[start:]
     periods = grid.periods(spec.average) if spec.average else None
-    table = _Table(predictor, panel, start, periods, spec.with_measured)
+    table = _Table(
+        predictor,
+        panel,
+        start,
+        periods,
+        spec.with_measured,
+        issues if _by_issue(spec, predictor) else None,
+    )
     rows, frame = output.deliver(table.pieces(), spec.output)
 
-    inputs = panel[start:].take(predictor.inputs)
+    inputs = panel[start : len(panel.grid) - predictor.horizon].take(predictor.inputs)
     absent = pd.Series(1 - inputs.mask.mean(axis=0), inputs.stations).groupby(level=0).mean()
-    first, last = clock.iso(grid.instants[[0, -1]], predictor.zone)
+    first, last = clock.iso(grid.instants[[table.first_row, -1]], predictor.zone)
     sensors = pd.concat(table.scores)
     result = Prediction(
         run=spec.run,
@@ -63,6 +78,22 @@ def predict(spec: Predict, store: Store) -> Outcome:
     return Outcome(prediction.lines(result), jsonable(result.summary()), frame)
 
 
+def _by_issue(spec: Predict, predictor: Predictor) -> bool:
+    """Tell whether the table says of each forecast when it was `issued`."""
+    return spec.latest or len(predictor.leads) > 1
+
+
+def _check(spec: Predict, predictor: Predictor) -> None:
+    check_average(spec.average, predictor.step)
+    if spec.latest and not predictor.horizon:
+        raise UserError(f"--latest is for a forecaster, and the run {spec.run} is none.")
+    if _by_issue(spec, predictor) and (spec.average or spec.with_measured):
+        raise UserError(
+            "--average and --with-measured need one estimate for each step, and these forecasts "
+            "go by when they were issued. Leave those options out."
+        )
+
+
 def _partial(grid: Grid, periods: Grid) -> list[str]:
     """Return the starts of the periods that the grid covers only in part."""
     covered = np.bincount(periods.rows(grid.instants), np.diff(grid.edges))
@@ -78,8 +109,15 @@ class _Table:
     start: int
     periods: Grid | None
     with_measured: bool
+    issues: Array | None
+    """The rows to forecast from, if the table goes by those."""
     scores: list[pd.DataFrame] = field(default_factory=list)
     by_year: list[pd.DataFrame] = field(default_factory=list)
+
+    @property
+    def first_row(self) -> int:
+        """How many rows after `start` the table begins."""
+        return 0 if self.issues is None else self.predictor.leads[0]
 
     def pieces(self) -> Iterator[pa.Table]:
         yield from map(self._estimated, self.predictor.parts)
@@ -89,22 +127,24 @@ class _Table:
     def _estimated(self, part: CalibratedModel) -> pa.Table:
         predictor = self.predictor
         promise = predictor.promise_of(part)
-        fresh = part.predict(self.panel, self.start)
+        fresh = part.predict(self.panel, self.start, self.issues)
         estimates = aged(fresh, promise)
         readings = self.panel[self.start :]
         truth = readings.take(part.targets)
-        truth = truth.where(~np.isin(truth.stations, predictor.namesakes))
+        truth = truth.where(~np.isin(truth.stations, predictor.namesakes) & estimates.value.mask)
         inputs = readings.take(part.inputs).values
         least, most = predictor.range_of(part)
         outside = ((inputs < least) | (inputs > most)).any(axis=1)
         self.scores.append(scoring.scores(estimates, truth).assign(outside=outside.sum()))
         self.by_year.append(scoring.by_year(estimates, truth, promise))
+        if self.issues is not None:
+            return output.by_issue(estimates, self.issues - self.start, predictor.horizon)
         shown = means(part, fresh, promise, self.periods) if self.periods else estimates
         return self._long(shown, estimates.value, outside, "virtual")
 
     def _measured(self) -> pa.Table:
         """Return the readings of the estimated variables at the run's other stations."""
-        targets = self.predictor.targets
+        targets = [channel.measured for channel in self.predictor.targets]
         channels = [
             Channel(station, name)
             for name in sorted({target.variable for target in targets})

@@ -41,12 +41,13 @@ class NewReadings:
     notes: list[str] = field(default_factory=list)
     first: int = Period.stop
     last: int = Period.start
-    """The span of the input, blank rows included."""
+    """The span of the input, blank rows included, without the values that are known ahead."""
 
     def add(self, readings: Readings, name: str) -> None:
         timed = readings.time[readings.time != NO_TIME]
-        self.first = int(timed.min(initial=self.first))
-        self.last = int(timed.max(initial=self.last))
+        if name not in self.predictor.known_ahead:
+            self.first = int(timed.min(initial=self.first))
+            self.last = int(timed.max(initial=self.last))
         readings = readings[(readings.reason < SET_ASIDE) & ~np.isnan(readings.value)]
         self.unknown |= set(readings.reporting) - set(self.predictor.stations)
         self.parts[name].append(readings.at(set(self.predictor.stations)))
@@ -132,8 +133,13 @@ def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewRe
     for name in present or predictor.quality_baselines:
         stored = dataset.variable(name)
         incoming.by_hand[name] = dataset.stretches(stored)
-        for shard in dataset.shard_files(stored, period).values():
-            incoming.add(shards.read(shard, stored, period), name)
+        is_ahead = name in predictor.known_ahead
+        reach = (predictor.horizon + 1) * predictor.step * is_ahead
+        wanted = Period(period.start, min(period.stop + reach, Period.stop))
+        for shard in dataset.shard_files(stored, wanted).values():
+            incoming.add(shards.read(shard, stored, wanted), name)
+        if is_ahead:
+            continue
         # The dataset's own span counts, even where the period begins or ends in an outage.
         span = dataset.span(stored)
         incoming.first = min(incoming.first, max(span.start, period.start))

@@ -40,6 +40,20 @@ def long(estimates: Estimates) -> pa.Table:
     )
 
 
+def by_issue(forecasts: Estimates, issues: Array, horizon: int) -> pa.Table:
+    """Return the forecasts from some of their grid's rows, by station, issue and lead.
+
+    The column `issued` has the label of the last step whose readings each may use.
+    """
+    panel = forecasts.value
+    leads = np.array([channel.lead or horizon for channel in panel.channels])
+    columns = np.arange(len(leads)).reshape(len(set(panel.stations)), 1, -1)
+    rows = issues[:, None] + leads[columns]
+    table = long(forecasts).take((columns * len(panel.grid) + rows).ravel())
+    issued = panel.grid.instants[rows - leads[columns]].ravel()
+    return table.append_column("issued", times(issued, panel.grid.zone))
+
+
 def deliver(pieces: Iterable[pa.Table], output: str | None) -> tuple[int, pd.DataFrame | None]:
     """Write a table's pieces, and return its rows. Without a file, return the table as well.
 

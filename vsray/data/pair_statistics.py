@@ -116,7 +116,8 @@ def add_late_joiners(
     grid = network.scope.grid
     detail = Detail(density=not pairs.sampled, every_step=not pairs.sampled)
     columns = [
-        _start_signature(band, before_test, average, detail) for band in _bands(blocks, grid, detail)
+        _start_signature(band, before_test, average, detail)
+        for band in _bands(blocks, grid, detail)
     ]
     earlier = ~np.isin(pairs.stations, late)
     for band in _bands(network.regrouped(parts(late, block_width(grid))), grid, detail):

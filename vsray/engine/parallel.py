@@ -3,15 +3,17 @@
 import json
 import logging
 import os
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
 from io import StringIO
-from itertools import count
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from unittest import mock
 
 import numpy as np
@@ -27,10 +29,12 @@ from vsray.network import Array
 
 if TYPE_CHECKING:
     from vsray.methods.sequence.network import Network
+    from vsray.modelling.forecasts.streaming import Feed
 
 _FILE = "checkpoint.safetensors"
-_PROGRESS = "training/"
-"""The prefix of a checkpoint's arrays that are not weights."""
+_EFFORT = "effort"
+"""A checkpoint's array of the windows and the seconds so far."""
+_PIECES_AT_ONCE = 128
 _CHECKSUM = "checksum"
 _INDEX = "checkpoint_manager_snapshot.json"
 """Ray Train's list of the checkpoints in a folder."""
@@ -49,24 +53,36 @@ def check_workers(workers: int) -> None:
         raise UserError(f"--workers {workers} is more than the {cpus:g} CPUs that Ray has.")
 
 
-def block(features: Array, targets: Array) -> pa.Table:
-    """Return examples as a block of Ray Data."""
-    arrays = [np.ascontiguousarray(rows, np.float32) for rows in (features, targets)]
-    columns = list(map(pa.FixedShapeTensorArray.from_numpy_ndarray, arrays))
-    return pa.table(columns, ["features", "targets"])
+@dataclass(frozen=True)
+class Job:
+    network: "Network"
+    feed: "Feed"
+    checks: list[Array]
+    """The fields of the `Batch` by which training tells when to stop, or none."""
+    seed: int
+
+
+class Trained(NamedTuple):
+    state: State
+    windows: int
+    seconds: float
+    """How many windows the workers trained on between them, and for how long."""
+
+
+def block(pieces: Array) -> pa.Table:
+    """Return the pieces of a `Feed` as a block of Ray Data."""
+    return pa.table({"piece": pa.FixedShapeTensorArray.from_numpy_ndarray(pieces)})
 
 
 def train(
-    network: "Network",
-    blocks: Sequence[tasks.Ref[pa.Table]],
-    workers: int,
-    folder: Location,
-    seed: int,
-) -> State:
-    """Train a network, with each worker taking a share of every batch, and return its weights.
+    job: Job, blocks: Sequence[tasks.Ref[pa.Table]], workers: int, folder: Location
+) -> Trained:
+    """Train a network. In each step every worker takes a batch, and their gradients are averaged.
 
     After a lost worker or a second call, training goes on from the last checkpoint in `folder`.
     """
+    from vsray.methods.sequence.training_run import best_of
+
     if not can_resume(folder):
         folder.delete()
     ray = session.ray()
@@ -87,8 +103,12 @@ def train(
     ):
         # Shuffled beforehand: once the workers hold every core, Ray Data would have none.
         handles = [block.handle for block in blocks]
-        examples = data.from_arrow_refs(handles).random_shuffle(seed=seed).materialize()
-        batch = max(min(network.batch, examples.count()) // workers, 1)
+        pieces = data.from_arrow_refs(handles)
+        if (count := pieces.count()) < workers:  # so that every worker has some
+            pieces = data.from_arrow_refs(handles * workers)
+            count *= workers
+        pieces = pieces.random_shuffle(seed=job.seed).materialize()
+        at_once = min(_PIECES_AT_ONCE, count // workers)
         where = RunConfig(
             folder.name,
             folder.parent.path,
@@ -99,13 +119,15 @@ def train(
         )
         result = TorchTrainer(
             _work,
-            train_loop_config={"network": network, "batch": batch, "seed": seed, "gpu": gpu},
+            train_loop_config={"job": job, "at_once": at_once, "gpu": gpu},
             scaling_config=train.ScalingConfig(num_workers=workers, use_gpu=gpu),
             run_config=where,  # type: ignore[arg-type]  # Ray's hints are those of its first Train
-            datasets={"train": examples},
+            datasets={"train": pieces},
         ).fit()
     assert result.checkpoint
-    return _weights(_saved(result.checkpoint))
+    saved = _saved(result.checkpoint)
+    windows, seconds = saved[_EFFORT].tolist()
+    return Trained(best_of(saved), int(windows), seconds)
 
 
 @contextmanager
@@ -142,41 +164,58 @@ def _work(config: dict[str, Any]) -> None:
     from ray.train.torch import prepare_model
 
     from vsray.methods import training
-    from vsray.methods.sequence.network import state_of
+    from vsray.methods.sequence.training_run import Batch, TrainingRun
 
-    network = config["network"]
-    seed = config["seed"]
+    job: Job = config["job"]
+    network = job.network
     rank = train.get_context().get_world_rank()
+    workers = train.get_context().get_world_size()
     with worker.working(b"", config["gpu"]):
-        saved = _saved(checkpoint) if (checkpoint := train.get_checkpoint()) else {}
-        progress = {name.removeprefix(_PROGRESS): array for name, array in saved.items()}
-        first = int(progress["epochs"][0]) if saved else 0
-        with training.seeded(seed):
-            module = network.module(_weights(saved)).train() if saved else network.build()
-        wrapped = prepare_model(module)
-        optimiser = training.Adam(module, decay=network.decay)
-        optimiser.restore(progress)
-        batches = _batches(train.get_dataset_shard("train"), config["batch"], seed + first)
-        for epoch in range(first, network.epochs):
-            cost = network.train_epoch(wrapped, optimiser, batches, epoch, seed + rank)
-            progress = optimiser.moments() | {"epochs": np.array([epoch + 1])}
-            arrays = {_PROGRESS + name: array for name, array in progress.items()}
+        run = TrainingRun(network, job.seed)
+        effort = np.zeros(2)
+        if checkpoint := train.get_checkpoint():
+            saved = _saved(checkpoint)
+            run.restore(saved)
+            effort = saved[_EFFORT]
+        checks = None
+        if job.checks and len(job.checks[0]) >= workers:
+            checks = Batch(*(training.tensor(array[rank::workers]) for array in job.checks))
+        random = np.random.default_rng([job.seed, rank, run.epoch])
+        batches = _batches(train.get_dataset_shard("train"), job, config["at_once"], random)
+        batches = chain([next(batches)], batches)  # Ray Data has started before the clock does
+        windows = workers * -(-network.epoch_rows // network.batch) * network.batch
+        epochs = run.epochs(batches, checks, job.seed + rank, prepare_model(run.module), _mean)
+        began = time.perf_counter()
+        for cost in epochs:
+            effort = effort + np.array([windows, time.perf_counter() - began])
+            began = time.perf_counter()
             with TemporaryDirectory() as folder:
-                save(state_of(module) | arrays, Path(folder))
+                if rank == 0:
+                    save(run.checkpoint() | {_EFFORT: effort}, Path(folder))
                 checkpoint = None if rank else train.Checkpoint.from_directory(folder)
                 train.report({"cost": cost}, checkpoint)
 
 
-def _batches(shard: Any, size: int, seed: int) -> Iterator[list[Any]]:
-    """Yield batches for ever. The shards are equally long, so workers start a pass together."""
+def _mean(value: float) -> float:
+    """Return the mean of every worker's value."""
+    from torch import distributed
+
     from vsray.methods.training import tensor
 
-    for number in count():
-        mixing = {"local_shuffle_buffer_size": 64 * size, "local_shuffle_seed": seed + number}
-        for rows in shard.iter_batches(
-            batch_size=size, drop_last=True, batch_format="pyarrow", **mixing
-        ):
-            yield [tensor(each.combine_chunks().to_numpy_ndarray()) for each in rows.columns]
+    total = tensor(np.array(value))
+    distributed.all_reduce(total)
+    return float(total) / distributed.get_world_size()
+
+
+def _batches(shard: Any, job: Job, at_once: int, random: np.random.Generator) -> Iterator[Any]:
+    """Yield batches for ever. The shards are equally long, so workers start a pass together."""
+    network = job.network
+    while True:
+        for rows in shard.iter_batches(batch_size=at_once, drop_last=True, batch_format="pyarrow"):
+            pieces = rows["piece"].combine_chunks().to_numpy_ndarray()
+            # A pass over a small dataset would otherwise be shorter than Ray Data's start.
+            least = network.epoch_rows if at_once < _PIECES_AT_ONCE else 0
+            yield from job.feed.batches(pieces, network.batch, least, random)
 
 
 def save(arrays: State, folder: Path) -> None:
@@ -202,7 +241,3 @@ def can_resume(folder: Location) -> bool:
 def _saved(checkpoint: Any) -> State:
     with checkpoint.as_directory() as folder:
         return safetensors.numpy.load(Path(folder, _FILE).read_bytes())
-
-
-def _weights(saved: State) -> State:
-    return {name: array for name, array in saved.items() if not name.startswith(_PROGRESS)}

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from vsray.evaluation import metrics, significance
-from vsray.network import gaps
-from vsray.network.panel import Panel
+from vsray.network import Array, gaps
+from vsray.network.panel import Panel, index_of
 
 CLEAR_WIN = 0.01
 """One error must be lower than another by this share to count as lower."""
@@ -33,15 +33,22 @@ class Losses:
             raise ArithmeticError("Some readings have no estimate.")
         days, groups = np.unique(truth.grid.calendar[0], return_inverse=True)
         absolute = np.abs(gaps.filled(errors))
-        count = gaps.totals(truth.mask, groups, len(days)).astype(int)
+        keys = index_of(truth.channels)
+        target, targets = pd.factorize(keys)  # a forecast's leads are added up
+
+        def totals(terms: Array) -> Array:
+            by_day = gaps.totals(terms, groups, len(days))
+            return gaps.totals(by_day.T, target, len(targets)).T
+
+        count = totals(truth.mask).astype(int)
         day, column = np.nonzero(count)
-        sums = pd.DataFrame(truth.channels, columns=_TARGET).iloc[column]
+        sums = targets.to_frame(index=False, name=_TARGET).iloc[column]
         return cls(
             sums.assign(
                 day=days[day],
                 count=count[day, column],
-                absolute=gaps.totals(absolute, groups, len(days))[day, column],
-                squared=gaps.totals(absolute**2, groups, len(days))[day, column],
+                absolute=totals(absolute)[day, column],
+                squared=totals(absolute**2)[day, column],
             )
         )
 

@@ -7,8 +7,9 @@ import numba
 import numpy as np
 import pandas as pd
 from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.manifold import TSNE
-from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.metrics import pairwise_distances_argmin_min, roc_auc_score
 
 from vsray.evaluation import distributions
 from vsray.network import Array, gaps
@@ -24,7 +25,8 @@ class Fidelity:
     """Synthetic windows beside held-out real ones. Each field has a `synthetic` and a `real`."""
 
     measures: pd.DataFrame
-    """A row for each measure of `compare`, against the training windows."""
+    """A row for each measure of `compare`, against the training windows, and for the `auc` of
+    `real_or_fake`. A third column has a `gaussian` generator's, as a control."""
     autocorrelation: dict[str, Array]
     pca: dict[str, Array]
     tsne: dict[str, Array]
@@ -34,17 +36,33 @@ class Fidelity:
 
     @classmethod
     def of(
-        cls, sides: dict[str, Array], training: Array, in_units: dict[str, Array], seed: int
+        cls,
+        sides: dict[str, Array],
+        control: Array,
+        training: Array,
+        in_units: dict[str, Array],
+        rounding: Array,
+        seed: int,
     ) -> Self:
-        """Compare standardised windows, equally many on each of the two `sides`."""
+        """Compare standardised windows, equally many on each of the two `sides`.
+
+        `rounding` is half the last digit of each variable's real readings, in the same units.
+        """
+        generated = {"synthetic": sides["synthetic"], "gaussian": control}
+        auc = {
+            name: real_or_fake(windows, training, sides["real"], rounding, seed)
+            for name, windows in generated.items()
+        }
         count = min(COMPARED, *map(len, sides.values()))
         sides = {name: windows[:count] for name, windows in sides.items()}
         both = np.vstack([_flat(windows[:_PLOTTED]) for windows in sides.values()])
         both += np.random.default_rng(seed).normal(0, 1e-6, both.shape[1])
         pca = PCA(2, random_state=seed).fit(_flat(sides["real"][:_PLOTTED]))
         tsne = TSNE(perplexity=min(30, len(both) / 4), max_iter=500, random_state=seed)
+        compared = sides | {"gaussian": control[:count]}
+        measures = pd.DataFrame({name: compare(each, training) for name, each in compared.items()})
         return cls(
-            pd.DataFrame({name: compare(windows, training) for name, windows in sides.items()}),
+            pd.concat([pd.DataFrame(auc, ["auc"]), measures])[list(measures)],
             {name: autocorrelation(windows) for name, windows in sides.items()},
             dict(zip(sides, np.split(pca.transform(both), 2), strict=True)),
             dict(zip(sides, np.split(tsne.fit_transform(both), 2), strict=True)),
@@ -56,6 +74,33 @@ class Fidelity:
         """Whether the synthetic windows nearest to training lie under half as far as real ones."""
         nearest = self.measures.loc["closest_twentieth"]
         return bool(nearest["synthetic"] < 0.5 * nearest["real"])
+
+
+def real_or_fake(
+    fake: Array, training: Array, held_out: Array, rounding: Array, seed: int
+) -> float:
+    """Return the AUC with which boosted trees tell fake windows from real ones that they never saw.
+
+    It is 0.5 if they cannot, and 1 if they always can (Lopez-Paz and Oquab, 2017). They learn from
+    half of the fake windows and as many training ones. Noise hides the real readings' last digit.
+    """
+    random = np.random.default_rng(seed)
+
+    def features(*sides: Array) -> tuple[Array, Array]:
+        windows = np.vstack(sides)
+        windows = windows + random.uniform(-2, 2, windows.shape) * rounding
+        changes = np.diff(windows, axis=1)
+        sizes = np.quantile(np.abs(changes), [0.1, 0.5, 0.9], axis=1).transpose(1, 0, 2)
+        bends = np.abs(np.diff(changes, axis=1, prepend=0)).mean(axis=1)
+        spread = windows.std(axis=1)
+        table = np.hstack([_flat(windows), _flat(changes), _flat(sizes), bends, spread])
+        return table, np.arange(len(windows)) < len(sides[0])
+
+    first, second = np.array_split(fake, 2)
+    trees = HistGradientBoostingClassifier(max_iter=60, max_bins=32, random_state=seed)
+    trees.fit(*features(first, training[: len(first)]))
+    table, is_fake = features(second, held_out[:COMPARED])
+    return float(roc_auc_score(is_fake, trees.decision_function(table)))
 
 
 def autocorrelation(windows: Array) -> Array:

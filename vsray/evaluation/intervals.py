@@ -188,6 +188,13 @@ def _centred(features: Array, seen: Array) -> Array:
     return features.clip(*seen) - seen.mean(axis=0)
 
 
+def interval_score(half_widths: Array, error: Array) -> Array:
+    """Return each interval's width plus its penalty for a miss (Gneiting and Raftery, 2007)."""
+    below, above = half_widths
+    missed_by = np.maximum(np.maximum(-below - error, error - above), 0)
+    return below + above + 2 / (1 - COVERAGE) * missed_by
+
+
 def lost_among_peers(missing: Array, reliance: Array) -> Array:
     """Return the share that is `lost` with the missing stations, shape (steps, targets).
 
@@ -197,15 +204,12 @@ def lost_among_peers(missing: Array, reliance: Array) -> Array:
     return np.minimum(missing.astype(reliance.dtype) @ reliance, 1) ** 4
 
 
-def blended_half_widths(
-    with_inputs: ConformalInterval, without_inputs: ConformalInterval, estimate: Array, lost: Array
-) -> Array:
-    """Return the half-widths below and above, shape (2, steps, channels).
+def blended(narrow: Array, wide: Array, lost: Array) -> Array:
+    """Blend the half-widths with all inputs and with none, both of shape (2, steps, channels).
 
     `lost` is the share of what the inputs explain that is missing at each step. The variance moves
-    with it from that of the interval with the inputs to that of the one without any.
+    with it from that of the one interval to that of the other.
     """
-    narrow = with_inputs.half_widths(estimate)
     # Without inputs a model is never surer, whatever a short calibration period suggests.
-    wide = np.maximum(without_inputs.half_widths(estimate), 1.05 * narrow)
+    wide = np.maximum(wide, 1.05 * narrow)
     return np.sqrt((1 - lost) * narrow**2 + lost * wide**2)

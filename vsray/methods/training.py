@@ -1,7 +1,9 @@
 """The training loop that every network shares."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -22,7 +24,12 @@ _ADAM: dict[str, Any] = {
     "maximize": False,
 }
 
+_CLEAR_GAIN = 0.002
+_CUT = 0.25
+_MOST_CUTS = 2
+
 Batch = TypeVar("Batch")
+Rates = Sequence[float] | Array
 Loss = Callable[[Tensor], Tensor]
 """A function that turns errors into costs, cell by cell."""
 
@@ -56,6 +63,37 @@ def perceptron(widths: Sequence[int], seed: int) -> nn.Sequential:
 def one_cycle(peak: float, steps: int) -> Array:
     """Return learning rates that rise to `peak` in a tenth of the steps, and then fall to zero."""
     return peak * np.interp(np.linspace(0, 1, steps), [0, 0.1, 1], [0.1, 1, 0])
+
+
+@dataclass
+class Plateau:
+    """A watch on a held-out cost, which lowers the learning rate and at last ends the training."""
+
+    patience: int
+    """How many checks may pass without a clear gain before the rate is cut."""
+    least: float = math.inf
+    waited: int = 0
+    cuts: int = 0
+
+    @property
+    def share(self) -> float:
+        """The share of the first learning rate to go on with."""
+        return _CUT**self.cuts
+
+    @property
+    def is_reached(self) -> bool:
+        return self.cuts > _MOST_CUTS
+
+    def is_lowest(self, cost: float) -> bool:
+        """Take note of a check's cost, and tell whether it is the lowest so far."""
+        is_clear = math.isinf(self.least) or cost < self.least - _CLEAR_GAIN * abs(self.least)
+        self.waited = 0 if is_clear else self.waited + 1
+        if self.waited >= self.patience:
+            self.waited = 0
+            self.cuts += 1
+        is_lowest = cost < self.least
+        self.least = min(self.least, cost)
+        return is_lowest
 
 
 class Adam:
@@ -128,7 +166,7 @@ def run_steps(
     optimiser: Adam,
     cost: Callable[[Batch], Tensor],
     batches: Iterable[Batch],
-    rates: Sequence[float] | Array,
+    rates: Rates,
     clip: float = 0,
 ) -> float:
     """Take a step at each rate, with gradients no longer than `clip`, and return the mean cost."""

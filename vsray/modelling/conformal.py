@@ -9,7 +9,7 @@ import pandas as pd
 import scipy
 
 from vsray.evaluation import metrics
-from vsray.evaluation.intervals import COVERAGE, ConformalInterval
+from vsray.evaluation.intervals import COVERAGE, ConformalInterval, interval_score
 from vsray.modelling.folds import HeldOut
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
@@ -64,6 +64,36 @@ class Conformal:
         circular = [kind.circular for kind in known.variables]
         levels = np.where(circular, 0, np.vstack([each.values for each in estimates]))
         return ConformalInterval.calibrated(levels, errors, known.values, self.untested_half_width)
+
+
+class ByLead:
+    """`Conformal` intervals for each station and lead of a forecaster.
+
+    Their size follows the model's own quantiles instead of its estimates, if that gives the
+    held-out errors a lower interval score. Either way it is calibrated on those errors.
+    """
+
+    def calibrate(
+        self, fitted: Fitted, known: Problem, held_out: Sequence[HeldOut]
+    ) -> CalibratedModel:
+        readings = known.targets.take(known.estimated)
+        usual = CalibratedModel(fitted, *Conformal().intervals(held_out, readings))
+        if not any((each.spread > 0).any() for each in held_out):
+            return usual
+        estimates = [each.estimate.take(readings.channels) for each in held_out]
+        truths = [each.truth.take(readings.channels) for each in held_out]
+        spreads = [replace(each.estimate, values=each.spread) for each in held_out]
+        errors = np.vstack(list(map(metrics.errors, estimates, truths)))
+        spread = np.vstack([each.take(readings.channels).values for each in spreads])
+        levels = np.vstack([each.values for each in estimates])
+        own = ConformalInterval.calibrated(spread, errors, readings.values)
+
+        def score(half_widths: Array) -> float:
+            return float(gaps.mean(gaps.mean(interval_score(half_widths, errors))))
+
+        if score(own.half_widths(spread)) < score(usual.with_inputs.half_widths(levels)):
+            return replace(usual, with_inputs=own, by_spread=True)
+        return usual
 
 
 class SmallSample:

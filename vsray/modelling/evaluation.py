@@ -17,7 +17,7 @@ from vsray.evaluation.splitters import Fold, Splitter
 from vsray.modelling.conformal import Conformal, IntervalMethod
 from vsray.modelling.folds import FoldFit, HeldOut, Preparation
 from vsray.modelling.fusion import fused
-from vsray.modelling.predictor import CalibratedModel, with_interval
+from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Fitted, Model
 from vsray.network import Array
@@ -154,12 +154,9 @@ class Evaluation:
         decision = self._decisions[fold.name]
         weights = decision.weights_for(decision.winner, fold.truth.channels)
         model = self.held_back(fold)
-        return with_interval(
-            fold.estimate(decision.winner, weights),
-            model.with_inputs,
-            model.without_inputs,
-            lost=model.fitted.lost(fold.inputs, fold.start),
-        )
+        estimate = fold.estimate(decision.winner, weights)
+        lost = model.fitted.lost(fold.inputs, fold.start)
+        return model.with_interval(estimate, fold.spread(decision.winner), lost)
 
     def _calibrated(
         self, model: Model, decision: Decision, fold: FoldFit, evidence: Sequence[FoldFit]
@@ -204,12 +201,14 @@ class Evaluation:
         starts = [int(targets.grid.rows(part.grid.edges[0])) for part in parts]
         stops = [start + len(part.grid) for start, part in zip(starts, parts, strict=True)]
         first = min(starts, default=0)
-        joined = targets[first : max(stops, default=1)].emptied()
-        column = {channel: number for number, channel in enumerate(targets.channels)}
+        grid = targets.grid[first : max(stops, default=1)]
+        channels = self.problem.estimated
+        values = np.full((len(grid), len(channels)), np.nan, targets.values.dtype)
+        column = {channel: number for number, channel in enumerate(channels)}
         for part, start, stop in zip(parts, starts, stops, strict=True):
             columns = [column[channel] for channel in part.channels]
-            joined.values[start - first : stop - first, columns] = part.values
-        return joined
+            values[start - first : stop - first, columns] = part.values
+        return Panel(grid, channels, values)
 
 
 def pooled(panel: Panel) -> Panel:

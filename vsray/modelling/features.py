@@ -95,6 +95,19 @@ class Scaler:
         return weekly if roughness(weekly) < 0.97 * roughness(daily) else daily
 
     @property
+    def stations(self) -> list[str]:
+        return [channel.station for channel in self.channels]
+
+    def of_channel(self, number: int) -> Self:
+        """Return one channel's scaler, from that of channels of one variable."""
+        columns = slice(number, None, len(self.channels))
+        statistics = (self.usual, self.anomaly_scale, self.mean, self.level_scale)
+        rooted = self.rooted[number : number + 1]
+        return type(self)(
+            (self.channels[number],), rooted, *(each[..., columns] for each in statistics)
+        )
+
+    @property
     def standard_profile(self) -> Array:
         return gaps.ratio(self.usual - self.mean, self.level_scale, 0)
 
@@ -111,8 +124,12 @@ class Scaler:
 
         A channel that never varied in training tells nothing, and is all gaps.
         """
-        departures = _columns(panel.values[rows], self.channels, self.rooted)
-        departures -= self.usual.take(week_slots(panel.grid)[rows], axis=0)
+        return self.departures(panel.values[rows], week_slots(panel.grid)[rows])
+
+    def departures(self, values: Array, slots: Array) -> Array:
+        """Return the anomalies of readings (steps, channels) in these slots of the week."""
+        departures = _columns(values, self.channels, self.rooted)
+        departures -= self.usual.take(slots, axis=0)
         departures /= np.where(self.anomaly_scale > 0, self.anomaly_scale, np.nan)
         return departures
 
@@ -163,6 +180,7 @@ class Features:
 
     recipe: Recipe
     horizon: int
+    """Zero, except in the forecasters that vsray 0.2.0 stored."""
     inputs: Scaler
     targets: Scaler
     precision: Array
@@ -171,26 +189,24 @@ class Features:
     """Regression of the targets' columns on the inputs', which tells what a gap costs."""
 
     @classmethod
-    def fitted(cls, recipe: Recipe, inputs: Panel, targets: Panel, horizon: int) -> Self:
+    def fitted(cls, recipe: Recipe, inputs: Panel, targets: Panel) -> Self:
         """Learn from the readings in `targets`, and from the inputs at the steps that have any."""
-        rows = gaps.shifted(np.asarray(targets.mask.any(axis=1, keepdims=True)), -horizon, False)
-        inputs = inputs.where(rows)
+        inputs = inputs.where(np.asarray(targets.mask.any(axis=1, keepdims=True)))
         input_scaler = Scaler.fitted(inputs, recipe.root)
         target_scaler = Scaler.fitted(targets, recipe.root)
-        sample = gaps.sample_rows(targets.values[horizon:], _CORRELATED_ROWS)
-        earlier = input_scaler.anomalies(inputs, sample)
-        anomalies = target_scaler.anomalies(targets, sample + horizon)
-        among = gaussian.valid_correlation(*gaussian.anomaly_correlation(earlier, earlier))
-        towards, _ = gaussian.anomaly_correlation(earlier, anomalies)
+        sample = gaps.sample_rows(targets.values, _CORRELATED_ROWS)
+        known = input_scaler.anomalies(inputs, sample)
+        anomalies = target_scaler.anomalies(targets, sample)
+        among = gaussian.valid_correlation(*gaussian.anomaly_correlation(known, known))
+        towards, _ = gaussian.anomaly_correlation(known, anomalies)
         precision = np.linalg.inv(among)
         reliance = precision @ gaps.filled(towards)
-        return cls(recipe, horizon, input_scaler, target_scaler, precision, reliance)
+        return cls(recipe, 0, input_scaler, target_scaler, precision, reliance)
 
     def matrix(self, inputs: Panel, rows: Array) -> Array:
         """Return the features of some rows, shape (rows, features), as float32 without gaps.
 
-        Row t depends on no reading later than t - horizon. The first reading stands in for those
-        before it.
+        A row depends on no later reading. The first reading stands in for those before it.
         """
         grid = inputs.grid
         if not self.recipe.uses_inputs:
@@ -201,7 +217,6 @@ class Features:
             known = gaussian.restrained(known, self.precision)
         if self.recipe.levels:
             known = self.inputs.levels(known, grid)
-        known = gaps.shifted(known, self.horizon, 0)
         parts = [known.take(np.maximum(rows - lag, 0), axis=0) for lag in self.recipe.lags]
         parts += gaps.trailing_means(known, self.recipe.window_steps(grid.step), rows)
         day, time_of_day = grid.calendar
@@ -223,6 +238,6 @@ class Features:
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
         """Return the missing share of what the inputs tell of a target, from row `start` on."""
-        missing = gaps.shifted(np.isnan(self.inputs.anomalies(inputs)), self.horizon, True)[start:]
+        missing = np.isnan(self.inputs.anomalies(inputs, slice(start, None)))
         lost = gaussian.lost_share(missing, self.precision, self.reliance)
         return lost[:, : len(self.targets.channels)]

@@ -123,7 +123,7 @@ class FittedImputer:
         directions = np.flatnonzero([kind.circular for kind in panel.variables])
         channel = np.append(np.arange(len(panel.channels)), directions)
         is_cosine = np.arange(len(channel)) >= len(panel.channels)
-        variable = np.unique([name for _, name in panel.channels], return_inverse=True)[1]
+        variable = np.unique([each.variable for each in panel.channels], return_inverse=True)[1]
         return Table(
             values=values if self.anomalies else self.scaler.levels(values, panel.grid),
             usual=self.scaler.standard_profile[week_slots(panel.grid)],

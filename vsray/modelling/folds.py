@@ -9,9 +9,10 @@ import numpy as np
 
 from vsray.errors import UserError
 from vsray.evaluation.splitters import Fold
-from vsray.modelling.fusion import fused
+from vsray.modelling import leads
+from vsray.modelling.fusion import fused, mean_spread
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import Fitted, Model, SingleModel
+from vsray.modelling.protocols import Fitted, Model, SingleModel, with_spread
 from vsray.network import Array
 from vsray.network.panel import Panel
 
@@ -27,6 +28,8 @@ class HeldOut(NamedTuple):
     estimate: Panel
     without_inputs: Panel
     """The estimates, had every input been silent."""
+    spread: Array
+    """The estimates' own, as in `KnowsSpread`."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class FoldFit:
     prepare: Preparation | None = None
     fits: dict[str, Fitted] = field(default_factory=dict)
     """By name. A model that was fitted elsewhere on the same readings can be put here."""
-    _estimates: dict[str, Panel] = field(default_factory=dict)
+    _estimates: dict[str, tuple[Panel, Array]] = field(default_factory=dict)
     _silent_estimates: dict[str, Panel] = field(default_factory=dict)
 
     @classmethod
@@ -51,10 +54,14 @@ class FoldFit:
     ) -> Self:
         inputs = problem.inputs
         # Only a forecast may read its own target, and then its past.
-        if not (problem.horizon or problem.separate_instruments):
+        if not (problem.leads or problem.separate_instruments):
             inputs = fold.readable(inputs)
         known = replace(problem, inputs=inputs, targets=fold.training, synthetic={})
-        return cls(fold.name, known, fold.held_out[fold.rows], seed, prepare)
+        truth = fold.held_out[fold.rows]
+        if problem.leads:
+            truth = truth.take(known.estimated)
+            truth = truth.where(leads.issue_rows(truth, fold.rows.start) % problem.issue_every == 0)
+        return cls(fold.name, known, truth, seed, prepare)
 
     @property
     def start(self) -> int:
@@ -65,6 +72,14 @@ class FoldFit:
     def inputs(self) -> Panel:
         """The inputs up to the last held-out reading."""
         return self.known.inputs[: self.start + len(self.truth.grid)]
+
+    @property
+    def issues(self) -> Array:
+        """The rows of the inputs from which forecasts are scored."""
+        every = self.known.issue_every
+        return np.arange(
+            -max(self.known.leads, default=0) // every * every, len(self.inputs.grid), every
+        )
 
     @cached_property
     def training(self) -> Problem:
@@ -79,15 +94,16 @@ class FoldFit:
         return fused([self.member_estimate(member) for member in model.members], weights)
 
     def member_estimate(self, model: SingleModel) -> Panel:
-        if model.name not in self._estimates:
-            estimate = self._fit(model).predict(self.inputs, self.start)
-            self._estimates[model.name] = complete(estimate, model.name)
-        return self._estimates[model.name]
+        return self._with_spread(model)[0]
+
+    def spread(self, model: Model) -> Array:
+        return mean_spread([self._with_spread(member)[1] for member in model.members])
 
     def held_out(self, model: Model, weights: Array) -> HeldOut:
         fitted = self.fitted(model, weights)
         silent = fused([self._silent_estimate(member) for member in model.members], weights)
-        return HeldOut(fitted, self.truth, self.estimate(model, weights), silent)
+        estimate = self.estimate(model, weights)
+        return HeldOut(fitted, self.truth, estimate, silent, self.spread(model))
 
     def completed(self, models: Iterable[Model]) -> Self:
         """Fit and apply these models now. As a task, this spreads an evaluation's folds."""
@@ -96,11 +112,22 @@ class FoldFit:
                 self.member_estimate(member)
         return self
 
+    def _with_spread(self, model: SingleModel) -> tuple[Panel, Array]:
+        if model.name not in self._estimates:
+            self._estimates[model.name] = self._applied(model, self.inputs)
+        return self._estimates[model.name]
+
     def _silent_estimate(self, model: SingleModel) -> Panel:
         if model.name not in self._silent_estimates:
-            estimate = self._fit(model).predict(self.inputs.emptied(), self.start)
-            self._silent_estimates[model.name] = complete(estimate, model.name)
+            self._silent_estimates[model.name] = self._applied(model, self.inputs.emptied())[0]
         return self._silent_estimates[model.name]
+
+    def _applied(self, model: SingleModel, inputs: Panel) -> tuple[Panel, Array]:
+        estimate, spread = with_spread(self._fit(model), inputs, self.start, self.issues)
+        is_due: Array | bool = True
+        if self.known.issue_every > 1:
+            is_due = leads.issue_rows(estimate, self.start) % self.known.issue_every == 0
+        return complete(estimate, model.name, is_due), spread
 
     def _fit(self, model: SingleModel) -> Fitted:
         if model.name not in self.fits:
@@ -108,9 +135,9 @@ class FoldFit:
         return self.fits[model.name]
 
 
-def complete(estimate: Panel, name: str) -> Panel:
+def complete(estimate: Panel, name: str, is_due: Array | bool = True) -> Panel:
     """Refuse estimates with gaps, or a model could win by skipping the readings that are hard."""
-    if gaps := int(np.isnan(estimate.values).sum()):
+    if gaps := int((np.isnan(estimate.values) & is_due).sum()):
         raise UserError(
             f"The model {name} gives NaN for {gaps:,} of {estimate.values.size:,} estimates. "
             "A model must estimate every target at every step. Mend it, or leave it out."

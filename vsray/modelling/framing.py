@@ -43,10 +43,10 @@ def framed(spec: WindowSpec, windows: Windows) -> tuple[Tensor, Tensor]:
     """Return the features and the anchor. A target is `anchor + target_scale * output`."""
     present = windows.values == windows.values  # LiteRT has no isnan
     usual = torch.zeros_like(windows.usual) if spec.anchor == "mean" else windows.usual
-    anomalies = _carried(torch.where(present, windows.values - usual, 0), present)
+    anomalies = carried(torch.where(present, windows.values - usual, 0), present)
     levels = anomalies + usual
     scale = windows.target_scale[:, None] if spec.forecasts else 0.3
-    changes = _differences(levels) / scale
+    changes = differences(levels) / scale
     latest = levels[:, -1]
 
     is_weekend = (windows.clock[..., :1] > 4.5).to(levels.dtype)
@@ -57,7 +57,7 @@ def framed(spec: WindowSpec, windows: Windows) -> tuple[Tensor, Tensor]:
     if spec.forecasts:
         anchor = latest
         profile = torch.cat([usual, windows.usual_then[:, None]], 1)
-        known = torch.cat([known, _differences(profile) / scale], 2)
+        known = torch.cat([known, differences(profile) / scale], 2)
     at_target = known[:, -1]
 
     if spec.layout == "present":
@@ -77,7 +77,7 @@ def framed(spec: WindowSpec, windows: Windows) -> tuple[Tensor, Tensor]:
     return torch.cat(parts, 1), anchor
 
 
-def _carried(values: Tensor, present: Tensor) -> Tensor:
+def carried(values: Tensor, present: Tensor) -> Tensor:
     """Fill each gap with the last reading before it in its window.
 
     Shifts of doubling length do this with operations that every runtime has.
@@ -94,7 +94,7 @@ def _carried(values: Tensor, present: Tensor) -> Tensor:
     return values
 
 
-def _differences(steps: Tensor) -> Tensor:
+def differences(steps: Tensor) -> Tensor:
     return steps - torch.cat([steps[:, :1], steps[:, :-1]], 1)
 
 

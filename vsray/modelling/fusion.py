@@ -10,7 +10,7 @@ import scipy
 from vsray.evaluation import distributions, metrics
 from vsray.modelling.features import Features, bounded
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import Fitted, SingleModel
+from vsray.modelling.protocols import Fitted, SingleModel, with_spread
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
 
@@ -51,7 +51,8 @@ class Fusion:
         return weights / weights.sum(axis=0)
 
     def combine(self, members: Sequence[Fitted], weights: Array) -> "FittedFusion":
-        return FittedFusion(self, tuple(members), weights)
+        singles = tuple(single for member in members for single in member.model.members)
+        return FittedFusion(replace(self, members=singles), tuple(members), weights)
 
 
 def least_error(errors: Array) -> Array:
@@ -86,6 +87,10 @@ def fused(estimates: Sequence[Panel], weights: Array) -> Panel:
     vectors = np.exp(1j * np.radians(values[:, :, circular])) * weights[:, None, circular]
     mean[:, circular] = np.angle(vectors.sum(axis=0), deg=True)
     return replace(first, values=bounded(mean, first.channels))
+
+
+def mean_spread(spreads: Sequence[Array]) -> Array:
+    return np.asarray(sum(spreads) / len(spreads))
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,14 @@ class FittedFusion:
         return max(member.memory(step) for member in self.members)
 
     def predict(self, inputs: Panel, start: int = 0) -> Panel:
-        return fused([member.predict(inputs, start) for member in self.members], self.weights)
+        return self.with_spread(inputs, start)[0]
+
+    def with_spread(
+        self, inputs: Panel, start: int = 0, issues: Array | None = None
+    ) -> tuple[Panel, Array]:
+        answers = [with_spread(member, inputs, start, issues) for member in self.members]
+        estimates, spreads = zip(*answers, strict=True)
+        return fused(estimates, self.weights), mean_spread(spreads)
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
         return np.sum(

@@ -30,7 +30,7 @@ def means(model: CalibratedModel, fresh: Estimates, promise: Promise, periods: G
     interval = model.with_inputs.take(model.answered.tolist())
     tested = with_half_widths(steps, interval.half_widths(steps.values)).half_widths.mean(axis=0)
     is_tested = ~np.isin(steps.stations, promise.untested)
-    tested = tested * is_tested
+    tested = np.minimum(tested, fresh.half_widths.mean(axis=0)) * is_tested
     rest = by_period(np.sqrt(np.maximum(fresh.half_widths.mean(axis=0) ** 2 - tested**2, 0)))
     tested = by_period(tested)
 

@@ -1,7 +1,7 @@
 """The catalogue of models: what each name means, for each task that it can do."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -13,12 +13,17 @@ from vsray.methods.sequence import NETWORKS
 from vsray.methods.short_counts import EXPANSIONS
 from vsray.modelling.counted import FromCount
 from vsray.modelling.features import Recipe
+from vsray.modelling.forecasts.forecaster import Forecaster
+from vsray.modelling.forecasts.layout import Context
+from vsray.modelling.forecasts.naive import Naive
+from vsray.modelling.forecasts.pretrained import CHRONOS, ChronosSettings, Pretrained
 from vsray.modelling.fusion import Fusion
 from vsray.modelling.protocols import Model, SingleModel
 from vsray.modelling.regression import Regression
 from vsray.modelling.spatial import APART, Spatial
-from vsray.modelling.windowed import Windowed
+from vsray.modelling.windowed import READERS, Windowed
 from vsray.modelling.windows import WindowSpec
+from vsray.network.clock import DAY, WEEK
 
 
 class Task(Enum):
@@ -27,7 +32,7 @@ class Task(Enum):
     VIRTUAL_SENSOR = auto()
     """Other sensors, up to the present."""
     FORECAST = auto()
-    """Each station's own past."""
+    """The past of a station, and of those around it."""
     CALIBRATION = auto()
     """One device's raw signals."""
     SHORT_COUNT = auto()
@@ -45,12 +50,15 @@ _PRESENT = Recipe(
 _CROSS_MODAL_LAYERS = (20, 50, 100, 300, 300, 100, 50, 20)
 _CROSS_MODAL_SIZES = {"-tiny": 0.2, "-small": 0.5, "": 1, "-large": 1.5}
 _WINDOW = 12
-_PAST = WindowSpec(_WINDOW, "lags", "last")
+_PAST = Context(_WINDOW)
 _SIGNALS = WindowSpec(_WINDOW, "lags", "mean")
 _PRODUCTS = WindowSpec(_WINDOW, "interactions", "mean")
 _LEAST_SQUARES: dict[str, Any] = {"centre": "mean"}
 
 PERSISTENCE = "persistence"
+NAIVE = (Naive(PERSISTENCE, 0), Naive("yesterday", DAY), Naive("last-week", WEEK))
+UNTRAINED = (*(model.name for model in NAIVE), CHRONOS)
+"""The forecasters that learn nothing, and so have no training data to vary."""
 NETWORK_MEDIAN = Spatial("network-median")
 FACTORS = FromCount("factors")
 PROFILE = Regression("profile", _NO_INPUTS, "median")
@@ -89,9 +97,9 @@ CATALOGUE: dict[Task, list[SingleModel]] = {
         *(Windowed(name, WindowSpec(_WINDOW, "sequence", "profile"), name) for name in NETWORKS),
     ],
     Task.FORECAST: [
-        Windowed(PERSISTENCE, _PAST, "anchor"),
-        *(Windowed(name, _PAST, name) for name in ESTIMATORS),
-        *(Windowed(name, replace(_PAST, layout="sequence"), name) for name in NETWORKS),
+        *NAIVE,
+        *(Forecaster(name, _PAST, name) for name in (*ESTIMATORS, *NETWORKS)),
+        Pretrained(CHRONOS),
     ],
     Task.CALIBRATION: [
         Windowed(
@@ -112,9 +120,9 @@ CATALOGUE: dict[Task, list[SingleModel]] = {
     Task.SHORT_COUNT: [*map(FromCount, EXPANSIONS)],
 }
 """Each task's models, the simplest first."""
-_USERS_OWN: dict[Task, Regression | Windowed] = {
+_USERS_OWN: dict[Task, Regression | Windowed | Forecaster] = {
     Task.VIRTUAL_SENSOR: Regression("", _ANOMALIES, ""),
-    Task.FORECAST: Windowed("", _PAST, ""),
+    Task.FORECAST: Forecaster("", _PAST, ""),
     Task.CALIBRATION: Windowed("", _SIGNALS, ""),
 }
 """What a user's own estimator is given to read."""
@@ -188,13 +196,30 @@ def for_counts(asked: Sequence[str]) -> list[SingleModel]:
     return [single(name, Task.SHORT_COUNT) for name in dict.fromkeys(listed)]
 
 
-def tunable(name: str, forecast: bool, window: int = 1) -> Regression | Windowed:
-    """Return a model whose settings a sweep can search, as a forecaster or as a virtual sensor."""
+def tunable(name: str, window: int = 1) -> Regression | Windowed:
+    """Return a virtual sensor's model whose settings a sweep can search."""
     if name not in _FUSIONS and "+" not in name:
-        model = single(name, Task.FORECAST if forecast else Task.VIRTUAL_SENSOR, window)
+        model = single(name, Task.VIRTUAL_SENSOR, window)
         if isinstance(model, Regression | Windowed):
             return model
     raise UserError(f"{name} has no settings to tune. Use it with `vsray select --model`.")
+
+
+def forecaster(name: str, context: Context = _PAST) -> SingleModel:
+    model = single(name, Task.FORECAST)
+    return replace(model, context=context) if isinstance(model, Forecaster) else model
+
+
+def settings_class(model: SingleModel) -> Any:
+    """Return the class whose constructor takes a model's settings."""
+    if isinstance(model, Regression | Windowed | Forecaster):
+        return names.load("model", model.estimator, READERS)
+    return ChronosSettings if isinstance(model, Pretrained) else _NoSettings
+
+
+@dataclass(frozen=True)
+class _NoSettings:
+    pass
 
 
 def calibrations(asked: Sequence[str], window: int) -> list[Windowed]:

@@ -12,7 +12,7 @@ from vsray.evaluation.metrics import Estimates
 from vsray.methods.quality.series import QualityBaseline
 from vsray.modelling.features import bounded
 from vsray.modelling.promise import Promise
-from vsray.modelling.protocols import STORED_AS, Fitted
+from vsray.modelling.protocols import STORED_AS, Fitted, with_spread
 from vsray.network import Array
 from vsray.network.averaging import Averaging
 from vsray.network.holidays import NO_HOLIDAYS
@@ -20,18 +20,6 @@ from vsray.network.panel import Channel, Panel
 from vsray.network.variables import variable
 
 HALF_CIRCLE = 179.99
-
-
-def with_interval(
-    estimate: Panel,
-    with_inputs: ConformalInterval,
-    without_inputs: ConformalInterval,
-    *,
-    lost: Array,
-) -> Estimates:
-    return with_half_widths(
-        estimate, intervals.blended_half_widths(with_inputs, without_inputs, estimate.values, lost)
-    )
 
 
 def with_half_widths(estimate: Panel, half_widths: Array) -> Estimates:
@@ -62,6 +50,8 @@ class CalibratedModel:
     """Targets for which another model now answers."""
     visited: Array = field(default_factory=lambda: np.empty(0, np.float32))
     """The `corrections`, once any of its sites has been visited."""
+    by_spread: bool = False
+    """Whether `with_inputs` follows the model's own spread, rather than its estimate."""
 
     @property
     def corrections(self) -> Array:
@@ -83,16 +73,25 @@ class CalibratedModel:
         """The places of its `targets` among the fitted ones."""
         return np.flatnonzero([each not in self.superseded for each in self.fitted.targets])
 
-    def predict(self, inputs: Panel, start: int = 0) -> Estimates:
-        """Estimate from row `start` on. Channels that are not its inputs are ignored."""
+    def with_interval(self, estimate: Panel, spread: Array, lost: Array) -> Estimates:
+        """Put intervals around the fitted model's estimates, given what it tells of them."""
+        narrow = self.with_inputs.half_widths(spread if self.by_spread else estimate.values)
+        wide = self.without_inputs.half_widths(estimate.values)
+        return with_half_widths(estimate, intervals.blended(narrow, wide, lost))
+
+    def predict(self, inputs: Panel, start: int = 0, issues: Array | None = None) -> Estimates:
+        """Estimate from row `start` on, and forecast only from the rows `issues` if given.
+
+        Channels that are not its inputs are ignored.
+        """
         inputs = inputs.take(self.inputs)
         lost = self.fitted.lost(inputs, start)
-        estimate = self.fitted.predict(inputs, start)
+        estimate, spread = with_spread(self.fitted, inputs, start, issues)
         if self.visited.size:
             gain, offset = self.visited
             values = bounded(gain * estimate.values + offset, estimate.channels)
             estimate = replace(estimate, values=values)
-        every = with_interval(estimate, self.with_inputs, self.without_inputs, lost=lost)
+        every = self.with_interval(estimate, spread, lost)
         if not self.superseded:
             return every
         return Estimates(
@@ -142,6 +141,8 @@ class Predictor:
     0.2.0 and before did."""
     promises: dict[str, Promise] = field(default_factory=dict)
     """Of a plan, by variable."""
+    known_ahead: tuple[str, ...] = ()
+    """Of a forecaster, the variables that it must be given for the steps that it forecasts."""
 
     def averaging(self, name: str) -> Averaging:
         """Return how a variable's readings become a step, which must be as it was in training."""
@@ -161,6 +162,12 @@ class Predictor:
     @property
     def horizon(self) -> int:
         return max(part.fitted.horizon for part in self.parts)
+
+    @property
+    def leads(self) -> list[int]:
+        """A forecaster's. Those of 0.2.0 have their one lead only as their horizon."""
+        leads = {channel.lead for channel in self.parts[0].targets}
+        return sorted(leads - {0}) or [self.horizon]
 
     @property
     def memory(self) -> int:

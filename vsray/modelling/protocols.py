@@ -1,8 +1,9 @@
 """What every model can do, before it is fitted and after."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from vsray.modelling.problem import Problem
 from vsray.network import Array
 from vsray.network.panel import Channel, Panel
 
+Kind = TypeVar("Kind")
 STORED_AS = "stored_as"
 """In a field's metadata, the name that it has in the store, where that is not its own."""
 
@@ -63,7 +65,7 @@ class Fitted(Protocol):
 
     @property
     def horizon(self) -> int:
-        """How many steps a target lies after the latest input that is used for it."""
+        """The most steps that a target lies after the latest input that is used for it."""
 
     @property
     def reliance(self) -> Array:
@@ -85,6 +87,29 @@ class Fitted(Protocol):
 
     def lost(self, inputs: Panel, start: int = 0) -> Array:
         """Return the missing share of what the inputs tell, shape (steps, targets)."""
+
+
+@runtime_checkable
+class KnowsSpread(Protocol):
+    """A fitted model that may tell how far apart its own quantiles lie, as forecasters do."""
+
+    def with_spread(
+        self, inputs: Panel, start: int = 0, issues: Array | None = None
+    ) -> tuple[Panel, Array]:
+        """Return what `predict` does, and each estimate's spread, which is zero if it has none.
+
+        With `issues`, only the forecasts from those rows of the inputs are made. The rest are NaN.
+        """
+
+
+def with_spread(
+    fitted: Fitted, inputs: Panel, start: int = 0, issues: Array | None = None
+) -> tuple[Panel, Array]:
+    """Return `KnowsSpread.with_spread` for any fitted model."""
+    if isinstance(fitted, KnowsSpread):
+        return fitted.with_spread(inputs, start, issues)
+    estimate = fitted.predict(inputs, start)
+    return estimate, np.zeros((1, 1), np.float32)
 
 
 class SingleModel(ABC):
@@ -125,3 +150,9 @@ class SingleModel(ABC):
 
     def combine(self, members: Sequence[Fitted], weights: Array) -> Fitted:
         return members[0]
+
+
+def last_fit(epochs: Iterator[tuple[Kind, float]]) -> Kind:
+    """Train to the end, and return the model of the last epoch."""
+    ((fitted, _),) = deque(epochs, maxlen=1)
+    return fitted

@@ -48,11 +48,11 @@ class Regression(SingleModel):
             inputs, targets = steadied(inputs, targets)
         rows = np.flatnonzero(targets.mask.any(axis=1))
         # What the inputs read long before a late joiner's first reading tells nothing of it.
-        memory = self.recipe.memory(inputs.grid.step) + problem.horizon
+        memory = self.recipe.memory(inputs.grid.step)
         start = max(rows.min(initial=stop - 1) - memory, 0)
         inputs = inputs[start:]
         targets = targets[start:]
-        features = Features.fitted(self.recipe, inputs, targets, problem.horizon)
+        features = Features.fitted(self.recipe, inputs, targets)
         rows = _training_rows(targets, self.recipe.recent, self.most_rows)
         matrix = features.matrix(inputs, rows)
         state = self.load().fit(matrix, features.encode(targets, rows), seed)
@@ -84,6 +84,7 @@ def _training_rows(targets: Panel, recent: bool, most: int) -> Array:
 @dataclass(frozen=True)
 class FittedRegression:
     tag: ClassVar[str] = "FittedRegression"
+    horizon: ClassVar[int] = 0
 
     model: Regression
     features: Features
@@ -102,10 +103,6 @@ class FittedRegression:
         return self.features.targets.channels
 
     @property
-    def horizon(self) -> int:
-        return self.features.horizon
-
-    @property
     def reliance(self) -> Array:
         weights = self.features.reliance[: len(self.inputs), : len(self.targets)]
         return np.abs(weights) * self.model.recipe.uses_inputs
@@ -115,7 +112,7 @@ class FittedRegression:
         return names.users_own(self.model.estimator)
 
     def memory(self, step: int) -> int:
-        return self.model.recipe.memory(step) + self.horizon
+        return self.model.recipe.memory(step)
 
     def predict(self, inputs: Panel, start: int = 0) -> Panel:
         first = max(start - self.memory(inputs.grid.step), 0)

@@ -1,17 +1,25 @@
 """Estimates against the real readings that have come since, beside what was promised."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from vsray.evaluation import metrics
 from vsray.evaluation.metrics import Estimates
+from vsray.modelling import leads
 from vsray.modelling.promise import Promise
 from vsray.network import gaps
 from vsray.network.panel import Panel
 
 
 def scores(estimates: Estimates, truth: Panel) -> pd.DataFrame:
-    """Return each channel's `metrics.score`, with its `variable` and its intervals' `coverage`."""
+    """Return each channel's `metrics.score`, with its `variable` and its intervals' `coverage`.
+
+    A forecast's leads are scored together.
+    """
+    estimates = leads.estimates_by_station(estimates)
+    truth = leads.by_station(truth)
     return metrics.score(estimates.value, truth).assign(
         variable=[channel.variable for channel in truth.channels],
         coverage=metrics.coverage(estimates, truth),
@@ -21,7 +29,8 @@ def scores(estimates: Estimates, truth: Panel) -> pd.DataFrame:
 def against_promise(estimates: Estimates, truth: Panel, promise: Promise) -> pd.DataFrame:
     """Return the `scores`, with the `expected_mae` that was promised for the steps of `truth`."""
     promised = np.where(truth.mask, promise.errors(truth.stations, truth.grid), np.nan)
-    return scores(estimates, truth).assign(expected_mae=gaps.mean(promised))
+    by_station = leads.by_station(replace(truth, values=promised))
+    return scores(estimates, truth).assign(expected_mae=gaps.mean(by_station.values))
 
 
 def by_year(estimates: Estimates, truth: Panel, promise: Promise) -> pd.DataFrame:

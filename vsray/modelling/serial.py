@@ -4,12 +4,17 @@ What is stored never changes its name. A class is stored under its `tag`, and a 
 renamed says in its metadata what it is `STORED_AS`. A new field needs a default.
 """
 
+import json
 from dataclasses import Field, fields, is_dataclass
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
+import safetensors.numpy
 
 from vsray.modelling.counted import FittedFromCount, FromCount
+from vsray.modelling.forecasts.forecaster import FittedForecaster, Forecaster
+from vsray.modelling.forecasts.naive import FittedNaive, Naive
+from vsray.modelling.forecasts.pretrained import FittedPretrained, Pretrained
 from vsray.modelling.fusion import FittedFusion
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.protocols import STORED_AS, Fitted, SingleModel
@@ -22,12 +27,14 @@ from vsray.network.panel import Channel
 STORABLE: tuple[Any, ...] = (
     *(Regression, Spatial, Windowed, FromCount),
     *(FittedRegression, FittedSpatial, FittedWindowed, FittedFromCount, FittedFusion),
+    *(Forecaster, Naive, Pretrained, FittedForecaster, FittedNaive, FittedPretrained),
 )
 """The models that a store may hold, before and after they are fitted."""
 _TAG = "is"
+_STRUCTURE = "structure"
 
 
-def flatten(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Array]]:
+def flatten(model: Predictor | Fitted) -> tuple[dict[str, Any], dict[str, Array]]:
     """Return the structure, in which each array has become its name, and the arrays by name."""
     arrays: dict[str, Array] = {}
 
@@ -35,6 +42,8 @@ def flatten(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Array]]:
         if isinstance(value, np.ndarray):
             arrays[path] = np.array(value, order="C")
             return path
+        if isinstance(value, Channel) and not value.lead:
+            return [value.station, value.variable]
         if is_dataclass(value):
             tag = {_TAG: value.tag} if hasattr(value, "tag") else {}
             value = tag | {_stored_name(each): getattr(value, each.name) for each in fields(value)}
@@ -44,11 +53,14 @@ def flatten(predictor: Predictor) -> tuple[dict[str, Any], dict[str, Array]]:
             return [plain(item, f"{path}/{number}") for number, item in enumerate(value)]
         return value
 
-    return plain(predictor, ""), arrays
+    return plain(model, ""), arrays
 
 
-def restore(structure: dict[str, Any], arrays: dict[str, Array]) -> Predictor:
-    """Build a predictor. The types come from its annotations; the file only picks the models."""
+def restore(structure: dict[str, Any], arrays: dict[str, Array], whole: Any = Predictor) -> Any:
+    """Build a predictor, or with `whole=Fitted` a model.
+
+    The types come from the annotations, and the file only picks among the `STORABLE` ones.
+    """
     by_tag = {kind.tag: kind for kind in STORABLE}
 
     def typed(value: Any, kind: Any) -> Any:
@@ -68,8 +80,19 @@ def restore(structure: dict[str, Any], arrays: dict[str, Array]) -> Predictor:
             return {key: typed(item, get_args(kind)[1]) for key, item in value.items()}
         return value
 
-    predictor: Predictor = typed(structure, Predictor)
-    return predictor
+    return typed(structure, whole)
+
+
+def to_bytes(fitted: Fitted) -> bytes:
+    structure, arrays = flatten(fitted)
+    text = np.frombuffer(json.dumps(structure).encode(), np.uint8)
+    return safetensors.numpy.save(arrays | {_STRUCTURE: text})
+
+
+def from_bytes(content: bytes) -> Fitted:
+    arrays = safetensors.numpy.load(content)
+    fitted: Fitted = restore(json.loads(arrays[_STRUCTURE].tobytes()), arrays, Fitted)
+    return fitted
 
 
 def _stored_name(field: Field[Any]) -> str:

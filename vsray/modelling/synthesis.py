@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
 
-from vsray import names
 from vsray.errors import UserError
-from vsray.methods.generators import GENERATORS
+from vsray.methods import generators
 from vsray.methods.imputers.simple import interpolated
 from vsray.methods.profile import week_slots
 from vsray.modelling.features import Scaler
@@ -66,8 +65,7 @@ class RealWindows:
         scalers = [Scaler.smoothest(panel, root=True) for panel in self.panels]
         anomalies = map(Scaler.anomalies, scalers, self.panels)
         real = self.cut(list(map(interpolated, anomalies)))
-        model = names.load("generator", generator, GENERATORS)(**settings)
-        generated = model.generate(real, count, seed)
+        generated = generators.load(generator, settings).generate(real, count, seed)
         if generated.shape != (count, *real.shape[1:]) or not np.isfinite(generated).all():
             raise UserError(f"The generator {generator} did not return {count} whole windows.")
         nearest = pairwise_distances_argmin(_flattened(generated), _flattened(real))
@@ -92,10 +90,12 @@ def for_problem(
 ) -> Synthetic:
     """Generate windows of that length, from the steps at which the targets have readings."""
     targets = problem.targets
-    if problem.horizon:  # a forecaster reads each station alone
-        panels = [targets.take([channel]) for channel in targets.channels]
+    if problem.leads:  # a forecaster's window is of one station
+        sources = filter(None, (targets, problem.virtual))
+        panels = [source.take([channel]) for source in sources for channel in targets.channels]
     else:
         known = np.asarray(targets.mask.any(axis=1, keepdims=True))
         panels = [Panel.joined([problem.inputs.where(known), targets])]
-    real = RealWindows.of(panels, window + problem.horizon, seed)
-    return real.synthesised(generator, settings, count, seed)
+    real = RealWindows.of(panels, window + max(problem.leads, default=0), seed)
+    windows = real.synthesised(generator, settings, count, seed)
+    return windows._replace(place=windows.place % len(targets.channels))

@@ -1,6 +1,6 @@
-"""Models that read a window of steps: forecasters, calibrations, and the sequence networks."""
+"""Models that read a window of steps: calibrations, and the networks as virtual sensors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -12,14 +12,14 @@ from vsray.methods.estimators import ESTIMATORS, Estimator, State
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.features import Features
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import STORED_AS, SingleModel
+from vsray.modelling.protocols import STORED_AS, SingleModel, last_fit
 from vsray.modelling.windows import SeriesGroup, WindowBatch, WindowSpec
 from vsray.network import Array
 from vsray.network.clock import Grid
 from vsray.network.panel import Channel, Panel
 
 READERS = ESTIMATORS | NETWORKS | {"anchor": "vsray.methods.estimators.median:Zero"}
-"""All that can read a window's features. `anchor` leaves the first guess as it is."""
+"""All that can read a window's features. `anchor` is the persistence that 0.2.0 stored."""
 MOST_EXAMPLES = 60_000
 EPOCH_ROWS = 6400
 _MOST_FEATURES = 40_000_000  # numbers in a training matrix
@@ -73,73 +73,54 @@ class Windowed(SingleModel):
         features, anchor = framing.framed(self.window_spec, windows)
         return features.numpy(), anchor.numpy()
 
-    def examples(
-        self, problem: Problem, groups: Sequence[SeriesGroup], seed: int
-    ) -> tuple[Array, Array, int]:
+    def examples(self, problem: Problem, group: SeriesGroup, seed: int) -> tuple[Array, Array, int]:
         """Return features and what the estimator is to learn, in time order, and how many are real.
 
         A problem with over `MOST_EXAMPLES` windows gives an even sample.
         """
         random = np.random.default_rng(seed)
-        width = 4 * self.window_spec.window * len(groups[0].features.inputs.mean)
-        most = max(min(MOST_EXAMPLES, _MOST_FEATURES // width) // len(groups), 1)
-        batches = [(group, self._real_batch(problem, group, most, random)) for group in groups]
-        real = sum(len(batch.rows) for _, batch in batches)
+        width = 4 * self.window_spec.window * len(group.features.inputs.mean)
+        most = max(min(MOST_EXAMPLES, _MOST_FEATURES // width), 1)
+        batches = [self._real_batch(problem, group, most, random)]
+        real = len(batches[0].rows)
         if not real:
             raise UserError("No step has both a reading to learn from and the inputs for it.")
         if self.generator:
-            batches += self._synthetic_batches(problem, groups, real)
-        features = []
-        corrections = []
-        rows = []
-        for group, batch in batches:
-            if self.neural:
-                batch = batch._replace(inputs=_silenced(batch.inputs, random))
-            if len(batch.rows):
-                matrix, anchor = self.framed(group, batch, problem.targets.grid)
-                features.append(matrix)
-                corrections.append((batch.targets - anchor) / group.target_scale)
-                rows.append(batch.rows)
-        order = np.argsort(np.concatenate(rows), kind="stable")
-        return np.vstack(features)[order], np.vstack(corrections)[order], real
+            values, _, last_row = problem.synthetic[self.generator]
+            drawn = np.arange(round(real * self.share / (1 - self.share))) % len(values)
+            batches.append(group.synthetic_batch(self.window_spec, values[drawn], last_row[drawn]))
+        if self.neural:
+            batches = [each._replace(inputs=_silenced(each.inputs, random)) for each in batches]
+        batch = WindowBatch(*map(np.concatenate, zip(*batches, strict=True)))
+        batch = WindowBatch(*(array[np.argsort(batch.rows, kind="stable")] for array in batch))
+        features, anchor = self.framed(group, batch, problem.targets.grid)
+        return features, (batch.targets - anchor) / group.target_scale, real
 
     def _real_batch(
         self, problem: Problem, group: SeriesGroup, most: int, random: np.random.Generator
     ) -> WindowBatch:
-        targets = problem.targets.take(group.features.targets.channels)
+        targets = problem.targets
         rows = np.sort(random.permutation(np.flatnonzero(targets.mask.any(axis=1)))[:most])
-        # A forecaster's inputs are its targets, of which only these lack the held-out readings.
-        inputs = targets if self.window_spec.forecasts else problem.inputs
-        batch = group.batch(self.window_spec, inputs, targets, rows)
+        batch = group.batch(self.window_spec, problem.inputs, targets, rows)
         present = ~np.isnan(batch.inputs[:, -1])
         # An example with its inputs missing teaches a linear model only to distrust them.
         copes_with_gaps = self.neural or self.window_spec.anchor == "profile"
         usable = present.any(axis=1) if copes_with_gaps else present.all(axis=1)
         return WindowBatch(*(array[usable] for array in batch))
 
-    def _synthetic_batches(
-        self, problem: Problem, groups: Sequence[SeriesGroup], real: int
-    ) -> Iterator[tuple[SeriesGroup, WindowBatch]]:
-        values, place, last_row = problem.synthetic[self.generator]
-        drawn = np.arange(round(real * self.share / (1 - self.share))) % len(place)
-        for number, group in enumerate(groups):
-            here = drawn[place[drawn] == number]
-            yield group, group.synthetic_batch(self.window_spec, values[here], last_row[here])
-
     def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple["FittedWindowed", float]]:
-        groups = tuple(SeriesGroup.of(problem, self.window_spec))
-        features, corrections, real = self.examples(problem, groups, seed)
+        group = SeriesGroup.of(problem)
+        features, corrections, real = self.examples(problem, group, seed)
         if not self.neural:
-            estimator: Estimator = self.load(groups[0])
-            yield FittedWindowed(self, groups, estimator.fit(features, corrections, seed)), np.nan
+            estimator: Estimator = self.load(group)
+            yield FittedWindowed(self, (group,), estimator.fit(features, corrections, seed)), np.nan
             return
-        network = self.load(groups[0], epoch_rows=int(np.clip(real, 1024, EPOCH_ROWS)))
+        network = self.load(group, epoch_rows=int(np.clip(real, 1024, EPOCH_ROWS)))
         for state, cost in network.fit_epochs(features, corrections, seed):
-            yield FittedWindowed(self, groups, state), cost
+            yield FittedWindowed(self, (group,), state), cost
 
     def fit(self, problem: Problem, seed: int) -> "FittedWindowed":
-        *_, (fitted, _) = self.fit_epochs(problem, seed)
-        return fitted
+        return last_fit(self.fit_epochs(problem, seed))
 
 
 def _silenced(inputs: Array, random: np.random.Generator) -> Array:

@@ -1,15 +1,15 @@
 """Windows of readings: what a windowed model sees, and how they are cut from a panel."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from vsray.methods.profile import week_slots
-from vsray.modelling.features import Features, Recipe, Scaler
+from vsray.modelling.features import Features, Recipe
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import STORED_AS
-from vsray.network import Array, gaps
+from vsray.network import Array
 from vsray.network.clock import DAY, Grid
 from vsray.network.panel import Panel
 
@@ -27,7 +27,7 @@ class WindowSpec:
 
     @property
     def forecasts(self) -> bool:
-        """Whether the model reads each station's own past, and corrects its last reading."""
+        """Whether it is a forecaster that vsray 0.2.0 stored, with a group for each station."""
         return self.anchor == "last"
 
 
@@ -51,27 +51,9 @@ class SeriesGroup:
     """A forecaster's traits of a station: how changeable it is, its level and its place."""
 
     @classmethod
-    def of(cls, problem: Problem, spec: WindowSpec) -> list[Self]:
-        if not spec.forecasts:
-            features = Features.fitted(_LEVELS, problem.inputs, problem.targets, problem.horizon)
-            return [cls(features, np.ones_like(features.targets.mean), np.zeros(1, np.float32))]
-        places = zip(problem.targets.channels, _standard_places(problem), strict=True)
-        return [
-            cls._of_station(problem.targets.take([channel]), place, problem.horizon)
-            for channel, place in places
-        ]
-
-    @classmethod
-    def _of_station(cls, series: Panel, place: Array, horizon: int) -> Self:
-        scaler = Scaler.smoothest(series, root=False)
-        features = Features.fitted(_LEVELS, series, series, horizon)
-        levels = scaler.standardised(series.values)
-        change = np.maximum(gaps.mean(np.abs(levels[horizon:] - levels[:-horizon]), 1), 0.01)
-        level = np.arcsinh(gaps.ratio(scaler.mean, scaler.level_scale, 0))
-        static = np.array([np.log(change.mean()) + 1, level[0], *place], np.float32)
-        return cls(
-            replace(features, inputs=scaler, targets=scaler), change.astype(np.float32), static
-        )
+    def of(cls, problem: Problem) -> Self:
+        features = Features.fitted(_LEVELS, problem.inputs, problem.targets)
+        return cls(features, np.ones_like(features.targets.mean), np.zeros(1, np.float32))
 
     def batch(
         self, spec: WindowSpec, inputs: Panel, targets: Panel | None, rows: Array
@@ -94,8 +76,7 @@ class SeriesGroup:
         input_scaler = self.features.inputs
         target_scaler = self.features.targets
         channels = len(input_scaler.channels)
-        stop = values.shape[1] - self.features.horizon
-        inputs = values[:, stop - spec.window : stop, :channels].reshape(-1, channels)
+        inputs = values[:, -spec.window :, :channels].reshape(-1, channels)
         shape = (len(values), spec.window, len(input_scaler.mean))
         targets = target_scaler.standardised(values[:, -1, -len(target_scaler.channels) :])
         return WindowBatch(last_row, input_scaler.standardised(inputs).reshape(shape), targets)
@@ -129,11 +110,3 @@ class SeriesGroup:
     def _steps(self, spec: WindowSpec, rows: Array) -> Array:
         """Return the rows of each window, which are negative before the record's first."""
         return rows[:, None] - self.features.horizon + np.arange(1 - spec.window, 1)
-
-
-def _standard_places(problem: Problem) -> Array:
-    if problem.places is None:
-        return np.empty((len(problem.targets.channels), 0))
-    known = problem.places.dropna(axis=1, how="all")
-    scaled = (known - known.mean()) / known.std(ddof=0).replace(0, np.nan)
-    return scaled.reindex(problem.targets.stations).fillna(0).to_numpy(float)

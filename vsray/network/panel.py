@@ -24,6 +24,19 @@ class Channel(NamedTuple):
 
     station: str
     variable: str
+    lead: int = 0
+    """For a forecast of it: how many steps after the latest reading that it may use."""
+
+    @property
+    def measured(self) -> "Channel":
+        """The channel of the readings themselves."""
+        return Channel(self.station, self.variable)
+
+
+def index_of(channels: Sequence[Channel]) -> pd.MultiIndex:
+    """Return the channels' `station` and `variable`, as the index of a table."""
+    keys = [(channel.station, channel.variable) for channel in channels]
+    return pd.MultiIndex.from_tuples(keys, names=["station", "variable"])
 
 
 @dataclass(frozen=True)
@@ -96,9 +109,13 @@ class Panel:
         return replace(self, grid=self.grid[rows], values=self.values[rows])
 
     def take(self, channels: Sequence[Channel]) -> Self:
-        """Return these channels, in this order. One that the panel lacks is all gaps."""
+        """Return these channels, in this order. One that the panel lacks is all gaps.
+
+        A panel of readings gives the same readings for every lead, as the truth of its forecasts.
+        """
         index = {channel: column for column, channel in enumerate(self.channels)}
-        columns = np.array([index.get(channel, -1) for channel in channels], int)
+        found = [index.get(channel, index.get(channel.measured, -1)) for channel in channels]
+        columns = np.array(found, int)
         source = self.values if self.channels else np.empty((len(self.grid), 1), np.float32)
         values = source.take(columns, axis=1)
         values[:, columns < 0] = np.nan

@@ -74,6 +74,11 @@ def deploy(spec: Edge, store: Store) -> Outcome:
 
 def _chosen(spec: Edge, run: Run, predictor: Predictor) -> Predictor:
     """Return the predictor with only the models for --station, if they can all be exported."""
+    if len(predictor.leads) > 1 or predictor.known_ahead:
+        raise UserError(
+            "A device forecasts one lead, from readings alone. Run the sweep with one --horizon "
+            "and without --future, or use `vsray predict`."
+        )
     targets = {channel.station for channel in predictor.targets}
     asked = set(spec.station) or targets
     if asked - targets:

@@ -66,3 +66,13 @@ MODULES: dict[str, Callable[[Any, State], nn.Module]] = {
     **dict.fromkeys(NETWORKS, FirstHead),
 }
 """By estimator. One that is not here cannot go to a device."""
+
+
+class _OneHead(Sum):
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features)[..., None]
+
+
+def heads_module(name: str, estimator: Any, state: State) -> nn.Module:
+    """Return a module that gives (rows, targets, heads), of which a plain estimator has one."""
+    return estimator.module(state) if name in NETWORKS else _OneHead(estimator, state)

@@ -9,7 +9,10 @@ from torch import Tensor, nn
 
 from vsray.methods.harmonics import DAYS_PER_YEAR, harmonics
 from vsray.modelling import framing
+from vsray.modelling.forecasts.forecaster import FittedForecaster
+from vsray.modelling.forecasts.naive import FittedNaive
 from vsray.modelling.fusion import FittedFusion
+from vsray.modelling.models import PERSISTENCE
 from vsray.modelling.predictor import HALF_CIRCLE, CalibratedModel, Predictor
 from vsray.modelling.protocols import Model
 from vsray.modelling.regression import FittedRegression
@@ -17,14 +20,18 @@ from vsray.modelling.windowed import FittedWindowed
 from vsray.network.clock import DAY, YEAR
 from vsray.ondevice import layers
 from vsray.ondevice.estimators import MODULES
-from vsray.ondevice.layers import Bounds, Conditioning, Layer, Scaling
+from vsray.ondevice.forecasts import ForecasterGraph, NaiveGraph, lost_with_age
+from vsray.ondevice.layers import Answer, Bounds, Conditioning, Layer, Scaling
 from vsray.ondevice.script import LARGEST, RawInputs
 
 OUTPUTS = ("value", "lower", "upper", "outside")
 
 
 def can_export(model: Model) -> bool:
-    return all(getattr(member, "estimator", None) in MODULES for member in model.members)
+    return all(
+        getattr(member, "estimator", None) in MODULES or member.name == PERSISTENCE
+        for member in model.members
+    )
 
 
 class DeviceGraph(Layer):
@@ -59,6 +66,7 @@ class CalibratedGraph(Layer):
         self.steps = fitted.memory(predictor.step) + 1
         self.bounds = Bounds(fitted.targets)
         self.model = _GRAPHS[fitted.tag](fitted, predictor.step)
+        self.by_spread = model.by_spread
         promise = predictor.promise_of(model)
         self.growth = promise.widening.growth[0] * DAY / YEAR  # in a day
         self.register(
@@ -73,10 +81,11 @@ class CalibratedGraph(Layer):
 
     def forward(self, values: Tensor, clock: Tensor) -> list[Tensor]:
         values = values[-self.steps :].index_select(1, self.columns)
-        value, lost = self.model(values, clock[-self.steps :])
+        value, lost, spread = self.model(values, clock[-self.steps :])
         value = self.bounds(self.corrections[0] * value + self.corrections[1])
         floor, intercept, slope = self.intervals[:, :3].unbind(1)
-        size = torch.maximum(intercept + slope * value, floor)
+        sized_by = torch.stack([spread.expand_as(value) if self.by_spread else value, value])
+        size = torch.maximum(intercept + slope * sized_by, floor)
         narrow, wide = self.intervals[:, 3:] * size[:, None]
         variance = (1 - lost) * narrow**2 + lost * torch.maximum(wide, 1.05 * narrow) ** 2
         variance = variance * (1 + self.growth * (clock[-1, layers.DAY] - self.last_days).relu())
@@ -102,7 +111,7 @@ class RegressionGraph(Layer):
         self.targets = Scaling([features.targets])
         self.estimator = MODULES[fitted.model.estimator](fitted.model.load(), fitted.state)
 
-    def forward(self, values: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, values: Tensor, clock: Tensor) -> Answer:
         now = clock[-1]
         features, lost = (
             self._of_inputs(values, clock) if self.reads_inputs else ([], torch.zeros(1))
@@ -114,9 +123,9 @@ class RegressionGraph(Layer):
             features.append(harmonics(now[layers.DAY, None] / DAYS_PER_YEAR, 1)[0])
         scaled = self.estimator(torch.cat(features or [now])[None])
         if self.recipe.levels:
-            return self.targets.physical(scaled)[0, 0], lost
+            return Answer(self.targets.physical(scaled)[0, 0], lost, torch.zeros(1))
         columns = scaled * self.targets.anomaly_scale + self.targets.profile(clock[-1:])
-        return self.targets.unscaled(columns)[0, 0], lost
+        return Answer(self.targets.unscaled(columns)[0, 0], lost, torch.zeros(1))
 
     def _of_inputs(self, values: Tensor, clock: Tensor) -> tuple[list[Tensor], Tensor]:
         """Return the inputs' lags and trailing means, and the share that their gaps lose."""
@@ -157,7 +166,7 @@ class WindowedGraph(Layer):
             static=np.stack([group.static for group in groups]),
         )
 
-    def forward(self, values: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, values: Tensor, clock: Tensor) -> Answer:
         steps = self.spec.window
         groups = len(self.static)
         columns, gap = self.inputs.columns(
@@ -176,11 +185,10 @@ class WindowedGraph(Layer):
         levels = anchor + self.target_scale * self.estimator(features)
         value = self.targets.physical(levels[:, None]).flatten()
         if self.conditioning:
-            return value, self.conditioning.lost(
-                gap[:, -1] | (self.inputs.anomaly_scale[:, 0] <= 0)
-            )
-        age = torch.where(gap[..., 0], float(steps), torch.arange(steps - 1.0, -1, -1)).amin(1)
-        return value, torch.where(age < steps, (age / max(steps, 24)) ** 1.5, 1)
+            lost = self.conditioning.lost(gap[:, -1] | (self.inputs.anomaly_scale[:, 0] <= 0))
+        else:
+            lost = lost_with_age(values[:steps])
+        return Answer(value, lost, torch.zeros(1))
 
 
 class FusionGraph(Layer):
@@ -193,11 +201,12 @@ class FusionGraph(Layer):
         self.bounds = Bounds(fitted.targets)
         self.register(weights=fitted.weights)
 
-    def forward(self, values: Tensor, clock: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, values: Tensor, clock: Tensor) -> Answer:
         members = zip(self.members, self.steps, strict=True)
         answers = [member(values[-steps:], clock[-steps:]) for member, steps in members]
-        estimates = torch.stack([estimate for estimate, _ in answers])
-        lost = torch.stack([share.expand(estimates.shape[1]) for _, share in answers])
+        estimates = torch.stack([answer.value for answer in answers])
+        lost = torch.stack([answer.lost.expand(estimates.shape[1]) for answer in answers])
+        spread = torch.stack([answer.spread.expand(estimates.shape[1]) for answer in answers])
         mean = (self.weights * estimates).sum(0)
         if self.bounds.has_directions:
             angles = estimates * (torch.pi / 180)
@@ -205,11 +214,13 @@ class FusionGraph(Layer):
             cosine = (self.weights * angles.cos()).sum(0)
             direction = torch.atan2(sine, cosine) * (180 / torch.pi)
             mean = torch.where(self.bounds.circular, direction, mean)
-        return self.bounds(mean), (self.weights * lost).sum(0)
+        return Answer(self.bounds(mean), (self.weights * lost).sum(0), spread.mean(0))
 
 
 _GRAPHS: dict[str, Any] = {
     FittedRegression.tag: RegressionGraph,
     FittedWindowed.tag: WindowedGraph,
     FittedFusion.tag: FusionGraph,
+    FittedForecaster.tag: ForecasterGraph,
+    FittedNaive.tag: NaiveGraph,
 }

@@ -1,6 +1,7 @@
 """The layers of a device's graph that every kind of model needs. Each mirrors a numpy original."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -15,6 +16,14 @@ from vsray.ondevice.script import LARGEST
 
 WEEKDAY, SECOND, DAY, STARTED = range(4)
 """The columns of a graph's `clock`."""
+
+
+class Answer(NamedTuple):
+    """A model's estimates of one step, with their lost shares and their own spreads or zeros."""
+
+    value: Tensor
+    lost: Tensor
+    spread: Tensor
 
 
 class Layer(nn.Module):
@@ -95,6 +104,12 @@ class Scaling(Layer):
             return self.usual.expand(-1, len(clock), -1)
         slot = clock[:, WEEKDAY] * slots + ((clock[:, SECOND] + 0.5) * (slots / 86_400)).floor()
         return self.usual.index_select(1, slot.long())
+
+    def anomalies(self, values: Tensor, clock: Tensor) -> Tensor:
+        """Return one scaler's anomalies of readings (steps, channels), with NaN in the gaps."""
+        columns, gap = self.columns(values[None])
+        anomalies = (columns - self.profile(clock)) * inverse(self.anomaly_scale)
+        return torch.where(gap | (self.anomaly_scale <= 0), torch.nan, anomalies)[0]
 
     def standardised(self, columns: Tensor) -> Tensor:
         return (columns - self.mean) * inverse(self.level_scale)

@@ -64,7 +64,7 @@ def settings_of(predictor: Predictor, file: str, first_year: int) -> dict[str, A
         zone = pd.Timestamp(0, tz=zone).utcoffset().total_seconds()
     raw = RawInputs.of(predictor)
     ranges = zip(predictor.inputs, raw.raw(raw.low), raw.raw(raw.high), strict=True)
-    targets = [channel for part in predictor.parts for channel in part.targets]
+    targets = [(each.station, each.variable) for part in predictor.parts for each in part.targets]
     return {
         "file": file,
         "step": predictor.step / SECOND,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.errors import UserError, listing
+from vsray.network.panel import index_of
 from vsray.plans.stored_plan import StoredPlan
 from vsray.results.plan_comparison import PlanComparison
 from vsray.results.scores import KEYS
@@ -63,7 +64,7 @@ def _errors(plan: StoredPlan) -> pd.DataFrame:
         promises[name].mae.get(station, np.nan) if name in promises else np.nan
         for station, name in retired.index
     ]
-    kept = pd.DataFrame(0.0, pd.MultiIndex.from_tuples(plan.kept_channels, names=KEYS), _ERRORS)
+    kept = pd.DataFrame(0.0, index_of(plan.kept_channels), _ERRORS)
     return pd.concat([retired, kept])
 
 

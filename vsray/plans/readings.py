@@ -8,7 +8,7 @@ import pandas as pd
 
 from vsray.data import new_readings
 from vsray.network.clock import Grid, Period
-from vsray.network.panel import Channel, Panel
+from vsray.network.panel import Channel, Panel, index_of
 from vsray.plans.stored_plan import StoredPlan
 from vsray.results.monitoring import Screening
 from vsray.results.scores import KEYS
@@ -113,7 +113,7 @@ def _learned(plan: StoredPlan, store: Store, channels: list[Channel], new: Grid)
     learned = panel[start:].take(channels).on(grid)
     if (table := plan.learned) is not None:
         keys = pd.MultiIndex.from_frame(table[KEYS])
-        column = pd.MultiIndex.from_tuples(channels).get_indexer(keys)
+        column = index_of(channels).get_indexer(keys)
         row = grid.rows(pd.DatetimeIndex(table["time"]).as_unit("us").asi8)
         wanted = (column >= 0) & (row >= 0) & (row < len(grid))
         learned.values[row[wanted], column[wanted]] = table["value"][wanted]

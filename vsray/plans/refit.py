@@ -16,7 +16,7 @@ from vsray.evaluation.verdicts import GRADES, Verdict
 from vsray.modelling.predictor import CalibratedModel, Predictor
 from vsray.modelling.problem import Problem
 from vsray.network import clock
-from vsray.network.panel import Channel, Panel
+from vsray.network.panel import Channel, Panel, index_of
 from vsray.plans import visits
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings, Timeline
@@ -88,7 +88,7 @@ def _corrected(
             part, moved = visits.corrected(part, inputs, seen.take(targets))
             outcomes |= moved
         parts.append(part)
-    index = pd.MultiIndex.from_tuples(seen.channels, names=KEYS)
+    index = index_of(seen.channels)
     table = pd.DataFrame([outcomes[each] for each in seen.channels], index, visits.Visit._fields)
     last_reading = clock.iso(seen.grid.instants[seen.last_rows], seen.grid.zone)
     return tuple(parts), table.assign(retrained=True, last_reading=last_reading)
@@ -126,7 +126,7 @@ def _renewed(predictor: Predictor, results: list[Retrained], measured: list[Pane
     promises = dict(predictor.promises)
     for panel in measured:
         days = panel.grid.calendar[0][panel.last_rows].tolist()
-        for (station, name), day in zip(panel.channels, days, strict=True):
+        for (station, name, _), day in zip(panel.channels, days, strict=True):
             if name in promises:
                 promises[name] = promises[name].renewed({station: day})
     return replace(predictor, parts=(*old, *(each.model for each in results)), promises=promises)
@@ -163,6 +163,6 @@ def _learned(plan: StoredPlan, inputs: Panel, measured: list[Panel]) -> pd.DataF
     for panel in (inputs, *measured):
         row, column = np.nonzero(panel.mask)
         time = clock.stamps(panel.grid.instants[row], panel.grid.zone)
-        table = pd.DataFrame(panel.channels).iloc[column]
+        table = index_of(panel.channels).to_frame(index=False).iloc[column]
         tables.append(table.assign(time=time, value=panel.values[row, column]))
     return pd.concat(tables).drop_duplicates(["time", *KEYS], keep="last")

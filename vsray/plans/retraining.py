@@ -16,9 +16,8 @@ from vsray.modelling.evaluation import evaluate
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.network import clock, gaps
-from vsray.network.panel import Panel
+from vsray.network.panel import Panel, index_of
 from vsray.results.criteria import Criteria
-from vsray.results.scores import KEYS
 
 ASSESSMENT = ["mae", "relative_mae", "r2", "coverage", "fitness", "verdict"]
 
@@ -60,7 +59,7 @@ def retrain(
     scores = _assessed(evaluation.tested, truth, test, criteria)
     scores["mae_before"] = metrics.mae(before[first : last + 1], test)
     scores["last_reading"] = clock.iso(truth.grid.instants[truth.last_rows], truth.grid.zone)
-    scores.index = pd.MultiIndex.from_tuples(truth.channels, names=KEYS)
+    scores.index = index_of(truth.channels)
     return Retrained(evaluation.final, evaluation.everything.training.targets, scores)
 
 

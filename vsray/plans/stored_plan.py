@@ -9,7 +9,7 @@ import pandas as pd
 from vsray.errors import UserError
 from vsray.modelling.predictor import Predictor
 from vsray.network.clock import Period
-from vsray.network.panel import Channel
+from vsray.network.panel import Channel, index_of
 from vsray.results.base import Subject
 from vsray.results.criteria import Criteria
 from vsray.results.refit import LEARNED
@@ -102,7 +102,7 @@ class StoredPlan:
         for name, value in {"variable": self.subject.variable, "last_measured": None}.items():
             if name not in table:
                 table[name] = value
-        targets = pd.MultiIndex.from_tuples(self.predictor.targets, names=KEYS)
+        targets = index_of(self.predictor.targets)
         table = table.set_index(KEYS).reindex(targets)
         last = table.get("last_reading", table["last_measured"]).astype("str")
         table["last_reading"] = last.fillna(self.subject.last)

@@ -11,6 +11,7 @@ from vsray.results.augmentation import Augmentation
 
 _COLOURS = {"real": BLUE, "synthetic": ORANGE}
 _MEANINGS = {
+    "auc": "AUC of a classifier of real and fake: 0.5 if it cannot tell, 1 if it always can",
     "ks": "Kolmogorov-Smirnov statistic of the values",
     "kl": "KL divergence of the values, nats",
     "autocorrelation": "Mean difference in autocorrelation",
@@ -20,28 +21,39 @@ _MEANINGS = {
     "closeness": "Distance to the nearest training window: the median",
     "closest_twentieth": "The same: the nearest 5%. Far below the real figure means copies",
 }
-_MEASURES: Columns = {"meaning": "Measure", "synthetic": "Synthetic", "real": "Real, held out"}
+_MEASURES: Columns = {
+    "meaning": "Measure",
+    "synthetic": "Synthetic",
+    "gaussian": "Gaussian control",
+    "real": "Real, held out",
+}
 
 
 def page(result: Augmentation) -> Page:
     fidelity = result.fidelity
-    measures = fidelity.measures.dropna().rename(_MEANINGS).reset_index(names="meaning")
+    measures = fidelity.measures.dropna(how="all").rename(_MEANINGS).reset_index(names="meaning")
     text = (
-        "Both columns compare with the windows that the generator's source had for training. The "
+        "All columns compare with the windows that the generator's source had for training. The "
         "real ones are from stretches that it never saw, so they show what a perfect generator "
-        "would score. Each station's readings are standardised."
+        "would score. The control knows only their mean and covariance. Each station's readings are standardised."
     )
     planes = [_plane("Principal components", fidelity.pca), _plane("t-SNE", fidelity.tsne)]
     sections = [
         Section("Synthetic against real", text, table=Table.of(measures, _MEASURES)),
         Section("Whole windows", "A point for each window.", planes, columns=2),
     ]
+    if charts := [_curve(name, costs) for name, costs in result.effort.curves.items()]:
+        sections.append(
+            Section("Training", "A flat end shows that it has settled.", charts, columns=3)
+        )
     for column, (name, unit) in enumerate(result.units.items()):
         sections.append(Section(name, plots=_variable(fidelity, column, unit), columns=3))
     figures = {
         "Generator": result.spec.generator,
         "Windows": whole(result.spec.count),
         "Stations learned from": whole(result.stations),
+        "Training": f"{result.effort.seconds:,.1f} s",
+        "Its process": f"{result.effort.memory_mb:,.0f} MiB",
     }
     title = f"Synthetic data from {result.spec.dataset}"
     return Page(title, _finding(result), about(result.subject), figures, sections)
@@ -55,6 +67,8 @@ def _finding(result: Augmentation) -> list[str]:
         f"steps of {result.subject.variable}. Against the training windows their KS statistic is "
         f"{synthetic.ks:.3f} and their Fréchet score {synthetic.frechet:.3g}; real held-out "
         f"windows have {real.ks:.3f} and {real.frechet:.3g}.",
+        f"A classifier tells them from real ones with an AUC of {synthetic.auc:.2f}, where 0.5 is "
+        f"chance and a Gaussian control has {result.fidelity.measures['gaussian'].auc:.2f}.",
         f"Their autocorrelation is off by {synthetic.autocorrelation:.3f}, and that of real ones "
         f"by {real.autocorrelation:.3f}. Likeness is not usefulness: `vsray sweep --augment` "
         "tells whether they help a model.",
@@ -64,6 +78,10 @@ def _finding(result: Augmentation) -> list[str]:
             "Some lie much nearer to a training window than real ones do, and are close to copies."
         )
     return lines
+
+
+def _curve(name: str, costs: list[float]) -> go.Figure:
+    return plots.canvas(240, name, x="Round", y="Cost").add_scatter(x0=1, y=costs, name="")
 
 
 def _plane(title: str, points: dict[str, Array]) -> go.Figure:

@@ -8,9 +8,11 @@ import pandas as pd
 
 from vsray.errors import listing
 from vsray.evaluation.choice import CLEAR_WIN
+from vsray.modelling.models import PERSISTENCE
 from vsray.report import comparison, plots
 from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import figure, titled, with_unit
+from vsray.report.words import figure, joined, titled, with_unit
+from vsray.results.scores import CHOSEN
 from vsray.results.sweep import Augmentation, Effect, SweepResult
 from vsray.store.trials import TrialKind, TrialStatus
 
@@ -55,16 +57,18 @@ def page(result: SweepResult) -> Page:
     )
     excerpts = Section(
         "Measured against estimated",
-        "The end of the test period, with the 90% interval. For `vsray predict` the winner was "
+        "The end of the test period, at the shortest lead that was scored, with the 90% interval. "
+        "For `vsray predict` the winner was "
         "then fitted again, on every reading.",
         comparison.excerpts(result.comparison, unit),
     )
     searched = result.of_kind(TrialKind.SEARCH)
     sections = [
+        _by_lead(result, axis),
         _leaderboard(result.leaderboard[:_MOST_ROWS]),
         _repeats(result.of_kind(TrialKind.REPEAT), axis),
         tests,
-        _curves(searched, axis),
+        _curves(result.of_kind(TrialKind.SEARCH, TrialKind.SETTLED), axis),
         _effects(searched, axis),
         *insight_sections(result.trials["insight"].dropna()),
         excerpts,
@@ -79,14 +83,17 @@ def _finding(result: SweepResult) -> list[str]:
     spec = result.spec
     unit = result.subject.unit
     method = result.winner["method"]
+    members = json.loads(result.winner["settings"]).get("of")
     mae = result.comparison.overall("mae")
-    task = f"forecaster of {result.subject.variable} {result.horizon} ahead"
+    horizon = (result.horizon or "").replace("..", " to ")
+    task = f"forecaster of {result.subject.variable} {horizon} ahead"
     if spec.plan:
         task = f"model for the virtual sensors of {spec.plan}"
     period = f"over {spec.folds} blocked folds" if spec.folds > 1 else "on the test period"
     rivals = {name: result.methods[name] for name in result.baselines if name != method}
-    against = " and ".join(f"{with_unit(error, unit)} for {name}" for name, error in rivals.items())
-    best = f"The best {task} is {method}, with a mean absolute error of {with_unit(mae, unit)}"
+    against = joined([f"{with_unit(error, unit)} for {name}" for name, error in rivals.items()])
+    winner = f"the mean of {joined(members.split(' + '))}" if members else method
+    best = f"The best {task} is {winner}, with a mean absolute error of {with_unit(mae, unit)}"
     lines = [f"{best} {period}, against {against}." if rivals else f"{best} {period}."]
     wins = result.comparison.targets["model"].value_counts()
     if len(wins) > 1:
@@ -106,6 +113,11 @@ def _finding(result: SweepResult) -> list[str]:
     if result.left_out:
         fate = "Left as they were" if spec.plan else "Left out"
         lines.append(f"{fate}, with too few readings: {listing(result.left_out, 12)}.")
+    if spec.future:
+        lines.append(
+            f"The test knew the stored {joined(spec.future)} ahead. If those are measurements "
+            "rather than forecasts, the error in use will be higher."
+        )
     if result.augmentation:
         lines.append(_augmentation(result.augmentation, unit))
     return lines
@@ -130,9 +142,40 @@ def _risks(result: SweepResult) -> list[str]:
     return risks
 
 
+def _by_lead(result: SweepResult, axis: str) -> Section | None:
+    leads = result.leads
+    if leads["lead"].nunique() < 2:
+        return None
+    ahead = f"Steps of {result.subject.step} ahead"
+    errors = plots.canvas(340, x=ahead, y=axis, yaxis={"rangemode": "tozero"})
+    rivals = [name for name in result.methods if name != result.winner["method"]]
+    for name in (CHOSEN, *rivals):
+        rows = leads[leads["method"] == name]
+        is_shown = name == CHOSEN or (name in result.baselines and name != PERSISTENCE)
+        errors.add_scatter(
+            x=rows["lead"],
+            y=rows["mae"],
+            name="the winner" if name == CHOSEN else plots.text(name),
+            mode="lines",
+            line={"width": 3 if name == CHOSEN else 1.5},
+            visible=True if is_shown else "legendonly",
+        )
+    winner = leads[leads["method"] == CHOSEN]
+    shares = {"tickformat": ".0%", "range": [0.5, 1]}
+    held = plots.canvas(340, x=ahead, y="Inside the 90% interval", yaxis=shares)
+    held.add_scatter(x=winner["lead"], y=winner["coverage"], mode="lines", name="")
+    text = (
+        "On the test period, as means over the stations. Yesterday and last-week repeat the "
+        "reading of the same time then. A click on the legend shows another method."
+    )
+    return Section("The error by lead", text, [errors, held], columns=2)
+
+
 def _leaderboard(trials: pd.DataFrame) -> Section:
     stopped = trials["progress"].map("stopped at {:.0%}".format)
+    is_settled = trials["kind"] == TrialKind.SETTLED
     trials = trials.assign(
+        method=trials["method"].mask(is_settled, trials["method"] + ", until it stopped improving"),
         settings=trials["settings"].map(_settings),
         status=trials["status"].mask(trials["status"] == TrialStatus.STOPPED, stopped),
     )

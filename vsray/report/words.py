@@ -1,6 +1,7 @@
 """Numbers as a reader wants them."""
 
 import math
+from collections.abc import Sequence
 
 
 def figure(value: float) -> str:
@@ -13,6 +14,11 @@ def figure(value: float) -> str:
 
 def with_unit(value: float, unit: str) -> str:
     return figure(value) + (unit if unit in ("°", "") else f" {unit}")
+
+
+def joined(words: Sequence[str]) -> str:
+    """Return the words as `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def titled(name: str, unit: str) -> str:

@@ -12,6 +12,18 @@ from vsray.specs import Augment
 
 
 @dataclass(frozen=True)
+class Effort:
+    """What the generator's training and drawing took."""
+
+    windows: int
+    """How many it learned from."""
+    seconds: float
+    memory_mb: float
+    """That of its whole process at the end, in MiB."""
+    curves: dict[str, list[float]]
+
+
+@dataclass(frozen=True)
 class Augmentation(Result):
     spec: Augment
     subject: Subject
@@ -22,6 +34,7 @@ class Augmentation(Result):
     rows: pd.DataFrame
     """The synthetic readings, as a long table."""
     fidelity: Fidelity
+    effort: Effort
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -30,12 +43,17 @@ class Augmentation(Result):
             "windows": self.spec.count,
             "window": self.window,
             "stations": self.stations,
+            "training_windows": self.effort.windows,
+            "training_seconds": self.effort.seconds,
+            "memory_mb": self.effort.memory_mb,
+            "curves": self.effort.curves,
             **self.fidelity.measures.to_dict(),
         }
 
     def tables(self) -> dict[str, pd.DataFrame]:
         measures = self.fidelity.measures
-        methods = measures.T.rename({"synthetic": self.spec.generator}).reset_index(names="method")
+        names = {"synthetic": self.spec.generator, "gaussian": "gaussian control"}
+        methods = measures.T.rename(names).reset_index(names="method")
         scores = score_rows(methods.assign(station=None, variable=self.subject.variable), "test")
         by_metric = measures.reset_index(names="metric")
         return {"synthetic": self.rows, "fidelity": by_metric, "scores": scores}

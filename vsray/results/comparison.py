@@ -10,11 +10,12 @@ import pandas as pd
 from vsray.evaluation import distributions, metrics
 from vsray.evaluation.choice import Losses
 from vsray.evaluation.metrics import Estimates
+from vsray.modelling import leads
 from vsray.modelling.evaluation import Evaluation
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.protocols import Model
 from vsray.network.clock import WEEK, stamps
-from vsray.network.panel import Panel
+from vsray.network.panel import Panel, index_of
 from vsray.network.stations import POSITION
 from vsray.results.base import Result
 from vsray.results.geojson import geojson
@@ -42,15 +43,23 @@ class ModelComparison:
     """The `excerpts` of the best, the median and the worst target."""
 
     @classmethod
+    def of_winner(cls, evaluation: Evaluation) -> Self:
+        """Test the winner alone. A forecast's scores are those of all its leads together."""
+        truth = leads.by_station(evaluation.truth)
+        tested = leads.estimates_by_station(evaluation.tested)
+        targets = metrics.score(tested.value, truth).set_axis(index_of(truth.channels))
+        targets = targets.assign(coverage=metrics.coverage(tested, truth)).reset_index()
+        freshest = leads.freshest(evaluation.tested, evaluation.truth)
+        shown = excerpts(*freshest, list(examples(targets).values()))
+        nothing = pd.DataFrame(columns=KEYS, dtype="str")
+        return cls(targets, nothing, nothing, nothing, shown)
+
+    @classmethod
     def of(cls, evaluation: Evaluation, baselines: Sequence[Model] = ()) -> Self:
         """Test every candidate, and any `baselines`, although validation alone has chosen."""
         truth = evaluation.truth
         tested = evaluation.tested
-        keys = pd.DataFrame(truth.channels).set_index("station")
-        targets = keys.join(metrics.score(tested.value, truth))
-        targets["coverage"] = metrics.coverage(tested, truth)
-        targets = targets.reset_index()
-
+        keys = index_of(truth.channels).to_frame(index=False).set_index("station")
         models = {model.name: model for model in (*baselines, *evaluation.models)}
         estimates = {name: evaluation.test_estimate(model) for name, model in models.items()}
         methods = []
@@ -65,8 +74,10 @@ class ModelComparison:
         panels = {MEASURED: truth, CHOSEN: tested.value, **estimates}
         sample = pd.DataFrame({name: panel.values.ravel()[cells] for name, panel in panels.items()})
         sample["variable"] = truth.channels[0].variable
-        shown = excerpts(tested, truth, list(examples(targets).values()))
-        return cls(targets, pd.concat(methods), _weights(evaluation), sample, shown)
+        weights = _weights(evaluation)
+        return replace(
+            cls.of_winner(evaluation), methods=pd.concat(methods), weights=weights, sample=sample
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -136,7 +147,7 @@ def _weights(evaluation: Evaluation) -> pd.DataFrame:
         weights = evaluation.decision.weights_for(model, channels)
         for member, shares in zip(model.members, weights, strict=True):
             for channel, share in zip(channels, shares, strict=True):
-                rows.append((*channel, model.name, member.name, share))
+                rows.append((channel.station, channel.variable, model.name, member.name, share))
     table = pd.DataFrame(rows, columns=[*KEYS, "fusion", "member", "weight"])
     return table.astype(dict.fromkeys(table, "str") | {"weight": float})
 
@@ -168,7 +179,9 @@ def excerpts(
             "lower": tested.lower[rows, column],
             "upper": tested.upper[rows, column],
         }
-        tables.append(pd.DataFrame(series | truth.channels[column]._asdict()))
+        station, name, _ = truth.channels[column]
+        table = pd.DataFrame(series).assign(station=station, variable=name)
+        tables.append(table.dropna(subset="value"))
     return pd.concat(tables[1:] or tables, ignore_index=True)
 
 

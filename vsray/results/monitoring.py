@@ -147,7 +147,10 @@ class Monitoring:
             keys = ("station", "variable", "kind", "since", "detected", "ended", "size")
             return {key: getattr(alert, key) for key in keys} | {"message": words(alert)}
 
-        sites = [site.channel._asdict() | {"why": words(site)} for site in self.measure_next]
+        sites = [
+            {"station": site.channel.station, "variable": site.channel.variable, "why": words(site)}
+            for site in self.measure_next
+        ]
         return {
             "run": self.run,
             "first": self.first,

@@ -188,7 +188,7 @@ class Selection(Result):
         """By variable, the stations whose other instruments the virtual sensors read."""
         inputs: dict[str, set[str]] = {}
         for part in self.predictor.parts:
-            for station, name in part.inputs:
+            for station, name, _ in part.inputs:
                 if name != part.targets[0].variable:
                     inputs.setdefault(name, set()).add(station)
         return {name: sorted(inputs[name]) for name in sorted(inputs)}

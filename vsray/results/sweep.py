@@ -85,6 +85,8 @@ class SweepResult(ComparedModels):
     """Every trial with its `method`, scored on the sampled stations, the best first."""
     losses: dict[str, MethodLosses]
     """At all the stations: by method, the baselines first, and for the winners as `CHOSEN`."""
+    by_lead: pd.DataFrame
+    """The test `mae` of each `station`, `lead` in steps and `method`, and the `coverage`."""
     failures: dict[str, str]
     """By method, why it could not be fitted at some stations."""
     left_out: list[str]
@@ -124,6 +126,12 @@ class SweepResult(ComparedModels):
         return [method for method in self.methods if method in names]
 
     @cached_property
+    def leads(self) -> pd.DataFrame:
+        """A row for each `lead` in steps and `method`, with its means over the stations."""
+        means = self.by_lead.groupby(["lead", "method"], sort=False)[["mae", "coverage"]].mean()
+        return means.reset_index()
+
+    @cached_property
     def augmentation(self) -> Augmentation | None:
         return Augmentation.of(self.of_kind(TrialKind.REPEAT))
 
@@ -156,8 +164,13 @@ class SweepResult(ComparedModels):
             "augmentation": self.augmentation and self.augmentation.summary(),
             "tensorboard": self.tensorboard,
             "left_out": self.left_out,
+            **({"by_lead": self._winners_by_lead()} if self.horizon else {}),
             **({"kept": self.kept, "criteria": asdict(self.criteria)} if self.criteria else {}),
         }
+
+    def _winners_by_lead(self) -> list[dict[str, Any]]:
+        rows = self.leads[self.leads["method"] == CHOSEN]
+        return list(rows.drop(columns="method").to_dict("records"))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         sensors = self.comparison.targets
@@ -172,5 +185,6 @@ class SweepResult(ComparedModels):
             "leaderboard": self.leaderboard.drop(columns=internal),
             "tests": self.tests,
             "sensors": sensors,
+            **({"leads": self.by_lead} if self.horizon else {}),
             "scores": scores_table(*rows),
         }

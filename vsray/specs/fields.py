@@ -30,6 +30,16 @@ def _period(text: str) -> str:
         raise ValueError("should be 1d, 1mo, 1y or a duration such as 8h") from None
 
 
+def _length(text: str) -> str:
+    return text if text.isdigit() and int(text) else _duration(text)
+
+
+def _lengths(text: str) -> str:
+    if text.count("..") > 1:
+        raise ValueError("should be one length, or a range such as 1h..24h")
+    return "..".join(_length(end.strip()) for end in text.split(".."))
+
+
 def _time(value: Any) -> Any:
     text = value.isoformat() if isinstance(value, datetime.date) else value
     Period.parse(str(text), None, "UTC")
@@ -70,8 +80,10 @@ Region = Annotated[str, AfterValidator(checked_region)]
 Duration = Annotated[str, AfterValidator(_duration)]
 Averaged = Annotated[str, AfterValidator(_period)]
 """A duration, or the calendar's month or year."""
-Length = Annotated[str, AfterValidator(lambda v: v if v.isdigit() and int(v) else _duration(v))]
+Length = Annotated[str, AfterValidator(_length)]
 """A number of steps, or a duration."""
+Lengths = Annotated[str, AfterValidator(_lengths)]
+"""One `Length`, or all from one to another."""
 Time = Annotated[str, BeforeValidator(_time)]
 Amount = Annotated[str, AfterValidator(_amount)]
 Path = Annotated[str, BeforeValidator(_path)]

@@ -1,6 +1,6 @@
 """Requests that make synthetic data, and that try many models."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -9,7 +9,10 @@ from vsray.errors import UserError, unknown
 from vsray.methods.generators import GENERATORS
 from vsray.sources.options import Names, Renames, pairs
 from vsray.specs.base import Study
-from vsray.specs.fields import Duration, Length, Name, TableFile
+from vsray.specs.fields import Duration, Length, Lengths, Name, TableFile
+
+PHYSICAL = "physical"
+_CONTEXTS = ("week", "related")
 
 
 def _choices(value: Any) -> Any:
@@ -28,16 +31,30 @@ def _choices(value: Any) -> Any:
 
 
 def check_generators(asked: tuple[str, ...]) -> None:
-    for name in asked:
-        if name not in ("none", *GENERATORS) and not names.is_users_own(name):
+    for name in (member for each in asked if each != "none" for member in each.split("+")):
+        if name not in GENERATORS and not names.is_users_own(name):
             raise unknown("generator", name, GENERATORS)
+
+
+class Source(NamedTuple):
+    """What a model or a generator learns from, as `--train-from` names it."""
+
+    physical: bool
+    virtual: str
+    """The model of the virtual sensors, if there are any."""
+
+    @classmethod
+    def of(cls, name: str) -> "Source":
+        first, _, rest = name.partition("+")
+        return cls(True, rest) if first == PHYSICAL else cls(False, name)
 
 
 def _check_sources(asked: tuple[str, ...]) -> None:
     from vsray.modelling.models import named
 
-    for name in set(asked) - {"physical"}:
-        named(name)
+    for source in map(Source.of, asked):
+        if source.virtual:
+            named(source.virtual)
 
 
 class Augment(Study):
@@ -54,7 +71,8 @@ class Augment(Study):
     variable: Names = Field(min_length=1)
     """The variable, or several that are generated together, as A,B."""
     generator: str = "diffusion"
-    """Also kde, copula, vae, ctgan, timegan, or module:Class."""
+    """Also kde, copula, vae, ctgan, timegan, gaussian, a mixture such as vae+ctgan, or
+    module:Class."""
     settings: Renames = Field(default_factory=dict)
     """The generator's own, as epochs=50,batch=32."""
     window: Length | None = None
@@ -62,7 +80,8 @@ class Augment(Study):
     count: int = Field(default=1000, ge=1, le=200_000)
     """How many windows."""
     train_from: str = "physical"
-    """Learn from the physical readings, or from virtual sensors of this model."""
+    """Learn from the physical readings, from virtual sensors of this model, or from
+    both, as physical+MODEL."""
     output: TableFile | None = None
     """Write the windows: .csv or .parquet."""
 
@@ -90,13 +109,14 @@ class Sweep(Study):
 
     variable: str
     """The variable."""
-    models: Names = Field(default=("bilstm", "bigru", "tft"), min_length=1)
+    models: Names = Field(default=("mlp", "bilstm", "bigru", "tft"), min_length=1)
     """The models to try, as A,B: names from the docs, or module:Class. Default:
-    bilstm,bigru,tft."""
+    mlp,bilstm,bigru,tft."""
     augment: Names = Field(default=("none",), min_length=1)
     """The generators of further training data to try, as none,vae,ctgan."""
     train_from: Names = Field(default=("physical",), min_length=1)
-    """What to train on: the physical readings, or virtual sensors of these models."""
+    """What to train on: the physical readings, virtual sensors of these models, or both, as
+    physical+MODEL."""
     space: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_choices)] = Field(
         default_factory=dict
     )
@@ -109,10 +129,23 @@ class Sweep(Study):
     """Stop the trials after this long: 30min, for example."""
     asha: bool = True
     """Stop the trials that lag behind, after a ninth and a third of their epochs."""
-    horizon: Length | None = None
-    """How far ahead to forecast, in steps or as a duration. By default one step."""
+    horizon: Lengths | None = None
+    """How far ahead to forecast, in steps or as a duration, or every lead of a range such as
+    1h..24h. By default one step."""
     window: Length | None = None
-    """How much of the past a model reads. By default a day, within 7 to 24 steps."""
+    """How much of the past a model reads. By default a day, within 7 to 24 steps, or as much as a
+    range of leads is long."""
+    context: Names = _CONTEXTS
+    """What else a forecaster reads of its variable: the `week` before, `related` stations, both
+    (the default) or `none`."""
+    inputs: Names = ()
+    """Other variables that a forecaster reads up to the present, as A,B or `all`."""
+    future: Names = ()
+    """Variables that it also reads for the steps that it forecasts, such as a weather forecast."""
+    source: Name | None = None
+    """Another dataset that has some of the --inputs or --future, or of the inputs of --plan."""
+    mean: bool = True
+    """Let the mean of the best few trials compete too."""
     train_for: Length | None = None
     """Train on only this much of the latest training data: 14d, for example."""
     folds: int = Field(default=1, ge=1, le=20)
@@ -139,12 +172,22 @@ class Sweep(Study):
     @model_validator(mode="after")
     def _is_sound(self) -> Self:
         from vsray.methods.sequence import NETWORKS
-        from vsray.modelling.models import tunable
+        from vsray.modelling.models import forecaster, tunable
 
         check_generators(self.augment)
         _check_sources(self.train_from)
         for name in self.models:
-            tunable(name, forecast=not self.plan)
+            (tunable if self.plan else forecaster)(name)
+        if odd := set(self.context) - {*_CONTEXTS, "none"}:
+            raise unknown("context", min(odd), [*_CONTEXTS, "none"])
+        if self.source and not (self.inputs or self.future or self.plan):
+            raise UserError("--source needs --inputs or --future: the variables to take from it.")
+        if "all" in self.future:
+            raise UserError("--future must name its variables, since few are known ahead.")
+        if self.plan and (self.inputs or self.future or self.context != _CONTEXTS):
+            raise UserError(
+                "--plan has its own inputs. Leave out --inputs, --future and --context."
+            )
         if self.folds == 2:
             raise UserError("--folds needs at least 3 blocks: to train, validate and test.")
         if self.folds > 1 and self.search == "optuna":
@@ -172,6 +215,9 @@ class Sweep(Study):
 
     def own_code(self) -> list[str]:
         return names.users_own(*self.models, *self.augment, *self.train_from, *self.trust)
+
+    def other_datasets(self) -> list[str]:
+        return [self.source] if self.source else []
 
     def other_runs(self) -> list[str]:
         return [self.plan] if self.plan else []

@@ -189,6 +189,8 @@ class Predict(Incoming):
     """Give means with intervals of their own, over each local 1d, 1mo or 1y."""
     with_measured: bool = False
     """Add the kept stations' measured values, so that the table has the whole network."""
+    latest: bool = False
+    """Of a forecaster: only the forecast from the last reading, instead of one from every step."""
 
 
 class Demo(Spec):

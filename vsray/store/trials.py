@@ -18,7 +18,7 @@ _TEXT = (
 _SCORES = [
     f"{period}_{metric}" for period in ("validation", "test") for metric in ("mae", "mse", "rmse")
 ]
-_COSTS = "progress training_seconds inference_ms memory_mb"
+_COSTS = "progress training_seconds windows inference_ms memory_mb"
 _LISTS = "validation_curve training_curve validation_folds test_folds days"
 SCHEMA = pa.schema(
     dict.fromkeys(_TEXT.split(), pa.string())
@@ -31,6 +31,10 @@ SCHEMA = pa.schema(
 class TrialKind(StrEnum):
     SEARCH = auto()
     BASELINE = auto()
+    SETTLED = auto()
+    """The best trial's network, trained until it stopped improving."""
+    MEAN = auto()
+    """The mean of some of the best trials' forecasts."""
     REPEAT = auto()
     """With a fresh seed, to tell whether augmentation helps."""
     PARALLEL = auto()
@@ -67,7 +71,7 @@ class Folder:
 
     @property
     def scratch(self) -> Location:
-        """This folder holds synthetic windows, which only an unfinished sweep needs."""
+        """Synthetic windows and fitted trials, which only an unfinished sweep needs."""
         return self.location / "scratch"
 
     @property

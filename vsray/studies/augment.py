@@ -1,10 +1,12 @@
 """Augment: synthetic windows, and how they compare with real ones that the generator never saw."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 
 from vsray import names
@@ -16,25 +18,29 @@ from vsray.data.scope import Scope
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation import fidelity
+from vsray.evaluation.intervals import rounding_error
 from vsray.evaluation.splitters import EveryFourthStretch
+from vsray.methods import curves
 from vsray.methods.generators import GENERATORS
 from vsray.methods.imputers.simple import interpolated
 from vsray.modelling.features import Scaler
 from vsray.modelling.models import named
 from vsray.modelling.problem import Synthetic
 from vsray.modelling.synthesis import RealWindows
-from vsray.network import Array
+from vsray.network import Array, gaps
 from vsray.network.clock import stamps
 from vsray.network.panel import Panel
-from vsray.results.augmentation import Augmentation
+from vsray.results.augmentation import Augmentation, Effort
 from vsray.results.base import Subject
 from vsray.results.outcome import Outcome
 from vsray.specs import Augment
+from vsray.specs.learning import Source
 from vsray.store.root import Store
-from vsray.studies.settings import check_setting, converted
-from vsray.studies.virtual_training_data import PHYSICAL, virtual
+from vsray.studies.settings import check_setting, check_settings, converted
+from vsray.studies.virtual_training_data import virtual
 
 _MOST_STATIONS = 64
+_MOST_ROUNDING = 0.02  # standard deviations; a direction's digit is in degrees, not in its sine
 _MOST_VALUES = 50_000_000
 
 
@@ -52,12 +58,14 @@ def run(spec: Augment, context: Context) -> Augmentation:
     if spec.count * length * len(scopes) > _MOST_VALUES:
         raise UserError(f"That would be over {_MOST_VALUES:,} values. Lower --count or --window.")
     settings = {name: converted(value) for name, value in spec.settings.items()}
-    generator = names.load("generator", spec.generator, GENERATORS)
-    for name, value in settings.items():
-        check_setting(generator, name, value)
+    if "+" in spec.generator:
+        check_settings(settings.items(), {}, [spec.generator])
+    else:
+        for name, value in settings.items():
+            check_setting(names.load("generator", spec.generator, GENERATORS), name, value)
     places = places_of(first.stations, None)
-    if spec.train_from != PHYSICAL:
-        require_positions([named(spec.train_from)], places)
+    if model := Source.of(spec.train_from).virtual:
+        require_positions([named(model)], places)
     with context.stage("reading"):
         panels = [DistributedPanel.load(scope) for scope in scopes]
     counts = pd.concat([panel.station_stats["readings"] for panel in panels], axis=1)
@@ -68,30 +76,40 @@ def run(spec: Augment, context: Context) -> Augmentation:
     with context.stage("generating"):
         readings = tasks.submit(side_by_side, *(p.regrouped([stations])[0].panel for p in panels))
         task = tasks.submit(generate, spec, readings, length, settings, places, gpu=True)
-        rows, likeness = tasks.gather([task], "Generating")[0]
+        rows, likeness, effort = tasks.gather([task], "Generating")[0]
     unit = first.unit if len(scopes) == 1 else ""
     subject = replace(Subject.of(first), variable=", ".join(variables), unit=unit)
     units = {scope.variable: scope.unit for scope in scopes}
-    return Augmentation(spec, subject, units, length, len(stations), rows, likeness)
+    return Augmentation(spec, subject, units, length, len(stations), rows, likeness, effort)
 
 
 def generate(
     spec: Augment, readings: Panel, length: int, settings: dict[str, Any], places: pd.DataFrame
-) -> tuple[pd.DataFrame, fidelity.Fidelity]:
-    """Return the synthetic readings as a long table, and how like the real ones they are."""
+) -> tuple[pd.DataFrame, fidelity.Fidelity, Effort]:
+    """Return the synthetic readings as a long table, their likeness, and what they cost."""
     stretch = max(2 * length, min(7 * length, len(readings.grid) // 16))
     (fold,) = EveryFourthStretch(stretch).test(readings)
     training = RealWindows.of(_split(fold.training, "station"), length, spec.seed)
     held_out = RealWindows.of(_split(fold.held_out, "station"), length, spec.seed)
-    source = training
-    if spec.train_from != PHYSICAL:
+    source = Source.of(spec.train_from)
+    panels = list(training.panels) if source.physical else []
+    if source.virtual:
         estimates = []
         for panel in _split(fold.training, "variable"):
             others = panel if len(panel.channels) > 1 else fold.training
-            estimates.append(virtual(spec.train_from, panel, others, places, spec.seed))
-        source = RealWindows.of(_split(Panel.joined(estimates), "station"), length, spec.seed)
-    count = max(spec.count, fidelity.COMPARED)
-    synthetic = source.synthesised(spec.generator, settings, count, spec.seed)
+            estimates.append(virtual(source.virtual, panel, others, places, spec.seed))
+        panels += _split(Panel.joined(estimates), "station")
+    learned = RealWindows.of(panels, length, spec.seed)
+
+    def synthesised(generator: str, given: dict[str, Any], count: int) -> Synthetic:
+        windows = learned.synthesised(generator, given, count, spec.seed)
+        return windows._replace(place=windows.place % len(training.panels))
+
+    began = time.perf_counter()
+    with curves.collected() as costs:
+        synthetic = synthesised(spec.generator, settings, max(spec.count, fidelity.COMPARED))
+    memory = psutil.Process().memory_info().rss / 2**20
+    effort = Effort(len(learned.place), time.perf_counter() - began, memory, costs)
 
     scalers = [Scaler.fitted(panel, root=False) for panel in training.panels]
 
@@ -99,12 +117,25 @@ def generate(
         series = map(Scaler.standardised, scalers, (panel.values for panel in real.panels))
         return real.cut(list(map(interpolated, series))).astype(float)
 
-    compared = synthetic.values[: fidelity.COMPARED]
-    scaled = list(map(Scaler.standardised, (scalers[n] for n in synthetic.place), compared))
-    sides = {"synthetic": np.array(scaled, float), "real": standardised(held_out)}
-    in_units = {"synthetic": compared, "real": held_out.cut([p.values for p in held_out.panels])}
-    likeness = fidelity.Fidelity.of(sides, standardised(training), in_units, spec.seed)
-    return _long_table(synthetic, spec.count, training), likeness
+    def scaled(windows: Synthetic) -> Array:
+        first = slice(fidelity.COMPARED)
+        its_scalers = (scalers[place] for place in windows.place[first])
+        return np.array(list(map(Scaler.standardised, its_scalers, windows.values[first])), float)
+
+    digits = [
+        gaps.ratio(np.resize(rounding_error(panel.values), len(each.mean)), each.level_scale, 0)
+        for panel, each in zip(training.panels, scalers, strict=True)
+    ]
+    examples = held_out.cut([panel.values for panel in held_out.panels])
+    likeness = fidelity.Fidelity.of(
+        sides={"synthetic": scaled(synthetic), "real": standardised(held_out)},
+        control=scaled(synthesised("gaussian", {}, fidelity.COMPARED)),
+        training=standardised(training),
+        in_units={"synthetic": synthetic.values[: fidelity.COMPARED], "real": examples},
+        rounding=np.median(digits, axis=0).clip(max=_MOST_ROUNDING),
+        seed=spec.seed,
+    )
+    return _long_table(synthetic, spec.count, training), likeness, effort
 
 
 def _split(panel: Panel, by: str) -> list[Panel]:

@@ -25,10 +25,11 @@ def settings_of(kind: Any) -> set[str]:
     return set(inspect.signature(kind).parameters) - {"shape"}
 
 
-def prefixed(settings: Mapping[str, Any], method: str) -> dict[str, Any]:
-    """Return the settings that are written as `method.setting`, without that prefix."""
-    prefix = f"{method}."
-    return {key.removeprefix(prefix): settings[key] for key in settings if key.startswith(prefix)}
+def of_generator(settings: Mapping[str, Any], generator: str) -> dict[str, Any]:
+    """Return a generator's settings. Those of a mixture keep the prefix of their member."""
+    if len(members := generator.split("+")) == 1:
+        return names.prefixed(settings, generator)
+    return {key: settings[key] for key in settings if key.rpartition(".")[0] in members}
 
 
 def check_settings(
@@ -42,7 +43,8 @@ def check_settings(
     `models` has each model's class. A setting without a prefix is for every model that has it.
     `others` are the names that the study itself takes.
     """
-    classes = {name: names.load("generator", name, GENERATORS) for name in generators} | {**models}
+    members = [member for name in generators for member in name.split("+")]
+    classes = {name: names.load("generator", name, GENERATORS) for name in members} | {**models}
     owners: dict[str, list[Any]] = {name: [] for name in others}
     for name, kind in classes.items():
         for setting in settings_of(kind):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.errors import UserError
-from vsray.evaluation.splitters import LaterInTime, NothingHeldOut
+from vsray.evaluation.splitters import CrossValidation
 from vsray.methods import grouping
 from vsray.methods.density import pairs
 from vsray.modelling.evaluation import evaluate
@@ -14,17 +14,17 @@ from vsray.modelling.models import named
 from vsray.modelling.problem import Problem
 from vsray.network.panel import Panel
 
-PHYSICAL = "physical"
 _MOST_INPUTS = 8
 
 
 def virtual(source: str, known: Panel, others: Panel, places: pd.DataFrame, seed: int) -> Panel:
     """Replace each `known` reading by the model `source`'s estimate from the most similar `others`.
 
-    The model learns only at the steps of the `known` readings, and never reads its own target.
+    Each block of time is estimated by a model that has learned only from the other blocks, as a
+    real virtual sensor has never seen the readings that it stands for.
     """
     model = named(source)
-    splitter = LaterInTime() if len(model.members) > 1 else NothingHeldOut()  # for fusion weights
+    splitter = CrossValidation.usual(known.grid)
     others = others.where(np.asarray(known.mask.any(axis=1, keepdims=True)))
     similarity = np.abs(grouping.similarity(pairs.anomalies(others), pairs.anomalies(known)))
     values = np.full_like(known.values, np.nan)
@@ -42,7 +42,6 @@ def virtual(source: str, known: Panel, others: Panel, places: pd.DataFrame, seed
                 "variable to go by, and a spatial model needs other stations with positions."
             )
         evaluation = evaluate(problem, [model], splitter, seed=seed)
-        weights = evaluation.decision.weights_for(model, [target])
-        fitted = evaluation.everything.fitted(model, weights)
-        values[span, column] = fitted.predict(inputs).values[:, 0]
+        if evaluation.test:  # a station with only a few readings gets no virtual ones
+            values[:, column] = evaluation.test_estimate().on(known.grid).values[:, 0]
     return replace(known, values=values).where(known.mask)

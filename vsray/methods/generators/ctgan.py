@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, PositiveInt
 
+from vsray.methods import curves
 from vsray.methods.device import gpu_granted
 from vsray.methods.generators.components import OnComponents
 from vsray.network import Array
 
 _PAC = 8  # rows that the critic judges at once, which must divide the batch
-_MOST_ROWS = 2000  # it first fits a mixture to each column, at a cost that grows with the rows
+_FEWEST_DRAWN = 2000  # rows, from which each column's mean and spread are found
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,15 @@ class CTGAN(OnComponents):
     most_components: ClassVar[int] = 12
 
     def sample(self, scores: Array, count: int, seed: int) -> Array:
-        rows = np.random.default_rng(seed).permutation(scores)[:_MOST_ROWS]
-        table = pd.DataFrame(rows).rename(columns=str)
+        table = pd.DataFrame(scores).rename(columns=str)
         table["quarter"] = pd.qcut(table["0"].rank(method="first"), 4, labels=False)
         sizes = {"generator_dim": (self.hidden,) * 2, "batch_size": self.batch, "pac": _PAC}
         model = ctgan.CTGAN(**sizes, epochs=self.epochs, enable_gpu=gpu_granted())
         model.set_random_state(seed)
         with warnings.catch_warnings(action="ignore"), joblib.parallel_config("sequential"):
             model.fit(table, ["quarter"])
-            drawn = np.asarray(model.sample(max(count, _MOST_ROWS)).drop(columns="quarter"))
+            drawn = np.asarray(model.sample(max(count, _FEWEST_DRAWN)).drop(columns="quarter"))
+        for _, _, generator_cost, critic_cost in model.loss_values.itertuples():
+            curves.note("CTGAN's generator", generator_cost)
+            curves.note("CTGAN's critic", critic_cost)
         return ((drawn - drawn.mean(axis=0)) / (drawn.std(axis=0) + 1e-12))[:count]

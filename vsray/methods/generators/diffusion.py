@@ -8,7 +8,7 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from vsray.methods import training
+from vsray.methods import curves, training
 from vsray.methods.device import device
 from vsray.methods.generators.components import OnComponents
 from vsray.network import Array
@@ -43,7 +43,9 @@ class Diffusion(OnComponents):
         batches = training.shuffled([scores], self.batch, seed)
         rates = training.one_cycle(self.rate, self.epochs * math.ceil(len(scores) / self.batch))
         with training.seeded(seed):
-            training.run_steps(training.Adam(network), cost, batches, rates)
+            optimiser = training.Adam(network)
+            for epoch_rates in rates.reshape(self.epochs, -1):
+                curves.note("Diffusion", training.run_steps(optimiser, cost, batches, epoch_rates))
             rows = torch.randn(count, width, device=device())
             angles = torch.linspace(torch.pi / 2, 0, self.levels + 1, device=device())
             with torch.no_grad():

@@ -1,7 +1,9 @@
 """TimeGAN (Yoon, Jarrett and van der Schaar, 2019), with LSTMs as in the calibration paper."""
 
 from dataclasses import dataclass
+from functools import partial
 
+import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
@@ -9,9 +11,12 @@ from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
 from vsray.methods import training
 from vsray.methods.device import device
+from vsray.methods.generators import settling
 from vsray.network import Array
 
 _SETTLED = 0.15  # the discriminator rests while its cost is below this, as in the original
+_ROUND = 50  # steps between two looks at the held-out windows
+_COMPARED = 1000
 
 
 class Recurrent(nn.Module):
@@ -67,6 +72,19 @@ class Networks(nn.Module):
         mismatch = (_moments(self.recovery(supervised)) - _moments(windows)).abs().mean()
         return adversarial + 10 * self.supervision(windows).sqrt() + 100 * mismatch
 
+    def distance(self, windows: Tensor) -> Tensor:
+        """Return the energy distance (Székely and Rizzo, 2013) of new windows from these.
+
+        It takes in the changes between steps too, which a smooth series hides in its level.
+        """
+        drawn = self.recovery(self.draw(_COMPARED, windows.shape[1])[1])
+        pace = windows.diff(dim=1).std() + 1e-9
+        real, fake = (
+            torch.cat([each, each.diff(dim=1) / pace], 1).flatten(1) for each in (windows, drawn)
+        )
+        within = torch.cdist(real, real).mean() + torch.cdist(fake, fake).mean()
+        return 2 * torch.cdist(real, fake).mean() - within
+
     def discrimination(self, windows: Tensor) -> Tensor:
         with torch.no_grad():
             real = self.embedder(windows)
@@ -91,30 +109,50 @@ def _moments(windows: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class TimeGAN:
-    """The autoencoder, the supervisor, and then all five networks train for `steps` each."""
+    """The autoencoder and the supervisor are prepared, and then all five train until they settle.
+
+    A GAN's own costs tell nothing of its progress. So the last phase goes by the energy distance
+    between its windows and held-out ones. No phase takes more than `steps`.
+    """
 
     hidden: PositiveInt = 24
-    steps: PositiveInt = 300
+    steps: PositiveInt = 3000
     batch: PositiveInt = 128
     rate: PositiveFloat = 5e-3
 
     def generate(self, windows: Array, count: int, seed: int) -> Array:
         centre = windows.mean(axis=(0, 1))
         scale = windows.std(axis=(0, 1)) + 1e-9
-        standardised = (windows - centre) / scale
+        standardised, held_out = settling.split((windows - centre) / scale, seed)
         batches = (batch for (batch,) in training.shuffled([standardised], self.batch, seed))
-        rates = training.one_cycle(self.rate, self.steps)
+        rates = np.full(min(self.steps, _ROUND), self.rate)
         with training.seeded(seed):
             networks = Networks(windows.shape[2], self.hidden)
             autoencoder = training.Adam(networks.embedder, networks.recovery)
             generator = training.Adam(networks.generator, networks.supervisor)
             discriminator = training.Adam(networks.discriminator)
-            training.run_steps(autoencoder, networks.reconstruction, batches, 2 * rates)
-            training.run_steps(generator, networks.supervision, batches, rates)
-            for rate in rates:
-                training.run_steps(generator, networks.generation, batches, [rate], clip=10)
-                training.run_steps(autoencoder, networks.embedding, batches, [rate / 10])
-                training.run_steps(discriminator, networks.discrimination, batches, [rate / 5])
+
+            def encode(share: float) -> None:
+                training.run_steps(autoencoder, networks.reconstruction, batches, 2 * share * rates)
+
+            def supervise(share: float) -> None:
+                training.run_steps(generator, networks.supervision, batches, share * rates)
+
+            def compete(share: float) -> None:
+                for rate in share * rates:
+                    training.run_steps(generator, networks.generation, batches, [rate], clip=10)
+                    training.run_steps(autoencoder, networks.embedding, batches, [rate / 10])
+                    training.run_steps(discriminator, networks.discrimination, batches, [rate / 5])
+
+            # The first two only prepare the last, which goes on training their networks.
+            rounds = self.steps // len(rates)
+            phases = [
+                ("TimeGAN's reconstruction", encode, networks.reconstruction, min(rounds, 12)),
+                ("TimeGAN's supervision", supervise, networks.supervision, min(rounds, 6)),
+                ("TimeGAN's distance", compete, networks.distance, rounds),
+            ]
+            for name, train, cost, most in phases:
+                settling.settle(f"{name}, held out", networks, train, partial(cost, held_out), most)
             with torch.no_grad():
                 _, latent = networks.draw(count, windows.shape[1])
                 return networks.recovery(latent).cpu().numpy() * scale + centre

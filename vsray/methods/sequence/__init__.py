@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 NETWORKS = {
+    "mlp": "vsray.methods.sequence.perceptron:MLP",
     "bilstm": "vsray.methods.sequence.recurrent:BiLSTM",
     "bigru": "vsray.methods.sequence.recurrent:BiGRU",
     "gru": "vsray.methods.sequence.recurrent:GRU",
@@ -17,10 +18,10 @@ NETWORKS = {
 
 @dataclass(frozen=True)
 class Shape:
-    """How a row of features is laid out: each step of the window, the target's step, the station.
+    """How a row of features is laid out: each step of the window, each lead, and the station.
 
-    A step holds its observed variables and then its known ones, such as the clock. Of the
-    target's step only the known ones are given. The tuples have each variable's count of features.
+    A step holds its observed variables and then its known ones, such as the clock. Of a
+    lead only the known ones are given. The tuples have each variable's count of features.
     """
 
     window: int
@@ -30,6 +31,8 @@ class Shape:
     outputs: int
     ahead: bool
     """Whether the target lies after the window, rather than at its last step."""
+    leads: int = 1
+    """The steps to estimate. The outputs are those of the first, then of the second, and so on."""
 
     @property
     def step(self) -> int:
@@ -37,4 +40,8 @@ class Shape:
 
     @property
     def context(self) -> int:
-        return sum(self.known) + self.static
+        return self.leads * sum(self.known) + self.static
+
+    @property
+    def width(self) -> int:
+        return self.window * self.step + self.context

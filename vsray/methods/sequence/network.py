@@ -1,9 +1,9 @@
 """What the sequence models share: their settings, their training and their state."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from itertools import starmap
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -11,12 +11,17 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from vsray.methods import training
+from vsray.methods.device import device
 from vsray.methods.estimators import State
 from vsray.methods.sequence import Shape
+from vsray.methods.sequence.training_run import Batch, TrainingRun
 from vsray.methods.training import Loss
-from vsray.network import Array
+from vsray.network import Array, gaps
 
-_ROWS_AT_ONCE = 1024
+QUANTILES = (0.5, 0.05, 0.95)
+_ROWS_AT_ONCE = 512
+_BLOCKS = 40
+_CHECKED_BLOCK = 8  # of so many, one is held out to tell when training should stop
 
 
 class WindowModule(nn.Module):
@@ -30,13 +35,24 @@ class WindowModule(nn.Module):
         self.shape = shape
 
     def unpack(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the window (rows, steps, features), and the target's step with the station."""
+        """Return the window (rows, steps, features), and the leads with the station."""
         past, context = features.split([self.shape.window * self.shape.step, self.shape.context], 1)
         return past.reshape(-1, self.shape.window, self.shape.step), context
 
     def cost(self, output: Tensor, wanted: Tensor, loss: Loss) -> Tensor:
         """Return the cost of each row and output, which may use the other heads."""
         return loss(output[..., 0] - wanted)
+
+
+class QuantileModule(WindowModule):
+    """A module whose heads are the `QUANTILES`."""
+
+    def cost(self, output: Tensor, wanted: Tensor, loss: Loss) -> Tensor:
+        """Return the quantile loss (Koenker and Bassett, 1978), with `loss` for head 0."""
+        errors = wanted[..., None] - output[..., 1:]
+        levels = output.new_tensor(QUANTILES[1:])
+        tails = torch.maximum(levels * errors, (levels - 1) * errors).sum(2)
+        return super().cost(output, wanted, loss) / 2 + tails
 
 
 class SummaryModule(WindowModule):
@@ -81,6 +97,9 @@ class Network:
     batch: PositiveInt = 64
     epoch_rows: PositiveInt = 6400
     """An epoch's length. It does not grow with the record, nor with synthetic data."""
+    patience: Annotated[int, Field(ge=0)] = 0
+    """If not zero, it trains until held-out examples stop improving, waiting this many epochs for
+    each gain. `epochs` is then only a limit. See `TrainingRun`."""
 
     def build(self) -> WindowModule:
         raise NotImplementedError
@@ -92,56 +111,50 @@ class Network:
         network.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
         return network.eval()
 
-    def train_epoch(
-        self,
-        network: nn.Module,
-        optimiser: training.Adam,
-        batches: Iterator[list[Tensor]],
-        epoch: int,
-        seed: int,
-    ) -> float:
-        """Train on batches of features and targets, and return the mean cost."""
-        module: Any = getattr(network, "module", network)  # parallel training wraps it
-        loss = torch.abs if self.loss == "mae" else torch.square
-        steps = math.ceil(self.epoch_rows / self.batch)
-        rates = np.full(steps, self.rate)
-        if self.schedule == "one-cycle":
-            rates = training.one_cycle(self.rate, self.epochs * steps).reshape(-1, steps)[epoch]
-
-        def cost(batch: list[Tensor]) -> Tensor:
-            features, wanted = batch
-            costs = module.cost(network(features), wanted.nan_to_num(), loss)
-            return (costs * ~wanted.isnan()).mean()
-
-        with training.seeded(seed * 10_007 + epoch):
-            return training.run_steps(optimiser, cost, batches, rates, clip=1)
+    def train(
+        self, batches: Iterator[Batch], checks: Batch | None, seed: int
+    ) -> Iterator[tuple[State, float]]:
+        """Yield the state and the mean cost after each epoch."""
+        run = TrainingRun(self, seed)
+        for cost in run.epochs(batches, checks, seed):
+            yield run.state, cost
 
     def fit_epochs(
         self, features: Array, targets: Array, seed: int
     ) -> Iterator[tuple[State, float]]:
-        """Yield the state and the mean cost after each epoch."""
-        with training.seeded(seed):
-            network = self.build()
-        optimiser = training.Adam(network, decay=self.decay)
-        batches = training.shuffled([features, targets], self.batch, seed)
-        for epoch in range(self.epochs):
-            cost = self.train_epoch(network, optimiser, batches, epoch, seed)
-            yield state_of(network), cost
+        """Train on rows in time order, whose targets may have gaps."""
+        arrays = [features, gaps.filled(targets), ~np.isnan(targets)]
+        held_out = is_check(len(features), self.shape.window) & bool(self.patience)
+        checks = None
+        if held_out.any():
+            checks = Batch(*(training.tensor(array[held_out]) for array in arrays))
+            arrays = [array[~held_out] for array in arrays]
+        return self.train(starmap(Batch, training.shuffled(arrays, self.batch, seed)), checks, seed)
 
     def fit(self, features: Array, targets: Array, seed: int) -> State:
         *_, (state, _) = self.fit_epochs(features, targets, seed)
         return state
 
+    def heads_of(self, state: State) -> Callable[[Array], Array]:
+        """Return the trained function from features to (rows, outputs, heads)."""
+        network = self.module(state).to(device())
+
+        @torch.no_grad()
+        def heads(features: Array) -> Array:
+            batches = training.tensor(features).split(_ROWS_AT_ONCE)
+            return torch.cat([network(batch) for batch in batches]).cpu().numpy()
+
+        return heads
+
     def predict(self, state: State, features: Array) -> Array:
-        network = self.module(state)
-        with torch.no_grad():
-            batches = torch.tensor(features, dtype=torch.float32).split(_ROWS_AT_ONCE)
-            return torch.cat([network(batch)[..., 0] for batch in batches]).numpy()
+        return self.heads_of(state)(features)[..., 0]
+
+
+def is_check(steps: int, shortest: int) -> Array:
+    """Mark the blocks of steps, each at least that long, by which training tells when to stop."""
+    block = np.arange(steps) // max(steps // _BLOCKS, shortest, 1)
+    return block % _CHECKED_BLOCK == _CHECKED_BLOCK // 2
 
 
 def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))
-
-
-def state_of(network: nn.Module) -> State:
-    return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}

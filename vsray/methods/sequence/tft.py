@@ -1,6 +1,6 @@
 """The Temporal Fusion Transformer of Lim et al. (2021). Equation numbers are theirs.
 
-There is one target step, so attention and what follows it are computed for that step alone.
+Attention, and what follows it, is computed only for the steps to estimate.
 """
 
 from collections.abc import Sequence
@@ -13,10 +13,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vsray.methods.sequence.network import Network, WindowModule
-from vsray.methods.training import Loss
-
-QUANTILES = (0.5, 0.05, 0.95)
+from vsray.methods.sequence.network import QUANTILES, Network, QuantileModule, WindowModule
 
 
 class Dense(nn.Module):
@@ -98,10 +95,10 @@ class TFTOutput(NamedTuple):
     variables: Tensor
     """The weight of each observed and then each known variable, shape (rows, steps, variables)."""
     attention: Tensor
-    """The weight of each step of the window, and then of the target's if that is later."""
+    """The leads' mean weight on each step of the window, and then on each lead."""
 
 
-class TFTModule(WindowModule):
+class TFTModule(QuantileModule):
     def __init__(self, settings: "TFT") -> None:
         shape = settings.shape
         super().__init__(shape)
@@ -124,11 +121,13 @@ class TFTModule(WindowModule):
         self.attended = Gate(head_size, size, dropout)
         self.positionwise = GatedResidual(size, size, size, dropout)
         self.last = Gate(size, size, 0)
-        self.output = Dense(size, shape.outputs * len(QUANTILES))
+        self.output = Dense(size, shape.outputs // shape.leads * len(QUANTILES))
 
     def read(self, features: Tensor) -> TFTOutput:
         past, context = self.unpack(features)
-        future, static = context[:, None].split([sum(self.shape.known), self.shape.static], 2)
+        leads = self.shape.leads
+        future = context[:, : -self.shape.static].unflatten(1, (leads, -1))
+        static = context[:, None, -self.shape.static :]
         contexts = self.contexts(self.static(static)[0].transpose(0, 1).expand(4, -1, -1))
         selecting = contexts[0, :, None]
         enriching = contexts[1, :, None]
@@ -143,24 +142,20 @@ class TFTModule(WindowModule):
         enriched = self.enrich(local, enriching)  # Eq. 18
 
         # Eq. 13 to 16: the heads share their values, so that their mean weights can be read.
-        query = self.query(enriched[:, -1:]).unflatten(2, (self.heads, -1))
-        keys = self.key(enriched).unflatten(2, (self.heads, -1))
-        attention = ((query * keys).sum(3) / keys.shape[3] ** 0.5).softmax(1).mean(2)
-        values = (attention[..., None] * self.value(enriched)).sum(1)
-        attended = self.attended(values, enriched[:, -1])
-        fused = self.last(self.positionwise(attended), local[:, -1])  # Eq. 21 and 22
-        quantiles = self.output(fused).unflatten(1, (-1, len(QUANTILES)))
-        return TFTOutput(quantiles, variables, attention)
+        query = self.query(enriched[:, -leads:]).unflatten(2, (self.heads, -1)).transpose(1, 2)
+        keys = self.key(enriched).unflatten(2, (self.heads, -1)).permute(0, 2, 3, 1)
+        scores = query @ keys / keys.shape[2] ** 0.5
+        if leads > 1:  # no lead attends to a later one
+            is_later = scores.new_ones(scores.shape[2:]).triu(scores.shape[3] - leads + 1) > 0
+            scores = scores.masked_fill(is_later, -torch.inf)
+        attention = scores.softmax(3).mean(1)
+        attended = self.attended(attention @ self.value(enriched), enriched[:, -leads:])
+        fused = self.last(self.positionwise(attended), local[:, -leads:])  # Eq. 21 and 22
+        quantiles = self.output(fused).flatten(1).unflatten(1, (-1, len(QUANTILES)))
+        return TFTOutput(quantiles, variables, attention.mean(1))
 
     def forward(self, features: Tensor) -> Tensor:
         return self.read(features).quantiles
-
-    def cost(self, output: Tensor, wanted: Tensor, loss: Loss) -> Tensor:
-        """Return the quantile loss (Eq. 25). With an absolute `loss`, head 0 is the median."""
-        errors = wanted[..., None] - output[..., 1:]
-        levels = output.new_tensor(QUANTILES[1:])
-        tails = torch.maximum(levels * errors, (levels - 1) * errors).sum(2)
-        return super().cost(output, wanted, loss) / 2 + tails
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from vsray.modelling.windowed import READERS, Windowed
 from vsray.network.clock import DAY, HOUR
 from vsray.results.calibration import CURVE_DAYS, LINEAR, NodeCalibration
 from vsray.specs import Calibrate
-from vsray.studies.settings import check_settings, converted, prefixed, settings_of
+from vsray.studies.settings import check_settings, converted, of_generator, settings_of
 
 _RULE = SimplestBest(margin=0.05, metric="rmse", significant=True)
 _MOST_SYNTHETIC = 20_000  # windows
@@ -39,14 +39,16 @@ class Candidates:
     @classmethod
     def of(cls, spec: Calibrate, window: int) -> Self:
         given = {key: converted(value) for key, value in spec.settings.items()}
-        generators = {name: prefixed(given, name) for name in spec.augment if name != "none"}
+        generators = {name: of_generator(given, name) for name in spec.augment if name != "none"}
         plain = calibrations(spec.model, window)
         classes = {model.name: names.load("model", model.estimator, READERS) for model in plain}
         check_settings(given.items(), classes, generators)
         models = []
         for model in plain:
             shared = {key: given[key] for key in given if key in settings_of(classes[model.name])}
-            model = replace(model, settings=model.settings | shared | prefixed(given, model.name))
+            model = replace(
+                model, settings=model.settings | shared | names.prefixed(given, model.name)
+            )
             if model.name == LINEAR or "none" in spec.augment:
                 models.append(model)
             if model.name != LINEAR or LINEAR in spec.model:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from vsray.data import alignment
+from vsray.data import alignment, further_inputs
 from vsray.data.blocks import DistributedPanel
 from vsray.data.context import Context
 from vsray.data.places import check_covariates, places_of, require_positions
@@ -20,7 +20,7 @@ from vsray.modelling.promise import Promise
 from vsray.network.clock import format_duration, parse_duration, stamps
 from vsray.network.variables import folded, variable
 from vsray.specs import Select
-from vsray.studies.select import eligibility, inputs
+from vsray.studies.select import eligibility
 from vsray.studies.select.areas import areas_of
 from vsray.studies.select.constraints import PlanConstraints, spelled_out
 from vsray.studies.select.max_error import within_bound
@@ -143,7 +143,7 @@ def _prepared(
         load = alignment.load_if_any if spec.variable == ("all",) else DistributedPanel.load
         # If no variable has a reading, loading the first again raises the error that says so.
         networks = list(filter(None, map(load, scopes))) or [DistributedPanel.load(scopes[0])]
-        others = inputs.load(spec, context, networks)
+        others = further_inputs.load(spec.inputs, spec, context, networks)
     tables = [eligibility.sensors_of(spec, network, constraints.weight) for network in networks]
     stations = eligibility.stations_of(spec, pd.concat(tables), constraints, whole.step)
     count = eligibility.wanted_count(spec, stations)

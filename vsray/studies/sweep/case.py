@@ -1,7 +1,11 @@
 """What a sweep is about: its groups of stations, their folds, and the model of a trial."""
 
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -10,21 +14,29 @@ import safetensors.numpy
 
 from vsray.engine import tasks
 from vsray.engine.memo import Memo
+from vsray.evaluation.splits import CUTS
 from vsray.evaluation.splitters import NothingHeldOut, Splitter
 from vsray.hashes import checksum, hashed
 from vsray.locations import Location
-from vsray.modelling import synthesis
+from vsray.modelling import serial, synthesis
+from vsray.modelling.conformal import ByLead, Conformal
 from vsray.modelling.evaluation import Evaluation, evaluate
-from vsray.modelling.models import tunable
+from vsray.modelling.forecasts.layout import Context
+from vsray.modelling.fusion import Fusion
+from vsray.modelling.models import forecaster, tunable
 from vsray.modelling.problem import Problem, Synthetic
 from vsray.modelling.protocols import Fitted, Model, SingleModel
-from vsray.network.panel import Panel
+from vsray.network.clock import WEEK
+from vsray.network.panel import Channel, Panel
+from vsray.specs.learning import Source
 from vsray.store import cache
 from vsray.studies.sweep.groups import Group
 from vsray.studies.sweep.space import NONE, Config
-from vsray.studies.virtual_training_data import PHYSICAL, virtual
+from vsray.studies.virtual_training_data import virtual
 
 _SYNTHETIC = 20_000  # windows from one generator, which trials draw on
+_FEWEST_SCORED = 40  # forecasts of a station in a fold, from which its intervals come
+_WORTH_KEEPING = 2.0  # seconds of training
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,13 @@ class Case:
     sample: Sequence[Group]
     """The groups that the trials train on."""
     splitter: Splitter
-    horizon: int
+    variable: str
+    leads: tuple[int, ...]
+    """Empty if it tunes a plan."""
+    context: Context
+    known_ahead: tuple[str, ...]
+    most_scored: int
+    """About how many of a group's forecasts are made for each fold. Without a limit it is zero."""
     longest_window: int
     training_readings: int | None
     """How many of each station's latest training readings a model learns from."""
@@ -48,10 +66,21 @@ class Case:
 
     def model(self, config: Config, name: str) -> Model:
         """Return a trial's model, under a name that tells it from others in an evaluation."""
+        if config.members:
+            members = [self.model(Config(**each), key) for key, each in config.members.items()]
+            return Fusion(
+                name, tuple(single for each in members for single in each.members), "equal"
+            )
         if not config.window:
             return self.plan_models[config.model]
-        model = tunable(config.model, self.horizon > 0, config.window)
-        changes: dict[str, Any] = {"settings": model.settings | config.settings}
+        model: Any
+        if self.leads:
+            model = forecaster(config.model, replace(self.context, window=config.window))
+        else:
+            model = tunable(config.model, config.window)
+        changes: dict[str, Any] = {}
+        if config.settings:
+            changes["settings"] = model.settings | config.settings
         if config.generator != NONE:
             changes |= {"generator": config.generator, "share": config.share}
         without_groups = replace(self, groups=(), sample=())  # a model travels with every task
@@ -60,23 +89,47 @@ class Case:
     def evaluation(self, group: Group, models: Sequence[Model]) -> Evaluation:
         """Return the evaluation of some models at a group's stations, with nothing fitted yet."""
         panel = tasks.get(group.panel)
+
+        def readings(stations: list[str], further: Sequence[Channel] = ()) -> Panel:
+            return panel.take(
+                [*(Channel(station, self.variable) for station in stations), *further]
+            )
+
         problem = Problem(
-            panel.at(group.inputs),
-            panel.at(group.targets),
-            horizon=self.horizon,
+            readings(group.inputs, group.further),
+            readings(group.targets),
+            leads=self.leads,
             places=self.places,
+            known_ahead=self.known_ahead,
         )
-        whole = evaluate(problem, models, NothingHeldOut(), seed=self.seed, prepare=self._latest)
+        evaluated = partial(
+            evaluate,
+            models=models,
+            intervals=ByLead() if self.leads else Conformal(),
+            seed=self.seed,
+            prepare=self._latest,
+        )
+        whole = evaluated(problem, splitter=NothingHeldOut())
         if not group.judged:
             return whole
-        problem = replace(problem, targets=panel.at(group.judged))
-        judged = evaluate(problem, models, self.splitter, seed=self.seed, prepare=self._latest)
+        targets = readings(group.judged)
+        problem = replace(problem, targets=targets, issue_every=self._issue_every(targets))
+        judged = evaluated(problem, splitter=self.splitter)
         # The fit that is validated is also the one that is tested, which halves a sweep's work.
         tests = [
             replace(test, known=validation.known, fits=validation.fits)
             for validation, test in zip(judged.validation, judged.test, strict=True)
         ]
         return replace(judged, test=tests, everything=whole.everything)
+
+    def _issue_every(self, targets: Panel) -> int:
+        """Return the spacing of the scored forecasts, which meets each step of the week in turn."""
+        if not self.most_scored:
+            return 1
+        held_out = (1 - CUTS[1]) * targets.mask.sum(axis=0)
+        every = math.ceil(min(held_out.sum() / self.most_scored, held_out.min() / _FEWEST_SCORED))
+        week = targets.grid.steps_in(WEEK)
+        return next(spacing for spacing in count(max(every, 1)) if math.gcd(spacing, week) == 1)
 
     def _latest(self, problem: Problem) -> Problem:
         if not self.training_readings:
@@ -104,41 +157,61 @@ class TrialModel(SingleModel):
         return self.model.suits(problem)
 
     def fit(self, problem: Problem, seed: int) -> Fitted:
+        """Fit the model, unless its trial has already done so on these very readings."""
+        if content := cache.recall(self._file(problem, seed)):
+            return serial.from_bytes(content)
         return self.model.fit(self.training(problem), seed)
 
     def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple[Fitted, float]]:
-        return self.model.fit_epochs(self.training(problem), seed)
+        began = time.monotonic()
+        for fitted, cost in self.model.fit_epochs(self.training(problem), seed):
+            yield fitted, cost
+        if time.monotonic() - began > _WORTH_KEEPING:
+            cache.remember(self._file(problem, seed), serial.to_bytes(fitted))
+
+    def _file(self, problem: Problem, seed: int) -> Location:
+        key = hashed(_identity(problem.targets), asdict(self.config), seed)
+        return self.case.scratch / f"fit-{key[:24]}.safetensors"
 
     def training(self, problem: Problem) -> Problem:
         """Return what it learns from. Trials that need the same data make it once between them."""
         config = self.config
-        targets = problem.targets
-        key = hashed(targets.channels, checksum(targets.values.tobytes()), config.train_from)
-        if config.train_from != PHYSICAL:
-            problem = replace(problem, targets=self.case.memo.once(key, self._virtual, problem))
+        source = Source.of(config.train_from)
+        readings = _identity(problem.targets)
+        if source.virtual:
+            key = hashed(readings, source.virtual)
+            estimates = self.case.memo.once(key, self._virtual, problem, source.virtual)
+            if source.physical:
+                problem = replace(problem, virtual=estimates)
+            else:
+                problem = replace(problem, targets=estimates)
         if config.generator == NONE:
             return problem
-        key = hashed(key, config.generator, config.generator_settings)[:24]
+        key = hashed(readings, source, config.generator, config.generator_settings)[:24]
         windows = self.case.memo.once(key, self._synthetic, problem, key)
         return replace(problem, synthetic={config.generator: windows})
 
-    def _virtual(self, problem: Problem) -> Panel:
+    def _virtual(self, problem: Problem, model: str) -> Panel:
         case = self.case
         inputs = tasks.get(case.virtual_inputs) if case.virtual_inputs else problem.targets
-        return virtual(self.config.train_from, problem.targets, inputs, case.places, case.seed)
+        return virtual(model, problem.targets, inputs, case.places, case.seed)
 
     def _synthetic(self, problem: Problem, key: str) -> Synthetic:
         """Generate windows. Their file spares a sweep that was killed from fitting again."""
         case = self.case
         file = case.scratch / f"{key}.safetensors"
         if (content := cache.recall(file)) is None:
-            count = _SYNTHETIC if case.horizon else _SYNTHETIC // 5
+            wanted = _SYNTHETIC if case.leads else _SYNTHETIC // 5
             generator = self.config.generator
             settings = self.config.generator_settings
             windows = synthesis.for_problem(
-                problem, case.longest_window, generator, settings, count, case.seed
+                problem, case.longest_window, generator, settings, wanted, case.seed
             )
             arrays = dict(zip(windows._fields, map(np.ascontiguousarray, windows), strict=True))
             content = safetensors.numpy.save(arrays)
             cache.remember(file, content)
         return Synthetic(**safetensors.numpy.load(content))
+
+
+def _identity(readings: Panel) -> str:
+    return hashed(readings.channels, checksum(readings.values.tobytes()))

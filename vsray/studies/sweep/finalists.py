@@ -9,10 +9,11 @@ import pandas as pd
 
 from vsray.engine import tasks
 from vsray.errors import UserError
+from vsray.evaluation import metrics
 from vsray.evaluation.choice import Losses, SimplestBest
 from vsray.modelling.evaluation import Evaluation
 from vsray.modelling.predictor import CalibratedModel
-from vsray.modelling.protocols import Fitted, Model
+from vsray.modelling.protocols import Fitted, Model, SingleModel
 from vsray.results.comparison import ModelComparison
 from vsray.results.scores import CHOSEN
 from vsray.results.sweep import MethodLosses
@@ -54,6 +55,9 @@ class GroupResult:
     comparison: ModelComparison | None = None
     losses: dict[str, MethodLosses] = field(default_factory=dict)
     """By method, and for the winner as `CHOSEN`."""
+    by_lead: pd.DataFrame | None = None
+    """Of a forecast: the test `mae` of each `station`, `lead` and `method`, and for the winner the
+    `coverage` too."""
 
 
 def best_trials(finished: pd.DataFrame) -> list[str]:
@@ -75,12 +79,12 @@ def evaluated(
     """Evaluate the finalists in every group. `fitted` has, by trial, each group's fits so far."""
     shared = tasks.put(case)
     neural = any(finalist.model.neural for finalist in finalists)
+    singles = {each.name: each for finalist in finalists for each in finalist.model.members}
     refs = []
     for number, group in enumerate(case.groups):
         fits = []
-        for finalist in finalists:
-            ready = fitted[finalist.trial][number] if finalist.trial in fitted else {}
-            model = finalist.model
+        for name, model in singles.items():
+            ready = fitted[name][number] if name in fitted else {}
             fits.append(tasks.submit(fit_folds, shared, group, model, ready, gpu=model.neural))
         refs.append(tasks.submit(evaluate_group, shared, group, finalists, *fits, gpu=neural))
     results = tasks.gather(refs, "Evaluating the finalists")
@@ -98,8 +102,8 @@ def with_fits(evaluation: Evaluation, *fits: Fits) -> Evaluation:
     return evaluation
 
 
-def fit_folds(case: Case, group: Group, model: Model, ready: Fits) -> Fits:
-    """Fit one finalist on a group's folds. As a task, this lets the finalists train at once."""
+def fit_folds(case: Case, group: Group, model: SingleModel, ready: Fits) -> Fits:
+    """Fit one model on a group's folds. As a task, this lets the finalists train at once."""
     evaluation = with_fits(case.evaluation(group, [model]), ready)
     with suppress(Exception):  # `evaluate_group` meets the error again, and reports it
         for fold in evaluation.validation if model.suits(evaluation.problem) else ():
@@ -125,23 +129,41 @@ def evaluate_group(case: Case, group: Group, finalists: list[Finalist], *fits: F
     )
     if not evaluation.models:
         return GroupResult(failures)
+    _refit(evaluation)
     if not group.judged:
         return GroupResult(failures, evaluation.final)
 
-    losses = {CHOSEN: _losses(evaluation)}
+    by_method = {CHOSEN: evaluation}
     for method in dict.fromkeys(finalist.method for finalist in usable):
         models = [finalist.model for finalist in usable if finalist.method == method]
-        losses[method] = _losses(replace(evaluation, models=models))
+        by_method[method] = replace(evaluation, models=models)
+    losses = {}
+    by_lead = []
+    truth = evaluation.truth
+    for method, each in by_method.items():
+        estimate = each.test_estimate()
+        losses[method] = MethodLosses(
+            each.decision.losses[each.winner.name], Losses.of(estimate, truth)
+        )
+        errors = {"method": method, "mae": metrics.mae(estimate, truth)}
+        by_lead.append(pd.DataFrame(truth.channels).assign(**errors))
+    by_lead[0]["coverage"] = metrics.coverage(evaluation.tested, truth)
     winner = next(finalist for finalist in usable if finalist.model is evaluation.winner)
-    comparison = ModelComparison.of(evaluation).with_columns(
+    comparison = ModelComparison.of_winner(evaluation).with_columns(
         model=winner.method, trial=winner.trial
     )
-    return GroupResult(failures, evaluation.final, comparison, losses)
+    return GroupResult(failures, evaluation.final, comparison, losses, pd.concat(by_lead))
 
 
-def _losses(evaluation: Evaluation) -> MethodLosses:
-    validation = evaluation.decision.losses[evaluation.winner.name]
-    return MethodLosses(validation, Losses.of(evaluation.test_estimate(), evaluation.truth))
+def _refit(evaluation: Evaluation) -> None:
+    """Fit the winner's members on every reading, side by side if there are several."""
+    fold = evaluation.everything
+    members = [each for each in evaluation.winner.members if each.name not in fold.fits]
+    if len(members) > 1:
+        refs = [tasks.submit(each.fit, fold.training, fold.seed) for each in members]
+        fold.fits.update(
+            {each.name: tasks.get(ref) for each, ref in zip(members, refs, strict=True)}
+        )
 
 
 def joined_losses(results: Sequence[GroupResult], methods: list[str]) -> dict[str, MethodLosses]:

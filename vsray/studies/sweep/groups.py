@@ -1,17 +1,27 @@
 """The groups of stations in a sweep, each of which gets a fitted model of its own."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from vsray.data.blocks import DistributedPanel, parts, side_by_side
+from vsray.data.channels import panels_of
 from vsray.engine import tasks
 from vsray.errors import UserError
 from vsray.evaluation.eligibility import TO_JUDGE
 from vsray.modelling.predictor import Predictor
-from vsray.network.panel import Panel
+from vsray.network.panel import Channel, Panel
 from vsray.specs import Sweep
-from vsray.studies.virtual_training_data import PHYSICAL
+from vsray.specs.learning import PHYSICAL
 
 MOST_POOLED = 64
+_MOST_FORECASTS = 32_000_000  # steps times leads times stations, which a group is scored on at once
+_ELSEWHERE = 16  # instruments
+
+
+class _Members(NamedTuple):
+    inputs: list[str]
+    targets: list[str]
+    further: list[Channel]
 
 
 @dataclass(frozen=True)
@@ -23,49 +33,77 @@ class Group:
     """The targets that are validated and tested. The others train only the final model."""
     cohort: int
     """Groups of one cohort are split at about the same times. The largest has the number 0."""
+    further: list[Channel]
+    """The inputs of other variables."""
 
 
-def groups_of(spec: Sweep, network: DistributedPanel, plan: Predictor | None) -> list[Group]:
-    """Return the groups, in such an order that the first ones are a fair sample."""
+def groups_of(
+    spec: Sweep,
+    network: DistributedPanel,
+    others: list[DistributedPanel],
+    plan: Predictor | None,
+    leads: int,
+) -> list[Group]:
+    """Return the groups, in such an order that the first ones are a fair sample.
+
+    `others` are the further variables, and `leads` is how many each forecast has.
+    """
+    name = network.scope.variable
     readings = network.station_stats["readings"].sample(frac=1, random_state=spec.seed)
     stations = readings.index
     cohorts = [list(stations[stations.isin(cohort)]) for cohort in network.cohorts()]
     cohorts.sort(key=len, reverse=True)
     cohort_of = {station: number for number, cohort in enumerate(cohorts) for station in cohort}
     if plan:
-        if absent := {channel.station for channel in plan.inputs} - set(stations):
+        if absent := {c.station for c in plan.inputs if c.variable == name} - set(stations):
             raise UserError(f"The plan's station {min(absent)} has no readings in this study.")
         members = _virtual_sensors(plan, cohorts)
     elif cohorts:
         # One that has too few readings for a model of its own can still use a pooled one.
         enough = readings >= (TO_JUDGE.readings if spec.per_station else 1)
         cohorts[0] += list(stations[enough & ~stations.isin(list(cohort_of))])
-        size = 1 if spec.per_station else MOST_POOLED
+        fitting = _MOST_FORECASTS // (len(network.scope.grid) * leads)
+        size = 1 if spec.per_station else min(max(fitting, 1), MOST_POOLED)
         pools = [sorted(pool) for cohort in cohorts for pool in parts(cohort, size)]
-        members = [(pool, pool) for pool in pools]
+        members = [_Members(pool, pool, _further(pool, others)) for pool in pools]
     if not (cohorts and members):
         raise UserError(
             f"No station to estimate has {TO_JUDGE.readings} varying readings over three days, to "
             "train, validate and test on. Choose the period with --start and --end."
         )
-    blocks = network.regrouped([sorted({*inputs, *targets}) for inputs, targets in members])
+    lists = [
+        [Channel(station, name) for station in sorted({*inputs, *targets})] + further
+        for inputs, targets, further in members
+    ]
     groups = []
-    for block, (inputs, targets) in zip(blocks, members, strict=True):
-        judged = [station for station in targets if station in cohort_of]
+    for panel, each in zip(panels_of([network, *others], lists), members, strict=True):
+        judged = [station for station in each.targets if station in cohort_of]
         cohort = cohort_of[judged[0]] if judged else len(cohorts)
-        groups.append(Group(block.panel, inputs, targets, judged, cohort))
+        groups.append(Group(panel, each.inputs, each.targets, judged, cohort, each.further))
     return sorted(groups, key=lambda group: (not group.inputs, group.cohort))
 
 
-def _virtual_sensors(
-    plan: Predictor, cohorts: list[list[str]]
-) -> list[tuple[list[str], list[str]]]:
+def _further(pool: list[str], others: list[DistributedPanel]) -> list[Channel]:
+    """Return of each further variable the pool's own instruments, and the fullest elsewhere."""
+    channels = []
+    for other in others:
+        readings = other.station_stats["readings"]
+        reporting = readings[readings > 0]
+        stations = {*reporting.index.intersection(pool), *reporting.nlargest(_ELSEWHERE).index}
+        channels += [Channel(station, other.scope.variable) for station in sorted(stations)]
+    return channels
+
+
+def _virtual_sensors(plan: Predictor, cohorts: list[list[str]]) -> list[_Members]:
     """Return the inputs and the targets of a plan's models, apart for each cohort."""
     members = []
     for cohort in map(set, cohorts):
         for part in plan.parts:
+            name = part.targets[0].variable
+            inputs = [channel.station for channel in part.inputs if channel.variable == name]
+            further = [channel for channel in part.inputs if channel.variable != name]
             if targets := [target.station for target in part.targets if target.station in cohort]:
-                members.append(([channel.station for channel in part.inputs], targets))
+                members.append(_Members(inputs, targets, further))
     return members
 
 

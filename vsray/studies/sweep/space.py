@@ -12,20 +12,27 @@ import numpy as np
 from vsray import names
 from vsray.engine.tuning import Dimension, Point, Range
 from vsray.errors import UserError
-from vsray.modelling.models import tunable
-from vsray.modelling.windowed import READERS
+from vsray.modelling.models import UNTRAINED, forecaster, settings_class, tunable
 from vsray.specs import Sweep
-from vsray.studies.settings import check_settings, converted, prefixed, settings_of
-from vsray.studies.virtual_training_data import PHYSICAL
+from vsray.specs.learning import PHYSICAL
+from vsray.studies.settings import check_settings, converted, of_generator, settings_of
 
 NONE = "none"
+MEAN = "mean"
 MOST_TRIALS = 10_000
 _CHOICES = ("model", "train_from", "generator")
 _NETWORK_DEFAULTS: dict[str, Dimension] = {
     "hidden": (32, 16, 48),
     "rate": Range(0.002, 0.012),
     "dropout": (0.05, 0.0, 0.15),
+    "epochs": (9, 5, 14),
     "share": (0.5, 0.25, 0.75),
+}
+_MLP_DEFAULTS: dict[str, Dimension] = {
+    "hidden": (256,),
+    "rate": Range(0.001, 0.004),
+    "epochs": (9, 3, 5),
+    "decay": (1.0, 0.3, 2.0),
 }
 
 
@@ -38,9 +45,11 @@ class Config:
     generator: str = NONE
     share: float = 0.0
     window: int = 0
-    """Without one, the model is a plan's baseline, which is taken as it is."""
+    """Without one, the model is a `MEAN`, or a plan's baseline that is taken as it is."""
     settings: dict[str, Any] = field(default_factory=dict)
     generator_settings: dict[str, Any] = field(default_factory=dict)
+    members: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Of a `MEAN`, the fields of each of its trials' configs, by the trial's id."""
 
     @property
     def method(self) -> str:
@@ -52,7 +61,10 @@ class Config:
         """Return all its settings, named as in `--space`."""
         sizes = {"window": self.window, "share": self.share}
         flat = {name: size for name, size in sizes.items() if size} | self.settings
-        return flat | {f"{self.generator}.{k}": v for k, v in self.generator_settings.items()}
+        if self.members:
+            flat["of"] = " + ".join(Config(**each).method for each in self.members.values())
+        prefix = "" if "+" in self.generator else f"{self.generator}."
+        return flat | {prefix + name: value for name, value in self.generator_settings.items()}
 
 
 @dataclass(frozen=True)
@@ -64,16 +76,16 @@ class Space:
     @classmethod
     def of(cls, spec: Sweep, window: int) -> Self:
         """Read a request's space. Every value is tried on its class here, before any trial."""
-        classes = {
-            name: names.load("model", tunable(name, forecast=not spec.plan).estimator, READERS)
-            for name in spec.models
-        }
+        model_of = tunable if spec.plan else forecaster
+        classes = {name: settings_class(model_of(name)) for name in spec.models}
         given = {name: _dimension(name, values) for name, values in spec.space.items()}
         values = [(name, value) for name in given for value in _ends(given[name])]
         generators = [name for name in spec.augment if name != NONE]
         check_settings(values, classes, generators, others=("window", "share"))
         networks = [name for name, kind in classes.items() if "epoch_rows" in settings_of(kind)]
-        defaults = _NETWORK_DEFAULTS if networks and spec.search != "grid" else {}
+        defaults = dict(_NETWORK_DEFAULTS) if networks and spec.search != "grid" else {}
+        if defaults and "mlp" in networks:
+            defaults |= {f"mlp.{k}": each for k, each in _MLP_DEFAULTS.items() if k not in given}
         choices = dict(zip(_CHOICES, (spec.models, spec.train_from, spec.augment), strict=True))
         dimensions = {"window": (window,), "share": (0.5,), **defaults, **given, **choices}
         if not all(isinstance(size, int) and size > 0 for size in _ends(dimensions["window"])):
@@ -95,14 +107,16 @@ class Space:
         model = point["model"]
         generator = point["generator"]
         plain = {name: point[name] for name in sorted(self.settings[model] - {"window", "share"})}
+        if model in UNTRAINED:
+            return Config(model, window=1, settings=plain | names.prefixed(point, model))
         return Config(
             model=model,
             train_from=point["train_from"],
             generator=generator,
             share=0.0 if generator == NONE else point["share"],
             window=point["window"],
-            settings=plain | prefixed(point, model),
-            generator_settings=prefixed(point, generator) if generator != model else {},
+            settings=plain | names.prefixed(point, model),
+            generator_settings=of_generator(point, generator) if generator != model else {},
         )
 
     def points(self, search: str, count: int | None, seed: int) -> list[Point]:

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from vsray.evaluation.choice import Losses
 from vsray.modelling.evaluation import Evaluation
 from vsray.modelling.explanation import explain_tft
 from vsray.modelling.folds import FoldFit
+from vsray.modelling.forecasts.forecaster import FittedForecaster
+from vsray.modelling.leads import issue_rows
+from vsray.modelling.protocols import SingleModel
 from vsray.network import Array, gaps
 from vsray.studies.sweep.case import Case
 from vsray.studies.sweep.space import Config, Space
 
-_QUICK_READINGS = 1500  # on which an unfinished model is scored
+_QUICK_WINDOWS = 1500  # on which an unfinished model is scored
 
 
 def at_point(case: Case, space: Space, point: Point) -> Iterator[Report]:
@@ -47,41 +51,57 @@ def _epochs(case: Case, config: Config, seed: int) -> Iterator[Report]:
     model = case.model(config, config.model)
     evaluations = [case.evaluation(group, [model]) for group in case.sample]
     folds = [fold for evaluation in evaluations for fold in evaluation.validation]
+    report: Report = {}
+    if len(model.members) == 1:  # a fusion's members are fitted as it is scored
+        for report in _trained(model.members[0], folds, seed):
+            if report["progress"] < 1:
+                yield report
+    yield report | {"progress": 1.0} | scores(evaluations)
+
+
+def _trained(model: SingleModel, folds: list[FoldFit], seed: int) -> Iterator[Report]:
+    """Yield a report after each epoch, and leave each fold with its latest fit."""
+    trainings = [model.fit_epochs(fold.training, seed) for fold in folds]
     seconds = 0.0
     memory = 0
-    for member in model.members:
-        trainings = [member.fit_epochs(fold.training, seed) for fold in folds]
+    began = time.perf_counter()
+    for epoch, results in enumerate(zip_longest(*trainings), 1):
+        seconds += time.perf_counter() - began
+        memory = max(memory, psutil.Process().memory_info().rss)
+        costs = []
+        for fold, result in zip(folds, results, strict=True):
+            if result:  # a network may settle sooner on one fold than on another
+                fold.fits[model.name], cost = result
+                costs.append(cost)
+        fits = [fold.fits[model.name] for fold in folds]
+        epochs = getattr(fits[0], "epochs", 1)
+        report = {
+            "progress": epoch / epochs,
+            "epoch": float(epoch),
+            "training_cost": float(np.mean(costs)),
+            "training_seconds": seconds,
+            "memory_mb": memory / 2**20,
+        }
+        if epochs > 1:
+            errors = np.concatenate(list(map(_quick_errors, fits, folds)))
+            report["cost"] = report["glance"] = float(gaps.mean(errors))
+        yield report
         began = time.perf_counter()
-        for epoch, results in enumerate(zip(*trainings, strict=True), 1):
-            seconds += time.perf_counter() - began
-            memory = max(memory, psutil.Process().memory_info().rss)
-            fits, costs = zip(*results, strict=True)
-            for fold, fitted in zip(folds, fits, strict=True):
-                fold.fits[member.name] = fitted
-            epochs = getattr(fits[0], "epochs", 1)
-            report = {
-                "progress": epoch / epochs,
-                "epoch": float(epoch),
-                "training_cost": float(np.mean(costs)),
-                "training_seconds": seconds,
-                "memory_mb": memory / 2**20,
-            }
-            if epochs > 1:
-                errors = np.concatenate(list(map(_quick_errors, fits, folds)))
-                report["cost"] = report["glance"] = float(np.nanmean(errors))
-            if epoch < epochs:
-                yield report
-            began = time.perf_counter()
-    yield report | scores(evaluations)
 
 
 def _quick_errors(network: Any, fold: FoldFit) -> Array:
     """Return each target's MAE at a fixed sample of a fold's held-out steps."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(fold.truth.mask.any(axis=1)))
-    rows = np.sort(rows[: max(_QUICK_READINGS // len(network.groups), 50)])
-    truth = replace(fold.truth, values=fold.truth.values[rows])
-    estimate = replace(truth, values=network.at(fold.inputs, fold.start + rows))
-    if not np.isfinite(estimate.values).all():
+    random = np.random.default_rng(0)
+    truth = fold.truth
+    if isinstance(network, FittedForecaster):
+        count = max(_QUICK_WINDOWS // len(network.pool.own.channels), 20)
+        issues = random.permutation(np.unique(issue_rows(truth, fold.start)[truth.mask]))[:count]
+        estimate, _ = network.with_spread(fold.inputs, fold.start, issues)
+    else:
+        rows = np.sort(random.permutation(np.flatnonzero(truth.mask.any(axis=1)))[:_QUICK_WINDOWS])
+        truth = replace(truth, values=truth.values[rows])
+        estimate = replace(truth, values=network.at(fold.inputs, fold.start + rows))
+    if not np.isfinite(estimate.values).any():
         raise ArithmeticError("The model's estimates are not numbers.")
     return gaps.mean(np.abs(metrics.errors(estimate, truth)))
 
@@ -100,7 +120,7 @@ def scores(evaluations: Sequence[Evaluation]) -> Report:
     if not np.isfinite(report["validation_mae"]):
         raise ArithmeticError("The model's estimates are not numbers.")
     fold = evaluations[0].validation[0]
-    fitted = next(iter(fold.fits.values()))
+    fitted = next(iter(fold.fits.values())) if len(fold.fits) == 1 else None
     estimates = Losses.joined(test if len(test) > 1 else validation + test).sums["count"].sum()
     return report | {
         "cost": report["validation_mae"],

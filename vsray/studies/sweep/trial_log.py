@@ -27,7 +27,8 @@ class TrialLog:
         self, kind: TrialKind, config: Config, seed: int, reports: list[Report], point: Point | None
     ) -> None:
         last = reports[-1]
-        epochs = [report for report in reports if "error" not in report]
+        # The last epoch of a network that has settled is reported twice.
+        epochs = {each.get("epoch"): each for each in reports if "error" not in each}.values()
         status = TrialStatus.FINISHED if last["progress"] == 1 else TrialStatus.STOPPED
         key = self.key(kind, config, seed, point)
         if key in self.rows:  # Optuna may propose a point again
