@@ -11,12 +11,16 @@ from tests.networks import panel_of, streets
 from vsray.evaluation.splitters import LaterInTime
 from vsray.evaluation.widening import Widening
 from vsray.methods.sequence import NETWORKS
+from vsray.modelling.conformal import ByLead
 from vsray.modelling.evaluation import evaluate
-from vsray.modelling.models import calibrations, named, tunable
+from vsray.modelling.forecasts.layout import Context
+from vsray.modelling.fusion import Fusion
+from vsray.modelling.models import calibrations, forecaster, named
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.problem import Problem
 from vsray.modelling.promise import Promise
 from vsray.network.clock import HOUR, SECOND
+from vsray.network.panel import Panel
 from vsray.ondevice import script
 from vsray.ondevice.formats import FORMATS
 from vsray.ondevice.graph import DeviceGraph
@@ -28,8 +32,9 @@ MODELS = [
     *((named(name), 0) for name in ("robust", "profile+ridge")),
     *((model, 0) for model in calibrations(["linear", "ridge-forest"], 3)),
     (replace(named("gru"), settings=BRIEF), 0),
-    (tunable("persistence", True, 4), 1),
-    (tunable("ridge", True, 5), 2),
+    (forecaster("persistence"), 1),
+    (forecaster("ridge", Context(5)), 2),
+    (Fusion("mean", (forecaster("ridge"), replace(forecaster("tft"), settings=BRIEF)), "equal"), 1),
 ]
 
 
@@ -44,7 +49,11 @@ def predictor_and_panel(model, horizon, variable):
     inputs, targets = (
         (panel, panel) if horizon else (panel.at(panel.stations[:3]), panel.at(panel.stations[3:]))
     )
-    part = evaluate(Problem(inputs, targets, horizon=horizon), [model], LaterInTime()).final
+    if horizon:
+        inputs = Panel.joined([panel_of(frame[["s00"]][::-1].set_axis(frame.index), "no2"), panel])
+        inputs = replace(inputs.take(sorted(inputs.channels)), grid=panel.grid)
+    problem = Problem(inputs, targets, leads=(horizon,) if horizon else ())
+    part = evaluate(problem, [model], LaterInTime(), intervals=ByLead()).final
     last_measured = {"s03": int(panel.grid.calendar[0][0])}
     promise = Promise(last_measured=last_measured, widening=Widening(growth=(20.0,)))
     predictor = Predictor(HOUR, "UTC", {}, {variable: [""]}, (), {}, (part,), holidays="ES")
@@ -62,7 +71,7 @@ def assert_alike(model, predictor, panel, rows, tolerance):
         (expected.value.values, expected.lower, expected.upper),
         strict=True,
     ):
-        apart = np.abs(panel.variables[0].difference(result, wanted[rows]))
+        apart = np.abs(panel.variables[-1].difference(result, wanted[rows]))
         # Rounding can send a row down a tree's other branch.
         forest = "forest" in predictor.parts[0].fitted.model.name
         assert np.quantile(apart, 0.9 if forest else 1) < tolerance
@@ -93,7 +102,7 @@ def test_every_network_exports_and_its_weights_become_int8(name, ending):
     if ending == ".tflite":
         pytest.importorskip("litert_torch")
     predictor, panel = predictor_and_panel(
-        replace(tunable(name, True, 3), settings=BRIEF), 1, "traffic_flow"
+        replace(forecaster(name, Context(3)), settings=BRIEF), 1, "traffic_flow"
     )
     exported = FORMATS[ending](DeviceGraph(predictor), int8=True)
     assert_alike(

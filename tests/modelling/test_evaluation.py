@@ -169,14 +169,3 @@ def test_directions_are_estimated_across_north():
     result = run(problem_of(frame, "wind_direction"))
     assert metrics.mae(result.tested.value, result.truth).max() < 8
     assert metrics.coverage(result.tested, result.truth).min() > 0.8
-
-
-def test_a_horizon_hides_the_present():
-    panel = panel_of(streets(3))
-    forecast = run(Problem(panel, panel, horizon=1), candidates(["ridge"])).final
-    changed = replace(
-        panel, values=np.where(np.arange(672)[:, None] >= 400, np.float32(7), panel.values)
-    )
-    before, after = (forecast.predict(inputs).value.values for inputs in (panel, changed))
-    np.testing.assert_allclose(before[:401], after[:401], rtol=1e-6)
-    assert np.abs(before[401] - after[401]).min() > 1

@@ -11,6 +11,7 @@ from vsray.data.inheritance import Inheritance
 from vsray.errors import UserError, listing
 from vsray.locations import Location
 from vsray.methods.quality import checks
+from vsray.methods.quality.series import QualityBaseline
 from vsray.methods.quality.stuck import LONGEST_CLOSURE
 from vsray.modelling.predictor import Predictor
 from vsray.modelling.stuck_inputs import stuck_inputs
@@ -149,28 +150,35 @@ def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewRe
 
 def gathered(spec: Incoming, store: Store, predictor: Predictor, period: Period) -> NewReadings:
     """Read the files that a request names, or as much of its dataset as `period` needs."""
+    source = Dataset.open(store, spec.source) if spec.source else None
+    supplied = _supplied_by(source, predictor) if source else {}
+    rest = {
+        name: each for name, each in predictor.quality_baselines.items() if name not in supplied
+    }
+    others = replace(predictor, quality_baselines=rest)
     if spec.files:
-        readings = from_files(spec, predictor)
+        readings = from_files(spec, others)
     else:
-        readings = from_dataset(Dataset.open(store, spec.dataset or ""), predictor, period)
-    if spec.source:
-        add_source(readings, Dataset.open(store, spec.source))
-    return readings
+        readings = from_dataset(Dataset.open(store, spec.dataset or ""), others, period)
+    if source:
+        span = Period(readings.first, readings.last + 1)
+        further = from_dataset(source, replace(predictor, quality_baselines=supplied), span)
+        readings.parts |= further.parts
+        readings.by_hand |= further.by_hand
+    return replace(readings, predictor=predictor)
 
 
-def add_source(readings: NewReadings, source: Dataset) -> None:
-    """Take from another dataset the variables that are only inputs, for the readings' period."""
-    predictor = readings.predictor
+def _supplied_by(source: Dataset, predictor: Predictor) -> dict[str, dict[str, QualityBaseline]]:
+    """Return the baselines of the variables that are only inputs, and that `--source` has."""
     estimated = {channel.variable for channel in predictor.targets}
-    baselines = predictor.quality_baselines
-    inputs_only = {name: baselines[name] for name in baselines if name not in estimated}
+    inputs_only = [name for name in predictor.quality_baselines if name not in estimated]
     if not inputs_only:
         raise UserError("The run reads no other variable, so it has no use for --source.")
-    period = Period(readings.first, readings.last + 1)
-    further = from_dataset(source, replace(predictor, quality_baselines=inputs_only), period)
-    for name, parts in further.parts.items():
-        readings.parts[name][:0] = parts
-    readings.by_hand |= further.by_hand
+    stored = set(map(folded, source.variables))
+    names = [name for name in inputs_only if folded(name) in stored]
+    if not names:
+        raise UserError(f"{source.name} has none of the run's inputs: {listing(inputs_only)}.")
+    return {name: predictor.quality_baselines[name] for name in names}
 
 
 def on_grid(incoming: NewReadings, asked: Period) -> tuple[Panel, int, int]:

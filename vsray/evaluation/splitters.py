@@ -38,7 +38,7 @@ class Fold:
     def rows(self) -> slice:
         """The steps to estimate, which run from the first held-out reading to the last."""
         rows = np.flatnonzero(self.held_out.mask.any(axis=1))
-        return slice(rows[0], rows[-1] + 1) if len(rows) else slice(1)
+        return slice(rows[0], rows[-1] + 1) if len(rows) else slice(0, 1)
 
     def readable(self, inputs: Panel) -> Panel:
         """Return the inputs without whatever would give the held-out readings away."""

@@ -57,10 +57,11 @@ class FoldFit:
         if not (problem.leads or problem.separate_instruments):
             inputs = fold.readable(inputs)
         known = replace(problem, inputs=inputs, targets=fold.training, synthetic={})
-        truth = fold.held_out[fold.rows]
+        rows = fold.rows
+        truth = fold.held_out[rows]
         if problem.leads:
             truth = truth.take(known.estimated)
-            truth = truth.where(leads.issue_rows(truth, fold.rows.start) % problem.issue_every == 0)
+            truth = truth.where(leads.issue_rows(truth, rows.start) % problem.issue_every == 0)
         return cls(fold.name, known, truth, seed, prepare)
 
     @property

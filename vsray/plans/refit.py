@@ -1,7 +1,7 @@
 """Refit: keep a plan's stations, and retrain the virtual sensors that have new measurements."""
 
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, starmap
 
 import numpy as np
 import pandas as pd
@@ -150,7 +150,7 @@ def _sensors(
     sensors = sensors.astype({"verdict": "str", "fitness": "str", "last_reading": "str"})
     sensors["last_measured"] = sensors["last_reading"].str[:10]
     sensors = plan.sensors.filter(["name", "latitude", "longitude"]).join(sensors)
-    sensors["readings"] = spots.take(list(sensors.index)).mask.sum(axis=0)
+    sensors["readings"] = spots.take(list(starmap(Channel, sensors.index))).mask.sum(axis=0)
     order = ["retrained", "last_measured"]
     return sensors.reset_index().sort_values(order, ascending=[False, True], kind="stable")
 

@@ -60,7 +60,7 @@ def recommended(
                 part.inputs[n] for n in np.flatnonzero(reliance > _LEANS_ON * sum(reliance))
             ]
             suspect_inputs = [channel.station for channel in main_inputs if channel in suspects]
-            error, fitness, last_measured = planned.loc[target]
+            error, fitness, last_measured = planned.loc[target.station, target.variable]
             failed = Fitness(fitness) if fitness in _FAILURES else None
             sensors.append(Recommendation(target, suspect_inputs, failed, error, last_measured))
 

@@ -180,7 +180,7 @@ class SweepResult(ComparedModels):
             for period, losses in self.losses[method]._asdict().items():
                 errors = losses.by_target().eval("mse = rmse ** 2")
                 rows.append(score_rows(errors.reset_index(), period, method))
-        internal = ["run", "config", "point", "days", "insight"]
+        internal = ["run", "config", "point", "days", "insight", "version"]
         return {
             "leaderboard": self.leaderboard.drop(columns=internal),
             "tests": self.tests,

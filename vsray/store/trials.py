@@ -13,7 +13,7 @@ from vsray.store.root import Store
 
 _TEXT = (
     "run dataset variable trial kind status model train_from generator settings error config "
-    "point insight"
+    "point insight version"
 )
 _SCORES = [
     f"{period}_{metric}" for period in ("validation", "test") for metric in ("mae", "mse", "rmse")

@@ -22,7 +22,7 @@ class Abstaining:
     def fit(self, features, targets, seed):
         return LeastSquares().fit(features, targets, seed) | {"examples": np.array([len(targets)])}
     def predict(self, state, features):
-        is_hard = (np.abs(features[:, 1:2]) > 1) & (state["examples"] < self.wants)
+        is_hard = (np.abs(features[:, 6:7]) > 0.5) & (state["examples"] < self.wants)
         return np.where(is_hard, np.nan, LeastSquares().predict(state, features))
 
 class Counted:

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import vsray
 from tests.networks import places, streets, wide
-from vsray.modelling.windowed import Windowed
+from vsray.modelling.forecasts.forecaster import Forecaster
 from vsray.studies.sweep import groups
 
 FLOW = {"variable": "traffic_flow"}
@@ -58,8 +58,8 @@ def test_folds_virtual_sources_and_directions(store):
         stations=places(frame),
         variable="wind_direction",
         models="ridge",
-        train_from="physical,kl-idw-ridge",
-        augment="none,copula",
+        train_from="physical+idw,kl-idw-ridge",
+        augment="none,copula+kde",
         folds=3,
         train_for="5d",
         per_station=True,
@@ -69,7 +69,7 @@ def test_folds_virtual_sources_and_directions(store):
     )
     trials = run.table("leaderboard").query("kind == 'search' and status == 'finished'")
     assert set(zip(trials["train_from"], trials["generator"], strict=True)) == set(
-        product(["physical", "kl-idw-ridge"], ["none", "copula"])
+        product(["physical+idw", "kl-idw-ridge"], ["none", "copula+kde"])
     )
     # Each source, generator and fold gives a model other readings, and so another error.
     errors = np.vstack(trials["test_folds"].tolist())
@@ -143,7 +143,7 @@ def test_no_station_trains_while_another_of_its_model_is_tested(store, monkeypat
     frame = streets(stations=4, days=30, groups=1)
     frame.iloc[:-200, 2] = np.nan
     frame.iloc[:-20, 3] = np.nan  # too short to judge, and all in the test period
-    fit_epochs = Windowed.fit_epochs
+    fit_epochs = Forecaster.fit_epochs
     last_rows = set()
 
     def spying(self, problem, seed):
@@ -151,7 +151,7 @@ def test_no_station_trains_while_another_of_its_model_is_tested(store, monkeypat
         last_rows.add((*problem.targets.stations, int(last_row)))
         return fit_epochs(self, problem, seed)
 
-    monkeypatch.setattr(Windowed, "fit_epochs", spying)
+    monkeypatch.setattr(Forecaster, "fit_epochs", spying)
     run = vsray.sweep(frame, models="ridge", trials=1, window=3, **FLOW)
     held_back = {("s00", "s01", 0.65 * 720 - 1), ("s02", 520 + 0.65 * 200 - 1)}
     final = {("s00", "s01", "s03", 719), ("s02", 719)}

@@ -13,7 +13,7 @@ from tests.engine.processes import until
 from tests.networks import streets
 from vsray.engine import parallel, tasks
 from vsray.engine.parallel import check_workers, train
-from vsray.methods.sequence.network import state_of
+from vsray.methods.sequence.training_run import state_of
 
 FLOW = {"variable": "traffic_flow"}
 
@@ -23,9 +23,10 @@ def test_a_late_joiner_joins_the_shared_network_only_for_the_final_fit(store, mo
     frame.iloc[:-120, 2] = np.nan
     examples = []
 
-    def train(network, blocks, workers, folder, seed):
-        examples.append([len(tasks.get(block)) for block in blocks])
-        return state_of(network.build())
+    def train(job, blocks, workers, folder):
+        pieces = [tasks.get(block)["piece"].combine_chunks().to_numpy_ndarray() for block in blocks]
+        examples.append([each[..., -1].sum() for each in pieces])
+        return parallel.Trained(state_of(job.network.build()), 0, 0)
 
     monkeypatch.setattr(parallel, "check_workers", int)
     monkeypatch.setattr(parallel, "train", train)
@@ -48,13 +49,13 @@ def test_parallel_training_outlives_a_worker(town, store, monkeypatch):
     """Ray Train takes long to start, so it trains only the network that is scored."""
     states = []
 
-    def disturbed(network, blocks, workers, folder, seed):
+    def disturbed(job, blocks, workers, folder):
         with monkeypatch.context() as patch, ThreadPoolExecutor() as thread:
             patch.setenv("VSRAY_ENGINE", "ray")
             check_workers(workers)
             killed = thread.submit(kill_a_worker, Path(folder.path))
             blocks = [tasks.put(tasks.get(block)) for block in blocks]
-            state = train(network, blocks, workers, folder, seed)
+            state = train(job, blocks, workers, folder)
         checkpoints = Path(folder.path).glob("*/*.safetensors")
         assert max(each.stat().st_mtime for each in checkpoints) > killed.result()
         assert parallel.can_resume(folder)

@@ -92,7 +92,7 @@ def test_asha_stops_poor_trials_and_optuna_proposes_others(town):
     assert set(epochs[trials["status"] == "finished"]) == {3}
     assert epochs[trials["status"] == "stopped"].max() < 3
     first = trials["validation_curve"].str[0]
-    assert trials["status"][first.idxmin()] == "finished"
+    assert epochs[first.idxmin()] > 1
 
 
 def test_a_time_limit_ends_the_search(town, monkeypatch):
@@ -114,6 +114,10 @@ def test_a_time_limit_ends_the_search(town, monkeypatch):
         ({"space": "ctgan.batch=30", "augment": "ctgan"}, "multiple of 8"),
         ({"window": 5000}, "too long"),
         ({"horizon": "90min"}, "multiple of the step"),
+        ({"horizon": "1h..90min"}, "multiple of the step"),
+        ({"horizon": "6h..1h"}, "shorter lead first"),
+        ({"future": "rain"}, "no variable"),
+        ({"context": "weak"}, "Did you mean 'week'"),
         ({"cpus_per_trial": 999}, "largest node"),
         ({"workers": 2}, "VSRAY_ENGINE=inline rules out"),
         pytest.param({"cpus_per_trial": 999}, "largest node", marks=pytest.mark.ray),

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pandas as pd
 
-import vsray
 from vsray.data import further_inputs
 from vsray.data.blocks import DistributedPanel
 from vsray.data.context import Context
@@ -15,7 +14,6 @@ from vsray.engine import memo, parallel, progress, tuning
 from vsray.errors import UserError, require_extra
 from vsray.evaluation.splits import CUTS
 from vsray.evaluation.splitters import CrossValidation, LaterInTime
-from vsray.hashes import hashed
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.forecasts import layout
 from vsray.modelling.forecasts.pretrained import CHRONOS
@@ -62,8 +60,7 @@ def run(spec: Sweep, context: Context) -> SweepResult:
         others, known_ahead = _further_inputs(spec, context, network, plan)
         tuned = plan.predictor if plan else None
         every_group = groups.groups_of(spec, network, others, tuned, max(len(leads), 1))
-    # Another release's trials would be those of other models.
-    folder = Folder.of(context.store, context.name, hashed(context.fingerprint, vsray.__version__))
+    folder = Folder.of(context.store, context.name, context.fingerprint)
     buffer = space.longest_window + horizon
     case = Case(
         groups=every_group,

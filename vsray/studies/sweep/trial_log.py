@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
+import vsray
 from vsray.engine.tuning import Point, Report
 from vsray.hashes import hashed
 from vsray.store import trials
@@ -16,7 +17,11 @@ class TrialLog:
     def __init__(self, folder: Folder, dataset: str, variable: str) -> None:
         self.folder = folder
         self._about = {"run": folder.run, "dataset": dataset, "variable": variable}
+        self._about["version"] = vsray.__version__
         rows, _ = folder.read()
+        if any(row.get("version") != vsray.__version__ for row in rows):
+            folder.location.delete()  # another release's unfinished trials are of other models
+            rows = []
         self.rows = {row["trial"]: row for row in rows}
 
     @staticmethod
