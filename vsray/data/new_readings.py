@@ -1,7 +1,7 @@
 """New readings for a predictor, from files or from a dataset."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
@@ -150,21 +150,29 @@ def from_dataset(dataset: Dataset, predictor: Predictor, asked: Period) -> NewRe
 
 def gathered(spec: Incoming, store: Store, predictor: Predictor, period: Period) -> NewReadings:
     """Read the files that a request names, or as much of its dataset as `period` needs."""
-    source = Dataset.open(store, spec.source) if spec.source else None
-    supplied = _supplied_by(source, predictor) if source else {}
-    rest = {
-        name: each for name, each in predictor.quality_baselines.items() if name not in supplied
-    }
-    others = replace(predictor, quality_baselines=rest)
-    if spec.files:
-        readings = from_files(spec, others)
-    else:
-        readings = from_dataset(Dataset.open(store, spec.dataset or ""), others, period)
-    if source:
-        span = Period(readings.first, readings.last + 1)
-        further = from_dataset(source, replace(predictor, quality_baselines=supplied), span)
-        readings.parts |= further.parts
-        readings.by_hand |= further.by_hand
+
+    def read(wanting: Predictor) -> NewReadings:
+        if spec.files:
+            return from_files(spec, wanting)
+        return from_dataset(Dataset.open(store, spec.dataset or ""), wanting, period)
+
+    return with_source(read, predictor, Dataset.open(store, spec.source) if spec.source else None)
+
+
+def with_source(
+    read: Callable[[Predictor], NewReadings], predictor: Predictor, source: Dataset | None
+) -> NewReadings:
+    """Take from `source` the variables that it has and that are only inputs. `read` the rest."""
+    if source is None:
+        return read(predictor)
+    supplied = _supplied_by(source, predictor)
+    baselines = predictor.quality_baselines
+    rest = {name: baselines[name] for name in baselines if name not in supplied}
+    readings = read(replace(predictor, quality_baselines=rest))
+    span = Period(readings.first, readings.last + 1)
+    further = from_dataset(source, replace(predictor, quality_baselines=supplied), span)
+    readings.parts |= further.parts
+    readings.by_hand |= further.by_hand
     return replace(readings, predictor=predictor)
 
 

@@ -1,6 +1,7 @@
 """The readings that a request brings to a plan, and those that the plan has learned from."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -103,9 +104,11 @@ def _learned(plan: StoredPlan, store: Store, channels: list[Channel], new: Grid)
     """Return what a plan has learned from, on a grid that also spans the `new` one."""
     period = Period(plan.period.start, plan.period.stop - 1 + new.step)
     predictor = replace(plan.predictor, stations=tuple({channel.station for channel in channels}))
-    stored = new_readings.from_dataset(plan.run.dataset(store), predictor, period)
+    source = None
     if plan.criteria.source and any(c.variable not in plan.variables for c in channels):
-        new_readings.add_source(stored, Dataset.open(store, plan.criteria.source))
+        source = Dataset.open(store, plan.criteria.source)
+    read = partial(new_readings.from_dataset, plan.run.dataset(store), asked=period)
+    stored = new_readings.with_source(read, predictor, source)
     panel, start, _ = new_readings.on_grid(replace(stored, unknown=set()), period)
     first = min(period.start, new.period.start)
     last = max(period.stop, new.period.stop) - 1

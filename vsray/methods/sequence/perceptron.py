@@ -16,11 +16,12 @@ class Perceptron(QuantileModule):
         outputs = self.shape.outputs * len(QUANTILES)
         self.linear = nn.Linear(self.shape.width, outputs)
         self.layers = nn.Sequential(
+            # Stations share their weather, and it would learn each day of that by heart.
+            nn.Dropout(settings.dropout),
             nn.Linear(self.shape.width, hidden),
             nn.ReLU(),
             nn.Linear(hidden, hidden),
             nn.ReLU(),
-            nn.Dropout(settings.dropout),
             nn.Linear(hidden, outputs),
         )
         # It starts from the first guess, and not from a random correction of it.
@@ -35,8 +36,9 @@ class MLP(Network):
     """A step costs far less than a recurrent network's, so it is wider and takes many more."""
 
     hidden: Annotated[int, Field(ge=4, le=1024)] = 256
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
     rate: Annotated[float, Field(gt=0)] = 2e-3
-    decay: Annotated[float, Field(ge=0)] = 0.3
+    decay: Annotated[float, Field(ge=0)] = 1.0
     batch: PositiveInt = 256
     epoch_rows: PositiveInt = 38_400
 

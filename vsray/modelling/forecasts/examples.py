@@ -35,6 +35,8 @@ class Examples:
     table: Table
     issues: Array
     """The rows of the windows to train on. One that is to count more is listed more often."""
+    steps: Array
+    """For each of those, its row of the readings' grid."""
     checks: Array
     """Those of other windows, by which training tells when to stop."""
     real: int
@@ -62,31 +64,36 @@ class Examples:
         trains = ~_sees(is_held_out, layout.leads)
         checks = ~_sees(~is_held_out, layout.leads)
 
-        def issues_of(table: PoolTable, readings: Panel, steps: Array) -> Array:
+        def listed(table: PoolTable, readings: Panel, steps: Array) -> tuple[Array, Array]:
             usable = readings.mask & _sees(readings.mask, layout.leads) & steps[:, None]
-            return table.issues(*np.nonzero(usable.T))
+            stations, rows = np.nonzero(usable.T)
+            return table.issues(stations, rows), rows
 
         real = PoolTable.of(layout, pool, Panel.joined([problem.targets, further]))
-        issues = issues_of(real, problem.targets, trains)
+        issues, steps = listed(real, problem.targets, trains)
         if not len(issues):
             raise UserError("No step has both a reading to learn from and the inputs for it.")
-        examples = cls(real, issues, issues_of(real, problem.targets, checks), len(issues))
+        examples = cls(real, issues, steps, listed(real, problem.targets, checks)[0], len(issues))
         if problem.virtual:
             virtual = PoolTable.of(layout, pool, Panel.joined([problem.virtual, further]))
-            examples = examples._with(virtual.rows, issues_of(virtual, problem.virtual, trains))
+            examples = examples._with(virtual.rows, *listed(virtual, problem.virtual, trains))
         if synthetic:
             count = max(round(len(examples.issues) * share / (1 - share)), 1)
             stretches = _stretches(real, pool, Synthetic(*(each[:count] for each in synthetic)))
             windows, length, _ = stretches.shape
-            issues = np.arange(count) % windows * length + layout.window - 1
-            examples = examples._with(stretches.flatten(0, 1), issues)
+            drawn = np.arange(count) % windows
+            issues = drawn * length + layout.window - 1
+            examples = examples._with(stretches.flatten(0, 1), issues, synthetic.last_row[drawn])
         return examples
 
-    def _with(self, rows: Tensor, issues: Array) -> Self:
+    def _with(self, rows: Tensor, issues: Array, steps: Array) -> Self:
         """Add rows to the table, and the windows that are issued at some of them."""
-        table = Table(self.table.layout, torch.cat([self.table.rows, rows]))
-        more = len(self.table.rows) + issues
-        return replace(self, table=table, issues=np.append(self.issues, more))
+        return replace(
+            self,
+            table=Table(self.table.layout, torch.cat([self.table.rows, rows])),
+            issues=np.append(self.issues, len(self.table.rows) + issues),
+            steps=np.append(self.steps, steps),
+        )
 
     def anchored(self) -> Self:
         """Fit the first guess of each lead by least squares, and measure how far off it is."""
@@ -113,9 +120,13 @@ class Examples:
         return replace(self, table=replace(self.table, layout=layout))
 
     def matrix(self, framed: Framing, most_numbers: int) -> tuple[Array, Array]:
-        """Return the features and targets of as many windows as fit, by station and time."""
+        """Return the features and targets of as many windows as fit, in the order of time.
+
+        Stations share their weather, so an estimator that holds out blocks must hold out times.
+        """
         width = framing.flat_width(self.table.layout)
-        issues = np.sort(_some(self.issues, most_numbers // width))
+        drawn = _some(np.arange(len(self.issues)), most_numbers // width)
+        issues = self.issues[drawn[np.argsort(self.steps[drawn], kind="stable")]]
         batch = _joined([batch_of(self.table, each, framed) for each in chunks(issues, self.table)])
         return batch.features.numpy(), batch.wanted.where(batch.weight > 0, torch.nan).numpy()
 

@@ -31,7 +31,8 @@ _NETWORK_DEFAULTS: dict[str, Dimension] = {
 _MLP_DEFAULTS: dict[str, Dimension] = {
     "hidden": (256,),
     "rate": Range(0.001, 0.004),
-    "epochs": (9, 3, 5),
+    "dropout": (0.2, 0.05, 0.3),
+    "epochs": (9, 4, 6),
     "decay": (1.0, 0.3, 2.0),
 }
 

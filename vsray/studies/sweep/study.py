@@ -1,5 +1,6 @@
 """Sweep: try models on a sample of the stations, and evaluate the best of them on all."""
 
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -99,11 +100,10 @@ def run(spec: Sweep, context: Context) -> SweepResult:
     predictor = predictor_of([network, *others], scope.grid, models)
     predictor = replace(predictor, known_ahead=known_ahead)
     wanted = {c.station for c in plan.predictor.targets} if plan else network.station_stats.index
-    ends = dict.fromkeys(leads[:1] + leads[-1:])
     return SweepResult(
         spec=spec,
         subject=Subject.of(scope),
-        horizon="..".join(format_duration(lead * scope.step) for lead in ends) or None,
+        horizon=_spelled(leads, scope.step),
         trials=log.frame(*TrialKind),
         comparison=ModelComparison.joined([each.comparison for each in results if each.comparison]),
         losses=finalists.joined_losses(results, [entrant.method for entrant in entrants]),
@@ -130,6 +130,14 @@ def _leads(spec: Sweep, scope: Scope) -> tuple[int, ...]:
             "--step."
         )
     return tuple(range(ends[0], ends[-1] + 1))
+
+
+def _spelled(leads: tuple[int, ...], step: int) -> str | None:
+    """Return one lead as a duration, and a range with both ends in the unit of the step."""
+    if len(leads) < 2:
+        return format_duration(leads[0] * step) if leads else None
+    count, unit = re.split(r"(?<=\d)(?=[a-z])", format_duration(step))
+    return "..".join(f"{lead * float(count):g}{unit}" for lead in (leads[0], leads[-1]))
 
 
 def _further_inputs(

@@ -12,6 +12,7 @@ from vsray.engine import tasks, tuning
 from vsray.errors import UserError
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.forecasts.pretrained import CHRONOS
+from vsray.modelling.models import UNTRAINED
 from vsray.network.clock import SECOND, parse_duration
 from vsray.specs import Sweep
 from vsray.store.trials import TrialKind, TrialStatus
@@ -141,23 +142,23 @@ class Trials:
         return [(TrialKind.REPEAT, config, seed) for config in (best, without) for seed in seeds]
 
     def _means(self) -> list[Config]:
-        """Return the mean of the best few trials, and that of the best few models' best trials.
+        """Return the mean of the best few trials, with ridge regression and any pretrained model.
 
-        Unlike models err in unlike ways, so a pretrained one always joins the second.
+        Those two err in other ways than networks do, above all in a season that is new to them.
+        The pretrained model is also paired with the best trial alone.
         """
         spec = self.spec
         if spec.plan or spec.workers or spec.folds > 1 or not spec.mean:
             return []
         rows = self._finished(TrialKind.SEARCH, TrialKind.SETTLED, TrialKind.BASELINE)
-        rows = rows[(rows["kind"] != TrialKind.BASELINE) | (rows["model"] == "ridge")]
-        rows = rows.drop_duplicates("config")
-        by_model = rows.drop_duplicates("model")
-        pretrained = by_model[by_model["model"] == CHRONOS]
-        unlike = by_model.drop(pretrained.index)[: _BEST_FEW - len(pretrained)]
-        lists = [rows[:_BEST_FEW], pd.concat([unlike, pretrained]).sort_index()]
+        rows = rows.drop_duplicates("config").set_index("trial")
+        ridge = list(rows.index[rows["model"] == "ridge"][:1])
+        pretrained = list(rows.index[rows["model"] == CHRONOS][:1])
+        learned = list(rows.index[~rows["model"].isin(UNTRAINED)])
+        lists = [learned[:_BEST_FEW] + ridge + pretrained, learned[:1] + pretrained]
         return [
             Config(MEAN, members={key: asdict(self.log.config(key)) for key in members})
-            for members in dict.fromkeys(tuple(each["trial"]) for each in lists)
+            for members in dict.fromkeys(tuple(dict.fromkeys(each)) for each in lists)
             if len(members) > 1
         ]
 
