@@ -36,9 +36,9 @@ steps:
       search: grid
       asha: false
       window: 3
-      space: {hidden: 64, dropout: 0.3, rate: 0.001, schedule: constant, decay: 0, loss: mse, epochs: 50,
-              batch: 32, vae.latent: 40, vae.batch: 16, vae.epochs: 50, vae.rate: 0.001}
-      quick: {space: {hidden: 64, dropout: 0.3, loss: mse, epochs: 10, vae.latent: 40}}
+      mean: false
+      context: none
+      space: {hidden: 64, dropout: 0.3, rate: 0.003, decay: 0, loss: mse, batch: 256, patience: 2, epochs: 200}
       name: noaa-forecast-temperature
   - sweep: {<<: *forecast, variable: humidity, name: noaa-forecast-humidity}
   - sweep: {<<: *forecast, variable: wind_speed, name: noaa-forecast-wind-speed}

@@ -35,7 +35,8 @@ def page(result: Augmentation) -> Page:
     text = (
         "All columns compare with the windows that the generator's source had for training. The "
         "real ones are from stretches that it never saw, so they show what a perfect generator "
-        "would score. The control knows only their mean and covariance. Each station's readings are standardised."
+        "would score. The control knows only their mean and covariance. Each station's "
+        "readings are standardised."
     )
     planes = [_plane("Principal components", fidelity.pca), _plane("t-SNE", fidelity.tsne)]
     sections = [

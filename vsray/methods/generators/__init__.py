@@ -38,13 +38,24 @@ class Mixture:
 
     def generate(self, windows: Array, count: int, seed: int) -> Array:
         share = -(-count // len(self.members))
-        drawn = np.stack([member.generate(windows, share, seed) for member in self.members], 1)
-        return drawn.reshape(-1, *windows.shape[1:])[:count]
+        return in_turns([member.generate(windows, share, seed) for member in self.members])[:count]
+
+
+def in_turns(arrays: Sequence[Array]) -> Array:
+    """Join equally long arrays, by taking a row of each in turn."""
+    return np.stack(arrays, 1).reshape(-1, *arrays[0].shape[1:])
+
+
+def members(name: str, settings: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    """Return the generators in a name, with their settings: `a.setting` for those of `a+b`."""
+    if "+" not in name:
+        return [(name, dict(settings))]
+    return [(member, names.prefixed(settings, member)) for member in name.split("+")]
 
 
 def load(name: str, settings: Mapping[str, Any]) -> Generator:
-    """Return a generator. `a+b` is a mixture, whose settings are named `a.setting` and so on."""
-    if "+" not in name:
-        generator: Generator = names.load("generator", name, GENERATORS)(**settings)
-        return generator
-    return Mixture([load(member, names.prefixed(settings, member)) for member in name.split("+")])
+    """Return a generator, which for `a+b` is a mixture."""
+    parts = [
+        names.load("generator", each, GENERATORS)(**own) for each, own in members(name, settings)
+    ]
+    return Mixture(parts) if len(parts) > 1 else parts[0]

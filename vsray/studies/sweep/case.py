@@ -18,6 +18,7 @@ from vsray.evaluation.splits import CUTS
 from vsray.evaluation.splitters import NothingHeldOut, Splitter
 from vsray.hashes import checksum, hashed
 from vsray.locations import Location
+from vsray.methods import generators
 from vsray.modelling import serial, synthesis
 from vsray.modelling.conformal import ByLead, Conformal
 from vsray.modelling.evaluation import Evaluation, evaluate
@@ -187,8 +188,12 @@ class TrialModel(SingleModel):
                 problem = replace(problem, targets=estimates)
         if config.generator == NONE:
             return problem
-        key = hashed(readings, source, config.generator, config.generator_settings)[:24]
-        windows = self.case.memo.once(key, self._synthetic, problem, key)
+        # Each member of a mixture is made apart, since a trial of its own may need it too.
+        parts = []
+        for name, settings in generators.members(config.generator, config.generator_settings):
+            key = hashed(readings, source, name, settings)[:24]
+            parts.append(self.case.memo.once(key, self._synthetic, problem, name, settings, key))
+        windows = Synthetic(*map(generators.in_turns, zip(*parts, strict=True)))
         return replace(problem, synthetic={config.generator: windows})
 
     def _virtual(self, problem: Problem, model: str) -> Panel:
@@ -196,14 +201,14 @@ class TrialModel(SingleModel):
         inputs = tasks.get(case.virtual_inputs) if case.virtual_inputs else problem.targets
         return virtual(model, problem.targets, inputs, case.places, case.seed)
 
-    def _synthetic(self, problem: Problem, key: str) -> Synthetic:
+    def _synthetic(
+        self, problem: Problem, generator: str, settings: dict[str, Any], key: str
+    ) -> Synthetic:
         """Generate windows. Their file spares a sweep that was killed from fitting again."""
         case = self.case
         file = case.scratch / f"{key}.safetensors"
         if (content := cache.recall(file)) is None:
             wanted = _SYNTHETIC if case.leads else _SYNTHETIC // 5
-            generator = self.config.generator
-            settings = self.config.generator_settings
             windows = synthesis.for_problem(
                 problem, case.longest_window, generator, settings, wanted, case.seed
             )
