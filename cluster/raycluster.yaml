@@ -44,7 +44,8 @@ spec:
       replicas: 0
       minReplicas: 0
       maxReplicas: 1
-      rayStartParams: {}
+      rayStartParams:
+        num-cpus: "0"  # or plain tasks would start it once the other group is full
       template:
         spec:
           tolerations:

@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -17,6 +16,7 @@ from typing import Self
 import pyarrow as pa
 from pyarrow import fs
 
+from vsray import s3
 from vsray.errors import UserError
 
 _S3 = "s3://"
@@ -24,14 +24,6 @@ _S3 = "s3://"
 
 def is_url(text: str) -> bool:
     return bool(re.match(r"[a-zA-Z][a-zA-Z0-9+]+://", text))
-
-
-@cache
-def _s3() -> fs.S3FileSystem:
-    """Connect to S3 with the credentials, region and endpoint of the AWS variables and files."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-    retries = fs.AwsStandardS3RetryStrategy(3)
-    return fs.S3FileSystem(endpoint_override=endpoint, retry_strategy=retries)
 
 
 @dataclass(frozen=True, order=True)
@@ -64,7 +56,16 @@ class Location:
 
     @property
     def filesystem(self) -> fs.FileSystem:
-        return fs.LocalFileSystem() if self.is_local else _s3()
+        """Its file system for other libraries, which holds no credentials."""
+        return fs.LocalFileSystem() if self.is_local else s3.portable(self._bucket)
+
+    @property
+    def _direct(self) -> fs.FileSystem:
+        return fs.LocalFileSystem() if self.is_local else s3.arrow(self._bucket)
+
+    @property
+    def _bucket(self) -> str:
+        return self.path.partition("/")[0]
 
     @property
     def path(self) -> str:
@@ -79,7 +80,7 @@ class Location:
         return type(self)(self.uri.rpartition("/")[0] or "/")
 
     def info(self) -> fs.FileInfo:
-        return self.filesystem.get_file_info(self.path)
+        return self._direct.get_file_info(self.path)
 
     def exists(self) -> bool:
         return bool(self.info().type != fs.FileType.NotFound)
@@ -106,13 +107,15 @@ class Location:
 
     def _listed(self, recursive: bool) -> list[tuple[Self, fs.FileInfo]]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        entries = sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+        entries = sorted(self._direct.get_file_info(selector), key=lambda info: info.path)
         return [(type(self)(("" if self.is_local else _S3) + info.path), info) for info in entries]
 
     def open(self) -> pa.NativeFile:
-        return self.filesystem.open_input_file(self.path)
+        return self._direct.open_input_file(self.path)
 
     def read(self) -> bytes:
+        if not self.is_local:
+            return s3.read(self.path)
         with self.open() as file:
             return bytes(file.read())
 
@@ -138,13 +141,12 @@ class Location:
             with SpooledTemporaryFile(2**26) as spool:
                 yield pa.PythonFile(spool, "w")
                 spool.seek(0)
-                with self.filesystem.open_output_stream(self.path, compression=None) as file:
-                    shutil.copyfileobj(spool, file, 2**23)
+                s3.write(self.path, spool)
 
     def create(self, content: bytes) -> bool:
         """Write unless it exists. Of several processes that try at once, exactly one gets True."""
         if not self.is_local:
-            return _put_if_absent(self.path, content)
+            return s3.write_if_absent(self.path, content)
         with self._draft() as draft, suppress(FileExistsError):
             draft.write_bytes(content)
             _sync(draft)
@@ -168,7 +170,7 @@ class Location:
     def delete(self) -> None:
         """Delete a file, or a folder with all in it. What is already gone is no error."""
         with suppress(FileNotFoundError):
-            remove = self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file
+            remove = self._direct.delete_dir if self.is_folder() else self._direct.delete_file
             remove(self.path)
 
     def prune(self) -> None:
@@ -188,18 +190,3 @@ def _sync(path: Path) -> None:
             raise
     finally:
         os.close(descriptor)
-
-
-def _put_if_absent(path: str, content: bytes) -> bool:
-    """Write an object unless it exists. This goes through boto3, since Arrow cannot do it."""
-    import boto3
-    from botocore.exceptions import ClientError
-
-    bucket, key = path.split("/", 1)
-    try:
-        boto3.client("s3").put_object(Bucket=bucket, Key=key, Body=content, IfNoneMatch="*")
-    except ClientError as error:
-        if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
-            return False
-        raise OSError(f"Cannot write s3://{path}: {error}") from error
-    return True

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from moto.server import ThreadedMotoServer
 
+import vsray.s3
 from tests.engine.processes import INGEST, SELECT, Desk, until, without_session
-from vsray import locations
 
 pytestmark = pytest.mark.ray
 
@@ -75,10 +75,9 @@ def client(desk, aws, cli, monkeypatch):
     monkeypatch.setenv("VSRAY_ENGINE", "inline")
     for name in (*aws, "RAY_AUTH_TOKEN", "VSRAY_STORE"):
         monkeypatch.setenv(name, desk.environment[name])
-    monkeypatch.setattr(boto3, "DEFAULT_SESSION", None)
-    locations._s3.cache_clear()
+    vsray.s3._connection.cache_clear()
     yield lambda *arguments: cli(*arguments, "--json")
-    locations._s3.cache_clear()
+    vsray.s3._connection.cache_clear()
 
 
 def submit(desk, *options):
@@ -110,7 +109,8 @@ def test_a_store_and_inputs_on_s3(desk, client, aws):
     s3.upload_file(str(desk.folder / "town.csv"), "city", "raw/town.csv")
     (desk.folder / "job.yaml").write_text(JOB.replace("to*.csv", "'s3://city/raw/*.csv'"))
     store = ("--store", "s3://city/store")
-    reply = client(*submit(desk, *store))
+    job = client(*submit(desk, *store, "--no-wait")).json["job"]
+    reply = client("job", "fetch", job, "--address", desk.environment["VSRAY_CLUSTER"], *store)
     assert reply.json["status"] == "SUCCEEDED"
     assert (desk.folder / "estimates.csv").exists()
     counted = client("sql", "SELECT count(*) AS n FROM readings", *store)

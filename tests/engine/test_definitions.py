@@ -23,9 +23,11 @@ def test_the_virtual_machines():
     )
     assert cluster["provider"]["use_internal_ips"]
     assert "--env RAY_AUTH_MODE=token" in cluster["docker"]["run_options"]
-    assert all(
-        node["node_config"]["SecurityGroupIds"] for node in cluster["available_node_types"].values()
-    )
+    for node in cluster["available_node_types"].values():
+        (interface,) = node["node_config"]["NetworkInterfaces"]
+        assert interface["Groups"]
+        assert interface["AssociatePublicIpAddress"] is False
+    assert cluster["available_node_types"]["gpu"]["resources"] == {"CPU": 0}
 
 
 @pytest.mark.parametrize("name", ["raycluster.yaml", "rayjob.yaml"])
@@ -39,5 +41,6 @@ def test_the_kubernetes_manifests(name):
         "token",
         "ClusterIP",
     )
+    assert spec["workerGroupSpecs"][-1]["rayStartParams"] == {"num-cpus": "0"}
     assert spec["rayVersion"] == metadata.version("ray")
     assert f"rayproject/ray:{spec['rayVersion']}-" in (FOLDER / "Dockerfile").read_text()

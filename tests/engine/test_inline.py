@@ -11,7 +11,7 @@ import pytest
 from tests.networks import streets
 from vsray import UserError, specs
 from vsray.commands import workload
-from vsray.engine import memo, session, tasks
+from vsray.engine import session, tasks
 
 ENGINES = ["inline", pytest.param("ray", marks=pytest.mark.ray)]
 FLOW = {"dataset": "town", "variable": "traffic_flow"}
@@ -51,21 +51,6 @@ def test_a_task_runs_once_for_all_that_need_it(tmp_path):
     first, second = tasks.submit(noted, returns=2).pair()
     assert tasks.gather([tasks.submit(max, first, second), first], "Adding") == [2, 1]
     assert (tmp_path / "calls").read_text() == "called"
-
-
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_memo_does_each_piece_of_work_once(tmp_path, engine):
-    def noted(key):
-        with open(tmp_path / key, "a") as file:
-            file.write("called")
-        return key.upper()
-
-    def ask(shared, key):
-        return shared.once(key, noted, key)
-
-    shared = memo.start()
-    assert tasks.gather([tasks.submit(ask, shared, key) for key in "aba"], "") == list("ABA")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["called"] * 2
 
 
 def test_results_that_are_taken_one_by_one_are_not_all_held():

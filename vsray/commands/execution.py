@@ -122,6 +122,10 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
         done.check()
         return of_run(done, "This was already done, so here is the stored result.")
     with store.work() as work:
+        modules = (spec.runner, spec.reporter)
+        session.start_while(
+            lambda: [*map(resolve_name, modules)], workload.fewest_units(spec, dataset)
+        )
         context = Context(name, identity, store, dataset, work, others)
         tasks.ship(spec.own_code())
         result: Result = resolve_name(spec.runner)(spec, context)

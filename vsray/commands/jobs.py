@@ -11,7 +11,7 @@ from pydantic import Field
 
 from vsray import names, specs
 from vsray.commands.execution import execute, request_of
-from vsray.engine import cluster, progress, session
+from vsray.engine import cluster, gpus, progress, session
 from vsray.errors import UserError, unknown
 from vsray.locations import Location, is_url
 from vsray.results.outcome import Outcome
@@ -216,7 +216,10 @@ def run_steps(job: Job, store: Store) -> Outcome:
     for number, step in enumerate(job.steps, 1):
         progress.say(f"Step {number} of {len(job.steps)}: {step.command}")
         try:
-            outcome = execute(step, _as_it_stood(store, job.steps[number:], reached), resume=True)
+            with gpus.asked_for(job.gpus):
+                outcome = execute(
+                    step, _as_it_stood(store, job.steps[number:], reached), resume=True
+                )
         except UserError as error:
             raise UserError(f"Step {number} ({step.command}): {error}") from error
         if name := _written_dataset(step):

@@ -37,8 +37,8 @@ def predict(spec: Predict, store: Store) -> Outcome:
     panel, start, masked = on_grid(readings, asked)
     issues = None
     if _by_issue(spec, predictor) or predictor.known_ahead:
-        issues, note = issues_of(predictor, panel, start, spec.latest)
-        readings.notes += filter(None, [note])
+        issues, notes = issues_of(predictor, panel, start, spec.latest)
+        readings.notes += notes
         panel = panel[: issues[-1] + predictor.horizon + 1]
         start = int(issues[0])
     grid = panel.grid[start:]

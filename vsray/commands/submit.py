@@ -1,10 +1,11 @@
 """A job on a cluster: what the client sends, and what the cluster does on receiving it."""
 
 import json
+import math
 import shutil
 import uuid
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
@@ -25,6 +26,7 @@ MOST_SHIPPED_BYTES = 80 * 2**20
 """Ray's job server takes 100 MiB."""
 _LEAST_PENDING_SECONDS = 120  # installing a job's requirements takes a while
 _ENTRYPOINT = "python -m vsray accept parcel.json"
+_OUTPUTS = "outputs.json"
 _SHIPPED = "shipped/"
 _CLUTTER = shutil.ignore_patterns("__pycache__", ".*")
 
@@ -57,6 +59,8 @@ def submit(spec: Submit, store: Store) -> Outcome:
     named = [getattr(step, "output", None) for step in job.steps]
     local = [path for path in named if path and not is_url(path)]
     outputs = {path: remote / str(number) / Path(path).name for number, path in enumerate(local)}
+    uris = {path: place.uri for path, place in outputs.items()}
+    patience = max(wait, _LEAST_PENDING_SECONDS)
     with TemporaryDirectory() as name:
         folder = Path(name) / "job"
         moved, sizes = _stage_inputs(job, folder)
@@ -78,18 +82,19 @@ def submit(spec: Submit, store: Store) -> Outcome:
         shutil.copytree(session.package_folder(), package, ignore=_CLUTTER)
         (remote / "probe").write(identifier.encode())
         try:
-            server.submit(identifier, _ENTRYPOINT, folder, [package], _requirements(job))
+            (remote / _OUTPUTS).write(json.dumps(uris).encode())
+            requirements = _requirements(job, Path(spec.job).expanduser().resolve().parent, folder)
+            server.submit(identifier, _ENTRYPOINT, folder, [package], requirements, patience)
         except BaseException:
             _clear(store, remote)
             raise
-    about = f"vsray job status|logs|stop {identifier} --address {spec.address}"
+    about = f"vsray job status|logs|stop|fetch {identifier} --address {spec.address}"
     progress.say(f"Submitted. To follow or end it from anywhere: {about}")
     if spec.no_wait:
         lines = [f"Submitted {identifier}."]
         lines += [f"{path} will be at {place}" for path, place in outputs.items()]
-        uris = {path: place.uri for path, place in outputs.items()}
         return Outcome(lines, {"job": identifier, "status": "PENDING", "outputs": uris})
-    state = server.follow(identifier, max(wait, _LEAST_PENDING_SECONDS))
+    state = server.follow(identifier, patience)
     return _collect(store, identifier, state, outputs)
 
 
@@ -139,12 +144,22 @@ def _stage_code(job: Job, home: Path, folder: Path) -> None:
             shutil.copyfile(path, folder / path.name)
 
 
-def _requirements(job: Job) -> list[str]:
-    if isinstance(job.requirements, list):
-        return job.requirements
-    text = Path(job.requirements).read_text("utf-8-sig")
-    lines = [line.split(" #")[0].strip() for line in text.splitlines()]
-    return [line for line in lines if line and not line.startswith("#")]
+def _requirements(job: Job, home: Path, folder: Path) -> list[str]:
+    """Return the job's pip requirements. A wheel among them is copied into its `folder`."""
+    lines = job.requirements
+    if isinstance(lines, str):
+        home = Path(lines).parent
+        text = Path(lines).read_text("utf-8-sig")
+        lines = [line.split(" #")[0].strip() for line in text.splitlines()]
+    requirements = []
+    for line in (line for line in lines if line and not line.startswith("#")):
+        wheel = home / line
+        if line.endswith(".whl") and wheel.is_file():
+            shutil.copyfile(wheel, folder / wheel.name)
+            requirements.append("${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/" + wheel.name)
+        else:
+            requirements.append(line)
+    return requirements
 
 
 def _collect(store: Store, identifier: str, state: State, outputs: dict[str, Location]) -> Outcome:
@@ -178,6 +193,8 @@ def _clear(store: Store, remote: Location) -> None:
 
 def control(spec: JobControl, store: Store) -> Outcome:
     server = Jobs(spec.address)
+    if spec.action == "fetch":
+        return _fetch(server, store, spec.id)
     if spec.action == "logs":
         log = server.logs(spec.id)
         return Outcome(log.splitlines(), {"job": spec.id, "logs": log})
@@ -185,6 +202,27 @@ def control(spec: JobControl, store: Store) -> Outcome:
     status = state.exit_status if state.ended else None
     data = {"job": spec.id, "status": state.status, "exit_status": status, "message": state.message}
     return Outcome([f"{spec.id}: {state.status}"], data)
+
+
+def _fetch(server: Jobs, store: Store, identifier: str) -> Outcome:
+    """Follow a job to its end, and write its outputs into the current folder.
+
+    They do not go to the paths that the store names, since others can write to the store too.
+    """
+    remote = _submission_folder(store, identifier)
+    if not (remote / _OUTPUTS).exists():
+        raise UserError(
+            f"The store {store.root} has no outputs of {identifier}. Check --store, and whether "
+            "they have been fetched already."
+        )
+    names = [PurePath(path).name for path in json.loads((remote / _OUTPUTS).read())]
+    outputs = {}
+    for number, name in enumerate(names):
+        here = Path.cwd() / (name if names.count(name) == 1 else f"{number + 1}-{name}")
+        if here.exists():
+            raise UserError(f"{here} exists already. Fetch the job's outputs in another folder.")
+        outputs[str(here)] = remote / str(number) / name
+    return _collect(store, identifier, server.follow(identifier, math.inf), outputs)
 
 
 def accept(spec: Accept, _: Store) -> Outcome:
@@ -210,7 +248,7 @@ def accept(spec: Accept, _: Store) -> Outcome:
             return (work.scratch / path).uri if path.startswith(_SHIPPED) else path
 
         steps = [STEPS[command].of(values).with_paths(placed) for command, values in bundle.steps]
-        outcome = jobs.run_steps(Job(steps=steps), store)
+        outcome = jobs.run_steps(Job(steps=steps, gpus=bundle.gpus), store)
     result = json.dumps({"lines": outcome.lines, "data": outcome.data})
     (remote / "result.json").write(result.encode())
     return outcome

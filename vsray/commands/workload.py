@@ -3,7 +3,9 @@
 import math
 
 from vsray.methods.sequence import NETWORKS
-from vsray.specs import Impute, Spec
+from vsray.network.clock import Period
+from vsray.specs import Impute, Spec, Study
+from vsray.store.datasets import Dataset
 
 # Rough times on one core, in microseconds. They choose the engine, and never change a result.
 _PER_UNIT = {
@@ -41,3 +43,11 @@ def seconds_per_unit(spec: Spec) -> float:
     if isinstance(spec, Impute) and not _LIGHT_IMPUTERS.issuperset(spec.method):
         return _COSTLY_IMPUTER / 1e6
     return _PER_UNIT[spec.command] / 1e6
+
+
+def fewest_units(spec: Spec, dataset: Dataset) -> int:
+    """Return how many readings a study reads at least, as far as is known before it begins."""
+    if not isinstance(spec, Study) or spec.where or spec.start or spec.end:
+        return 0
+    files = (dataset.shard_files(name, Period()).values() for name in dataset.variables)
+    return min((sum(file.rows for shard in each for file in shard) for each in files), default=0)

@@ -8,8 +8,10 @@ from vsray.network import Array, clock
 from vsray.network.panel import Panel
 
 
-def issues_of(predictor: Predictor, panel: Panel, start: int, latest: bool) -> tuple[Array, str]:
-    """Return the rows to forecast from, and a note if inputs that are known ahead end too soon.
+def issues_of(
+    predictor: Predictor, panel: Panel, start: int, latest: bool
+) -> tuple[Array, list[str]]:
+    """Return the rows to forecast from, and notes on any inputs that are too short.
 
     The new readings are the panel's rows from `start`, up to a horizon before its end. With
     `latest`, the one row is that of the last reading of the variable to forecast.
@@ -21,7 +23,12 @@ def issues_of(predictor: Predictor, panel: Panel, start: int, latest: bool) -> t
         if last_reading < start:
             raise UserError(f"The input has no usable reading of {name} to forecast from.")
         rows = rows[rows <= last_reading][-1:]
-    note = ""
+    notes = []
+    if latest and rows[0] < (history := predictor.memory - predictor.horizon):
+        notes.append(
+            f"The model reads the last {history + 1:,} steps, and the input has {rows[0] + 1:,}. "
+            "With all of them its forecast would be better."
+        )
     for ahead in predictor.known_ahead:
         last_known = _last_row(predictor, panel, ahead)
         covered = rows[rows + predictor.horizon <= last_known]
@@ -33,9 +40,9 @@ def issues_of(predictor: Predictor, panel: Panel, start: int, latest: bool) -> t
             )
         if covered[-1] < min(rows[-1], last_reading):
             (time,) = clock.iso(panel.grid.instants[covered[-1:]], panel.grid.zone)
-            note = f"No forecast is issued after {time}, since the values of {ahead} end too soon."
+            notes.append(f"No forecast is issued after {time}, since {ahead} ends too soon.")
         rows = covered
-    return rows, note
+    return rows, notes
 
 
 def _last_row(predictor: Predictor, panel: Panel, name: str) -> int:

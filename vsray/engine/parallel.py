@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
-from vsray.engine import cluster, progress, session, tasks, worker
+from vsray.engine import cluster, gpus, progress, session, tasks, worker
 from vsray.errors import UserError
 from vsray.hashes import checksum
 from vsray.locations import Location
@@ -91,7 +91,8 @@ def train(
     from ray.train.torch import TorchTrainer
     from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig
 
-    gpu = ray.cluster_resources().get("GPU", 0) >= workers
+    has_enough = ray.cluster_resources().get("GPU", 0) >= workers
+    gpu = has_enough and gpus.may_use(is_shared=not session.is_embedded())
     local = {"GLOO_SOCKET_IFNAME": "lo0" if os.uname().sysname == "Darwin" else "lo"}
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     with (

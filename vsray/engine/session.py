@@ -4,14 +4,17 @@ That session is the user's own, a cluster's at `RAY_ADDRESS`, or an embedded one
 """
 
 import logging
+import math
 import os
 import signal
 import socket
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -50,6 +53,21 @@ def expect(units: int) -> None:
     _expected_seconds = (_expected_seconds or 0) + max(units, 1) * _seconds_per_unit
 
 
+def start_while(task: Callable[[], object], units: int) -> None:
+    """Start Ray now if a command will `expect` at least that many units, which call for it.
+
+    That is mostly a wait for other processes, in which this one does `task`: its imports.
+    """
+    is_large = WORTH_RAY <= units * _seconds_per_unit < math.inf
+    if not is_large or _engine() == "inline" or _is_connected():
+        return
+    _prepare()
+    import_module("ray")  # before the thread begins, so that no module is imported by both
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(task)  # an error in it is met again where its result is needed
+        ray()
+
+
 def is_inline() -> bool:
     """Tell whether a task that is submitted now runs in this process instead of on Ray.
 
@@ -83,16 +101,21 @@ def ray() -> ModuleType:
     """Return the `ray` module, connected."""
     global _embedded
     if not _is_connected():
-        os.environ.update(_SETTINGS)
+        _prepare()
         named = address()
-        if not named:
-            embedded.keep_private()
         with warnings.catch_warnings(action="ignore"), _sigterm_kept():
             if named:
                 _attach(named)
             else:
                 _embedded = embedded.start(_QUIET)
     return sys.modules["ray"]
+
+
+def _prepare() -> None:
+    """Make the settings that Ray reads as it is imported."""
+    os.environ.update(_SETTINGS)
+    if not address():
+        embedded.keep_private()
 
 
 def is_embedded() -> bool:

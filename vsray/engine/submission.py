@@ -1,7 +1,9 @@
 """Ray's Jobs API: sending a job to a cluster from outside it, and following it."""
 
 import logging
+import math
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -16,6 +18,12 @@ from vsray.errors import UserError
 
 _REQUEST_SECONDS = 60
 _POLL_SECONDS = 1
+_PATIENCE_SECONDS = 600  # for a connection to come back
+_LOG_PER_SECOND = 20_000  # characters; Ray sends only the whole log, so a long one must wait
+
+
+class Unreachable(UserError):
+    """The cluster does not answer, which may pass."""
 
 
 @dataclass(frozen=True)
@@ -79,14 +87,15 @@ class Jobs:
                 "RAY_AUTH_TOKEN_PATH."
             ) from None
         except OSError:
-            raise UserError(
+            raise Unreachable(
                 f"No Ray cluster answers at {self.address}. Check the address, and any tunnel to "
                 "it."
             ) from None
         except RuntimeError as error:
-            raise UserError(
-                f"The cluster at {self.address} says: {str(error).strip().splitlines()[-1]}"
-            ) from None
+            # A proxy answers so while the head is away.
+            kind = Unreachable if re.search(r"status code 50[234]", str(error)) else UserError
+            said = str(error).strip().splitlines()[-1]
+            raise kind(f"The cluster at {self.address} says: {said}") from None
 
     def submit(
         self,
@@ -95,10 +104,12 @@ class Jobs:
         folder: Path,
         modules: list[Path],
         requirements: list[str],
+        setup_seconds: float,
     ) -> None:
         environment: dict[str, Any] = {
             "working_dir": str(folder),
             "py_modules": list(map(str, modules)),
+            "config": {"setup_timeout_seconds": math.ceil(setup_seconds)},
         }
         if requirements:
             environment["pip"] = requirements
@@ -127,13 +138,27 @@ class Jobs:
     def follow(self, identifier: str, pending_seconds: float) -> State:
         """Copy the job's log to stderr until it ends. One that never starts is stopped."""
         deadline = time.monotonic() + pending_seconds
+        last_heard = time.monotonic()
+        log_due = 0.0
         shown = 0
         while True:
-            state = self.state(identifier)
-            log = self.logs(identifier)
-            sys.stderr.write(log[shown:])
-            sys.stderr.flush()
-            shown = max(shown, len(log))
+            now = time.monotonic()
+            try:
+                state = self.state(identifier)
+                if state.ended or now >= log_due:
+                    log = self.logs(identifier)
+                    print(log[shown:], end="", file=sys.stderr, flush=True)
+                    shown = max(shown, len(log))
+                    log_due = now + len(log) / _LOG_PER_SECOND
+            except Unreachable as error:
+                if now > last_heard + _PATIENCE_SECONDS:
+                    raise UserError(
+                        f"{error} The job may still be running. Get its outputs later with `vsray "
+                        f"job fetch {identifier} --address {self.address}`."
+                    ) from None
+                time.sleep(_POLL_SECONDS)
+                continue
+            last_heard = now
             if state.ended:
                 return state
             if state.status == "PENDING" and time.monotonic() > deadline:

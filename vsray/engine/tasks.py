@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
-from vsray.engine import inline, progress, session, worker
+from vsray.engine import gpus, inline, progress, session, worker
 from vsray.engine.refs import Ref as Ref
 from vsray.engine.refs import Submit
 from vsray.engine.worker import ship as ship
@@ -18,8 +18,10 @@ _GPU_SHARE = 0.25  # these tasks are small, and spend much of their time on the 
 
 @cache
 def _remote(gpu: bool) -> Any:
-    # Ray would otherwise end a worker after each GPU task.
-    return session.ray().remote(num_gpus=_GPU_SHARE * gpu, max_calls=0, max_retries=5)(worker.call)
+    # A cluster's GPU nodes offer no CPUs, or the autoscaler would start them for plain tasks.
+    needs = {"num_gpus": _GPU_SHARE, "num_cpus": 0} if gpu else {"num_cpus": 1}
+    # Without `max_calls`, Ray would end a worker after each GPU task.
+    return session.ray().remote(**needs, max_calls=0, max_retries=5)(worker.call)
 
 
 def _submit(
@@ -28,7 +30,7 @@ def _submit(
     """Start a task. One whose result nobody needs may never run.
 
     With `returns`, the function gives that many values, which are kept apart: take their refs
-    with `Ref.pair` or `Ref.each`. With `gpu`, it runs on one if Ray has any.
+    with `Ref.pair` or `Ref.each`. With `gpu`, it may run on one.
     """
     name = function.__name__
     if returns == 1:  # to either engine, one result is the whole of what the function gives
@@ -38,7 +40,7 @@ def _submit(
     if session.is_inline():
         handles = inline.submit(function, given, count)
     else:
-        gpu = gpu and session.ray().cluster_resources().get("GPU", 0) > 0
+        gpu = gpu and gpus.takes_next(session.ray().cluster_resources(), not session.is_embedded())
         task = _remote(gpu).options(name=name, num_returns=count)
         started = task.remote(function, gpu, worker.shipped(), *inline.resolved(given))
         handles = started if count > 1 else [started]

@@ -26,6 +26,7 @@ Report = dict[str, Any]
 """`progress`, from 0 to 1, and `cost`; and at the end whatever else the caller wants."""
 
 _RUNGS = 9  # ASHA stops a trial after a ninth or a third of its training
+_MOST_LOSSES = 2  # of a trial's worker or node, after each of which it starts again
 _SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
@@ -85,15 +86,24 @@ class Resources:
     gpus: float
     most_at_once: int | None
 
+    @property
+    def asked(self) -> dict[str, float]:
+        """What Ray is asked for. A cluster's GPU nodes offer no CPUs, and a trial needs none."""
+        return {"CPU": 0, "GPU": self.gpus} if self.gpus else {"CPU": self.cpus, "GPU": 0}
+
     def check(self) -> None:
         """Refuse a trial that no node can hold, since it would wait for ever."""
         if session.is_inline():
             nodes = [{"CPU": os.cpu_count() or 1}]
         else:
             if not session.is_embedded():
-                cluster.wait_for(math.ceil(self.cpus), math.ceil(self.gpus), cluster.WAIT_SECONDS)
+                cluster.wait_for(
+                    math.ceil(self.asked["CPU"]), math.ceil(self.gpus), cluster.WAIT_SECONDS
+                )
             nodes = [node["Resources"] for node in session.ray().nodes() if node["Alive"]]
-        if not any(n.get("CPU", 0) >= self.cpus and n.get("GPU", 0) >= self.gpus for n in nodes):
+        if not any(
+            n.get("CPU", 0) >= self.asked["CPU"] and n.get("GPU", 0) >= self.gpus for n in nodes
+        ):
             cpus = max(node.get("CPU", 0) for node in nodes)
             gpus = max(node.get("GPU", 0) for node in nodes)
             raise UserError(
@@ -209,10 +219,11 @@ class _Experiment:
             self.logs.parent.path,
             self.logs.filesystem,
             callbacks=self.callbacks,
+            failure_config=tune.FailureConfig(_MOST_LOSSES),
             verbose=0,
         )
         space = {} if self.searcher else {"point": tune.grid_search(list(self.search.points))}
-        sized = tune.with_resources(work, {"cpu": self.resources.cpus, "gpu": self.resources.gpus})
+        sized = tune.with_resources(work, self.resources.asked)
         with mock.patch.object(TuneController, "step", interruptible_step):
             tune.Tuner(sized, param_space=space, tune_config=settings, run_config=where).fit()
 
@@ -304,7 +315,8 @@ def _asha(spared: Sequence[Point]) -> Any:
             decision = super().on_trial_result(tune_controller, trial, result)
             return self.CONTINUE if _point(trial.config) in spared else decision
 
-    return Sparing("rung", max_t=_RUNGS, grace_period=1, reduction_factor=3)
+    # Without `stop_last_trials`, a trial that starts again is not judged twice at one rung.
+    return Sparing("rung", max_t=_RUNGS, grace_period=1, reduction_factor=3, stop_last_trials=False)
 
 
 def _point(config: dict[str, Any]) -> Point:

@@ -58,7 +58,7 @@ def shipped() -> bytes:
 def working(classes: bytes, gpu: bool, threads: int = 1) -> Iterator[None]:
     """Set a process up for a task. With one thread, sums are added in one order on any machine."""
     names.DELIVERED = pickle.loads(classes) if classes else {}
-    with _environment({"VSRAY_DEVICE": "cuda" if gpu else "cpu"}), _thread_limit(threads):
+    with environment({"VSRAY_DEVICE": "cuda" if gpu else "cpu"}), _thread_limit(threads):
         yield
 
 
@@ -68,7 +68,8 @@ def call(function: Callable[..., Any], gpu: bool, classes: bytes, *arguments: An
 
 
 @contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
+def environment(variables: dict[str, str]) -> Iterator[None]:
+    """Set these variables within the block, and leave any other changes as they are."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)
     try:
@@ -91,7 +92,7 @@ def _thread_limit(threads: int) -> Iterator[None]:
     for _, resize in pools.values():
         resize(threads)
     try:
-        with _environment(dict.fromkeys(_THREAD_VARIABLES, str(threads))):
+        with environment(dict.fromkeys(_THREAD_VARIABLES, str(threads))):
             yield
     finally:
         for name, (_, resize) in _thread_pools(len(sys.modules)).items():

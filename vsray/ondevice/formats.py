@@ -48,7 +48,12 @@ def _quietly() -> Iterator[None]:
 def to_onnx(device: DeviceGraph, int8: bool) -> Exported:
     with _quietly():
         program = torch.onnx.export(
-            device.eval(), device.example(), input_names=INPUTS, output_names=OUTPUTS, verbose=False
+            device.eval(),
+            device.example(),
+            input_names=INPUTS,
+            output_names=OUTPUTS,
+            dynamo=True,
+            verbose=False,
         )
     assert program
     model = program.model_proto

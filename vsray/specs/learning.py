@@ -1,5 +1,6 @@
 """Requests that make synthetic data, and that try many models."""
 
+from importlib.util import find_spec
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -34,6 +35,10 @@ def check_generators(asked: tuple[str, ...]) -> None:
     for name in (member for each in asked if each != "none" for member in each.split("+")):
         if name not in GENERATORS and not names.is_users_own(name):
             raise unknown("generator", name, GENERATORS)
+        if name == "ctgan" and find_spec("ctgan") is None:
+            raise UserError(
+                "The generator ctgan needs its package, and that needs Python 3.13 or less."
+            )
 
 
 class Source(NamedTuple):

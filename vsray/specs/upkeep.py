@@ -124,11 +124,11 @@ class Submit(Spec):
     gpus: int | None = Field(default=None, ge=0, le=10_000)
     """The same for GPUs."""
     timeout: Duration = "10min"
-    """How long to wait for an autoscaler to bring them."""
+    """How long to wait for an autoscaler to bring them, and for requirements to be installed."""
 
 
 class JobControl(Spec):
-    """Show a submitted job's status or logs, or stop it.
+    """Show a submitted job's status or logs, stop it, or fetch its outputs.
 
     Example: vsray job logs vsray-3f9a2c1b7d04 --address http://127.0.0.1:8265
     """
@@ -137,8 +137,8 @@ class JobControl(Spec):
     runner = "vsray.commands.submit:control"
     positional = ("action", "id")
 
-    action: Literal["status", "logs", "stop"]
-    """status, logs or stop."""
+    action: Literal["status", "logs", "stop", "fetch"]
+    """status, logs, stop, or fetch, which waits for it and puts its outputs in this folder."""
     id: Name
     """What submit printed."""
     address: str

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from vsray.errors import Damaged, UserError, require_extra
+from vsray.errors import Damaged, UserError
 from vsray.locations import Location
 
 FORMAT = 2
@@ -55,8 +55,6 @@ class Store:
     def open(cls, where: str | os.PathLike[str] | None = None) -> Self:
         """Open `where`, else `VSRAY_STORE`, else `./vsray-store`. Opening writes nothing."""
         store = cls(Location.parse(where or os.environ.get("VSRAY_STORE") or "vsray-store"))
-        if not store.root.is_local:
-            require_extra("s3", "boto3", "A store on S3")
         if store.root.info().is_file:
             raise UserError(f"The store {store.root} is a file. Give a folder with --store.")
         if store._format() > FORMAT:
@@ -131,7 +129,7 @@ class Store:
         heart = threading.Thread(target=beat, daemon=True)
         heart.start()
         try:
-            alive.write(b"")
+            _claim(alive)
             yield work
         finally:
             done.set()
@@ -152,3 +150,13 @@ class Store:
                 for file, info in self.jobs.files().items()
                 if now - info.mtime_ns < silence_seconds * 1e9
             } - {probe.id}
+
+
+def _claim(file: Location) -> None:
+    """Write a job's first file, which shows before any work that the store can keep its result."""
+    file.create(b"first")
+    if file.create(b"second"):
+        raise UserError(
+            "The store's server ignores conditional writes (If-None-Match), so two jobs could "
+            "overwrite each other's results. Use a server that supports them."
+        )

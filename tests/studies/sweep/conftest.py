@@ -11,9 +11,10 @@ class Broken:
     def __init__(self, how="raise"):
         self.how = how
     def fit(self, features, targets, seed):
-        if self.how == "die":
+        if self.how == "die once" and not pathlib.Path(FOLDER, "died").exists():
+            pathlib.Path(FOLDER, "died").touch()
             os._exit(1)
-        raise ValueError("out of ideas")
+        raise ValueError(f"out of ideas after {self.how}")
 
 class Abstaining:
     # After fewer examples than it wants, it answers only where the reading has hardly changed.

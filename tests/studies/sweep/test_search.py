@@ -16,18 +16,23 @@ FLOW = {"variable": "traffic_flow"}
 
 
 @pytest.mark.ray
-def test_failures_are_recorded_and_a_users_model_takes_part(town, own, tmp_path, monkeypatch):
+def test_failures_are_recorded_but_a_lost_workers_trial_starts_again(
+    town, own, tmp_path, monkeypatch
+):
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     run = vsray.sweep(
         "town",
         models=[f"{own}:Broken", f"{own}:LeastSquares"],
-        space={"how": ["raise", "die"], "penalty": [0.1, 1e9]},
+        space={"how": ["nothing", "die once"], "penalty": [0.1, 1e9]},
         search="grid",
         mlflow=(tmp_path / "mlruns").as_uri(),
         **FLOW,
     )
     board = run.table("leaderboard").query("kind == 'search'")
-    assert set(board["error"].dropna()) == {"ValueError: out of ideas", "Its worker process died."}
+    assert set(board["error"].dropna()) == {
+        f"ValueError: out of ideas after {how}" for how in ("nothing", "die once")
+    }
+    assert (tmp_path / "fits/died").exists()
     assert board["test_mae"].iloc[0] < 0.7 * board["test_mae"].iloc[1]
     assert len(list((tmp_path / "mlruns").glob("*/*/params"))) == 4
 
@@ -92,7 +97,7 @@ def test_asha_stops_poor_trials_and_optuna_proposes_others(town):
     assert set(epochs[trials["status"] == "finished"]) == {3}
     assert epochs[trials["status"] == "stopped"].max() < 3
     first = trials["validation_curve"].str[0]
-    assert epochs[first.idxmin()] > 1
+    assert trials["status"][first.idxmin()] == "finished"
 
 
 def test_a_time_limit_ends_the_search(town, monkeypatch):

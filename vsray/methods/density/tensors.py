@@ -8,7 +8,7 @@ from vsray.methods.density.moments import Sums
 from vsray.methods.device import device
 from vsray.network import Array
 
-_ROWS = 4096  # per product, which bounds the one-hot matrices
+_ROWS = 2048  # per product: half precision holds every whole number up to this one exactly
 _SENSORS = 512  # per side, which bounds the joint tables
 
 
@@ -26,8 +26,8 @@ def _joint(left: Tensor, right: Tensor) -> Tensor:
     bins = torch.arange(BINS, device=left.device)
     counts = torch.zeros(left.shape[1] * BINS, right.shape[1] * BINS, device=left.device)
     for codes in zip(left.split(_ROWS), right.split(_ROWS), strict=True):
-        first, second = ((side[:, :, None] == bins).flatten(1).float() for side in codes)
-        counts.addmm_(first.T, second)  # exact: float32 counts up to 2**24
+        first, second = ((side[:, :, None] == bins).flatten(1).half() for side in codes)
+        counts += first.T @ second  # exact: float32 counts up to 2**24
     return counts.view(left.shape[1], BINS, right.shape[1], BINS).transpose(1, 2).double()
 
 

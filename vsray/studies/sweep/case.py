@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import count
@@ -13,7 +13,6 @@ import pandas as pd
 import safetensors.numpy
 
 from vsray.engine import tasks
-from vsray.engine.memo import Memo
 from vsray.evaluation.splits import CUTS
 from vsray.evaluation.splitters import NothingHeldOut, Splitter
 from vsray.hashes import checksum, hashed
@@ -27,6 +26,7 @@ from vsray.modelling.fusion import Fusion
 from vsray.modelling.models import forecaster, tunable
 from vsray.modelling.problem import Problem, Synthetic
 from vsray.modelling.protocols import Fitted, Model, SingleModel
+from vsray.network import Array
 from vsray.network.clock import WEEK
 from vsray.network.panel import Channel, Panel
 from vsray.specs.learning import Source
@@ -62,7 +62,6 @@ class Case:
     """What virtual training data is estimated from."""
     places: pd.DataFrame
     seed: int
-    memo: Memo
     scratch: Location
 
     def model(self, config: Config, name: str) -> Model:
@@ -175,13 +174,13 @@ class TrialModel(SingleModel):
         return self.case.scratch / f"fit-{key[:24]}.safetensors"
 
     def training(self, problem: Problem) -> Problem:
-        """Return what it learns from. Trials that need the same data make it once between them."""
+        """Return what it learns from. Virtual and synthetic data is kept for the other trials."""
         config = self.config
         source = Source.of(config.train_from)
         readings = _identity(problem.targets)
         if source.virtual:
-            key = hashed(readings, source.virtual)
-            estimates = self.case.memo.once(key, self._virtual, problem, source.virtual)
+            made = partial(self._virtual, problem, source.virtual)
+            estimates = replace(problem.targets, **self._kept(made, readings, source.virtual))
             if source.physical:
                 problem = replace(problem, virtual=estimates)
             else:
@@ -190,32 +189,35 @@ class TrialModel(SingleModel):
             return problem
         # Each member of a mixture is made apart, since a trial of its own may need it too.
         parts = []
-        for name, settings in generators.members(config.generator, config.generator_settings):
-            key = hashed(readings, source, name, settings)[:24]
-            parts.append(self.case.memo.once(key, self._synthetic, problem, name, settings, key))
+        for member in generators.members(config.generator, config.generator_settings):
+            made = partial(self._synthetic, problem, *member)
+            parts.append(Synthetic(**self._kept(made, readings, source, member)))
         windows = Synthetic(*map(generators.in_turns, zip(*parts, strict=True)))
         return replace(problem, synthetic={config.generator: windows})
 
-    def _virtual(self, problem: Problem, model: str) -> Panel:
-        case = self.case
-        inputs = tasks.get(case.virtual_inputs) if case.virtual_inputs else problem.targets
-        return virtual(model, problem.targets, inputs, case.places, case.seed)
-
-    def _synthetic(
-        self, problem: Problem, generator: str, settings: dict[str, Any], key: str
-    ) -> Synthetic:
-        """Generate windows. Their file spares a sweep that was killed from fitting again."""
-        case = self.case
-        file = case.scratch / f"{key}.safetensors"
+    def _kept(self, made: Callable[[], dict[str, Array]], *key: object) -> dict[str, Any]:
+        """Return some arrays from the sweep's folder, or else make them and put them there."""
+        file = self.case.scratch / f"{hashed(*key)[:24]}.safetensors"
         if (content := cache.recall(file)) is None:
-            wanted = _SYNTHETIC if case.leads else _SYNTHETIC // 5
-            windows = synthesis.for_problem(
-                problem, case.longest_window, generator, settings, wanted, case.seed
-            )
-            arrays = dict(zip(windows._fields, map(np.ascontiguousarray, windows), strict=True))
+            arrays = {name: np.ascontiguousarray(each) for name, each in made().items()}
             content = safetensors.numpy.save(arrays)
             cache.remember(file, content)
-        return Synthetic(**safetensors.numpy.load(content))
+        return safetensors.numpy.load(content)
+
+    def _virtual(self, problem: Problem, model: str) -> dict[str, Array]:
+        case = self.case
+        inputs = tasks.get(case.virtual_inputs) if case.virtual_inputs else problem.targets
+        return {"values": virtual(model, problem.targets, inputs, case.places, case.seed).values}
+
+    def _synthetic(
+        self, problem: Problem, generator: str, settings: dict[str, Any]
+    ) -> dict[str, Array]:
+        case = self.case
+        wanted = _SYNTHETIC if case.leads else _SYNTHETIC // 5
+        window = case.longest_window
+        return synthesis.for_problem(
+            problem, window, generator, settings, wanted, case.seed
+        )._asdict()
 
 
 def _identity(readings: Panel) -> str:

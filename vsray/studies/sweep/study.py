@@ -11,7 +11,7 @@ from vsray.data.context import Context
 from vsray.data.places import places_of, require_positions
 from vsray.data.predictors import predictor_of
 from vsray.data.scope import Scope
-from vsray.engine import memo, parallel, progress, tuning
+from vsray.engine import parallel, progress, tuning
 from vsray.errors import UserError, require_extra
 from vsray.evaluation.splits import CUTS
 from vsray.evaluation.splitters import CrossValidation, LaterInTime
@@ -78,7 +78,6 @@ def run(spec: Sweep, context: Context) -> SweepResult:
         virtual_inputs=groups.virtual_inputs(spec, network),
         places=places_of(scope.stations, None),
         seed=spec.seed,
-        memo=memo.start(),
         scratch=folder.scratch,
     )
     log = TrialLog(folder, spec.dataset, scope.variable)

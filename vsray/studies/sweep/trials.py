@@ -16,7 +16,7 @@ from vsray.modelling.models import UNTRAINED
 from vsray.network.clock import SECOND, parse_duration
 from vsray.specs import Sweep
 from vsray.store.trials import TrialKind, TrialStatus
-from vsray.studies.sweep import finalists, trial
+from vsray.studies.sweep import finalists, training_data, trial
 from vsray.studies.sweep.case import Case, TrialModel
 from vsray.studies.sweep.finalists import Finalist, Fits
 from vsray.studies.sweep.shared_network import SharedNetwork
@@ -49,14 +49,16 @@ class Trials:
             self.log.record(TrialKind.SEARCH, self.space.config(point), search.seed, reports, point)
 
         if search.count:
+            first = search.points[:_TRIALS] if self.spec.time_limit else search.points
+            training_data.prepare(self.case, self.case.sample, map(self.space.config, first))
             work = partial(trial.at_point, self.case, self.space)
             logs = self.log.folder.logs / attempt
             tuning.run(work, search, resources, ended, logs, self.spec.mlflow)
         searched = self.log.frame(TrialKind.SEARCH)
         if len(searched) and (searched["status"] == TrialStatus.FAILED).all():
             self.log.folder.location.delete()
-            first = searched["error"].iloc[0]
-            raise UserError(f"All {len(searched)} trials failed. The first said: {first}")
+            error = searched["error"].iloc[0]
+            raise UserError(f"All {len(searched)} trials failed. The first said: {error}")
 
     def _remaining_search(self) -> tuning.Search:
         spec = self.spec
@@ -187,6 +189,8 @@ class Trials:
         simple = [log.key(TrialKind.BASELINE, config, self.spec.seed) for config in self.baselines]
         tried = self._finished(TrialKind.SEARCH, TrialKind.SETTLED, TrialKind.MEAN)
         best = finalists.best_trials(tried)
+        others = self.case.groups[len(self.case.sample) :]
+        training_data.prepare(self.case, others, map(log.config, best))
         return [
             Finalist(
                 trial=key,
