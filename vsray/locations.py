@@ -55,12 +55,13 @@ class Location:
         return not self.uri.startswith(_S3)
 
     @property
-    def filesystem(self) -> fs.FileSystem:
-        """Its file system for other libraries, which holds no credentials."""
+    def portable_filesystem(self) -> fs.FileSystem:
+        """Its file system for Ray, which sends that to other nodes. It holds no credentials."""
         return fs.LocalFileSystem() if self.is_local else s3.portable(self._bucket)
 
     @property
-    def _direct(self) -> fs.FileSystem:
+    def filesystem(self) -> fs.FileSystem:
+        """Its file system for this process, and for now."""
         return fs.LocalFileSystem() if self.is_local else s3.arrow(self._bucket)
 
     @property
@@ -80,7 +81,7 @@ class Location:
         return type(self)(self.uri.rpartition("/")[0] or "/")
 
     def info(self) -> fs.FileInfo:
-        return self._direct.get_file_info(self.path)
+        return self.filesystem.get_file_info(self.path)
 
     def exists(self) -> bool:
         return bool(self.info().type != fs.FileType.NotFound)
@@ -107,11 +108,11 @@ class Location:
 
     def _listed(self, recursive: bool) -> list[tuple[Self, fs.FileInfo]]:
         selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
-        entries = sorted(self._direct.get_file_info(selector), key=lambda info: info.path)
+        entries = sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
         return [(type(self)(("" if self.is_local else _S3) + info.path), info) for info in entries]
 
     def open(self) -> pa.NativeFile:
-        return self._direct.open_input_file(self.path)
+        return self.filesystem.open_input_file(self.path)
 
     def read(self) -> bytes:
         if not self.is_local:
@@ -144,7 +145,10 @@ class Location:
                 s3.write(self.path, spool)
 
     def create(self, content: bytes) -> bool:
-        """Write unless it exists. Of several processes that try at once, exactly one gets True."""
+        """Write unless it exists. Of several processes that try at once, exactly one writes.
+
+        It gets True. On S3 so does one with the same content, which a lost reply looks like.
+        """
         if not self.is_local:
             return s3.write_if_absent(self.path, content)
         with self._draft() as draft, suppress(FileExistsError):
@@ -170,7 +174,7 @@ class Location:
     def delete(self) -> None:
         """Delete a file, or a folder with all in it. What is already gone is no error."""
         with suppress(FileNotFoundError):
-            remove = self._direct.delete_dir if self.is_folder() else self._direct.delete_file
+            remove = self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file
             remove(self.path)
 
     def prune(self) -> None:

@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 
 from pyarrow import fs
 
-from vsray.errors import require_extra
+from vsray.errors import UserError, require_extra
 
 _ATTEMPTS = 8
 _FIRST_PAUSE = 0.1  # seconds; each further one is up to twice as long
@@ -31,15 +31,23 @@ class _Connection(NamedTuple):
 def _connection(bucket: str) -> _Connection:
     require_extra("s3", "boto3", "S3")
     import boto3
+    from botocore import UNSIGNED
     from botocore.config import Config
     from botocore.exceptions import ClientError
 
-    # boto3 knows only AWS_DEFAULT_REGION, where the other tools put AWS_REGION first.
-    session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
-    # The standard mode tries again after throttling, a server's fault and a dropped connection.
-    settings = Config(retries={"mode": "standard", "total_max_attempts": _ATTEMPTS})
     with _as_os_errors(f"s3://{bucket}"):
-        client = session.client("s3", config=settings)
+        # boto3 knows only AWS_DEFAULT_REGION, where the other tools put AWS_REGION first.
+        session = boto3.Session(region_name=os.environ.get("AWS_REGION"))
+        credentials = session.get_credentials()
+        settings = Config(
+            # This mode tries again after throttling, a server's fault and a dropped connection.
+            retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
+            signature_version=None if credentials else UNSIGNED,  # which reads a public bucket
+        )
+        try:
+            client = session.client("s3", config=settings)
+        except ValueError:  # whose text is not repeated, since it may hold a secret
+            raise UserError("The S3 endpoint must be a URL, as https://HOST:PORT.") from None
         try:
             reply = client.head_bucket(Bucket=bucket)
         except ClientError as refusal:  # which names the bucket's region too
@@ -50,7 +58,7 @@ def _connection(bucket: str) -> _Connection:
         client = session.client("s3", region, config=settings)
     endpoint = client.meta.endpoint_url
     is_amazons = endpoint.endswith(".amazonaws.com") and endpoint.startswith("https://s3.")
-    return _Connection(client, session.get_credentials(), region, None if is_amazons else endpoint)
+    return _Connection(client, credentials, region, None if is_amazons else endpoint)
 
 
 @contextmanager
@@ -123,20 +131,17 @@ def arrow(bucket: str) -> fs.S3FileSystem:
     """Return Arrow's file system with the present credentials. It holds them, so never send it."""
     connection = _connection(bucket)
     with _as_os_errors(f"s3://{bucket}"):
-        keys = connection.credentials.get_frozen_credentials()
-    return _arrow(
-        keys.access_key, keys.secret_key, keys.token, connection.region, connection.endpoint
-    )
+        keys = connection.credentials and connection.credentials.get_frozen_credentials()
+    return _arrow(keys, connection.region, connection.endpoint)
 
 
 @lru_cache(maxsize=8)
-def _arrow(
-    key: str, secret: str, token: str | None, region: str | None, endpoint: str | None
-) -> fs.S3FileSystem:
+def _arrow(keys: Any, region: str | None, endpoint: str | None) -> fs.S3FileSystem:
     return fs.S3FileSystem(
-        access_key=key,
-        secret_key=secret,
-        session_token=token,
+        anonymous=not keys,
+        access_key=keys and keys.access_key,
+        secret_key=keys and keys.secret_key,
+        session_token=keys and keys.token,
         region=region or "us-east-1",
         endpoint_override=endpoint,
         retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),

@@ -144,3 +144,14 @@ def test_pieces_hold_each_window_once():
     assert batch.weight.sum(0).tolist() == direct.weight.sum(0).tolist()
     # A few windows are silenced in training, which changes their first guess.
     assert np.isin(batch.wanted[:, 0], direct.wanted[:, 0]).mean() > 0.95
+
+
+def test_a_daily_forecast_keeps_its_level_when_the_last_reading_is_missing():
+    time = pd.date_range("2020-01-01", periods=1000)
+    level = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 1)), time, ["a"]).cumsum() / 5
+    panel = panel_of(level, "temperature")
+    fitted = forecaster("ridge", Context(7)).fit(Problem(panel, panel, (1,)), 0)
+    issues = np.arange(20, 990, 10)
+    blanked = panel.where(~np.isin(np.arange(1000), issues)[:, None])
+    errors = [metrics.errors(fitted.predict(each), panel)[issues + 1] for each in (panel, blanked)]
+    assert np.abs(errors[1]).mean() < 1.8 * np.abs(errors[0]).mean()

@@ -118,12 +118,21 @@ def test_credentials_are_renewed_and_never_travel(server, tmp_path):
     file = Location(server.store) / "file"
     issue("early")
     file.write(b"content")
-    sent = pickle.dumps(file.filesystem)
+    sent = pickle.dumps(file.portable_filesystem)
     assert SECRET.encode() not in sent
     issue("late")
     server.signatures.clear()
     assert pickle.loads(sent).open_input_file(file.path).read() == file.read() == b"content"
     assert all("Credential=late/" in each for each in server.signatures)
+
+
+def test_a_public_file_needs_no_credentials(server, tmp_path):
+    client = s3._connection(server.bucket).client
+    client.put_object(Bucket=server.bucket, Key="store/open", Body=b"for all", ACL="public-read")
+    (tmp_path / "credentials").unlink()
+    s3._connection.cache_clear()
+    file = Location(server.store) / "open"
+    assert file.read() == file.open().read() == b"for all"
 
 
 def test_a_listing_has_every_page(server):

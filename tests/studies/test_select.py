@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import vsray
-from tests.networks import snapshot, streets, wide
+from tests.networks import panel_of, snapshot, streets, wide
 from vsray import UserError
 from vsray.data import blocks
 from vsray.data.pair_statistics import pair_statistics
@@ -298,3 +298,10 @@ def test_a_large_networks_sampled_measures_agree_with_the_full_ones(store, monke
     known = ~np.isnan(sampled["phase"])
     assert 0.3 < known.mean() < 1
     np.testing.assert_array_equal(sampled["phase"][known], full["phase"][known])
+
+
+def test_a_late_joiner_is_regressed_where_it_has_most_readings(monkeypatch):
+    monkeypatch.setattr(areas, "MOST_STEPS", 100)
+    frame = streets(1, days=50)
+    frame.iloc[1:800] = np.nan
+    assert areas.fullest_windows(panel_of(frame)) == [slice(800, 900)]

@@ -36,7 +36,7 @@ def predict(spec: Predict, store: Store) -> Outcome:
     readings = gathered(spec, store, predictor, asked)
     panel, start, masked = on_grid(readings, asked)
     issues = None
-    if _by_issue(spec, predictor) or predictor.known_ahead:
+    if _by_issue(spec, predictor):
         issues, notes = issues_of(predictor, panel, start, spec.latest)
         readings.notes += notes
         panel = panel[: issues[-1] + predictor.horizon + 1]
@@ -49,7 +49,7 @@ def predict(spec: Predict, store: Store) -> Outcome:
         start,
         periods,
         spec.with_measured,
-        issues if _by_issue(spec, predictor) else None,
+        issues,
     )
     rows, frame = output.deliver(table.pieces(), spec.output)
 
@@ -80,7 +80,7 @@ def predict(spec: Predict, store: Store) -> Outcome:
 
 def _by_issue(spec: Predict, predictor: Predictor) -> bool:
     """Tell whether the table says of each forecast when it was `issued`."""
-    return spec.latest or len(predictor.leads) > 1
+    return spec.latest or len(predictor.leads) > 1 or bool(predictor.known_ahead)
 
 
 def _check(spec: Predict, predictor: Predictor) -> None:

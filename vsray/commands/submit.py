@@ -15,6 +15,7 @@ from vsray.commands.jobs import Job
 from vsray.engine import cluster, progress, session
 from vsray.engine.submission import Jobs, State
 from vsray.errors import UserError
+from vsray.hashes import checksum
 from vsray.locations import Location, is_url
 from vsray.network.clock import SECOND, parse_duration
 from vsray.results.outcome import Outcome
@@ -57,7 +58,7 @@ def submit(spec: Submit, store: Store) -> Outcome:
     remote = _submission_folder(store, identifier)
     wait = parse_duration(spec.timeout) / SECOND
     named = [getattr(step, "output", None) for step in job.steps]
-    local = [path for path in named if path and not is_url(path)]
+    local = dict.fromkeys(path for path in named if path and not is_url(path))
     outputs = {path: remote / str(number) / Path(path).name for number, path in enumerate(local)}
     uris = {path: place.uri for path, place in outputs.items()}
     patience = max(wait, _LEAST_PENDING_SECONDS)
@@ -155,8 +156,10 @@ def _requirements(job: Job, home: Path, folder: Path) -> list[str]:
     for line in (line for line in lines if line and not line.startswith("#")):
         wheel = home / line
         if line.endswith(".whl") and wheel.is_file():
-            shutil.copyfile(wheel, folder / wheel.name)
-            requirements.append("${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/" + wheel.name)
+            # Ray knows an environment by its requirements' text, so that must show a new build.
+            copy = f"{checksum(wheel.read_bytes())}/{wheel.name}"
+            Location(str(folder / copy)).copy_from(Location(str(wheel)))
+            requirements.append("${RAY_RUNTIME_ENV_CREATE_WORKING_DIR}/" + copy)
         else:
             requirements.append(line)
     return requirements
@@ -192,9 +195,9 @@ def _clear(store: Store, remote: Location) -> None:
 
 
 def control(spec: JobControl, store: Store) -> Outcome:
-    server = Jobs(spec.address)
     if spec.action == "fetch":
-        return _fetch(server, store, spec.id)
+        return _fetch(spec.address, store, spec.id)
+    server = Jobs(spec.address)
     if spec.action == "logs":
         log = server.logs(spec.id)
         return Outcome(log.splitlines(), {"job": spec.id, "logs": log})
@@ -204,7 +207,7 @@ def control(spec: JobControl, store: Store) -> Outcome:
     return Outcome([f"{spec.id}: {state.status}"], data)
 
 
-def _fetch(server: Jobs, store: Store, identifier: str) -> Outcome:
+def _fetch(address: str, store: Store, identifier: str) -> Outcome:
     """Follow a job to its end, and write its outputs into the current folder.
 
     They do not go to the paths that the store names, since others can write to the store too.
@@ -222,7 +225,12 @@ def _fetch(server: Jobs, store: Store, identifier: str) -> Outcome:
         if here.exists():
             raise UserError(f"{here} exists already. Fetch the job's outputs in another folder.")
         outputs[str(here)] = remote / str(number) / name
-    return _collect(store, identifier, server.follow(identifier, math.inf), outputs)
+    if (remote / "result.json").exists():  # so the cluster need not be there any more
+        status = json.loads((remote / "result.json").read())["status"]
+        state = State("FAILED" if status else "SUCCEEDED", "", status)
+    else:
+        state = Jobs(address).follow(identifier, math.inf)
+    return _collect(store, identifier, state, outputs)
 
 
 def accept(spec: Accept, _: Store) -> Outcome:
@@ -249,6 +257,6 @@ def accept(spec: Accept, _: Store) -> Outcome:
 
         steps = [STEPS[command].of(values).with_paths(placed) for command, values in bundle.steps]
         outcome = jobs.run_steps(Job(steps=steps, gpus=bundle.gpus), store)
-    result = json.dumps({"lines": outcome.lines, "data": outcome.data})
+    result = json.dumps({"lines": outcome.lines, "data": outcome.data, "status": outcome.status})
     (remote / "result.json").write(result.encode())
     return outcome

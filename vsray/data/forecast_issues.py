@@ -18,7 +18,7 @@ def issues_of(
     """
     rows = np.arange(start, len(panel.grid) - predictor.horizon)
     name = predictor.targets[0].variable
-    last_reading = _last_row(predictor, panel, name)
+    last_reading = np.flatnonzero(_reporting(predictor, panel, name)).max(initial=-1)
     if latest:
         if last_reading < start:
             raise UserError(f"The input has no usable reading of {name} to forecast from.")
@@ -30,22 +30,23 @@ def issues_of(
             "With all of them its forecast would be better."
         )
     for ahead in predictor.known_ahead:
-        last_known = _last_row(predictor, panel, ahead)
-        covered = rows[rows + predictor.horizon <= last_known]
-        if not len(covered):
-            (until,) = clock.iso(panel.grid.instants[rows[:1] + predictor.horizon], panel.grid.zone)
+        is_known = _reporting(predictor, panel, ahead)
+        is_covered = is_known[rows[:, None] + [0, *predictor.leads]].all(axis=1)
+        if not is_covered.any():
+            ends = rows[0] + np.array([0, predictor.horizon])
+            since, until = clock.iso(panel.grid.instants[ends], panel.grid.zone)
             raise UserError(
-                f"The run needs {ahead} for the steps that it forecasts, so up to {until} at "
-                "least. Add those values to the input, or name their dataset with --source."
+                f"The run needs {ahead} for the steps that it forecasts and for those before, as "
+                f"from {since} to {until}. Add those values to the input, or name their dataset "
+                "with --source."
             )
-        if covered[-1] < min(rows[-1], last_reading):
-            (time,) = clock.iso(panel.grid.instants[covered[-1:]], panel.grid.zone)
-            notes.append(f"No forecast is issued after {time}, since {ahead} ends too soon.")
-        rows = covered
+        if skipped := int(np.sum(~is_covered & (rows <= last_reading))):
+            notes.append(f"No forecast is issued from {skipped:,} steps, since {ahead} is missing.")
+        rows = rows[is_covered]
     return rows, notes
 
 
-def _last_row(predictor: Predictor, panel: Panel, name: str) -> int:
-    """Return the last row at which any input of a variable has a value, or else -1."""
+def _reporting(predictor: Predictor, panel: Panel, name: str) -> Array:
+    """Mark the rows at which any input of a variable has a value."""
     inputs = panel.take([channel for channel in predictor.inputs if channel.variable == name])
-    return int(np.flatnonzero(inputs.mask.any(axis=1)).max(initial=-1))
+    return np.asarray(inputs.mask.any(axis=1))

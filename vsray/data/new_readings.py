@@ -197,8 +197,10 @@ def on_grid(incoming: NewReadings, asked: Period) -> tuple[Panel, int, int]:
     predictor = incoming.predictor
     first, last = incoming.within(asked)
     earliest = max(incoming.first, first - warm_up(predictor))
-    latest = last + predictor.horizon * predictor.step
-    grid = Grid.spanning(earliest, latest, predictor.step, predictor.zone, predictor.holidays)
+    # Steps are counted, since a day may have 25 hours.
+    beyond = last + (predictor.horizon + 1) * predictor.step
+    grid = Grid.spanning(earliest, beyond, predictor.step, predictor.zone, predictor.holidays)
+    grid = grid[: int(grid.rows(np.array(last))) + predictor.horizon + 1]
     panel, masked = _checked_panel(incoming, grid, Period(first, last + 1))
     start = int(grid.rows(np.array(first)))
     stuck = stuck_inputs(predictor, panel)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import time
 import warnings
@@ -109,18 +110,17 @@ def train(
             pieces = data.from_arrow_refs(handles * workers)
             count *= workers
         pieces = pieces.random_shuffle(seed=job.seed).materialize()
-        at_once = min(_PIECES_AT_ONCE, count // workers)
         where = RunConfig(
             folder.name,
             folder.parent.path,
-            folder.filesystem,
+            folder.portable_filesystem,
             failure_config=FailureConfig(_MOST_FAILURES),
             checkpoint_config=CheckpointConfig(num_to_keep=2),
             worker_runtime_env={"env_vars": local if session.is_embedded() else {}},
         )
         result = TorchTrainer(
             _work,
-            train_loop_config={"job": job, "at_once": at_once, "gpu": gpu},
+            train_loop_config={"job": job, "pieces": count // workers, "gpu": gpu},
             scaling_config=train.ScalingConfig(num_workers=workers, use_gpu=gpu),
             run_config=where,  # type: ignore[arg-type]  # Ray's hints are those of its first Train
             datasets={"train": pieces},
@@ -182,7 +182,7 @@ def _work(config: dict[str, Any]) -> None:
         if job.checks and len(job.checks[0]) >= workers:
             checks = Batch(*(training.tensor(array[rank::workers]) for array in job.checks))
         random = np.random.default_rng([job.seed, rank, run.epoch])
-        batches = _batches(train.get_dataset_shard("train"), job, config["at_once"], random)
+        batches = _batches(train.get_dataset_shard("train"), job, config["pieces"], random)
         batches = chain([next(batches)], batches)  # Ray Data has started before the clock does
         windows = workers * -(-network.epoch_rows // network.batch) * network.batch
         epochs = run.epochs(batches, checks, job.seed + rank, prepare_model(run.module), _mean)
@@ -208,14 +208,15 @@ def _mean(value: float) -> float:
     return float(total) / distributed.get_world_size()
 
 
-def _batches(shard: Any, job: Job, at_once: int, random: np.random.Generator) -> Iterator[Any]:
-    """Yield batches for ever. The shards are equally long, so workers start a pass together."""
+def _batches(shard: Any, job: Job, count: int, random: np.random.Generator) -> Iterator[Any]:
+    """Yield batches for ever. Every shard has `count` pieces, so workers start a pass together."""
     network = job.network
+    at_once = math.ceil(count / math.ceil(count / _PIECES_AT_ONCE))
+    # A pass over a small dataset would otherwise be shorter than Ray Data's start.
+    least = network.epoch_rows if count < _PIECES_AT_ONCE else 0
     while True:
-        for rows in shard.iter_batches(batch_size=at_once, drop_last=True, batch_format="pyarrow"):
+        for rows in shard.iter_batches(batch_size=at_once, batch_format="pyarrow"):
             pieces = rows["piece"].combine_chunks().to_numpy_ndarray()
-            # A pass over a small dataset would otherwise be shorter than Ray Data's start.
-            least = network.epoch_rows if at_once < _PIECES_AT_ONCE else 0
             yield from job.feed.batches(pieces, network.batch, least, random)
 
 

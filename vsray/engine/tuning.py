@@ -217,7 +217,7 @@ class _Experiment:
         where = tune.RunConfig(
             self.logs.name,
             self.logs.parent.path,
-            self.logs.filesystem,
+            self.logs.portable_filesystem,
             callbacks=self.callbacks,
             failure_config=tune.FailureConfig(_MOST_LOSSES),
             verbose=0,

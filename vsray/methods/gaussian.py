@@ -9,7 +9,6 @@ from vsray.network import Array, gaps
 
 _PRIOR_OVERLAP = 10  # a correlation from this many shared readings is halved
 _EIGENVALUE_FLOOR = 0.005
-_CELLS_AT_ONCE = 4_000_000
 CREDIBLE_DEVIATIONS = 2.0
 RESTRAINT_ROUNDS = 3
 RESTRAINT_RATE = 0.6  # under 1, since two close sensors would otherwise swap their departures
@@ -71,18 +70,9 @@ def conditional_fill(anomalies: Array, precision: Array) -> Array:
     complete = gaps.filled(anomalies)
     missing = np.isnan(anomalies)
     missing[missing.all(axis=1)] = False  # with nothing to go by, the expectation is zero
-    counts = missing.sum(axis=1, dtype=np.int32)
-    # Rows with equally many gaps are solved as one batch, and those with the same share a matrix.
-    for count in np.unique(counts[counts > 0]):
-        alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, -(-len(alike) * int(count) ** 2 // _CELLS_AT_ONCE)):
-            absent = np.nonzero(missing[rows])[1].reshape(-1, count)
-            is_new = np.diff(absent, axis=0, prepend=-1).any(axis=1)
-            patterns = absent[is_new]
-            covariance = np.linalg.inv(precision[patterns[:, :, None], patterns[:, None, :]])
-            pull = np.take_along_axis(complete[rows] @ precision, absent, axis=1)
-            expected = -np.einsum("rij,rj->ri", covariance[np.cumsum(is_new) - 1], pull)
-            complete[rows[:, None], absent] = expected
+    for rows, absent in gap_patterns(missing):
+        pull = precision[absent] @ complete[rows].T
+        complete[rows[:, None], absent] = -np.linalg.solve(precision[absent][:, absent], pull).T
     return complete
 
 

@@ -75,6 +75,11 @@ class FoldFit:
         return self.known.inputs[: self.start + len(self.truth.grid)]
 
     @property
+    def _reach(self) -> Panel:
+        """`inputs`, and the steps after them of which the last forecasts may know something."""
+        return self.known.inputs[: len(self.inputs.grid) + max(self.known.leads, default=0)]
+
+    @property
     def issues(self) -> Array:
         """The rows of the inputs from which forecasts are scored."""
         every = self.known.issue_every
@@ -115,20 +120,22 @@ class FoldFit:
 
     def _with_spread(self, model: SingleModel) -> tuple[Panel, Array]:
         if model.name not in self._estimates:
-            self._estimates[model.name] = self._applied(model, self.inputs)
+            self._estimates[model.name] = self._applied(model, self._reach)
         return self._estimates[model.name]
 
     def _silent_estimate(self, model: SingleModel) -> Panel:
         if model.name not in self._silent_estimates:
-            self._silent_estimates[model.name] = self._applied(model, self.inputs.emptied())[0]
+            self._silent_estimates[model.name] = self._applied(model, self._reach.emptied())[0]
         return self._silent_estimates[model.name]
 
     def _applied(self, model: SingleModel, inputs: Panel) -> tuple[Panel, Array]:
         estimate, spread = with_spread(self._fit(model), inputs, self.start, self.issues)
+        rows = slice(len(self.truth.grid))
+        estimate = estimate[rows]
         is_due: Array | bool = True
         if self.known.issue_every > 1:
             is_due = leads.issue_rows(estimate, self.start) % self.known.issue_every == 0
-        return complete(estimate, model.name, is_due), spread
+        return complete(estimate, model.name, is_due), spread[rows]
 
     def _fit(self, model: SingleModel) -> Fitted:
         if model.name not in self.fits:

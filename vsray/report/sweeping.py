@@ -112,7 +112,7 @@ def _finding(result: SweepResult) -> list[str]:
     )
     if result.left_out:
         fate = "Left as they were" if spec.plan else "Left out"
-        lines.append(f"{fate}, with too few readings: {listing(result.left_out, 12)}.")
+        lines.append(f"{fate}, with too few varying readings: {listing(result.left_out, 12)}.")
     if spec.future:
         lines.append(
             f"The test knew the stored {joined(spec.future)} ahead. If those are measurements "

@@ -106,8 +106,7 @@ class Log:
         content = delta.encode(self.table, version.number, note.to_json(), added, removed)
         file = delta.commit_file(self.table, version.number)
         self.store.mark()
-        # A write can succeed although its reply was lost, so the file itself decides.
-        if not (file.create(content) or (file.exists() and file.read() == content)):
+        if not file.create(content):
             return False
         # The version exists by now, so a full disk must not make the job say that it failed.
         with suppress(OSError):

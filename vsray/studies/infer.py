@@ -24,7 +24,7 @@ from vsray.modelling.models import CALENDAR_ALONE, FOR_INFERENCE, candidates
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Model
-from vsray.network.panel import Panel
+from vsray.network.panel import Panel, index_of
 from vsray.results.base import Subject
 from vsray.results.comparison import ModelComparison, winner_columns
 from vsray.results.inference import Gain, Inference
@@ -168,10 +168,10 @@ def infer_group(
     calendar_by_day = calendar.by_day()
     p_values = [
         significance.smaller_on_days(winner_by_day[c].to_numpy(), calendar_by_day[c].to_numpy())
-        for c in targets.channels
+        for c in index_of(targets.channels)
     ]
     comparison = ModelComparison.of(evaluation).with_columns(
-        calendar_mae=calendar.by_target()["mae"].reindex(targets.channels).to_numpy(),
+        calendar_mae=calendar.by_target()["mae"].reindex(index_of(targets.channels)).to_numpy(),
         **winner_columns(evaluation),
         p_value=p_values,
     )

@@ -42,6 +42,9 @@ def virtual(source: str, known: Panel, others: Panel, places: pd.DataFrame, seed
                 "variable to go by, and a spatial model needs other stations with positions."
             )
         evaluation = evaluate(problem, [model], splitter, seed=seed)
-        if evaluation.test:  # a station with only a few readings gets no virtual ones
-            values[:, column] = evaluation.test_estimate().on(known.grid).values[:, 0]
+        # A station with too few readings to hold any out keeps those.
+        estimate = (
+            evaluation.test_estimate().on(known.grid) if evaluation.test else known.take([target])
+        )
+        values[:, column] = estimate.values[:, 0]
     return replace(known, values=values).where(known.mask)

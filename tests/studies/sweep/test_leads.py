@@ -72,9 +72,22 @@ def test_a_weather_forecast_helps_and_must_be_given(store):
     assert latest["time"].max() == flow.index[-1]
     every = on_the_clock(vsray.predict(run, flow[-168:], source="weather"))
     assert every["issued"].max() == flow.index[-4]
+    vsray.ingest("holed", weather.drop(flow.index[-2]), variable="temperature")
+    with pytest.raises(UserError, match="needs temperature"):
+        vsray.predict(run, flow[-168:-3], source="holed", latest=True)
     for given in ({"source": "weather", "latest": True}, FLOW):
         with pytest.raises(UserError, match="needs temperature for the steps that it forecasts"):
             vsray.predict(run, flow[-168:], **given)
+
+
+def test_the_latest_daily_forecast_spans_a_clock_change_and_a_constant_is_left_out(store):
+    frame = streets(2, days=299, step="D", start="2023-01-01").assign(stuck=7)
+    vsray.ingest("days", frame, timezone="Europe/Berlin", **FLOW)
+    run = vsray.sweep("days", models="ridge", trials=1, horizon="1d..7d", **FLOW)
+    assert run.left_out == ["stuck"]
+    rows = on_the_clock(vsray.predict(run, frame, latest=True))
+    assert set(rows["issued"]) == {pd.Timestamp("2023-10-26")}
+    assert rows["time"].max() == pd.Timestamp("2023-11-02")
 
 
 def test_the_best_network_trains_until_it_stops_improving(store):

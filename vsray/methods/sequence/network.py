@@ -153,7 +153,8 @@ class Network:
 def is_check(steps: int, shortest: int) -> Array:
     """Mark the blocks of steps, each at least that long, by which training tells when to stop."""
     block = np.arange(steps) // max(steps // _BLOCKS, shortest, 1)
-    return block % _CHECKED_BLOCK == _CHECKED_BLOCK // 2
+    last = block.max(initial=0) - 1  # the last that is sure to be whole
+    return (block % _CHECKED_BLOCK == min(_CHECKED_BLOCK // 2, last)) & (last > 1)
 
 
 def two_layers(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

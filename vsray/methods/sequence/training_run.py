@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -58,6 +58,9 @@ class TrainingRun:
         Each of several workers has its module `wrapped`, and stops by a cost that all `agreed`.
         """
         forward = wrapped or self.module
+        if checks is None and self.network.patience:  # the record is too short to hold any out
+            usual = min(self.network.epochs, type(self.network).epochs)
+            self.network = replace(self.network, epochs=usual)
         while self.epoch < self.network.epochs and not self.plateau.is_reached:
             with training.seeded(seed * 10_007 + self.epoch):
                 cost = training.run_steps(

@@ -87,10 +87,10 @@ class Forecaster(SingleModel):
         from vsray.modelling.forecasts.examples import Examples
 
         pool = Pool.of(problem, self.context.related)
-        plain = Layout.of(self.context, pool, problem.leads, problem.targets.grid.step)
+        used = layout or Layout.of(self.context, pool, problem.leads, problem.targets.grid.step)
         holds_out = self.neural and bool(self.settings.get("patience"))
         synthetic = problem.synthetic[self.generator] if self.generator else None
-        examples = Examples.of(layout or plain, pool, problem, holds_out, synthetic, self.share)
+        examples = Examples.of(used, pool, problem, holds_out, synthetic, self.share)
         return pool, examples if layout else examples.anchored()
 
     def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple["FittedForecaster", float]]:

@@ -100,7 +100,7 @@ class Recent(NamedTuple):
     """Windows of anomalies, less their mean over the last day. None has a gap."""
 
     base: Tensor
-    """That mean, shape (windows, 1, columns)."""
+    """That mean, or else the last anomaly before that day. Its shape is (windows, 1, columns)."""
     departures: Tensor
     """A gap has the last departure before it."""
     present: Tensor
@@ -111,6 +111,7 @@ class Recent(NamedTuple):
         known = torch.where(present, values, 0)
         count = present[:, -day:].float().sum(1, keepdim=True)
         base = known[:, -day:].sum(1, keepdim=True) / count.clamp(min=1)
+        base = torch.where(count > 0, base, carried(known, present)[:, -1:])
         return cls(base, carried(torch.where(present, known - base, 0), present), present.float())
 
 

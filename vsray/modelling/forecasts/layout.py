@@ -49,7 +49,7 @@ class Layout:
 
     @classmethod
     def of(cls, context: Context, pool: Pool, leads: tuple[int, ...], step: int) -> Self:
-        """Return the layout whose first guess is the last anomaly."""
+        """Return the layout, which `Examples.anchored` has yet to give its first guess."""
         periods = [max(round(duration / step), 1) for duration in (DAY, WEEK)]
         lags = [-(-max(leads) // period) * period for period in periods]
         widths: tuple[dict[int, int], ...] = ({}, {})
@@ -66,8 +66,6 @@ class Layout:
             observed=tuple(widths[False].values()),
             ahead=tuple(widths[True].values()),
             traits=pool.static.shape[1],
-            anchor=np.ones((2, len(leads)), np.float32),
-            scale=np.ones(len(leads), np.float32),
         )
 
     @property

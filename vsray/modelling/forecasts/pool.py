@@ -14,7 +14,7 @@ from vsray.network.clock import Grid
 from vsray.network.panel import Channel, Panel
 
 _RELATED = 4  # stations
-_ELSEWHERE = 0.01  # the weight of other stations' instruments, beside a station's own
+_ELSEWHERE = 1e-5  # the weight of other stations' instruments, beside a station's own
 _CORRELATED_ROWS = 10_000
 
 
@@ -63,6 +63,7 @@ class Pool:
             scalers.append(Scaler.smoothest(problem.inputs.take(channels).where(meanwhile), True))
             is_own = np.equal.outer(targets.stations, scalers[-1].stations)
             weights = np.where(is_own, 1, _ELSEWHERE).astype(np.float32)
+            weights /= weights.max(axis=1, keepdims=True)  # which keeps them above zero in int8
             mixes.append(Mix(len(scalers) - 1, weights, name in problem.known_ahead))
         static = np.column_stack([_traits(own, anomalies), _standard_places(problem)])
         precision = np.linalg.inv(correlation)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from vsray.data.blocks import Block, DistributedPanel
+from vsray.data.blocks import Block, DistributedPanel, block_width, parts
 from vsray.data.context import Context
 from vsray.data.pair_statistics import Pairs, add_late_joiners, pair_statistics
 from vsray.engine import tasks
 from vsray.engine.tasks import Ref
 from vsray.evaluation.eligibility import TO_JUDGE
-from vsray.evaluation.splits import time_cuts
+from vsray.evaluation.splits import time_cuts, training_only
 from vsray.methods import gaussian, grouping, level_shifts
 from vsray.methods.density.pairs import MOST_STEPS, anomalies, linear
 from vsray.methods.profile import SlotSums, week_slots
@@ -108,14 +108,31 @@ def _late_joiners(
         similar = grouping.most_similar(likeness * earlier, grouping.MOST_INPUTS, least=1e-6)
         lists.append(np.array([sensor, *similar]))
         earlier[sensor] = True
-    cuts = sensors[["first_row", "validation_row", "test_row"]].to_numpy()
-    windows = [slice(first, min(first + MOST_STEPS, stop)) for first, stop, _ in cuts[joiners]]
+    cuts = sensors[["validation_row", "test_row"]].to_numpy()
+    windows = _fullest_windows(network, list(late))
     panels = network.regrouped([list(sensors.index[positions]) for positions in lists], windows)
     refs = []
     for block, positions, window in zip(panels, lists, windows, strict=True):
-        stops = np.append(window.stop, cuts[positions[1:], 2]) - window.start
+        stops = np.append(window.stop, cuts[positions[1:], 1]) - window.start
         refs.append(tasks.submit(LateJoiner.of, block.panel, positions, stops, average))
     return [tasks.get(ref) for ref in refs]
+
+
+def _fullest_windows(network: DistributedPanel, stations: list[str]) -> list[slice]:
+    blocks = network.regrouped(parts(stations, block_width(network.scope.grid)))
+    refs = [tasks.submit(fullest_windows, block.panel) for block in blocks]
+    return [window for ref in refs for window in tasks.get(ref)]
+
+
+def fullest_windows(panel: Panel) -> list[slice]:
+    """Return for each sensor the `MOST_STEPS` rows or fewer with most of its training."""
+    windows = []
+    for present in training_only(panel).mask.T:
+        rows = np.flatnonzero(present)
+        stops = np.searchsorted(rows, rows + MOST_STEPS)
+        first = int(np.argmax(stops - np.arange(len(rows))))
+        windows.append(slice(rows[first], rows[stops[first] - 1] + 1))
+    return windows
 
 
 def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:

@@ -61,6 +61,7 @@ def groups_of(
     elif cohorts:
         # One that has too few readings for a model of its own can still use a pooled one.
         enough = readings >= (TO_JUDGE.readings if spec.per_station else 1)
+        enough &= network.station_stats.eval("least < most")  # a constant shows no scale
         cohorts[0] += list(stations[enough & ~stations.isin(list(cohort_of))])
         fitting = _MOST_FORECASTS // (len(network.scope.grid) * leads)
         size = 1 if spec.per_station else min(max(fitting, 1), MOST_POOLED)

@@ -1,5 +1,6 @@
 """Sweep: try models on a sample of the stations, and evaluate the best of them on all."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ from vsray.data.context import Context
 from vsray.data.places import places_of, require_positions
 from vsray.data.predictors import predictor_of
 from vsray.data.scope import Scope
-from vsray.engine import parallel, progress, tuning
+from vsray.engine import gpus, parallel, progress, tuning
 from vsray.errors import UserError, require_extra
 from vsray.evaluation.splits import CUTS
 from vsray.evaluation.splitters import CrossValidation, LaterInTime
@@ -42,6 +43,11 @@ _SCORED_WITH_CHRONOS = 1000  # each of which takes it a fifth of a second
 
 
 def run(spec: Sweep, context: Context) -> SweepResult:
+    with gpus.asked_for(math.ceil(spec.gpus_per_trial)):
+        return _swept(spec, context)
+
+
+def _swept(spec: Sweep, context: Context) -> SweepResult:
     plan = TunedPlan.open(spec.plan, spec, context) if spec.plan else None
     scope = Scope.of(context.dataset, spec.variable, spec, spec.step)
     if plan:
