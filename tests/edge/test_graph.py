@@ -101,9 +101,10 @@ def test_the_graph_agrees_from_the_first_step_through_gaps_and_holidays(model, h
 def test_every_network_exports_and_its_weights_become_int8(name, ending):
     if ending == ".tflite":
         pytest.importorskip("litert_torch")
-    predictor, panel = predictor_and_panel(
-        replace(forecaster(name, Context(3)), settings=BRIEF), 1, "traffic_flow"
-    )
+    # A forecaster's graph is the larger, and takes long to export.
+    horizon = int(name == "tft")
+    model = forecaster(name, Context(3)) if horizon else calibrations([name], 3)[-1]
+    predictor, panel = predictor_and_panel(replace(model, settings=BRIEF), horizon, "traffic_flow")
     exported = FORMATS[ending](DeviceGraph(predictor), int8=True)
     assert_alike(
         Model(script.settings_of(predictor, f"a{ending}", 2023), exported.content),

@@ -43,8 +43,6 @@ def virtual(source: str, known: Panel, others: Panel, places: pd.DataFrame, seed
             )
         evaluation = evaluate(problem, [model], splitter, seed=seed)
         # A station with too few readings to hold any out keeps those.
-        estimate = (
-            evaluation.test_estimate().on(known.grid) if evaluation.test else known.take([target])
-        )
-        values[:, column] = estimate.values[:, 0]
+        estimate = evaluation.test_estimate() if evaluation.test else problem.targets
+        values[:, column] = estimate.on(known.grid).values[:, 0]
     return replace(known, values=values).where(known.mask)
