@@ -102,7 +102,7 @@ def test_every_network_exports_and_its_weights_become_int8(name, ending):
     if ending == ".tflite":
         pytest.importorskip("litert_torch")
     # A forecaster's graph is the larger, and takes long to export.
-    horizon = int(name == "tft")
+    horizon = int(name == "mlp")
     model = forecaster(name, Context(3)) if horizon else calibrations([name], 3)[-1]
     predictor, panel = predictor_and_panel(replace(model, settings=BRIEF), horizon, "traffic_flow")
     exported = FORMATS[ending](DeviceGraph(predictor), int8=True)

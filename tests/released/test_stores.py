@@ -36,7 +36,7 @@ def test_every_model_and_dataset_of_0_2_0(released):
 
 def test_that_store_has_every_kind_of_model(released):
     stored = "".join(file.read_text() for file in Path("store/runs").rglob("model*.json"))
-    for name in (*ESTIMATORS, *NETWORKS, "anchor"):
+    for name in {*ESTIMATORS, *NETWORKS, "anchor"} - {"mlp"}:  # which 0.2.0 did not have
         assert f'"estimator": "{name}"' in stored
     for kind in ("Regression", "Windowed", "Spatial", "Fusion"):
         assert f'"is": "Fitted{kind}"' in stored

@@ -57,7 +57,7 @@ def test_a_refit_reads_the_same_inputs_and_monitor_does_not_miss_them(air):
         ({"inputs": "all", "source": "old"}, "no overlap"),
         ({"inputs": "humidity", "source": "daily"}, "more rarely than the study's step"),
         ({"inputs": "ozon"}, "no variable for --inputs named 'ozon'"),
-        ({"inputs": "no2"}, "is what the plan is for"),
+        ({"inputs": "no2"}, "is what the study is about"),
         ({"inputs": "o3", "source": "weather"}, "None of --inputs is in weather"),
         ({"source": "weather"}, "--source needs --inputs"),
     ],

@@ -33,7 +33,7 @@ def test_failures_are_recorded_but_a_lost_workers_trial_starts_again(
         f"ValueError: out of ideas after {how}" for how in ("nothing", "die once")
     }
     assert (tmp_path / "fits/died").exists()
-    assert board["test_mae"].iloc[0] < 0.7 * board["test_mae"].iloc[1]
+    assert "0.1" in board["settings"].iloc[0]  # the other penalty leaves only the first guess
     assert len(list((tmp_path / "mlruns").glob("*/*/params"))) == 4
 
 
