@@ -39,7 +39,9 @@ def test_every_example_and_every_command_in_the_docs_parses():
     ]
     assert len(lines) > 50
     for line in lines:
-        assert parse(shlex.split(line.replace("status|logs|stop|fetch", "logs"), comments=True)), line
+        assert parse(shlex.split(line.replace("status|logs|stop|fetch", "logs"), comments=True)), (
+            line
+        )
 
 
 def test_arguments_and_keywords_make_the_same_spec():

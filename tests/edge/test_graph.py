@@ -111,7 +111,7 @@ def test_every_network_exports_and_its_weights_become_int8(name, ending):
         predictor,
         panel,
         [0, 5, 30, 100],
-        0.5,
+        1,  # of flows over 300, since the weights are rounded
     )
     weights = sum(array.size for array in predictor.parts[0].fitted.state.values())
     assert sum(exported.int8.values()) > 0.55 * weights

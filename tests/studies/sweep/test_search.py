@@ -33,7 +33,8 @@ def test_failures_are_recorded_but_a_lost_workers_trial_starts_again(
         f"ValueError: out of ideas after {how}" for how in ("nothing", "die once")
     }
     assert (tmp_path / "fits/died").exists()
-    assert "0.1" in board["settings"].iloc[0]  # the other penalty leaves only the first guess
+    first, second = board.query("status == 'finished'")["validation_mae"]
+    assert first < second  # each penalty reached its model, and the better one leads
     assert len(list((tmp_path / "mlruns").glob("*/*/params"))) == 4
 
 
