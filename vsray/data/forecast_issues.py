@@ -31,7 +31,7 @@ def issues_of(
         )
     for ahead in predictor.known_ahead:
         is_known = _reporting(predictor, panel, ahead)
-        is_covered = is_known[rows[:, None] + [0, *predictor.leads]].all(axis=1)
+        is_covered = is_known[np.add.outer(rows, [0, *predictor.leads])].all(axis=1)
         if not is_covered.any():
             ends = rows[0] + np.array([0, predictor.horizon])
             since, until = clock.iso(panel.grid.instants[ends], panel.grid.zone)
