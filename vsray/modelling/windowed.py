@@ -92,7 +92,8 @@ class Windowed(SingleModel):
         if self.neural:
             batches = [each._replace(inputs=_silenced(each.inputs, random)) for each in batches]
         batch = WindowBatch(*map(np.concatenate, zip(*batches, strict=True)))
-        batch = WindowBatch(*(array[np.argsort(batch.rows, kind="stable")] for array in batch))
+        in_time = np.argsort(batch.rows, kind="stable")
+        batch = WindowBatch(*(array[in_time] for array in batch))
         features, anchor = self.framed(group, batch, problem.targets.grid)
         return features, (batch.targets - anchor) / group.target_scale, real
 

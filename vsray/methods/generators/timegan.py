@@ -79,9 +79,12 @@ class Networks(nn.Module):
         """
         drawn = self.recovery(self.draw(_COMPARED, windows.shape[1])[1])
         pace = windows.diff(dim=1).std() + 1e-9
-        real, fake = (
-            torch.cat([each, each.diff(dim=1) / pace], 1).flatten(1) for each in (windows, drawn)
-        )
+
+        def with_changes(steps: torch.Tensor) -> torch.Tensor:
+            return torch.cat([steps, steps.diff(dim=1) / pace], 1).flatten(1)
+
+        real = with_changes(windows)
+        fake = with_changes(drawn)
         within = torch.cdist(real, real).mean() + torch.cdist(fake, fake).mean()
         return 2 * torch.cdist(real, fake).mean() - within
 
