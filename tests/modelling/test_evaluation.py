@@ -9,9 +9,9 @@ from vsray import UserError
 from vsray.evaluation import metrics
 from vsray.evaluation.splitters import (
     BlockedFolds,
-    CrossValidation,
     Fold,
     LaterInTime,
+    NestedCrossValidation,
     NothingHeldOut,
 )
 from vsray.methods.estimators.ridge import Ridge
@@ -82,7 +82,7 @@ def test_a_predictor_survives_json_and_arrays(result, gappy):
 
 
 SPLITTERS = pytest.mark.parametrize(
-    "splitter", [LaterInTime(), BlockedFolds(3, 24), CrossValidation(3, 24)], ids=type
+    "splitter", [LaterInTime(), BlockedFolds(3, 24), NestedCrossValidation(3, 24)], ids=type
 )
 
 
@@ -103,7 +103,7 @@ def test_test_readings_change_neither_the_choice_nor_their_own_estimates(stagger
         is_tested = fold.truth.on(targets.grid).take(targets.channels).mask
         spoiled = replace(targets, values=np.where(is_tested, targets.values * 3, targets.values))
         other = evaluate(replace(staggered, targets=spoiled), models, splitter)
-        if isinstance(splitter, CrossValidation):
+        if isinstance(splitter, NestedCrossValidation):
             # There, the other folds' models learn from this block, but their errors only choose.
             assert all(each.truth.mask.any() for each in other.test)
             same = [run.test[number].estimate(LINEAR[1], np.ones(1)) for run in (honest, other)]
@@ -118,7 +118,7 @@ def test_test_readings_change_neither_the_choice_nor_their_own_estimates(stagger
 def test_every_target_is_tested_and_none_trains_during_anothers_test(staggered, splitter):
     result = evaluate(staggered, LINEAR, splitter)
     # A block of the whole record can hold all of a late joiner's readings, and then cannot test it.
-    untested = 2 if isinstance(splitter, CrossValidation) else 0
+    untested = 2 if isinstance(splitter, NestedCrossValidation) else 0
     assert result.truth.mask.any(axis=0)[untested:].all()
     assert metrics.coverage(result.tested, result.truth)[untested:].min() > 0.75
     for fold in (*result.validation, *result.test):

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import mock
 
-from vsray.engine import progress
+from vsray.engine import progress, worker
 from vsray.errors import UserError
 
 _OFFLINE = {
@@ -16,6 +16,9 @@ _OFFLINE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
 }
+# By default glibc hands each large array's memory back to the system, and asks for it again. That
+# costs a worker a tenth of its time.
+_REUSED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 # Ray's processes give each other fixed times to come up. On a slow disk the first attempt may
 # miss them, but it leaves the files in the system's cache for the next.
 _ATTEMPTS = 3
@@ -79,6 +82,7 @@ def _attempt(settings: dict[str, Any]) -> None:
             # These would take a second of a core, to scale one machine and relay unread logs.
             mock.patch.object(Node, "start_monitor"),
             mock.patch.object(Node, "start_log_monitor"),
+            worker.environment(_REUSED_MEMORY),
         ):
             ray.init(address="local", include_dashboard=False, **settings)
     except BaseException:

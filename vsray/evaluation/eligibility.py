@@ -18,10 +18,12 @@ class Requirement:
     def met_by(self, panel: Panel) -> Array:
         """Return a mask of the channels that have enough readings, shape (channels,)."""
         present = panel.mask
-        first = present.argmax(axis=0)
-        stop = len(present) - present[::-1].argmax(axis=0)
-        duration = panel.grid.edges[stop] - panel.grid.edges[first]
-        return np.asarray((present.sum(axis=0) >= self.readings) & (duration >= self.duration))
+        enough: Array = present.sum(axis=0, dtype=np.int32) >= self.readings
+        if self.duration:
+            first = present.argmax(axis=0)
+            duration = panel.grid.edges[panel.last_rows + 1] - panel.grid.edges[first]
+            enough &= duration >= self.duration
+        return enough
 
 
 TO_EXPAND = Requirement(6, 6 * HOUR)

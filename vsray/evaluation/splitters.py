@@ -123,8 +123,8 @@ class BlockedFolds(LaterInTime):
 
 
 @dataclass(frozen=True)
-class CrossValidation:
-    """Hold out each block of the whole record in turn, so that every reading is tested once."""
+class CrossValidation(NothingHeldOut):
+    """Validate on each block of the whole record in turn, so that every reading counts once."""
 
     count: int
     buffer: int
@@ -136,6 +136,10 @@ class CrossValidation:
 
     def validation(self, targets: Panel) -> Sequence[Fold]:
         return list(_blocked("record", targets, self.count, self.buffer))
+
+
+class NestedCrossValidation(CrossValidation):
+    """Test on each block too, with the choice and the intervals of the other blocks."""
 
     def test(self, targets: Panel) -> Sequence[Fold]:
         return self.validation(targets)

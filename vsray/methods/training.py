@@ -60,6 +60,15 @@ def perceptron(widths: Sequence[int], seed: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+def perceptron_of(layers: Sequence[Array]) -> nn.Sequential:
+    """Return the perceptron with the layers that `fit_perceptron` gave."""
+    network = perceptron([len(layers[0]) - 1, *(layer.shape[1] for layer in layers)], seed=0)
+    for linear, layer in zip(list(network)[::2], layers, strict=True):
+        weights = {"weight": torch.tensor(layer[:-1].T), "bias": torch.tensor(layer[-1])}
+        linear.load_state_dict(weights)
+    return network
+
+
 def one_cycle(peak: float, steps: int) -> Array:
     """Return learning rates that rise to `peak` in a tenth of the steps, and then fall to zero."""
     return peak * np.interp(np.linspace(0, 1, steps), [0, 0.1, 1], [0.1, 1, 0])

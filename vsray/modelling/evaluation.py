@@ -7,7 +7,7 @@ validation errors never fits for the test.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from vsray.evaluation.metrics import Estimates
 from vsray.evaluation.splitters import Fold, Splitter
 from vsray.modelling.conformal import Conformal, IntervalMethod
 from vsray.modelling.folds import FoldFit, HeldOut, Preparation
-from vsray.modelling.fusion import fused
+from vsray.modelling.fusion import fitted_member, fused
 from vsray.modelling.predictor import CalibratedModel
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Fitted, Model
@@ -35,24 +35,34 @@ def evaluate(
     intervals: IntervalMethod | None = None,
     seed: int = 0,
     prepare: Preparation | None = None,
+    start: Fitted | None = None,
 ) -> "Evaluation":
     """Evaluate some models, the simplest first, on a problem.
 
-    By default the rule is `SimplestBest()` and the intervals are `Conformal()`.
+    By default the rule is `SimplestBest()` and the intervals are `Conformal()`. Networks go on
+    from those of `start`: the same model on the same inputs, fitted on nothing that is held out.
     """
     targets = problem.targets
-    validation = splitter.validation(targets)
-    test = splitter.test(targets)
-    fits = {fold.name: FoldFit.of(problem, fold, seed, prepare) for fold in (*validation, *test)}
-    if problem.inputs.channels and not all(fit.known.inputs.channels for fit in fits.values()):
+
+    def fit_of(fold: Fold) -> FoldFit:
+        fit = FoldFit.of(problem, fold, seed, prepare)
+        return replace(fit, earlier=partial(fitted_member, start)) if start else fit
+
+    validation = [fit_of(fold) for fold in splitter.validation(targets)]
+    by_name = {fold.name: fold for fold in validation}
+    test = [
+        by_name.get(fold.name) or fit_of(fold).after(validation) for fold in splitter.test(targets)
+    ]
+    folds = [*validation, *test]
+    if problem.inputs.channels and not all(fold.known.inputs.channels for fold in folds):
         raise ValueError("Every input is a target that is held out. Evaluate one target at a time.")
     everything = Fold("everything", targets, targets.emptied())
     return Evaluation(
         problem=problem,
         models=models,
-        validation=[fits[fold.name] for fold in validation],
-        test=[fits[fold.name] for fold in test],
-        everything=FoldFit.of(problem, everything, seed, prepare),
+        validation=validation,
+        test=test,
+        everything=fit_of(everything).after(folds),
         rule=rule or SimplestBest(),
         intervals=intervals or Conformal(),
     )

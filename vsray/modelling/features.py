@@ -1,5 +1,6 @@
 """Features, from one declarative recipe. Every window is finite and ends at the present."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -97,6 +98,13 @@ class Scaler:
     @property
     def stations(self) -> list[str]:
         return [channel.station for channel in self.channels]
+
+    def columns_of(self, channels: Sequence[Channel]) -> Array:
+        """Return the numbers of the columns that a scaler of just these channels would have."""
+        own = np.array([self.channels.index(channel) for channel in channels], int)
+        circular = _circular(self.channels)
+        cosine = len(self.channels) + np.cumsum(circular) - 1
+        return np.append(own, cosine[own[circular[own]]])
 
     def of_channel(self, number: int) -> Self:
         """Return one channel's scaler, from that of channels of one variable."""

@@ -1,8 +1,8 @@
 """Models fitted on one fold, and applied to the readings that it holds out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ from vsray.network.panel import Panel
 
 Preparation = Callable[[Problem], Problem]
 """A change to what a fold trains on, such as added synthetic windows. It sees nothing held out."""
+EarlierFits = Callable[[SingleModel], Fitted]
+"""A function from a model to its fit on some of a fold's training readings, and on no others."""
 
 
 class HeldOut(NamedTuple):
@@ -43,6 +45,7 @@ class FoldFit:
     """The held-out readings, from the first to the last."""
     seed: int
     prepare: Preparation | None = None
+    earlier: EarlierFits | None = None
     fits: dict[str, Fitted] = field(default_factory=dict)
     """By name. A model that was fitted elsewhere on the same readings can be put here."""
     _estimates: dict[str, tuple[Panel, Array]] = field(default_factory=dict)
@@ -63,6 +66,21 @@ class FoldFit:
             truth = truth.take(known.estimated)
             truth = truth.where(leads.issue_rows(truth, rows.start) % problem.issue_every == 0)
         return cls(fold.name, known, truth, seed, prepare)
+
+    def after(self, folds: Sequence["FoldFit"]) -> Self:
+        """Let its networks go on from the last of those folds whose readings it all trains on."""
+        for fold in reversed(folds):
+            if fold._is_within(self):
+                return replace(self, earlier=fold._fit)
+        return self
+
+    def _is_within(self, other: "FoldFit") -> bool:
+        """Tell whether the other fold has the same channels, and all that this one trains on."""
+        own = self.known
+        others = other.known
+        same_inputs = own.inputs.channels == others.inputs.channels
+        same_targets = own.targets.channels == others.targets.channels
+        return same_inputs and same_targets and not (own.targets.mask & ~others.targets.mask).any()
 
     @property
     def start(self) -> int:
@@ -138,9 +156,14 @@ class FoldFit:
         return complete(estimate, model.name, is_due), spread[rows]
 
     def _fit(self, model: SingleModel) -> Fitted:
-        if model.name not in self.fits:
-            self.fits[model.name] = model.fit(self.training, self.seed)
-        return self.fits[model.name]
+        if model.name in self.fits:
+            return self.fits[model.name]
+        if self.earlier:
+            fitted = model.refit(self.training, self.seed, partial(self.earlier, model))
+        else:
+            fitted = model.fit(self.training, self.seed)
+        self.fits[model.name] = fitted
+        return fitted
 
 
 def complete(estimate: Panel, name: str, is_due: Array | bool = True) -> Panel:

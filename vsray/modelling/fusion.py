@@ -145,3 +145,9 @@ class FittedFusion:
         return np.sum(
             [each.lost(inputs, start) * weight for each, weight in self._weighted()], axis=0
         )
+
+
+def fitted_member(fitted: Fitted, model: SingleModel) -> Fitted:
+    """Return the fit of one of a fitted model's members."""
+    members = fitted.members if isinstance(fitted, FittedFusion) else [fitted]
+    return next(member for member in members if member.model.name == model.name)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
@@ -140,6 +140,10 @@ class SingleModel(ABC):
     @abstractmethod
     def fit(self, problem: Problem, seed: int) -> Fitted:
         """Learn from every reading of the targets. Those that are held out are masked already."""
+
+    def refit(self, problem: Problem, seed: int, earlier: Callable[[], Fitted]) -> Fitted:
+        """Do as `fit` does, for a model that may go on from its fit on some of these readings."""
+        return self.fit(problem, seed)
 
     def fit_epochs(self, problem: Problem, seed: int) -> Iterator[tuple[Fitted, float]]:
         """Yield the model after each epoch, with its training cost. Most have only one epoch."""

@@ -1,15 +1,16 @@
 """Models that learn from a target's own history: a recipe for features, and an estimator."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from vsray import names
-from vsray.methods.estimators import ESTIMATORS, Estimator, State
+from vsray.methods.estimators import ESTIMATORS, Estimator, GoesOn, State
 from vsray.modelling.features import Features, Recipe
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import Model, SingleModel
+from vsray.modelling.protocols import Fitted, Model, SingleModel
 from vsray.modelling.steadying import steadied
 from vsray.network import Array
 from vsray.network.clock import YEAR
@@ -41,6 +42,21 @@ class Regression(SingleModel):
         return bool(problem.inputs.channels) or not self.recipe.uses_inputs
 
     def fit(self, problem: Problem, seed: int) -> "FittedRegression":
+        features, matrix, wanted = self._examples(problem)
+        return FittedRegression(self, features, self.load().fit(matrix, wanted, seed))
+
+    def refit(self, problem: Problem, seed: int, earlier: Callable[[], Fitted]) -> Fitted:
+        estimator = self.load()
+        if not isinstance(estimator, GoesOn):
+            return self.fit(problem, seed)
+        before = cast(FittedRegression, earlier())
+        columns = before.features.targets.columns_of(problem.targets.channels)
+        start = estimator.for_targets(before.state, columns)
+        features, matrix, wanted = self._examples(problem)
+        return FittedRegression(self, features, estimator.go_on(start, matrix, wanted, seed))
+
+    def _examples(self, problem: Problem) -> tuple[Features, Array, Array]:
+        """Return the fitted features, and the two matrices that the estimator learns from."""
         stop = np.flatnonzero(problem.targets.mask.any(axis=1)).max(initial=0) + 1
         inputs = problem.inputs[:stop]
         targets = problem.targets[:stop]
@@ -54,9 +70,7 @@ class Regression(SingleModel):
         targets = targets[start:]
         features = Features.fitted(self.recipe, inputs, targets)
         rows = _training_rows(targets, self.recipe.recent, self.most_rows)
-        matrix = features.matrix(inputs, rows)
-        state = self.load().fit(matrix, features.encode(targets, rows), seed)
-        return FittedRegression(self, features, state)
+        return features, features.matrix(inputs, rows), features.encode(targets, rows)
 
 
 def is_robust(model: Model) -> bool:

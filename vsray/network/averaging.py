@@ -62,6 +62,6 @@ class Averaging(StrEnum):
         """
         return Averaging.MEAN if self in (Averaging.TOTAL, Averaging.MAXIMUM) else self
 
-    def long_term_mean(self, values: Array) -> float:
-        """Return the usual value of one step in a series, which may have gaps."""
-        return float(self.long_term.combine(values, np.zeros(len(values), int), 1)[0])
+    def long_term_means(self, values: Array) -> Array:
+        """Return the usual value of one step in each column of `values`, which may have gaps."""
+        return np.asarray(self.long_term.combine(values, np.zeros(len(values), int), 1)[0])

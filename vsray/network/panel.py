@@ -136,6 +136,11 @@ class Panel:
         """Return the panel with every cell outside `keep` masked."""
         return replace(self, values=np.where(keep, self.values, np.float32(np.nan)))
 
+    def latest(self, duration: int) -> Self:
+        """Keep of each channel the `duration`, in microseconds, that ends with its last reading."""
+        instants = self.grid.instants
+        return self.where(instants[:, None] > instants[self.last_rows] - duration)
+
     def emptied(self) -> Self:
         """Return the panel with every cell masked."""
         return replace(self, values=np.full_like(self.values, np.nan))
@@ -169,9 +174,12 @@ class Panel:
         return np.minimum(_capture(periods, periods.rows(self.grid.instants), covers), 1)
 
     def long_term_means(self, rows: Array | slice = slice(None)) -> Array:
-        """Return each channel's `Averaging.long_term_mean` over these rows, shape (channels,)."""
-        series = zip(self.variables, self.values[rows].T, strict=True)
-        return np.array([kind.averaging.long_term_mean(values) for kind, values in series])
+        """Return each channel's `Averaging.long_term_means` over these rows, shape (channels,)."""
+        values = self.values[rows]
+        means = np.empty(len(self.channels))
+        for kind, columns in by_variable(self.channels):
+            means[columns] = kind.averaging.long_term_means(values[:, columns])
+        return means
 
     def to_frame(self) -> pd.DataFrame:
         """Return a column per station, indexed by local time."""

@@ -50,7 +50,13 @@ def retrain(
     splitter = CampaignBlocks(measured)
     models = [old.fitted.model.unaugmented]
     evaluation = evaluate(
-        problem, models, splitter, intervals=AfterCampaign(old), seed=seed, prepare=rebase
+        problem,
+        models,
+        splitter,
+        intervals=AfterCampaign(old),
+        seed=seed,
+        prepare=rebase,
+        start=old.fitted,
     )
 
     truth = evaluation.truth

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from vsray.errors import UserError
-from vsray.evaluation.splitters import CrossValidation
+from vsray.evaluation.splitters import NestedCrossValidation
 from vsray.methods import grouping
 from vsray.methods.density import pairs
 from vsray.modelling.evaluation import evaluate
@@ -24,7 +24,7 @@ def virtual(source: str, known: Panel, others: Panel, places: pd.DataFrame, seed
     real virtual sensor has never seen the readings that it stands for.
     """
     model = named(source)
-    splitter = CrossValidation.usual(known.grid)
+    splitter = NestedCrossValidation.usual(known.grid)
     others = others.where(np.asarray(known.mask.any(axis=1, keepdims=True)))
     similarity = np.abs(grouping.similarity(pairs.anomalies(others), pairs.anomalies(known)))
     values = np.full_like(known.values, np.nan)

@@ -1,6 +1,6 @@
 """Estimators: from a matrix of features to a matrix of targets."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from vsray.network import Array
 
@@ -31,3 +31,14 @@ class Estimator(Protocol):
 
     def predict(self, state: State, features: Array) -> Array:
         """Return estimates, shape (rows, targets). Each row depends on its own features alone."""
+
+
+@runtime_checkable
+class GoesOn(Protocol):
+    """An estimator that learns faster from what it has learned on some of the same rows."""
+
+    def for_targets(self, state: State, columns: Array) -> State:
+        """Return what `go_on` needs of a state, for these columns of its targets."""
+
+    def go_on(self, state: State, features: Array, targets: Array, seed: int) -> State:
+        """Do as `Estimator.fit` does, beginning from the `state` of that earlier fit."""

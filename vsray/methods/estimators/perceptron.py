@@ -6,11 +6,15 @@ from vsray.methods.estimators import State
 from vsray.network import Array
 
 
-def forward(state: State, features: Array) -> Array:
-    """Apply `layer0`, `layer1`... with ReLU between. Each is a weight matrix above a bias row."""
+def layers(state: State) -> list[Array]:
+    """Return `layer0`, `layer1` and so on. Each is a weight matrix above a bias row."""
     depth = sum(name.startswith("layer") for name in state)
-    for number in range(depth):
-        layer = state[f"layer{number}"]
+    return [state[f"layer{number}"] for number in range(depth)]
+
+
+def forward(state: State, features: Array) -> Array:
+    """Apply the `layers`, with ReLU between them."""
+    for number, layer in enumerate(layers(state)):
         if number > 0:
             features = np.maximum(features, 0)
         features = features @ layer[:-1] + layer[-1]

@@ -106,9 +106,9 @@ class GroupOutlook:
         scaled = replace(truth, values=(truth.values - scale * errors).astype(np.float32))
         sensors = metrics.score(scaled, truth).assign(
             judged_mae=metrics.judged_mae(scaled, truth, settings.average),
-            half_width=scale * gaps.mean(estimates.half_widths.mean(axis=0)),
+            half_width=scale * gaps.mean(estimates.width) / 2,
             skew=widening.skews(estimates, truth),
-            latest=_latest_means(targets),
+            latest=targets.latest(YEAR).long_term_means(),
         )
         last = compared_on[-1]
         recent = metrics.judged_mae(_winners(evaluation, last), last.truth, settings.average)
@@ -150,13 +150,6 @@ def _winners(evaluation: Evaluation, fold: FoldFit) -> Panel:
 
 def _banded(estimate: Panel, interval: ConformalInterval) -> Estimates:
     return with_half_widths(estimate, interval.half_widths(estimate.values))
-
-
-def _latest_means(readings: Panel) -> Array:
-    """Return each channel's mean over the year that ends with its last reading."""
-    instants = readings.grid.instants[:, None]
-    last = np.where(readings.mask, instants, instants[0]).max(axis=0)
-    return readings.where(instants > last - YEAR).long_term_means()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from vsray.data.scope import Scope
 from vsray.engine import gpus, parallel, progress, tuning
 from vsray.errors import UserError, require_extra
 from vsray.evaluation.splits import CUTS
-from vsray.evaluation.splitters import CrossValidation, LaterInTime
+from vsray.evaluation.splitters import LaterInTime, NestedCrossValidation
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.forecasts import layout
 from vsray.modelling.forecasts.pretrained import CHRONOS
@@ -72,7 +72,7 @@ def _swept(spec: Sweep, context: Context) -> SweepResult:
     case = Case(
         groups=every_group,
         sample=groups.sample_of(spec, every_group),
-        splitter=CrossValidation(spec.folds, buffer) if spec.folds > 1 else LaterInTime(),
+        splitter=NestedCrossValidation(spec.folds, buffer) if spec.folds > 1 else LaterInTime(),
         variable=scope.variable,
         leads=leads,
         context=layout.Context(usual_window, "week" in spec.context, "related" in spec.context),
