@@ -155,3 +155,21 @@ def test_a_daily_forecast_keeps_its_level_when_the_last_reading_is_missing():
     blanked = panel.where(~np.isin(np.arange(1000), issues)[:, None])
     errors = [metrics.errors(fitted.predict(each), panel)[issues + 1] for each in (panel, blanked)]
     assert np.abs(errors[1]).mean() < 1.8 * np.abs(errors[0]).mean()
+
+
+def test_the_profile_is_that_of_the_last_year_and_older_readings_still_train():
+    frame = streets(2, days=500)
+    frame.iloc[: -365 * 24 - 12] *= 9
+    own = panel_of(frame)
+    pool, examples = model_of("mlp").examples(Problem(own, own, LEADS))
+    np.testing.assert_allclose(pool.own.mean, np.sqrt(frame[-365 * 24 :]).mean(), rtol=0.01)
+    assert examples.real > 0.99 * frame.size
+
+
+def test_an_epoch_grows_with_a_large_record_only_if_training_waits_for_gains():
+    own = gappy()
+    model = forecaster("mlp", Context(6))
+    layout = model.examples(Problem(own, own, LEADS))[1].table.layout
+    patient = replace(model, settings={"patience": 2})
+    assert model.load(layout, 4_000_000).epoch_rows == patient.load(layout, 200_000).epoch_rows
+    assert patient.load(layout, 4_000_000).epoch_rows == 4 * model.load(layout, 200_000).epoch_rows

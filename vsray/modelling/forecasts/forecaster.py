@@ -24,6 +24,7 @@ if TYPE_CHECKING:  # these import torch, which only a fit or a forecast needs
 MOST_NUMBERS = 40_000_000
 """An estimator takes all its windows as one matrix, of at most this many features."""
 _USUAL_STEPS = 25  # of a window and its leads, for which a network's `epoch_rows` is meant
+_USUAL_WINDOWS = 250_000  # a year of hours at about 30 stations
 _FEWEST_EPOCH_ROWS = 1024
 
 
@@ -79,6 +80,8 @@ class Forecaster(SingleModel):
             outputs = len(layout.leads) * layout.columns
             shape = Shape(0, (), (), framing.flat_width(layout), outputs, ahead=False)
             most = kind.epoch_rows
+        if self.settings.get("patience"):  # or it would stop before it has seen a large record
+            most = int(most * max(windows / _USUAL_WINDOWS, 1) ** 0.5)
         epoch_rows = max(min(windows, most), _FEWEST_EPOCH_ROWS)
         return kind(shape, **{"epoch_rows": epoch_rows} | self.settings)
 

@@ -10,7 +10,7 @@ from vsray.methods.profile import week_slots
 from vsray.modelling.features import Features, Recipe, Scaler
 from vsray.modelling.problem import Problem
 from vsray.network import Array, gaps
-from vsray.network.clock import Grid
+from vsray.network.clock import YEAR, Grid
 from vsray.network.panel import Channel, Panel
 
 _RELATED = 4  # stations
@@ -47,7 +47,7 @@ class Pool:
         With `related`, a station also reads the few that are most like it, and the mean of all.
         """
         targets = problem.targets
-        own = Scaler.smoothest(targets, root=True)
+        own = Scaler.smoothest(_last_years_worth(targets), root=True)
         anomalies = own.anomalies(targets)
         sample = anomalies[gaps.sample_rows(anomalies, _CORRELATED_ROWS)]
         correlation = gaussian.valid_correlation(*gaussian.anomaly_correlation(sample, sample))
@@ -101,6 +101,15 @@ class Pool:
 def columns_of(scaler: Scaler) -> int:
     """Return how many columns each of its channels has, which is two for a direction."""
     return len(scaler.mean) // len(scaler.channels)
+
+
+def _last_years_worth(readings: Panel) -> Panel:
+    """Keep as many of each station's last readings as a year has steps.
+
+    Streets change, so older ones make a worse profile. The forecaster still learns from them.
+    """
+    from_the_end = np.cumsum(readings.mask[::-1], axis=0, dtype=np.int32)[::-1]
+    return readings.where(from_the_end <= readings.grid.steps_in(YEAR))
 
 
 def _most_alike(correlation: Array) -> Array:

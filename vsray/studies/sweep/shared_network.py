@@ -81,8 +81,6 @@ class SharedNetwork:
         shares = tasks.gather([share for _, share in refs], "Preparing the series")
         windows = sum(share.windows for share in shares)
         network = forecaster.load(layout, windows)
-        if "epoch_rows" not in forecaster.settings:
-            network = replace(network, epoch_rows=int(network.epoch_rows * len(groups) ** 0.5))
         feed = Feed(layout, forecaster.framing, windows / sum(share.pieces for share in shares))
         by_field = zip(*(share.checks for share in shares if share.checks), strict=True)
         job = parallel.Job(network, feed, list(map(np.concatenate, by_field)), self.case.seed)
