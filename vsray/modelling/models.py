@@ -18,6 +18,7 @@ from vsray.modelling.forecasts.layout import Context
 from vsray.modelling.forecasts.naive import Naive
 from vsray.modelling.forecasts.pretrained import CHRONOS, ChronosSettings, Pretrained
 from vsray.modelling.fusion import Fusion
+from vsray.modelling.learner import WindowLearner
 from vsray.modelling.protocols import Model, SingleModel
 from vsray.modelling.regression import Regression
 from vsray.modelling.spatial import APART, Spatial
@@ -51,7 +52,10 @@ _CROSS_MODAL_LAYERS = (20, 50, 100, 300, 300, 100, 50, 20)
 _CROSS_MODAL_SIZES = {"-tiny": 0.2, "-small": 0.5, "": 1, "-large": 1.5}
 _WINDOW = 12
 _PAST = Context(_WINDOW)
+_INPUTS_IN_SEQUENCE = WindowSpec(_WINDOW, "sequence", "profile")
+_LATEST_SIGNALS = WindowSpec(1, "present", "mean")
 _SIGNALS = WindowSpec(_WINDOW, "lags", "mean")
+_SIGNALS_IN_SEQUENCE = WindowSpec(_WINDOW, "sequence", "mean")
 _PRODUCTS = WindowSpec(_WINDOW, "interactions", "mean")
 _LEAST_SQUARES: dict[str, Any] = {"centre": "mean"}
 
@@ -94,26 +98,23 @@ CATALOGUE: dict[Task, list[SingleModel]] = {
             )
             for size, scale in _CROSS_MODAL_SIZES.items()
         ),
-        *(Windowed(name, WindowSpec(_WINDOW, "sequence", "profile"), name) for name in NETWORKS),
+        *(Windowed(name, name, window_spec=_INPUTS_IN_SEQUENCE) for name in NETWORKS),
     ],
     Task.FORECAST: [
         *NAIVE,
-        *(Forecaster(name, _PAST, name) for name in (*ESTIMATORS, *NETWORKS)),
+        *(Forecaster(name, name, context=_PAST) for name in (*ESTIMATORS, *NETWORKS)),
         Pretrained(CHRONOS),
     ],
     Task.CALIBRATION: [
         Windowed(
-            "linear",
-            WindowSpec(1, "present", "mean"),
-            "ridge",
-            _LEAST_SQUARES | {"penalties": [1e-7]},
+            "linear", "ridge", _LEAST_SQUARES | {"penalties": [1e-7]}, window_spec=_LATEST_SIGNALS
         ),
-        Windowed("ridge-lags", _SIGNALS, "ridge", _LEAST_SQUARES),
-        Windowed("ridge", _PRODUCTS, "ridge", _LEAST_SQUARES),
-        Windowed("forest", _SIGNALS, "forest"),
-        Windowed("ridge-forest", _PRODUCTS, "forest", {"on_ridge": True}),
+        Windowed("ridge-lags", "ridge", _LEAST_SQUARES, window_spec=_SIGNALS),
+        Windowed("ridge", "ridge", _LEAST_SQUARES, window_spec=_PRODUCTS),
+        Windowed("forest", "forest", window_spec=_SIGNALS),
+        Windowed("ridge-forest", "forest", {"on_ridge": True}, window_spec=_PRODUCTS),
         *(
-            Windowed(name, replace(_SIGNALS, layout="sequence"), name, {"epochs": 20})
+            Windowed(name, name, {"epochs": 20}, window_spec=_SIGNALS_IN_SEQUENCE)
             for name in NETWORKS
         ),
     ],
@@ -122,8 +123,8 @@ CATALOGUE: dict[Task, list[SingleModel]] = {
 """Each task's models, the simplest first."""
 _USERS_OWN: dict[Task, Regression | Windowed | Forecaster] = {
     Task.VIRTUAL_SENSOR: Regression("", _ANOMALIES, ""),
-    Task.FORECAST: Forecaster("", _PAST, ""),
-    Task.CALIBRATION: Windowed("", _SIGNALS, ""),
+    Task.FORECAST: Forecaster("", "", context=_PAST),
+    Task.CALIBRATION: Windowed("", "", window_spec=_SIGNALS),
 }
 """What a user's own estimator is given to read."""
 _FUSIONS = {
@@ -212,7 +213,7 @@ def forecaster(name: str, context: Context = _PAST) -> SingleModel:
 
 def settings_class(model: SingleModel) -> Any:
     """Return the class whose constructor takes a model's settings."""
-    if isinstance(model, Regression | Windowed | Forecaster):
+    if isinstance(model, Regression | WindowLearner):
         return names.load("model", model.estimator, READERS)
     return ChronosSettings if isinstance(model, Pretrained) else _NoSettings
 

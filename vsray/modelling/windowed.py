@@ -1,7 +1,7 @@
 """Models that read a window of steps: calibrations, and the networks as virtual sensors."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,8 +11,9 @@ from vsray.errors import UserError
 from vsray.methods.estimators import ESTIMATORS, Estimator, State
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.features import Features
+from vsray.modelling.learner import FEWEST_EPOCH_ROWS, MOST_NUMBERS, SILENCED, WindowLearner
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import STORED_AS, SingleModel, last_fit
+from vsray.modelling.protocols import STORED_AS, last_fit
 from vsray.modelling.windows import SeriesGroup, WindowBatch, WindowSpec
 from vsray.network import Array
 from vsray.network.clock import Grid
@@ -22,33 +23,14 @@ READERS = ESTIMATORS | NETWORKS | {"anchor": "vsray.methods.estimators.median:Ze
 """All that can read a window's features. `anchor` is the persistence that 0.2.0 stored."""
 MOST_EXAMPLES = 60_000
 EPOCH_ROWS = 6400
-_MOST_FEATURES = 40_000_000  # numbers in a training matrix
 _ROWS_AT_ONCE = 4096
-_SILENCED = 0.03
-"""The share of examples in which an input falls silent, so that a network learns its masks."""
 
 
 @dataclass(frozen=True)
-class Windowed(SingleModel):
+class Windowed(WindowLearner):
     tag: ClassVar[str] = "Windowed"
 
-    name: str
-    window_spec: WindowSpec = field(metadata={STORED_AS: "frame"})
-    estimator: str
-    """A name in `READERS`, or a user's `module:Class`."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    generator: str = ""
-    """Whose windows it also trains on: a key of the problem's `synthetic`."""
-    share: float = 0.5
-    """The share of the examples that are synthetic."""
-
-    @property
-    def neural(self) -> bool:
-        return self.estimator in NETWORKS
-
-    @property
-    def unaugmented(self) -> "Windowed":
-        return replace(self, generator="")
+    window_spec: WindowSpec = field(kw_only=True, metadata={STORED_AS: "frame"})
 
     def suits(self, problem: Problem) -> bool:
         return bool(problem.inputs.channels)
@@ -80,7 +62,7 @@ class Windowed(SingleModel):
         """
         random = np.random.default_rng(seed)
         width = 4 * self.window_spec.window * len(group.features.inputs.mean)
-        most = max(min(MOST_EXAMPLES, _MOST_FEATURES // width), 1)
+        most = max(min(MOST_EXAMPLES, MOST_NUMBERS // width), 1)
         batches = [self._real_batch(problem, group, most, random)]
         real = len(batches[0].rows)
         if not real:
@@ -116,7 +98,7 @@ class Windowed(SingleModel):
             estimator: Estimator = self.load(group)
             yield FittedWindowed(self, (group,), estimator.fit(features, corrections, seed)), np.nan
             return
-        network = self.load(group, epoch_rows=int(np.clip(real, 1024, EPOCH_ROWS)))
+        network = self.load(group, epoch_rows=int(np.clip(real, FEWEST_EPOCH_ROWS, EPOCH_ROWS)))
         for state, cost in network.fit_epochs(features, corrections, seed):
             yield FittedWindowed(self, (group,), state), cost
 
@@ -127,7 +109,7 @@ class Windowed(SingleModel):
 def _silenced(inputs: Array, random: np.random.Generator) -> Array:
     """Return windows (count, steps, columns) in some of which an input falls silent."""
     count, steps, columns = inputs.shape
-    falls_silent = random.random((count, 1, columns)) < _SILENCED
+    falls_silent = random.random((count, 1, columns)) < SILENCED
     since = np.where(falls_silent, random.integers(-steps, steps, (count, 1, columns)), steps)
     return np.where(np.arange(steps)[:, None] >= since, np.float32(np.nan), inputs)
 

@@ -17,6 +17,7 @@ from vsray.modelling.forecasts.framing import Recent, Series
 from vsray.modelling.forecasts.layout import Layout
 from vsray.modelling.forecasts.pool import Pool
 from vsray.modelling.forecasts.windows import PoolTable, Table
+from vsray.modelling.learner import SILENCED
 from vsray.modelling.problem import Problem, Synthetic
 from vsray.network import Array, gaps
 from vsray.network.panel import Panel
@@ -26,8 +27,6 @@ Framing = Callable[[Layout, Series, Series], Tensor]
 _CELLS_AT_ONCE = 100_000  # steps of windows; so many stay in the processor's cache
 _ANCHOR_WINDOWS = 20_000
 _MOST_CHECKS = 4000
-_SILENCED = 0.03
-"""The share of windows in which a series falls silent, so that a network learns its masks."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +201,7 @@ def _silence(past: Series, coming: Series, random: np.random.Generator) -> None:
     windows, steps, _ = past.own.shape
 
     def some() -> Tensor:
-        return torch.tensor(np.flatnonzero(random.random(windows) < _SILENCED))
+        return torch.tensor(np.flatnonzero(random.random(windows) < SILENCED))
 
     silent = some()
     since = torch.tensor(random.integers(-steps, steps, (len(silent), 1, 1)))

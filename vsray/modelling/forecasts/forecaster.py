@@ -1,7 +1,7 @@
 """The forecasters that learn: an estimator or a network on windows of a pool's series."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,44 +13,26 @@ from vsray.methods.sequence import NETWORKS, Shape
 from vsray.modelling.forecasts.base import FittedForecasts
 from vsray.modelling.forecasts.layout import Context, Layout
 from vsray.modelling.forecasts.pool import Pool
+from vsray.modelling.learner import FEWEST_EPOCH_ROWS, MOST_NUMBERS, WindowLearner
 from vsray.modelling.problem import Problem
-from vsray.modelling.protocols import SingleModel, last_fit
+from vsray.modelling.protocols import last_fit
 from vsray.network import Array
 from vsray.network.panel import Panel
 
 if TYPE_CHECKING:  # these import torch, which only a fit or a forecast needs
     from vsray.modelling.forecasts.examples import Examples, Framing
 
-MOST_NUMBERS = 40_000_000
-"""An estimator takes all its windows as one matrix, of at most this many features."""
 _USUAL_STEPS = 25  # of a window and its leads, for which a network's `epoch_rows` is meant
 _USUAL_WINDOWS = 250_000  # a year of hours at about 30 stations
-_FEWEST_EPOCH_ROWS = 1024
 
 
 @dataclass(frozen=True)
-class Forecaster(SingleModel):
+class Forecaster(WindowLearner):
     """It learns by how much a first guess from the station's latest anomalies will be off."""
 
     tag: ClassVar[str] = "Forecaster"
 
-    name: str
-    context: Context
-    estimator: str
-    """A name in `ESTIMATORS` or `NETWORKS`, or a user's `module:Class`."""
-    settings: dict[str, Any] = field(default_factory=dict)
-    generator: str = ""
-    """Whose windows it also trains on: a key of the problem's `synthetic`."""
-    share: float = 0.5
-    """The share of the examples that are synthetic."""
-
-    @property
-    def neural(self) -> bool:
-        return self.estimator in NETWORKS
-
-    @property
-    def unaugmented(self) -> "Forecaster":
-        return replace(self, generator="")
+    context: Context = field(kw_only=True)
 
     @property
     def reads_steps(self) -> bool:
@@ -82,7 +64,7 @@ class Forecaster(SingleModel):
             most = kind.epoch_rows
         if self.settings.get("patience"):  # or it would stop before it has seen a large record
             most = int(most * max(windows / _USUAL_WINDOWS, 1) ** 0.5)
-        epoch_rows = max(min(windows, most), _FEWEST_EPOCH_ROWS)
+        epoch_rows = max(min(windows, most), FEWEST_EPOCH_ROWS)
         return kind(shape, **{"epoch_rows": epoch_rows} | self.settings)
 
     def examples(self, problem: Problem, layout: Layout | None = None) -> tuple[Pool, "Examples"]:
