@@ -158,6 +158,10 @@ def _interruptible(trainer: type) -> Iterator[None]:
                 with suppress(ray.exceptions.RayError):  # the controller exits instead of answering
                     ray.get(controller.abort.remote(), timeout=_ABORT_SECONDS)
             raise
+        finally:
+            # The mock's handle would keep the controller and its actors, and their memory.
+            for call in register.call_args_list:
+                session.ray().kill(*call.args)
 
 
 def _work(config: dict[str, Any]) -> None:
