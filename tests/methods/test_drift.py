@@ -21,7 +21,10 @@ def drifts_in(frame, variable="traffic_flow"):
     panel = panel_of(frame, variable)
     detector = PeerDriftDetector.fitted(panel[: 24 * LEARNED])
     drifts = detector.drifts(panel, detector.errors(panel), LEARNED)
-    return [(d.column, d.since, d.ended, detector.drift_size(panel, d)) for d in drifts]
+    errors = detector.errors(panel, drifts)
+    return [
+        (d.column, d.since, d.ended, detector.drift_course(panel, errors, d).size) for d in drifts
+    ]
 
 
 def test_sound_stations_and_negligible_gains_give_no_drift():
@@ -58,7 +61,7 @@ def test_a_change_at_every_station_is_the_networks():
     level, test = detector.network_level(panel)
     (change,) = changes.network_changes(level, test, LEARNED, LEARNED, missing_days(panel))
     assert change.since == pytest.approx(110, abs=2)
-    assert detector.network_size(panel, change) == pytest.approx(-0.5, abs=0.07)
+    assert detector.network_course(panel, level, change).size == pytest.approx(-0.5, abs=0.07)
 
 
 def test_a_station_without_recent_readings_has_no_smallest_drift():

@@ -6,7 +6,8 @@ import pytest
 from tests.networks import panel_of, streets
 from vsray.plans.alerts import check
 from vsray.plans.readings import Timeline
-from vsray.report.monitoring import words
+from vsray.report.monitoring_text import words
+from vsray.report.naming import Names
 from vsray.results.monitoring import DeadSensor, Drift, MissingDays, UnderTwoDays
 
 SOUND = streets(stations=5, days=100, groups=1)
@@ -30,7 +31,9 @@ def test_a_sensor_that_fails_and_then_dies_has_one_alert():
     assert dead == DeadSensor("s02", "traffic_flow", date(2023, 4, 2), date(2023, 4, 3), None)
     assert isinstance(drift, Drift)
     assert drift.size == pytest.approx(-0.5, abs=0.03)
-    assert words(drift).endswith("% lower than the others imply since 2023-03-10.")
+    message = words(drift, Names({"s01": "High Street"}))
+    assert message.startswith("High Street (s01) has read traffic flow about")
+    assert message.endswith("% lower than the other stations imply since 10 March 2023.")
 
 
 def test_what_the_readings_cannot_show_is_named():

@@ -1,4 +1,5 @@
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -6,6 +7,9 @@ import pytest
 import vsray
 from tests.networks import streets, wide
 from vsray import UserError
+from vsray.plans import monitor
+from vsray.specs import Monitor
+from vsray.store.root import Store
 
 STREETS = streets(stations=8, days=190, groups=1)
 LATER = STREETS["2023-05-02":]
@@ -186,3 +190,53 @@ def test_mistakes_are_named():
         vsray.monitor("plan", STREETS[:100])
     with pytest.raises(UserError, match="kept sensors at the same times"):
         vsray.refit("plan", LATER[["s05"]])
+
+
+def states(outcome):
+    return [(each["station"], each["state"]) for each in outcome.alerts]
+
+
+def test_an_acknowledged_alert_is_quiet_until_it_grows_or_another_comes():
+    faulty = LATER[KEPT].copy()
+    faulty.loc["2023-05-10":, "s01"] *= 1.3
+    may = vsray.monitor("plan", faulty[:"2023-05"])
+    assert (states(may), may.status) == ([("s01", "new")], 3)
+    june = vsray.monitor("plan", faulty[:"2023-06"], start="2023-06")
+    assert (states(june), june.status) == ([("s01", "open")], 3)
+    with pytest.raises(UserError, match=r"no alert to acknowledge at s02.*s01"):
+        vsray.monitor("plan", faulty[:"2023-05"], acknowledge="s01,s02")
+
+    vsray.monitor("plan", faulty[:"2023-05"], acknowledge="s01", reason="loop is cut")
+    renewed = vsray.refit("plan", faulty[:"2023-05-05"].assign(s06=LATER["s06"]))
+    for run in ("plan", renewed):
+        later = vsray.monitor(run, faulty, start="2023-07")
+        assert (states(later), later.status) == ([("s01", "acknowledged")], 0)
+        assert later.alerts[0]["reason"] == "loop is cut"
+    assert [each["status"] for each in later.sensors[:2]] == ["no alert", "acknowledged"]
+
+    worse = faulty.copy()
+    worse.loc["2023-06-10":, "s01"] *= 2
+    grown = vsray.monitor("plan", worse)
+    assert (states(grown), grown.status) == ([("s01", "new")], 3)
+    faulty.loc["2023-07-01":, "s01"] = np.nan
+    assert states(vsray.monitor("plan", faulty)) == [("s01", "ended"), ("s01", "new")]
+    vsray.clean(renewed.run, "plan")
+    assert not (Store.open().runs / "plan").exists()
+
+
+@pytest.mark.parametrize("factors", [(1.3, 1.5), (1.3, 0.3), (0.6, np.nan)])
+def test_one_stations_alerts_take_turns_and_each_chart_shows_its_size(factors, tmp_path):
+    faulty = LATER[KEPT].copy()
+    faulty.loc["2023-05-10":, "s01"] *= factors[0]
+    faulty.loc["2023-06-15":, "s01"] *= factors[1]
+    faulty.to_csv(tmp_path / "later.csv")
+    result = monitor.run(Monitor(run="plan", files=tmp_path / "later.csv"), Store.open())
+    alerts = [alert for alert in result.alerts if alert.station == "s01"]
+    assert all(first.ended <= second.since for first, second in pairwise(alerts))
+    assert [alert.ended is None for alert in alerts].count(True) == 1
+    for alert in (alert for alert in alerts if alert.size):
+        days = slice(alert.since, alert.last_day(result.last))
+        span = slice(str(days.start), str(days.stop))
+        real = (faulty["s01"] / LATER["s01"]).loc[span].mean() - 1
+        assert alert.size == pytest.approx(real, abs=0.06)
+        assert alert.days.loc[days].mean() == pytest.approx(alert.size, abs=0.04)

@@ -20,7 +20,7 @@ from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.results.outcome import Outcome, jsonable, of_run
 from vsray.sources import files
-from vsray.specs import Spec, Stored, Study
+from vsray.specs import Mapped, Spec, Stored, Study
 from vsray.store import runs
 from vsray.store.datasets import Dataset, with_remedy
 from vsray.store.notes import Change
@@ -121,6 +121,7 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
             raise runs.taken(store, name)
         done.check()
         return of_run(done, "This was already done, so here is the stored result.")
+    basemap = spec.read_basemap() if isinstance(spec, Mapped) else None
     with store.work() as work:
         modules = (spec.runner, spec.reporter)
         session.start_while(
@@ -131,7 +132,7 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
         result: Result = resolve_name(spec.runner)(spec, context)
         with context.stage("report"):
             page: Page = resolve_name(spec.reporter)(result)
-            content = {"report.html": page.html().encode(), **_files(spec, context, result)}
+            content = {"report.html": page.html(basemap).encode(), **_files(spec, context, result)}
         manifest = _manifest(spec, context, result, page, sorted(content))
         return of_run(runs.publish(store, manifest, content))
 
@@ -158,6 +159,7 @@ def _manifest(
     # A web address, and the URI of MLflow, may hold a password.
     asked = spec.with_paths(files.public).model_dump(mode="json", exclude={"mlflow"})
     packages = {package: metadata.version(package) for package in _PACKAGES}
+    advice = {"risks": list(page.risks), "next_steps": list(page.next_steps)}
     return Manifest(
         name=context.name,
         study=spec.command,
@@ -169,8 +171,8 @@ def _manifest(
         dataset_version=context.dataset.version,
         packages={"vsray": vsray.__version__} | packages,
         seconds=context.seconds,
-        finding=[*page.lines, *page.risks],
-        summary=jsonable(result.summary() | {"risks": list(page.risks)} | context.counts),
+        finding=page.finding,
+        summary=jsonable(result.summary() | advice | context.counts),
         files=file_names,
         datasets={
             dataset.name: Citation(version=dataset.version, stamp=dataset.stamp)

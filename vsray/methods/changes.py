@@ -6,6 +6,7 @@ how much the same statistic varied in the training period.
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +49,10 @@ class Change(NamedTuple):
     """The end of the days from which `shift` is estimated."""
     shift: float
     ended: int | None = None
+
+    def level_before(self, series: Array) -> float:
+        """Return the level of a series from which this is a shift."""
+        return float(gaps.mean(series[self.since : self.until], self.shift) - self.shift)
 
 
 def _trailing_mean(series: Array, days: int) -> Array:
@@ -160,7 +165,7 @@ def _located(series: Array, column: int, detected: int, test: ShiftTest, sign: f
 
 def with_end(series: Array, change: Change) -> Change:
     """End a change in the first week that is back within a third of its shift, if there is one."""
-    level = gaps.mean(series[change.since : change.until], 0) - change.shift
+    level = change.level_before(series)
     share = (series - level) / change.shift
     sound_weeks = np.flatnonzero(_trailing_mean(share[change.detected :], 7) < 1 / 3)
     if not sound_weeks.size:
@@ -173,6 +178,28 @@ def with_end(series: Array, change: Change) -> Change:
     # The sound days would hide part of the shift, and its end would look like another fault.
     shift = gaps.mean(series[change.since : ended], 0) - level
     return change._replace(until=ended, shift=float(shift), ended=ended)
+
+
+def in_turn(changes: list[Change], errors: Array) -> list[Change]:
+    """Return changes of which no two of one station overlap, in the order of their starts.
+
+    A further shift in the same direction is part of the first. One in the other ends the first.
+    """
+    by_column: dict[int, list[Change]] = {}
+    for change in sorted(changes, key=lambda change: change.since):
+        turns = by_column.setdefault(change.column, [])
+        last = turns[-1] if turns else None
+        if last is None or (last.ended or len(errors)) <= change.since:
+            turns.append(change)
+        elif last.shift * change.shift > 0:
+            ended = last.ended and change.ended and max(last.ended, change.ended)
+            turns[-1] = last._replace(ended=ended)
+        else:
+            series = errors[:, change.column]
+            rise = change.level_before(series) - last.level_before(series)
+            turns[-1:] = [last._replace(ended=change.since)] if last.since < change.since else []
+            turns.append(change._replace(shift=change.shift + rise))
+    return sorted(chain(*by_column.values()), key=lambda change: change.since)
 
 
 def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Array, ShiftTest]:
@@ -207,11 +234,15 @@ def network_changes(
     bound = test.threshold * _spread(level[:learned_days, None], test)
     statistic = gaps.ratio(_least_statistic(level[:, None], test, missing), bound)[:, 0]
     excess = np.where(missing, np.nan, np.abs(statistic))
-    changes = []
+    changes: list[Change] = []
     day = first_day
     while (over := np.flatnonzero(excess[day:] > 1)).size:
         day += int(over[0])
         change = _located(level, 0, day, test, np.sign(statistic[day]))
+        if changes:  # the earlier one has given way to this
+            since = max(change.since, changes[-1].detected + 1)
+            change = change._replace(since=since)
+            changes[-1] = changes[-1]._replace(ended=min(changes[-1].ended or since, since))
         calm = np.flatnonzero(excess[day:] < 0.5)
         day = day + int(calm[0]) if calm.size else len(level)
         # Against the recent past, any lasting change soon becomes the new usual.

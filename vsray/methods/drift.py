@@ -3,8 +3,10 @@
 Panels hold one variable, at steps of an hour or more. Their days are numbered from the first.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +23,7 @@ _RELAPSE_DAYS = 7
 _PEERS = 12
 _RIDGE_PENALTY = 0.002
 _LOG_OFFSET = 0.3  # of the mean, added before the logarithm so that the lowest readings do not rule
+_QUANTILES = np.linspace(0.005, 0.995, 100)  # which stand for all of a station's readings
 
 
 @dataclass(frozen=True)
@@ -49,25 +52,42 @@ class Scale:
     def scaled(self, panel: Panel) -> Array:
         return (_transformed(panel.values, self.log_offset) - self.mean) / self.spread
 
-    def departure(self, shift: Array, spread: Array | np.floating) -> Array:
-        """Return about the size of a fault that gives this shift, at a station of that spread."""
-        return np.expm1(shift * spread) if self.relative else shift * spread
+    def sizes(self, panel: Panel, column: int, shifts: Array, emphasised: bool = True) -> Array:
+        """Return the size of each fault that would have raised a station's scaled readings so much.
 
-    def size(self, panel: Panel, column: int, shift: float, emphasised: bool = True) -> float:
-        """Return the size of the fault that has raised a station's scaled readings by `shift`.
-
-        The shift is a mean in which high readings are `emphasised`, as in the daily errors, or not.
+        A shift is a mean in which high readings are `emphasised`, as in the daily errors, or not.
         """
         if self.log_offset is None:
-            return float(shift * self.spread[column])
+            return shifts * self.spread[column]
         log_offset = self.log_offset[column]
-        readings = np.maximum(panel.values[panel.mask[:, column], column, None], 0)
+        typical = gaps.quantiles(panel.values[:, [column]], _QUANTILES, 0)
+        readings = np.maximum(typical, 0)
         gains = np.geomspace(0.02, 50, 400)
         sound = readings / gains + log_offset
         weights = _emphasis(sound, log_offset) if emphasised else np.ones_like(sound)
-        shifts = np.log((readings + log_offset) / sound)
-        mean_shifts = gaps.ratio((shifts * weights).sum(axis=0), weights.sum(axis=0), 0)
-        return float(np.interp(shift * self.spread[column], mean_shifts, gains)) - 1
+        raised = np.log((readings + log_offset) / sound)
+        mean_shifts = gaps.ratio((raised * weights).sum(axis=0), weights.sum(axis=0), 0)
+        return np.asarray(np.interp(shifts * self.spread[column], mean_shifts, gains) - 1)
+
+    def network_sizes(self, panel: Panel, shifts: Array) -> Array:
+        """Return the median `sizes` of shifts in the network's level, at the reporting stations."""
+        columns = np.flatnonzero(panel.mask.any(axis=0)).tolist()
+        sizes = [self.sizes(panel, column, shifts, emphasised=False) for column in columns]
+        return np.asarray(np.median(sizes, axis=0))
+
+
+class Course(NamedTuple):
+    """The size of a change while it lasts, and the same measure on each day of the panel."""
+
+    size: float
+    days: Array
+
+    @classmethod
+    def of(cls, series: Array, change: Change, sizes: Callable[[Array], Array]) -> Self:
+        """`sizes` turns shifts of the daily `series` into the sizes of faults."""
+        shifts = series - change.level_before(series)
+        mean = gaps.mean(shifts[change.since : change.ended], change.shift)
+        return cls(float(sizes(mean)), sizes(shifts))
 
 
 @dataclass(frozen=True)
@@ -132,16 +152,22 @@ class PeerDriftDetector:
     def learned_days(self) -> int:
         return int(day_numbers(self.history)[-1]) + 1
 
-    def errors(self, panel: Panel) -> Array:
-        """Return each station's scaled error against its peers by day, shape (days, stations)."""
-        scaled = self.scale.scaled(panel)
-        columns = range(len(self.regressions))
-        return np.column_stack([self._errors(panel, scaled, column, []) for column in columns])
+    def errors(self, panel: Panel, drifts: Sequence[Change] = ()) -> Array:
+        """Return each station's scaled error against its peers by day, shape (days, stations).
 
-    def _errors(self, panel: Panel, scaled: Array, column: int, suspects: list[int]) -> Array:
-        """Return one station's daily errors. They need two peers that are not `suspects`."""
+        While a station has one of the `drifts`, it is no one's peer.
+        """
+        scaled = self.scale.scaled(panel)
+        sound = scaled.copy()
+        for drift in drifts:
+            sound[_rows_of(panel, drift), drift.column] = np.nan
+        columns = range(len(self.regressions))
+        return np.column_stack([self._errors(panel, scaled, column, sound) for column in columns])
+
+    def _errors(self, panel: Panel, scaled: Array, column: int, sound: Array) -> Array:
+        """Return one station's daily errors. They need two peers whose readings are `sound`."""
         regression = self.regressions[column]
-        peers = np.where(np.isin(regression.peers, suspects), np.nan, scaled[:, regression.peers])
+        peers = sound[:, regression.peers]
         expected = _design(peers, regression.precision, panel.grid) @ regression.coefficients
         weights = regression.hour_weights[panel.grid.calendar[1] // HOUR]
         if self.scale.log_offset is not None:
@@ -162,7 +188,7 @@ class PeerDriftDetector:
         shifts = self._tests(errors).bound(changes.SUDDEN)
         sizes = np.full(len(shifts), np.nan)
         for column in np.flatnonzero((shifts > 0) & changes.is_tested(errors)).tolist():
-            sizes[column] = self.scale.size(self.history, column, shifts[column])
+            sizes[column] = self.scale.sizes(self.history, column, shifts[column])
         return sizes
 
     def drifts(self, panel: Panel, errors: Array, first_day: int) -> list[Change]:
@@ -180,10 +206,12 @@ class PeerDriftDetector:
             forgotten = {drift: (drift.ended or len(errors)) + changes.MEMORY for drift in drifts}
             recent = [drift for drift in drifts if forgotten[drift] > today]
             suspects = [drift.column for drift in recent]
+            sound = scaled.copy()
+            sound[:, suspects] = np.nan
             corrected = errors.copy()
             for column, regression in enumerate(self.regressions):
                 if set(suspects) & set(regression.peers):
-                    corrected[:, column] = self._errors(panel, scaled, column, suspects)
+                    corrected[:, column] = self._errors(panel, scaled, column, sound)
             tests = self._tests(corrected)
             for drift in drifts:
                 corrected[drift.since : drift.ended, drift.column] -= drift.shift
@@ -200,8 +228,14 @@ class PeerDriftDetector:
                 next_alert[change.column] = today + (changes.QUIET_DAYS if change in drifts else 1)
         return drifts
 
-    def drift_size(self, panel: Panel, drift: Change) -> float:
-        return self.scale.size(_days_of(panel, drift), drift.column, drift.shift)
+    def departures(self, errors: Array) -> Array:
+        """Return daily `errors` as the sizes of the faults that would give them."""
+        each = enumerate(errors.T)
+        return np.column_stack([self.scale.sizes(self.history, n, shifts) for n, shifts in each])
+
+    def drift_course(self, panel: Panel, errors: Array, drift: Change) -> Course:
+        sizes = partial(self.scale.sizes, panel[_rows_of(panel, drift)], drift.column)
+        return Course.of(errors[:, drift.column], drift, sizes)
 
     def network_level(self, panel: Panel) -> tuple[Array, changes.ShiftTest]:
         """Return `changes.unusual_level` of the stations' median."""
@@ -215,12 +249,9 @@ class PeerDriftDetector:
         weekday[day] = panel.grid.weekday
         return changes.unusual_level(levels, weekday, self.learned_days)
 
-    def network_size(self, panel: Panel, change: Change) -> float:
-        """Return the median size of a change in the network's level at the reporting stations."""
-        days = _days_of(panel, change)
-        columns = np.flatnonzero(days.mask.any(axis=0)).tolist()
-        sizes = [self.scale.size(days, n, change.shift, emphasised=False) for n in columns]
-        return float(np.median(sizes))
+    def network_course(self, panel: Panel, level: Array, change: Change) -> Course:
+        sizes = partial(self.scale.network_sizes, panel[_rows_of(panel, change)])
+        return Course.of(level, change, sizes)
 
 
 def _merged(drifts: list[Change], new: Change) -> list[Change]:
@@ -259,8 +290,8 @@ def missing_days(panel: Panel) -> Array:
     return np.bincount(day_numbers(panel), panel.mask.any(axis=1)) == 0
 
 
-def _days_of(panel: Panel, change: Change) -> Panel:
-    return panel[slice(*np.searchsorted(day_numbers(panel), [change.since, change.until]))]
+def _rows_of(panel: Panel, change: Change) -> slice:
+    return slice(*np.searchsorted(day_numbers(panel), [change.since, change.ended or np.inf]))
 
 
 def _daily_mean(panel: Panel, series: Array, weights: Array) -> Array:

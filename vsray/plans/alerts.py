@@ -7,7 +7,13 @@ import numpy as np
 import pandas as pd
 
 from vsray.methods import changes
-from vsray.methods.drift import FEWEST_STATIONS, PeerDriftDetector, day_numbers, missing_days
+from vsray.methods.drift import (
+    FEWEST_STATIONS,
+    Course,
+    PeerDriftDetector,
+    day_numbers,
+    missing_days,
+)
 from vsray.network import Array
 from vsray.network.clock import DAY, HOUR, stamps
 from vsray.network.panel import Panel
@@ -84,22 +90,36 @@ def _check_drift(timeline: Timeline, silence: VariableCheck) -> VariableCheck:
     dates = _dates(panel)
     missing = missing_days(panel)
 
-    def dated(change: changes.Change) -> tuple[date, date, date | None]:
-        ended = None if change.ended is None else dates[change.ended]
-        return dates[change.since], dates[change.detected], ended
+    def alert_of(
+        kind: type[Alert], station: str | None, change: changes.Change, course: Course
+    ) -> Alert:
+        return kind(
+            station=station,
+            variable=silence.variable,
+            since=dates[change.since],
+            detected=dates[change.detected],
+            ended=None if change.ended is None else dates[change.ended],
+            size=course.size,
+            unit=unit,
+            days=pd.Series(course.days, dates),
+        )
 
     alerts = list(silence.alerts)
     dead_since = {alert.station: alert.since for alert in alerts if not alert.ended}
     errors = detector.errors(panel)
-    for drift in detector.drifts(panel, errors, first_day):
+    drifts = detector.drifts(panel, errors, first_day)
+    own_errors = detector.errors(panel, drifts) if drifts else errors
+    for drift in changes.in_turn(drifts, own_errors):
         station = panel.stations[drift.column]
-        if dates[drift.since] + _STICKING < dead_since.get(station, date.max):
-            size = detector.drift_size(panel, drift)
-            alerts.append(Drift(station, silence.variable, *dated(drift), size, unit))
+        dies = dead_since.get(station, date.max)
+        if dates[drift.since] + _STICKING < dies:
+            alert = alert_of(Drift, station, drift, detector.drift_course(panel, own_errors, drift))
+            alerts.append(replace(alert, ended=alert.ended or dead_since.get(station)))
     level, test = detector.network_level(panel)
     for change in changes.network_changes(level, test, detector.learned_days, first_day, missing):
-        size = detector.network_size(panel, change)
-        alerts.append(NetworkChange(None, silence.variable, *dated(change), size, unit))
+        alerts.append(
+            alert_of(NetworkChange, None, change, detector.network_course(panel, level, change))
+        )
 
     untested = list(silence.untested)
     lacking = np.flatnonzero(missing[: np.flatnonzero(~missing).max()])
@@ -111,8 +131,8 @@ def _check_drift(timeline: Timeline, silence: VariableCheck) -> VariableCheck:
         untested.append(UnknownSeason(silence.variable, lacking.size))
 
     shown = slice(max(first_day - _DAYS_SHOWN_BEFORE, 0), None)
-    departures = pd.DataFrame(scale.departure(errors, scale.spread), dates, panel.stations)
-    network = pd.Series(scale.departure(level, np.median(scale.spread)), dates)
+    departures = pd.DataFrame(detector.departures(own_errors), dates, panel.stations)
+    network = pd.Series(scale.network_sizes(detector.history, level), dates)
     return replace(
         silence,
         unit=unit,

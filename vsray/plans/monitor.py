@@ -3,12 +3,15 @@
 It starts no Ray and leaves no run, so that cron can call it every day.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from vsray.errors import UserError
 from vsray.locations import Location
 from vsray.network import clock
-from vsray.plans import spot_checks
+from vsray.network.stations import POSITION
+from vsray.plans import acknowledgements, spot_checks
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings
 from vsray.report import monitoring as report
@@ -21,13 +24,15 @@ ALERT_STATUS = 3
 
 
 def monitor(spec: Monitor, store: Store) -> Outcome:
+    basemap = spec.read_basemap()
     result = run(spec, store)
-    lines = report.lines(result)
+    page = report.page(result)
+    lines = [*page.finding, *page.next_steps]
     if spec.output:
-        Location.parse(spec.output).write(report.page(result).html().encode())
+        Location.parse(spec.output).write(page.html(basemap).encode())
         lines.append(f"Report: {spec.output}")
-    data = jsonable(result.summary(report.words) | {"report": spec.output})
-    return Outcome(lines, data, status=ALERT_STATUS if result.alerts else 0)
+    data = jsonable(report.summary(result) | {"report": spec.output})
+    return Outcome(lines, data, status=ALERT_STATUS if result.needs_attention else 0)
 
 
 def run(spec: Monitor, store: Store) -> Monitoring:
@@ -49,7 +54,11 @@ def run(spec: Monitor, store: Store) -> Monitoring:
     events = [alert for alert in events if max(alert.detected, alert.ended or first) >= first]
     events.sort(key=lambda alert: alert.detected)
     outages = [alert for alert in events if isinstance(alert, DeadSensor) and alert.ended]
-    alerts = [alert for alert in events if alert not in outages]
+    alerts = [
+        replace(alert, is_new=alert.detected >= first) for alert in events if alert not in outages
+    ]
+    acknowledgements.add(plan.run, alerts, spec.acknowledge, last, spec.reason)
+    alerts = acknowledgements.applied(store, plan.run, alerts)
     scores = spot_checks.scored(readings)
     return Monitoring(
         run=spec.run,
@@ -61,4 +70,5 @@ def run(spec: Monitor, store: Store) -> Monitoring:
         spot_checks=scores,
         measure_next=spot_checks.recommended(plan, alerts, scores, last),
         screening=readings.screening,
+        stations=plan.run.dataset(store).stations().filter(["name", *POSITION]),
     )

@@ -56,8 +56,11 @@ def page(result: Augmentation) -> Page:
         "Training": f"{result.effort.seconds:,.1f} s",
         "Its process": f"{result.effort.memory_mb:,.0f} MiB",
     }
+    step = "Likeness is not usefulness. Test whether they help a model: `vsray sweep --augment`."
     title = f"Synthetic data from {result.spec.dataset}"
-    return Page(title, _finding(result), about(result.subject), figures, sections)
+    return Page(
+        title, _finding(result), about(result.subject), figures, sections, next_steps=[step]
+    )
 
 
 def _finding(result: Augmentation) -> list[str]:
@@ -71,8 +74,7 @@ def _finding(result: Augmentation) -> list[str]:
         f"A classifier tells them from real ones with an AUC of {synthetic.auc:.2f}, where 0.5 is "
         f"chance and a Gaussian control has {result.fidelity.measures['gaussian'].auc:.2f}.",
         f"Their autocorrelation is off by {synthetic.autocorrelation:.3f}, and that of real ones "
-        f"by {real.autocorrelation:.3f}. Likeness is not usefulness: `vsray sweep --augment` "
-        "tells whether they help a model.",
+        f"by {real.autocorrelation:.3f}.",
     ]
     if result.fidelity.has_copies:
         lines.append(

@@ -43,6 +43,10 @@ _TARGETS: Columns = {
     "rmse": "RMSE",
     "verdict": "Targets",
 }
+_NEXT_STEPS = (
+    "Correct new readings with `vsray predict`, or on the device with `vsray edge`.",
+    "Set the sensor beside its reference again in another season, since the error may differ.",
+)
 
 
 def page(result: Calibration) -> Page:
@@ -51,7 +55,7 @@ def page(result: Calibration) -> Page:
         "RMSE": with_unit(result.overall("rmse"), unit),
         "Linear regression": with_unit(result.overall("linear_rmse"), unit),
         "R²": _TWO_DECIMALS(result.overall("r2")),
-        "Inside the 90% intervals": percent(result.overall("coverage")),
+        "Within their range": percent(result.overall("coverage")),
     }
     methods = result.methods.groupby("method", sort=False).mean(numeric_only=True)
     choice = (
@@ -69,7 +73,9 @@ def page(result: Calibration) -> Page:
         Section("Nodes", table=Table.of(result.sensors.reset_index(), _SCORES)),
     ]
     title = f"Calibration in {result.spec.dataset}"
-    return Page(title, _finding(result), about(result.subject), figures, sections)
+    return Page(
+        title, _finding(result), about(result.subject), figures, sections, next_steps=_NEXT_STEPS
+    )
 
 
 def _finding(result: Calibration) -> list[str]:

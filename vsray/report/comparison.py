@@ -1,13 +1,13 @@
 """The sections that set an evaluation's models side by side."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from vsray.network.stations import POSITION
 from vsray.network.variables import variable
-from vsray.report import plots
+from vsray.report import maps, plots
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Section, Table, percent, whole
 from vsray.report.words import titled, with_unit
 from vsray.results.comparison import MEASURED, ModelComparison
@@ -31,6 +31,7 @@ _METHODS: Columns = {
 _WEIGHTS: Columns = {"fusion": "Fusion", "member": "Member", "weight": ("Mean weight", percent)}
 _SENSORS: Columns = {
     "station": "Station",
+    "name": "Name",
     "model": "Model",
     "mae": "MAE",
     "bias": "Bias",
@@ -47,19 +48,21 @@ _SENSORS: Columns = {
 
 def figures(comparison: ModelComparison, unit: str) -> dict[str, str]:
     return {
-        "Mean absolute error": with_unit(comparison.overall("mae"), unit),
-        "Inside the 90% intervals": percent(comparison.overall("coverage")),
+        "Average error": with_unit(comparison.overall("mae"), unit),
+        "Within their range": percent(comparison.overall("coverage")),
     }
 
 
-def sensors(title: str, scores: pd.DataFrame, unit: str, maps: Sequence[go.Figure] = ()) -> Section:
-    """Return the table of the targets' scores, the worst first."""
+def sensors(title: str, scores: pd.DataFrame, unit: str, stations: pd.DataFrame) -> Section:
+    """Return a map and a table of the targets' scores, the worst first."""
     text = f"Errors on held-out readings, in {unit}." if unit else "Errors on held-out readings."
-    worst_first = scores.sort_values("mae", ascending=False)
-    return Section(title, text, maps, Table.of(worst_first, _SENSORS))
+    rows = scores.set_index("station").join(stations.filter(["name", *POSITION]))
+    charts = maps.by_value(rows, "mae", titled("Average error", unit)) if len(rows) > 1 else []
+    worst_first = rows.sort_values("mae", ascending=False).reset_index()
+    return Section(title, text, charts, Table.of(worst_first, _SENSORS))
 
 
-def sections(comparison: ModelComparison, unit: str, held_out: str) -> list[Section]:
+def sections(comparison: ModelComparison, unit: str, held_out: str, names: Names) -> list[Section]:
     """Return the sections on one variable. `held_out` says how its readings were split."""
     name = comparison.targets["variable"].iloc[0]
     ranking = comparison.ranking()
@@ -82,12 +85,17 @@ def sections(comparison: ModelComparison, unit: str, held_out: str) -> list[Sect
         views = [_density(sample, ranking, unit)]
     text = "Of a sample of the held-out readings, and of their estimates."
     shown.append(Section(f"{name}: distributions", text, views, columns=len(views)))
-    return [*shown, Section(f"{name}: measured against virtual", plots=excerpts(comparison, unit))]
+    return [
+        *shown,
+        Section(f"{name}: measured against virtual", plots=excerpts(comparison, unit, names)),
+    ]
 
 
-def excerpts(comparison: ModelComparison, unit: str) -> list[go.Figure]:
+def excerpts(comparison: ModelComparison, unit: str, names: Names) -> list[go.Figure]:
     errors = comparison.targets.set_index("station")["mae"]
-    return [plots.excerpt(*example, errors, unit) for example in comparison.examples().items()]
+    return [
+        plots.excerpt(*example, errors, unit, names) for example in comparison.examples().items()
+    ]
 
 
 def _density(sample: pd.DataFrame, ranking: pd.DataFrame, unit: str) -> go.Figure:
@@ -98,7 +106,7 @@ def _density(sample: pd.DataFrame, ranking: pd.DataFrame, unit: str) -> go.Figur
         values = sample[name].dropna()
         heights = np.histogram(values, edges)[0] / max(len(values), 1) / np.diff(edges)
         style = {
-            MEASURED: {"color": "#1f2933", "width": 3},
+            MEASURED: {"color": plots.INK, "width": 3},
             CHOSEN: {"color": plots.BLUE, "width": 2},
         }.get(name)
         plot.add_scatter(

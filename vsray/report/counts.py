@@ -9,8 +9,8 @@ from vsray.data.averages import is_flow
 from vsray.errors import listing
 from vsray.modelling.models import FACTORS
 from vsray.network.clock import YEAR
-from vsray.network.stations import POSITION
-from vsray.report import comparison, plots
+from vsray.report import comparison, maps
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Style, Table, about, percent, whole
 from vsray.report.words import titled, with_unit
 from vsray.results.counts import CountedSites
@@ -41,17 +41,28 @@ def page(result: CountedSites) -> Page:
     sections = [
         _sites(result),
         *_other_counts(result),
-        *comparison.sections(replace(result.comparison, methods=methods), unit, _TRIALS),
+        *comparison.sections(
+            replace(result.comparison, methods=methods), unit, _TRIALS, Names.of(result.stations)
+        ),
     ]
     errors = result.by_method.loc[result.model]
     figures = {
         "Sites": whole(len(result.sites)),
         "Error of a step": _style(result)(errors["error"]),
         "Error of a mean": _style(result)(errors["error_of_mean"]),
-        "Inside the 90% intervals": percent(result.comparison.overall("coverage")),
+        "Within their range": percent(result.comparison.overall("coverage")),
     }
+    step = "Publish each site's mean with its range, from sites.csv. A longer count narrows it."
     title = "Series from short counts"
-    return Page(title, _finding(result), about(result.subject), figures, sections, _risks(result))
+    return Page(
+        title,
+        _finding(result),
+        about(result.subject),
+        figures,
+        sections,
+        _risks(result),
+        next_steps=[step],
+    )
 
 
 def _style(result: CountedSites) -> Style:
@@ -92,15 +103,14 @@ def _risks(result: CountedSites) -> list[str]:
 def _sites(result: CountedSites) -> Section:
     sites = result.sites
     unit = result.subject.unit
-    placed = sites.dropna(subset=POSITION)
-    maps = [plots.coloured_map(placed, "mean", titled("Mean", unit), size=9)] if len(placed) else []
+    charts = maps.by_value(sites, "mean", titled("Mean", unit))
     listed = sites.nlargest(_MOST_LISTED, "mean").reset_index()
     if is_flow(result.predictor.targets[0]):
         listed["daily"] = 24 * listed["mean"]
     text = f"{titled('Means over the whole period', unit)}, each with its 90% interval."
     if len(sites) > _MOST_LISTED:
         text += f" The {_MOST_LISTED:,} highest are listed, and sites.csv has them all."
-    return Section("The sites", text, maps, Table.of(listed, _SITES))
+    return Section("The sites", text, charts, Table.of(listed, _SITES))
 
 
 def _other_counts(result: CountedSites) -> list[Section]:

@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 
 from vsray.data import closures
 from vsray.network.readings import Reason
-from vsray.report import plots
+from vsray.report import maps, plots
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, percent, whole
 from vsray.report.words import titled
 from vsray.results.inventory import Inventory, VariableInventory
@@ -51,6 +52,7 @@ _REASONS: Columns = {
 }
 _STATIONS: Columns = {
     "station": "Station",
+    "name": "Name",
     "step": "Step",
     "readings": ("Readings", whole),
     "availability": ("Available", percent),
@@ -73,7 +75,8 @@ def page(result: Inventory) -> Page:
     intervals = sum(variable.availability.shape[1] for variable in variables)
     most = int(np.clip(_MOST_CELLS // intervals, 10, _MOST_STATIONS))
     sections = [Section("Variables", table=Table.of(overview, _VARIABLES)), _reasons(result)]
-    sections += [_stations(variable, most) for variable in variables]
+    sections += [_stations(variable, result.stations, most) for variable in variables]
+    sections.append(_map(result))
     if result.hand_flags:
         flags = pd.DataFrame(result.hand_flags)
         flags["stations"] = flags["stations"].str.join(", ")
@@ -86,7 +89,16 @@ def page(result: Inventory) -> Page:
         "Variables": whole(len(variables)),
     }
     about = f"version {result.version}, {result.zone}"
-    return Page(f"The data in {result.dataset}", [*_finding(result)], about, figures, sections)
+    title = f"The data in {result.dataset}"
+    step = "Flag any period that you know to be unsound, such as roadworks, with `vsray flag`."
+    return Page(title, [*_finding(result)], about, figures, sections, next_steps=[step])
+
+
+def _map(result: Inventory) -> Section:
+    shares = pd.concat(each.stations["availability"] for each in result.variables.values())
+    stations = result.stations.assign(available=100 * shares.groupby(level=0).mean())
+    charts = maps.by_value(stations, "available", "Usable readings (%)")
+    return Section("Where the stations are", maps.unplaced(stations), charts)
 
 
 def _finding(result: Inventory) -> Iterator[str]:
@@ -126,8 +138,9 @@ def _reasons(result: Inventory) -> Section:
     return Section("Flags by reason", text, table=table)
 
 
-def _stations(variable: VariableInventory, most: int) -> Section:
+def _stations(variable: VariableInventory, places: pd.DataFrame, most: int) -> Section:
     stations = variable.stations.fillna(0).sort_values("availability", kind="stable")
+    stations = stations.join(places.filter(["name"]))
     text = ""
     if len(stations) > most:
         text = (
@@ -135,7 +148,7 @@ def _stations(variable: VariableInventory, most: int) -> Section:
             f"the {most} least available."
         )
     figures = [
-        _availability(variable.availability.loc[stations.index], most),
+        _availability(variable.availability.loc[stations.index].rename(Names.of(places)), most),
         _distribution(variable.values, variable.subject.unit),
     ]
     table = Table.of(stations.head(most).reset_index(), _STATIONS)

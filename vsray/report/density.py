@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from vsray.errors import listing
-from vsray.network.stations import POSITION
-from vsray.report import plots
+from vsray.report import maps
+from vsray.report.matrices import matrices_section
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.results.density import InformationDensity
 
@@ -28,43 +29,46 @@ _SENSORS: Columns = {
 def page(result: InformationDensity) -> Page:
     sensors = result.sensors
     area = result.largest_area
-    placed = sensors.dropna(subset=POSITION)
-    size = 10 if len(placed) < 300 else 5
-    maps = [
-        plots.coloured_map(placed, measure, title, size=size, reversescale=measure == "phase")
+    charts = [
+        chart
         for measure, title in _MEASURES.items()
-        if len(placed)
+        for chart in maps.by_value(sensors, measure, title, reversescale=measure == "phase")
     ]
-    mapped = f"Each sensor's mean over its pairs. {plots.unplaced(sensors)}"
+    mapped = f"Each sensor's mean over its pairs. {maps.unplaced(sensors)}"
     closest = result.pairs.loc[result.pairs["mutual_information"].nlargest(50).index]
     sections = [
-        Section("Where the density is", mapped, maps, columns=2),
-        plots.matrices_section(area.stations, area.matrices, "the whole period", len(sensors)),
+        Section("Where the density is", mapped, charts, columns=2),
+        matrices_section(area.stations, area.matrices, "the whole period", len(sensors)),
         Section("The closest pairs", table=Table.of(closest, _PAIRS)),
         Section(
             "Sensors by density",
-            "Dense sensors resemble many others, and often each other. To choose which to keep, "
-            "use `vsray select`.",
+            "Dense sensors resemble many others, and often each other.",
             table=Table.of(sensors.reset_index(), _SENSORS),
         ),
     ]
     figures = {"Sensors": whole(len(sensors)), "Pairs": whole(len(result.pairs))}
     return Page(
-        "Information density", [*_finding(result)], about(result.subject), figures, sections
+        "Information density",
+        [*_finding(result)],
+        about(result.subject),
+        figures,
+        sections,
+        next_steps=["To choose which stations to keep, use `vsray select`, not this ranking."],
     )
 
 
 def _finding(result: InformationDensity) -> Iterator[str]:
     pairs = result.pairs
+    names = Names.of(result.sensors)
     yield (
         f"Of {len(result.sensors):,} {result.subject.variable} sensors, "
-        f"{listing(result.sensors.index[:3])} have most in common with the others, by mutual "
-        f"information over {len(pairs):,} pairs."
+        f"{listing(map(names, result.sensors.index[:3]))} have most in common with the others, "
+        f"by mutual information over {len(pairs):,} pairs."
     )
     if pairs["mutual_information"].notna().any():
         best = pairs.loc[pairs["mutual_information"].idxmax()]
         yield (
-            f"The closest pair is {best['station_a']} and {best['station_b']}: "
+            f"The closest pair is {names(best['station_a'])} and {names(best['station_b'])}: "
             f"{best['mutual_information']:.2f} nats, {best['phase']:.1f}° apart, r = "
             f"{best['correlation']:.2f}."
         )

@@ -9,7 +9,8 @@ import plotly.graph_objects as go
 from vsray.errors import listing
 from vsray.modelling.models import NETWORK_MEDIAN
 from vsray.network.stations import POSITION
-from vsray.report import comparison, counts, plots
+from vsray.report import comparison, counts, maps, plots
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.words import figure, with_unit
 from vsray.results.counts import CountedSites
@@ -17,6 +18,7 @@ from vsray.results.estimation import Additions, Backups, NewSites, Strategy, lab
 from vsray.specs import Estimate
 
 _MOST_LISTED = 5000
+_MOST_LABELLED = 30  # sites; more are likely a grid, whose cells have no names
 _LEFT_OUT = (
     "Each station was left out in turn, with any at its position. The other stations chose its "
     "method, fusion weights and interval."
@@ -56,7 +58,7 @@ def written(spec: Estimate, rows: int) -> str:
 def _sites_page(result: NewSites) -> Page:
     unit = result.subject.unit
     sites = result.sites
-    maps = [
+    charts = [
         _map_of_means(sites, f"Mean estimate ({unit})", result.stations),
         _map(sites, "half_width", f"Half-width of the 90% interval ({unit})", result.stations),
     ]
@@ -71,15 +73,21 @@ def _sites_page(result: NewSites) -> Page:
     methods = result.comparison.methods.drop(columns="validation_mae")
     sections = [
         *_additions(result),
-        Section("The estimates and their uncertainty", key, maps, columns=2),
-        *comparison.sections(replace(result.comparison, methods=methods), unit, _LEFT_OUT),
-        comparison.sensors("The stations that were left out", result.comparison.targets, unit),
+        Section("The estimates and their uncertainty", key, charts, columns=2),
+        *comparison.sections(
+            replace(result.comparison, methods=methods), unit, _LEFT_OUT, Names.of(result.stations)
+        ),
+        comparison.sensors(
+            "The stations that were left out", result.comparison.targets, unit, result.stations
+        ),
         Section("Sites", limit, table=Table.of(listed, _SITES)),
     ]
     figures = {"Sites": whole(len(sites)), "Method": result.model}
     figures |= comparison.figures(result.comparison, unit)
     lines = _sites_finding(result)
-    return Page("Estimates at new sites", lines, about(result.subject), figures, sections)
+    step = "Where a site matters, measure there for some days. `--counts` takes its offset out."
+    title = "Estimates at new sites"
+    return Page(title, lines, about(result.subject), figures, sections, next_steps=[step])
 
 
 def _sites_finding(result: NewSites) -> list[str]:
@@ -97,7 +105,7 @@ def _sites_finding(result: NewSites) -> list[str]:
     if result.additions:
         lines[:0] = _additions_finding(result.additions, result.subject.unit)
     if result.outside:
-        outside = listing(result.outside, 12)
+        outside = Names.of(result.sites).listing(result.outside, 12)
         lines.append(f"Far outside the network, where that error does not apply: {outside}.")
     return lines
 
@@ -123,7 +131,7 @@ def _additions(result: NewSites) -> list[Section]:
     added = result.added
     plot = _map(result.sites, "half_width", "The uncertainty today", result.stations)
     star = {"color": plots.RED, "size": 16, "symbol": "star"}
-    plot.add_trace(plots.points(added, ["new sensor"] * len(added), marker=star))
+    maps.add_points(plot, added, ["new sensor"] * len(added), labelled=True, marker=star)
     text = (
         "Stars are the new sensors, and black dots the stations. Each gain is the share by which "
         "that sensor lowers the other sites' uncertainty, once those above it stand."
@@ -135,23 +143,25 @@ def _backups_page(result: Backups) -> Page:
     sections = []
     for subject in result.subjects:
         backups = result.comparison.of_variable(subject.variable)
-        placed = backups.targets.set_index("station").join(result.stations[POSITION])
-        placed = placed.dropna(subset=POSITION)
-        title = f"MAE of each backup ({subject.unit})"
-        maps = [_map(placed, "mae", title, result.stations)] if len(placed) else []
         heading = f"{subject.variable}: the backups"
-        sections.append(comparison.sensors(heading, backups.targets, subject.unit, maps))
-        sections += comparison.sections(backups, subject.unit, comparison.BLOCKED_FOLDS)
+        sections.append(comparison.sensors(heading, backups.targets, subject.unit, result.stations))
+        sections += comparison.sections(
+            backups, subject.unit, comparison.BLOCKED_FOLDS, Names.of(result.stations)
+        )
     figures = {"Backups": whole(len(result.comparison.targets))}
     if len(result.subjects) == 1:
         figures |= comparison.figures(result.comparison, result.subject.unit)
     lines = _backups_finding(result)
-    return Page("Backups for real stations", lines, about(result.subject), figures, sections)
+    step = "When a station is out of order, `vsray predict` gives its readings from the others."
+    title = "Backups for real stations"
+    return Page(title, lines, about(result.subject), figures, sections, next_steps=[step])
 
 
 def _backups_finding(result: Backups) -> list[str]:
     stations = result.comparison.targets["station"].unique()
-    whose = f"station {stations[0]}" if len(stations) == 1 else f"{len(stations):,} stations"
+    whose = f"{len(stations):,} stations"
+    if len(stations) == 1:
+        whose = f"station {Names.of(result.stations)(stations[0])}"
     errors = []
     for subject in result.subjects:
         mae = result.comparison.of_variable(subject.variable).overall("mae")
@@ -171,23 +181,30 @@ def _backups_finding(result: Backups) -> list[str]:
     return lines + [f"{text}: {listing(items, 12)}." for text, items in remarks.items() if items]
 
 
-def _map(places: pd.DataFrame, column: str, title: str, stations: pd.DataFrame) -> go.Figure:
-    """Colour some places by a column, with the real stations as black dots."""
-    size = float(np.clip(330 / np.sqrt(len(places)), 2, 16))
-    symbol = np.where(places["outside"], "x", "square") if "outside" in places else "circle"
-    plot = plots.coloured_map(places, column, title, size=size, symbol=symbol)
-    placed = stations.dropna(subset=POSITION)
-    dots = plots.points(placed, ["station"] * len(placed), marker={"color": "black", "size": 5})
-    return plot.add_trace(dots)
+def _map(sites: pd.DataFrame, column: str, title: str, stations: pd.DataFrame) -> go.Figure:
+    """Colour the sites by a column, with the real stations as black dots."""
+    plot = _sites_map(sites, column, title, stations)
+    placed = maps.placed(stations)
+    dots = {"color": "black", "size": 5}
+    return maps.add_points(plot, placed, ["station"] * len(placed), labelled=False, marker=dots)
 
 
 def _map_of_means(sites: pd.DataFrame, title: str, stations: pd.DataFrame) -> go.Figure:
     """Colour the sites by their estimated means, and the stations alike by their measured ones."""
-    plot = _map(sites, "mean", title, stations[:0])
-    measured = stations.dropna(subset="mean")
+    plot = _sites_map(sites, "mean", title, stations)
+    measured = maps.placed(stations).dropna(subset="mean")
     every = pd.concat([sites["mean"], measured["mean"]])
-    circles = {"color": measured["mean"].to_numpy(), "size": 11, "line": {"width": 1.5}}
+    circles = {"color": measured["mean"].tolist(), "size": 11, "line": {"width": 1.5}}
     details = (f"measured {figure(mean)}" for mean in measured["mean"])
-    plot.add_trace(plots.points(measured, details, marker=circles))
+    maps.add_points(plot, measured, details, labelled=True, marker=circles)
     shared = {"colorscale": "Viridis", "cmin": every.min(), "cmax": every.max()}
     return plot.update_traces(marker=shared)
+
+
+def _sites_map(sites: pd.DataFrame, column: str, title: str, stations: pd.DataFrame) -> go.Figure:
+    """Draw the sites as squares, on a map that has room for the stations too."""
+    plot = maps.empty(pd.concat([sites[POSITION], maps.placed(stations)[POSITION]]), title)
+    size = float(np.clip(330 / np.sqrt(len(sites)), 2, 16))
+    symbol = np.where(sites["outside"], "x", "square")
+    is_few = len(sites) <= _MOST_LABELLED
+    return maps.add_values(plot, sites, column, labelled=is_few, size=size, symbol=symbol)

@@ -9,7 +9,8 @@ from vsray.evaluation.eligibility import TO_LEARN
 from vsray.modelling.filling import FALLBACK
 from vsray.network.clock import format_duration, parse_duration
 from vsray.network.variables import variable
-from vsray.report import plots
+from vsray.report import maps, plots
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.words import titled, with_unit
 from vsray.results.imputation import ABSENCES, OUTAGES, WET, Imputation
@@ -33,14 +34,24 @@ def page(result: Imputation) -> Page:
     figures = {"Filled": whole(len(result.filled)), "Left empty": whole(result.left_open)}
     sections: list[Section] = []
     if (scores := result.as_chosen())["hidden"]:
-        figures["Mean absolute error"] = with_unit(scores["mae"], unit)
-        figures["Inside the 90% intervals"] = percent(scores["coverage"])
+        figures["Average error"] = with_unit(scores["mae"], unit)
+        figures["Within their range"] = percent(scores["coverage"])
         sections += _test_sections(result, in_unit)
-    sensors = result.sensors.sort_values("mae", ascending=False).reset_index()
-    sections.append(Section("By station", in_unit, table=Table.of(sensors, _SENSORS)))
-    lines = [*_finding(result), *_remarks(result)]
-    title = f"Gaps filled in {result.spec.dataset}"
-    return Page(title, lines, about(result.subject), figures, sections)
+    sensors = result.sensors.sort_values("mae", ascending=False)
+    charts = maps.by_value(sensors, "mae", titled("Average error", unit))
+    sections.append(
+        Section("By station", in_unit, charts, Table.of(sensors.reset_index(), _SENSORS))
+    )
+    return Page(
+        title=f"Gaps filled in {result.spec.dataset}",
+        lines=list(_finding(result)),
+        about=about(result.subject),
+        figures=figures,
+        sections=sections,
+        risks=list(_risks(result)),
+        next_steps=["Publish filled values as estimates: keep their flag and their range."],
+        notes=list(_notes(result)),
+    )
 
 
 def _test_sections(result: Imputation, in_unit: str) -> Iterator[Section]:
@@ -69,7 +80,10 @@ def _test_sections(result: Imputation, in_unit: str) -> Iterator[Section]:
     yield Section(
         "Hidden and filled",
         "Outages of the test, beside the readings that were hidden in them.",
-        [plots.excerpt("Station", test.excerpt, errors, unit) for test in result.tests[-3:]],
+        [
+            plots.excerpt("Station", test.excerpt, errors, unit, Names.of(result.stations))
+            for test in result.tests[-3:]
+        ],
     )
 
 
@@ -102,7 +116,7 @@ def _finding(result: Imputation) -> Iterator[str]:
         )
 
 
-def _remarks(result: Imputation) -> Iterator[str]:
+def _notes(result: Imputation) -> Iterator[str]:
     subject = result.subject
     yield f"The result has a step of {subject.step}, from {subject.first} to {subject.last}."
     if used := listing(f"{name} for {count:,}" for name, count in result.chosen.items()):
@@ -125,6 +139,20 @@ def _remarks(result: Imputation) -> Iterator[str]:
         longest = result.spec.max_gap
         why = f"are in gaps longer than {longest}" if longest else "come before any reading"
         yield f"{result.left_open:,} cells {why}, and are left empty."
+    if result.not_in_the_period:
+        yield f"Left out, having no row in this period: {listing(result.not_in_the_period, 12)}."
+    if result.without_readings:
+        yield (
+            f"Listed, but left out for never having measured {subject.variable}: "
+            f"{listing(result.without_readings, 12)}. `vsray estimate` serves such places."
+        )
+    if result.finest_step < parse_duration(subject.step) and not result.spec.step:
+        finer = format_duration(result.finest_step)
+        yield f"Some readings come every {finer}: --step {finer} keeps them."
+
+
+def _risks(result: Imputation) -> Iterator[str]:
+    names = Names.of(result.stations)
     if result.beyond_the_test:
         yield (
             f"{result.beyond_the_test:,} filled values lie in gaps longer than any that was "
@@ -136,24 +164,14 @@ def _remarks(result: Imputation) -> Iterator[str]:
             "never measures. Nothing could test them, and they may be far off."
         )
     if FALLBACK in result.chosen:
-        named = f": {listing(result.too_few_readings, 12)}" if result.too_few_readings else ""
+        named = f": {names.listing(result.too_few_readings, 12)}" if result.too_few_readings else ""
         yield (
             f"Until a station has {TO_LEARN.readings} readings to learn from, it follows the "
             f"network's median ({FALLBACK}), untested and with wide intervals{named}."
         )
-    if result.not_in_the_period:
-        yield f"Left out, having no row in this period: {listing(result.not_in_the_period, 12)}."
-    if result.without_readings:
-        yield (
-            f"Listed, but left out for never having measured {subject.variable}: "
-            f"{listing(result.without_readings, 12)}. `vsray estimate` serves such places."
-        )
-    if result.finest_step < parse_duration(subject.step) and not result.spec.step:
-        finer = format_duration(result.finest_step)
-        yield f"Some readings come every {finer}: --step {finer} keeps them."
     chosen = result.scores[result.scores["method"] == CHOSEN]
     wet = chosen[chosen["case"] == WET]
-    if variable(subject.variable).accumulates and (count := wet["readings"].sum()):
+    if variable(result.subject.variable).accumulates and (count := wet["readings"].sum()):
         hidden = chosen[chosen["case"] == OUTAGES]
         bias = (hidden["readings"] @ hidden["bias"]) / (hidden["readings"] @ hidden["mean"])
         yield (

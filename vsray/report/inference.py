@@ -5,6 +5,7 @@ import numpy as np
 from vsray.errors import listing
 from vsray.evaluation import significance
 from vsray.report import comparison
+from vsray.report.naming import Names
 from vsray.report.page import Page, Section, Table, about
 from vsray.report.words import with_unit
 from vsray.results.inference import Gain, Inference
@@ -30,14 +31,20 @@ def page(result: Inference) -> Page:
     sensors["inputs_help"] = np.where(sensors["inputs_help"], "yes", "no")
     sections = [
         density,
-        *comparison.sections(result.comparison, subject.unit, comparison.BLOCKED_FOLDS),
-        comparison.sensors("Every station", sensors, subject.unit),
+        *comparison.sections(
+            result.comparison, subject.unit, comparison.BLOCKED_FOLDS, Names.of(result.stations)
+        ),
+        comparison.sensors("Every station", sensors, subject.unit, result.stations),
     ]
     figures = comparison.figures(result.comparison, subject.unit)
     calendar_mae = result.comparison.overall("calendar_mae")
     figures["With the calendar alone"] = with_unit(calendar_mae, subject.unit)
     lines = [_overall(result), _by_station(result)]
-    return Page("Inference from other variables", lines, about(subject), figures, sections)
+    step = "Apply it to new readings with `vsray predict`."
+    if result.gain is not Gain.CLEAR:
+        step = "Do not rely on it. Try other inputs, or a longer record."
+    title = "Inference from other variables"
+    return Page(title, lines, about(subject), figures, sections, next_steps=[step])
 
 
 def _overall(result: Inference) -> str:

@@ -1,184 +1,167 @@
-"""The report of `monitor`."""
+"""The report of `monitor`: the state of each kept station, and then the evidence for its alerts."""
+
+from datetime import timedelta
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from vsray.errors import listing
-from vsray.methods.changes import FEWEST_DAYS, MEMORY
-from vsray.methods.drift import FEWEST_STATIONS
-from vsray.report import plots
+from vsray.report import maps, plots
+from vsray.report import monitoring_text as text
+from vsray.report.maps import Mark
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, percent, whole
-from vsray.report.words import with_unit
-from vsray.results import monitoring
-from vsray.results.monitoring import Alert, Monitoring, SpotVerdict, VariableCheck
+from vsray.report.words import spoken
+from vsray.results.monitoring import Alert, AlertState, Monitoring, Status, VariableCheck
 
 _MOST_PLOTS = 24
-_NOT_TESTED = (
-    f"Not fully tested for drift, which needs {FEWEST_STATIONS} kept sensors, {FEWEST_DAYS} days "
-    f"of history, readings of the last {MEMORY} days, and neither a direction nor rain"
-)
-_SENSOR = {"station": "Station", "variable": "Variable"}
-_KEPT: Columns = {**_SENSOR, "reporting": ("Reporting", percent), "drift": "Smallest drift"}
+_FIRST_PAGE_ROWS = 16
+_SHOWN_AROUND = timedelta(days=42)
+_MARKS = {
+    Status.NEW: Mark("new alert", plots.RED, "x", 1.7),
+    Status.OPEN: Mark("open alert", plots.ORANGE, "triangle-up", 1.6),
+    Status.ACKNOWLEDGED: Mark("acknowledged", plots.INK, "diamond", 1.3),
+    Status.UNTESTED: Mark("not fully tested", "white", "square"),
+    Status.SOUND: Mark("no alert", plots.SKY, "circle"),
+}
+_SENSOR = {"station": "Station", "name": "Name", "variable": "Variable"}
+_KEPT: Columns = {
+    **_SENSOR,
+    "status": "Status",
+    "reporting": ("Reporting", percent),
+    "drift": "Smallest drift that would show",
+}
+_ALERTS: Columns = {"state": "State", "detected": "Detected", "message": "Alert", "reason": "Note"}
 _SPOT_CHECKS: Columns = {
     **_SENSOR,
     "verdict": "Verdict",
     "readings": ("Readings", whole),
-    "mae": "MAE",
+    "mae": "Average error",
     "planned_mae": "Planned",
     "bias": "Bias",
     "coverage": ("In interval", percent),
 }
 
 
-def words(item: Alert | monitoring.Untested | monitoring.Recommendation) -> str:
-    """Return the message of an alert, the note on what is untested, or the reasons to measure."""
-    match item:
-        case monitoring.Drift():
-            change = f"{_difference(item)} the others imply"
-            return f"{item.station} has read {item.variable} {change} since {_span(item)}"
-        case monitoring.NetworkChange():
-            change = f"{_difference(item)} is usual"
-            text = f"The whole network's {item.variable} has been {change} since {_span(item)}"
-            advice = "Check the virtual sensors with spot measurements."
-            return text if item.ended else f"{text} {advice}"
-        case monitoring.DeadSensor():
-            span = f"at least {_span(item)}" if item.perhaps_earlier else _span(item)
-            return f"{item.station} has given no usable reading of {item.variable} since {span}"
-        case monitoring.UnderTwoDays():
-            return "Not tested for dead sensors, which needs the readings of two days."
-        case monitoring.MissingDays():
-            spans = listing(f"from {first} to {last}" for first, last in item.spans)
-            return (
-                f"There are no readings {spans}. So a drift that began then is not tested unless "
-                f"it is large, and the {MEMORY} days that follow are tested less keenly. Ingest "
-                "those readings into the plan's dataset, or give their files too."
-            )
-        case monitoring.UnknownSeason():
-            return (
-                f"A change in the whole network's {item.variable} in the {item.days} days without "
-                "readings cannot be told from the season, with under a year of history."
-            )
-        case monitoring.Recommendation():
-            reasons = [f"leans on {name}, which has an alert" for name in item.suspect_inputs]
-            if item.failed:
-                reasons.append(item.failed)
-            if pd.notna(item.relative_mae):
-                reasons.append(f"an error of {item.relative_mae:.0%}")
-            return "; ".join([*reasons, f"last measured on {item.last_measured}"])
-    raise TypeError(item)
-
-
-def _span(alert: Alert) -> str:
-    return f"{alert.since}, until {alert.ended}." if alert.ended else f"{alert.since}."
-
-
-def _difference(alert: Alert) -> str:
-    assert alert.size is not None
-    direction = "higher" if alert.size > 0 else "lower"
-    return f"about {_size(abs(alert.size), alert.unit)} {direction} than"
-
-
-def _size(size: float, unit: str | None) -> str:
-    return f"{size:.0%}" if unit is None else with_unit(size, unit)
-
-
-def screening_notes(screening: monitoring.Screening) -> list[str]:
-    counts = {
-        "readings were invalid, and were not used": screening.invalid,
-        "unknown stations were ignored": screening.unknown_stations,
-    }
-    return [f"{count:,} {what}." for what, count in counts.items() if count] + screening.notes
-
-
-def _kept_sensors(result: Monitoring) -> pd.DataFrame:
-    """Return the table of sensors, with the smallest `drift` in words where it was tested."""
-    drifts = [
-        None if pd.isna(size) else _size(size, check.unit)
-        for check in result.checks
-        for size in check.sensors["smallest_drift"]
-    ]
-    return result.sensors.assign(drift=pd.array(drifts, "str"))
-
-
-def lines(result: Monitoring) -> list[str]:
-    def names(rows: pd.DataFrame) -> pd.Series:
-        if len(result.checks) == 1:
-            return rows["station"]
-        return rows["station"] + " (" + rows["variable"] + ")"
-
-    sensors = _kept_sensors(result)
-    tested = sensors.dropna(subset="drift")
-    lists = {
-        "The smallest drift that shows within two weeks": names(tested) + " " + tested["drift"],
-        _NOT_TESTED: names(sensors.drop(tested.index)),
-        "Outages that are over": [
-            f"{outage.station} from {outage.since} to {outage.ended}" for outage in result.outages
-        ],
-    }
-    for verdict, rows in result.spot_checks.groupby("verdict"):
-        lists[f"Spot measurements, {verdict}"] = names(rows)
-    lists["Take spot measurements next at"] = [site.channel.station for site in result.measure_next]
-
-    count = len(result.alerts)
-    alerts = {0: "No alert", 1: "1 alert"}.get(count, f"{count:,} alerts")
-    text = [
-        f"{alerts} for the {sensors['station'].nunique():,} kept stations of {result.run}, from "
-        f"{result.first} to {result.last}.",
-        *(f"{alert.detected}: {words(alert)}" for alert in result.alerts),
-        *(f"{label}: {listing(items, 12)}." for label, items in lists.items() if len(items)),
-    ]
-    if (result.spot_checks["verdict"] == SpotVerdict.WORSE).any():
-        text.append("`vsray refit` retrains the virtual sensors that have been measured.")
-    return [*text, *map(words, result.untested), *screening_notes(result.screening)]
+def summary(result: Monitoring) -> dict[str, object]:
+    """Return what `--json` prints."""
+    names = Names.of(result.stations)
+    return result.summary(lambda item: text.words(item, names))
 
 
 def page(result: Monitoring) -> Page:
-    sites = pd.DataFrame(result.summary(words)["measure_next"])
+    names = Names.of(result.stations)
+    sensors = _kept_sensors(result, names)
+    sites = pd.DataFrame(summary(result)["measure_next"], columns=["station", "variable", "why"])
     spots = "Readings at retired sites, against their virtual sensors."
     if result.spot_checks.empty:
         spots = "The input has no reading of a retired site."
     sections = [
-        *(_departures(check, result.alerts) for check in result.checks if len(check.departures)),
-        Section(
-            "Kept sensors",
-            "A sudden drift of the size shown is named within two weeks about half of the time.",
-            table=Table.of(_kept_sensors(result), _KEPT),
-        ),
-        Section("Where to measure next", table=Table.of(sites, {**_SENSOR, "why": "Why"})),
-        Section("Spot measurements", spots, table=Table.of(result.spot_checks, _SPOT_CHECKS)),
+        *_alerts("New and open alerts", result.with_state(AlertState.NEW, AlertState.OPEN), names),
+        *_alerts("Acknowledged alerts", result.with_state(AlertState.ACKNOWLEDGED), names),
+        *_alerts("Alerts that have ended", result.with_state(AlertState.ENDED), names),
+        *_alerts("Outages that are over", result.outages, names),
+        *(_without_alerts(check, names) for check in result.checks if len(check.departures)),
+        *([_every_sensor(sensors)] if len(sensors) > _FIRST_PAGE_ROWS else []),
+        Section("Where to measure next", table=_named(sites, result, {**_SENSOR, "why": "Why"})),
+        Section("Spot measurements", spots, table=_named(result.spot_checks, result, _SPOT_CHECKS)),
     ]
-    period = f"{result.first} to {result.last}"
-    return Page(f"Monitoring {result.run}", lines(result), period, sections=sections)
-
-
-def _departures(check: VariableCheck, alerts: list[Alert]) -> Section:
-    """Plot the whole network, then the stations with an alert, and then the others."""
-
-    def alerts_at(station: str | None) -> list[Alert]:
-        return [a for a in alerts if a.station == station and a.variable == check.variable]
-
-    title = "The whole network, from its usual level"
-    charts = [_plot(title, check.network_departure, check.unit, alerts_at(None))]
-    stations = sorted(check.departures.dropna(axis=1, how="all"), key=lambda s: not alerts_at(s))
-    for station in stations[:_MOST_PLOTS]:
-        charts.append(_plot(station, check.departures[station], check.unit, alerts_at(station)))
-    text = (
-        "How far each station lay from what the others imply, by day and over ten days. An alert "
-        "is shaded from its start."
+    return Page(
+        title=f"Monitoring {result.run}",
+        lines=text.finding(result),
+        about=f"{result.first} to {result.last}",
+        figures={state.capitalize(): whole(len(result.with_state(state))) for state in AlertState},
+        sections=sections,
+        risks=text.risks(result),
+        next_steps=text.next_steps(result),
+        overview=_overview(sensors),
+        notes=text.notes(result),
     )
-    return Section(check.variable, text, charts, columns=3)
 
 
-def _plot(title: str, days: pd.Series, unit: str | None, alerts: list[Alert]) -> go.Figure:
+def _named(rows: pd.DataFrame, result: Monitoring, columns: Columns) -> Table:
+    return Table.of(rows.join(result.stations.filter(["name"]), on="station"), columns)
+
+
+def _kept_sensors(result: Monitoring, names: Names) -> pd.DataFrame:
+    """Return the sensors by station, the gravest first, with the smallest `drift` in words."""
+    drifts = [
+        None if pd.isna(size) else text.size(size, check.unit)
+        for check in result.checks
+        for size in check.sensors["smallest_drift"]
+    ]
+    sensors = result.sensors.assign(drift=pd.array(drifts, "str")).set_index("station")
+    sensors = names.in_order(sensors.join(result.stations))
+    return sensors.sort_values("status", key=lambda s: s.map(list(Status).index), kind="stable")
+
+
+def _overview(sensors: pd.DataFrame) -> Section:
+    stations = sensors[~sensors.index.duplicated()]  # each with its gravest status
+    placed = maps.placed(stations)
+    charts = []
+    if len(placed):
+        charts.append(maps.by_kind(placed, placed["status"], _MARKS, placed["status"]))
+    remark = maps.unplaced(stations)
+    if len(sensors) > _FIRST_PAGE_ROWS:
+        remark += f" The table has the gravest {_FIRST_PAGE_ROWS} of {len(sensors):,} sensors."
+    table = Table.of(sensors[:_FIRST_PAGE_ROWS].reset_index(), _KEPT)
+    return Section("The kept stations", remark, charts, table)
+
+
+def _every_sensor(sensors: pd.DataFrame) -> Section:
+    remark = "A sudden drift of the size shown is named within two weeks about half of the time."
+    return Section("Every kept sensor", remark, table=Table.of(sensors.reset_index(), _KEPT))
+
+
+def _alerts(title: str, alerts: list[Alert], names: Names) -> list[Section]:
+    if not alerts:
+        return []
+    rows = pd.DataFrame({key: [getattr(alert, key, "") for alert in alerts] for key in _ALERTS})
+    rows["message"] = [text.words(alert, names) for alert in alerts]
+    charts = [_alert_plot(alert, names) for alert in alerts[:_MOST_PLOTS] if alert.size is not None]
+    remark = ""
+    if charts:
+        remark = (
+            "Each chart has the departure that its alert quotes, by day and over ten days. Zero "
+            "is the level before it, and the dashed line is the size in the message."
+        )
+    return [Section(title, remark, charts, Table.of(rows, _ALERTS), columns=2)]
+
+
+def _alert_plot(alert: Alert, names: Names) -> go.Figure:
+    assert alert.days is not None
+    assert alert.size is not None
+    end = alert.ended or alert.days.index[-1]
+    days = alert.days.loc[alert.since - _SHOWN_AROUND : end + _SHOWN_AROUND]
+    place = names(alert.station) if alert.station else "The whole network"
+    plot = _plot(f"{place}: {spoken(alert.variable)}", days, alert.unit)
+    level = 100 * alert.size if alert.unit is None else alert.size
+    quoted = {"mode": "lines", "line": {"color": plots.RED, "dash": "dash"}, "name": "the alert"}
+    plot.add_scatter(x=[alert.since, end], y=[level, level], **quoted)
+    return plot.add_vrect(alert.since, end, fillcolor=plots.RED, opacity=0.08, line_width=0)
+
+
+def _without_alerts(check: VariableCheck, names: Names) -> Section:
+    alerted = {alert.station for alert in check.alerts if alert.size is not None}
+    stations = names.ordered(set(check.departures.dropna(axis=1, how="all")) - alerted)
+    charts = [_plot(names(s), check.departures[s], check.unit) for s in stations[:_MOST_PLOTS]]
+    if None not in alerted:
+        charts.insert(0, _plot("The whole network", check.network_departure, check.unit))
+    remark = (
+        "How far each station lay from what the others imply, and the network from its usual "
+        "level, by day and over ten days."
+    )
+    if len(stations) > _MOST_PLOTS:
+        remark += f" These are the first {_MOST_PLOTS} of {len(stations):,} stations."
+    return Section(f"{spoken(check.variable)} where there was no drift", remark, charts, columns=3)
+
+
+def _plot(title: str, days: pd.Series, unit: str | None) -> go.Figure:
     if unit is None:
         days = 100 * days
         unit = "%"
-    plot = plots.canvas(220, title, y=unit, showlegend=False)
+    plot = plots.canvas(220, title, y=unit, showlegend=False, yaxis={"zeroline": True})
     dots = {"color": plots.GREY, "size": 3}
     plot.add_scatter(x=days.index, y=days, mode="markers", marker=dots, name="day")
-    smooth = days.rolling(10, 7).mean()
+    smooth = days.rolling(10, 5, center=True).mean()
     plot.add_scatter(x=days.index, y=smooth, mode="lines", line_color=plots.BLUE, name="ten days")
-    for alert in alerts:
-        end = alert.ended or days.index[-1]
-        plot.add_vrect(alert.since, end, fillcolor=plots.RED, opacity=0.12, line_width=0)
     return plot

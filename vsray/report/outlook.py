@@ -4,6 +4,7 @@ import pandas as pd
 
 from vsray.evaluation.limits import DIRECTIVE, STRICTER_FROM, Span
 from vsray.report import plots
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Section, Table, percent, whole
 from vsray.results.selection import Selection
 
@@ -34,6 +35,7 @@ _BACKTESTS: Columns = {
 }
 _LIMITS: Columns = {
     "station": "Station",
+    "name": "Name",
     "variable": "Variable",
     "named": "Limit",
     "fitness": "Outcome",
@@ -91,7 +93,8 @@ def limits_section(result: Selection) -> list[Section]:
     rows = result.at_limits
     if rows.empty:
         return []
-    rows = rows.assign(named=rows.apply(_named, axis=1)).sort_values("station", kind="stable")
+    rows = rows.assign(named=rows.apply(_named, axis=1)).set_index("station")
+    rows = Names.of(result.plan).in_order(rows).join(result.plan.filter(["name"])).reset_index()
     text = (
         f"Unless the study set others, the limits are those of {DIRECTIVE}. Those from "
         f"{STRICTER_FROM} are shown beside today's, and decide no verdict before then. For an "

@@ -1,10 +1,15 @@
 """The report of `refit`."""
 
+import pandas as pd
+
 from vsray.errors import listing
 from vsray.evaluation.splitters import CampaignBlocks
+from vsray.evaluation.verdicts import Verdict
 from vsray.network.variables import variable
-from vsray.report import monitoring
+from vsray.report import maps, monitoring_text
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
+from vsray.report.plan_map import MARKS
 from vsray.report.words import with_unit
 from vsray.results.refit import RefittedPlan
 
@@ -31,25 +36,52 @@ def page(result: RefittedPlan) -> Page:
         "them too. Any other has its earlier score and verdict.",
         table=Table.of(result.sensors.assign(retrained=retrained), _SENSORS),
     )
+    names = Names.of(result.stations)
     risks = [
-        f"{monitoring.words(drift)} Those readings were not learned." for drift in result.drifts
+        f"{monitoring_text.words(drift, names)} Those readings were not learned."
+        for drift in result.drifts
     ]
     unmoved = result.corrected[result.corrected["level_change"] == 0]["station"]
     if len(unmoved):
-        risks.append(f"Check the portable unit, which read mostly zero at {listing(unmoved)}.")
-    risks += monitoring.screening_notes(result.screening)
+        risks.append(
+            f"Check the portable unit, which read mostly zero at {names.listing(unmoved)}."
+        )
+    risks += monitoring_text.screening_notes(result.screening)
     title = f"Refit of {result.refit_of}"
-    return Page(title, _lines(result), about(result.subject), sections=[sensors], risks=risks)
+    return Page(
+        title=title,
+        lines=_lines(result, names),
+        about=about(result.subject),
+        sections=[sensors],
+        risks=risks,
+        next_steps=[
+            f"From now on, give this run to `predict` and `monitor`, not {result.refit_of}."
+        ],
+        overview=_overview(result),
+        notes=_not_retrained(result, names),
+    )
 
 
-def _lines(result: RefittedPlan) -> list[str]:
+def _overview(result: RefittedPlan) -> Section:
+    worst_first = result.sensors.sort_values("verdict", key=lambda v: -v.map(list(Verdict).index))
+    verdicts = worst_first.drop_duplicates("station").set_index("station")["verdict"]
+    verdicts = pd.concat([verdicts, pd.Series(Verdict.KEPT.value, result.kept)])
+    stations = result.stations.reindex(verdicts.index).assign(verdict=verdicts)
+    placed = maps.placed(stations)
+    charts = (
+        [maps.by_kind(placed, placed["verdict"], MARKS, placed["verdict"])] if len(placed) else []
+    )
+    return Section("Kept and retired", maps.unplaced(stations), charts)
+
+
+def _lines(result: RefittedPlan, names: Names) -> list[str]:
     lines = [
         f"Retrained {len(result.retrained):,} of the {len(result.sensors):,} virtual sensors of "
         f"{result.refit_of}, and kept its {len(result.kept):,} stations."
     ]
     if len(result.corrected):
         moved = (
-            f"{row.station} ({row.variable} by {_change(row.level_change, row.variable)})"
+            f"{names(row.station)}, {row.variable} by {_change(row.level_change, row.variable)}"
             for row in result.corrected.itertuples()
         )
         lines.append(f"Short visits corrected the level of {listing(moved, 12)}.")
@@ -60,14 +92,20 @@ def _lines(result: RefittedPlan) -> list[str]:
             f"mean absolute error goes from {with_unit(before, unit)} to {with_unit(after, unit)}."
         )
     for verdict, rows in result.retrained.query("level_change.isna()").groupby("verdict"):
-        sensors = rows["station"]
+        rows = names.in_order(rows.set_index("station"))
+        sensors = rows.index.map(names)
         if result.sensors["variable"].nunique() > 1:
-            sensors = sensors + " (" + rows["variable"] + ")"
+            sensors = rows["variable"] + " at " + sensors
         lines.append(f"{verdict.capitalize()}, on the new measurements: {listing(sensors, 12)}.")
+    return lines
+
+
+def _not_retrained(result: RefittedPlan, names: Names) -> list[str]:
+    lines = []
     for date, rows in list(result.not_retrained.groupby("last_measured"))[:_MOST_DATES]:
         lines.append(
             f"Not retrained, with too few new readings, and last measured on {date}: "
-            f"{listing(rows['station'].unique(), 12)}."
+            f"{names.listing(rows['station'].unique(), 12)}."
         )
     return lines
 

@@ -14,17 +14,23 @@ _VISITS: Columns = {
     "station": "Site",
     "name": "Name",
 }
-_ERRORS: Columns = {"station": "Site", "mae": "Without visits", "visited_mae": "With visits"}
+_ERRORS: Columns = {
+    "station": "Site",
+    "name": "Name",
+    "mae": "Without visits",
+    "visited_mae": "With visits",
+}
 
 
 def page(result: PlannedRota) -> Page:
     errors = result.errors.rename_axis("station").reset_index()
+    sites = result.visits.drop_duplicates("station").set_index("station")
+    errors = errors.join(sites.filter(["name"]), on="station")
     errors = errors.iloc[(errors["visited_mae"] - errors["mae"]).argsort(kind="stable")]
     sections = [
         Section(
             "The rota",
-            f"Give each visit's readings to `vsray refit`. Up to {_MOST_LISTED:,} visits are "
-            "listed, and rota.csv has them all.",
+            f"Up to {_MOST_LISTED:,} visits are listed, and rota.csv has them all.",
             table=Table.of(result.visits[:_MOST_LISTED], _VISITS),
         ),
         Section(
@@ -38,7 +44,9 @@ def page(result: PlannedRota) -> Page:
     gains = {"Gain of the rota": result.gain, "Gain of fixed sensors": result.fixed_gain}
     figures = {"Units": whole(result.units), "Days for a round": whole(result.round_days)}
     figures |= {label: percent(gain) for label, gain in gains.items() if not math.isnan(gain)}
-    return Page(f"Rota for {result.plan}", _lines(result), about(result.subject), figures, sections)
+    title = f"Rota for {result.plan}"
+    step = "Hand rota.csv to the crew, and give each visit's readings to `vsray refit`."
+    return Page(title, _lines(result), about(result.subject), figures, sections, next_steps=[step])
 
 
 def _lines(result: PlannedRota) -> list[str]:

@@ -3,18 +3,20 @@
 import pandas as pd
 
 from vsray.errors import listing
-from vsray.report import outlook, plots
+from vsray.report import maps, outlook, plots
+from vsray.report.matrices import matrices_section
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.plan_map import plan_map
-from vsray.report.selection_text import finding, risks
+from vsray.report.selection_risks import risks
+from vsray.report.selection_text import finding, next_steps, notes
 from vsray.report.words import amount, titled, with_unit
 from vsray.results.comparison import examples
 from vsray.results.selection import SEASONS, Selection
 
-_INK = "#1f2933"
 _HEADLINE = {
-    "Expected error": "expected_mae",
-    "Error on the test": "mae",
+    "Error to expect": "expected_mae",
+    "Error in the test": "mae",
     "With no sensors": "baseline_mae",
 }
 _BREAKDOWNS = {
@@ -76,14 +78,9 @@ def page(result: Selection) -> Page:
         period += f", for {result.variables[0].name}"
     else:
         sensors = sensors.drop(columns="variable")
-    slider = (
-        "The slider shows the plans of other sizes. Their errors are from a quick linear model, "
-        "scaled to this plan's, and their colours from that error alone."
-    )
     sections = [
-        Section("Kept and retired", f"{slider} {plots.unplaced(result.plan)}", plan_map(result)),
-        *outlook.sections(result),
         _stations(result),
+        *outlook.sections(result),
         _failures(result.plan),
         *_geh(sensors),
         *outlook.limits_section(result),
@@ -92,14 +89,20 @@ def page(result: Selection) -> Page:
         *_excerpts(result),
         _sensors(result, sensors),
         _masked(sensors),
-        plots.matrices_section(
-            result.pairs.stations, result.pairs.matrices, period, len(result.plan)
-        ),
+        matrices_section(result.pairs.stations, result.pairs.matrices, period, len(result.plan)),
         _method(result),
     ]
-    title = f"Sensor plan for {result.spec.dataset}"
-    subject = about(result.subject)
-    return Page(title, finding(result), subject, _figures(result), sections, list(risks(result)))
+    return Page(
+        title=f"Sensor plan for {result.spec.dataset}",
+        lines=finding(result),
+        about=about(result.subject),
+        figures=_figures(result),
+        sections=sections,
+        risks=list(risks(result)),
+        next_steps=list(next_steps(result)),
+        overview=Section("Kept and retired", maps.unplaced(result.plan), plan_map(result)),
+        notes=list(notes(result)),
+    )
 
 
 def _figures(result: Selection) -> dict[str, str]:
@@ -109,15 +112,17 @@ def _figures(result: Selection) -> dict[str, str]:
     if result.judged.empty:
         return figures
     if result.several:
-        figures["Expected error"] = percent(result.overall("expected_relative_mae"))
+        figures["Error to expect"] = percent(result.overall("expected_relative_mae"))
     else:
         for label, score in _HEADLINE.items():
             figures[label] = with_unit(result.overall(score), result.subject.unit)
-    return figures | {"Inside the 90% intervals": percent(result.overall("coverage"))}
+    return figures | {"Within their range": percent(result.overall("coverage"))}
 
 
 def _stations(result: Selection) -> Section:
-    plan = result.plan if result.several else result.plan.drop(columns="limiting")
+    plan = Names.of(result.plan).in_order(result.plan).sort_values("decision", kind="stable")
+    if not result.several:
+        plan = plan.drop(columns="limiting")
     text = (
         "Resamples choose again from training weeks that are drawn at random. A station that is "
         "seldom chosen has rivals about as good, and can give way to other concerns."
@@ -133,7 +138,10 @@ def _stations(result: Selection) -> Section:
 
 def _failures(plan: pd.DataFrame) -> Section:
     rows = plan.dropna(subset="failure_mean_rise").sort_values("failure_mean_rise", ascending=False)
-    rows["hurts"] = [listing(names.split(", ")) for names in rows["failure_hurts"].fillna("")]
+    names = Names.of(plan)
+    rows["hurts"] = [
+        listing(map(names, ids.split(", ")), 4) for ids in rows["failure_hurts"].fillna("")
+    ]
     text = (
         "Each was silenced in turn on the test period. The others then stand in, and the "
         "intervals widen."
@@ -189,15 +197,16 @@ def _curve(result: Selection) -> Section:
         y=[profile, profile],
         name="none: each one's weekly profile",
         mode="lines",
-        line={"color": _INK, "dash": "dash", "width": 1},
+        line={"color": plots.INK, "dash": "dash", "width": 1},
     )
-    star = {"symbol": "star", "size": 16, "color": _INK}
+    star = {"symbol": "star", "size": 16, "color": plots.INK}
     error = scale * result.overall(score)
     plot.add_scatter(x=[len(result.kept)], y=[error], name="this plan", mode="markers", marker=star)
     text = (
         "Each line is a selector with a quick linear model, on the validation period. All are "
         "multiplied by one factor, which takes the quick model's error for this number of sensors "
-        "to the error that this plan expects next year. The star is this plan."
+        "to the error that this plan expects next year. The star is this plan. The slider under "
+        "the map shows the same plans, with verdicts from that error alone."
     )
     return Section("Error against the number kept", text, [plot])
 
@@ -209,7 +218,11 @@ def _excerpts(result: Selection) -> list[Section]:
     excerpts = dict(list(variable.excerpts.groupby("station")))
     errors = variable.sensors["mae"]
     shown = examples(errors[list(excerpts)].reset_index()).items()
-    charts = [plots.excerpt(label, excerpts[name], errors, variable.unit) for label, name in shown]
+    names = Names.of(result.plan)
+    charts = [
+        plots.excerpt(label, excerpts[station], errors, variable.unit, names)
+        for label, station in shown
+    ]
     text = (
         f"The end of each {variable.name} sensor's test period, with the 90% interval. No model "
         "was fitted on these readings."

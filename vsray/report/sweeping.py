@@ -10,6 +10,7 @@ from vsray.errors import listing
 from vsray.evaluation.choice import CLEAR_WIN
 from vsray.modelling.models import PERSISTENCE
 from vsray.report import comparison, plots
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.report.words import figure, joined, titled, with_unit
 from vsray.results.scores import CHOSEN
@@ -45,7 +46,7 @@ def page(result: SweepResult) -> Page:
     axis = titled("MAE", unit)
     figures = {
         "Winner": result.winner["method"],
-        "Mean absolute error": with_unit(result.comparison.overall("mae"), unit),
+        "Average error": with_unit(result.comparison.overall("mae"), unit),
     }
     for name in result.baselines:
         figures[name.capitalize()] = with_unit(result.methods[name], unit)
@@ -60,7 +61,7 @@ def page(result: SweepResult) -> Page:
         "The end of the test period, at the shortest lead that was scored, with the 90% interval. "
         "For `vsray predict` the winner was "
         "then fitted again, on every reading.",
-        comparison.excerpts(result.comparison, unit),
+        comparison.excerpts(result.comparison, unit, Names.of(result.stations)),
     )
     searched = result.of_kind(TrialKind.SEARCH)
     sections = [
@@ -72,11 +73,19 @@ def page(result: SweepResult) -> Page:
         _effects(searched, axis),
         *insight_sections(result.trials["insight"].dropna()),
         excerpts,
-        comparison.sensors("Every station", result.comparison.targets, unit),
+        comparison.sensors("Every station", result.comparison.targets, unit, result.stations),
     ]
     shown = [section for section in sections if section]
     title = f"Sweep on {result.spec.dataset}"
-    return Page(title, _finding(result), about(result.subject), figures, shown, _risks(result))
+    return Page(
+        title,
+        _finding(result),
+        about(result.subject),
+        figures,
+        shown,
+        _risks(result),
+        next_steps=["Apply the winner to new readings with `vsray predict`."],
+    )
 
 
 def _finding(result: SweepResult) -> list[str]:
@@ -112,7 +121,8 @@ def _finding(result: SweepResult) -> list[str]:
     )
     if result.left_out:
         fate = "Left as they were" if spec.plan else "Left out"
-        lines.append(f"{fate}, with too few varying readings: {listing(result.left_out, 12)}.")
+        left_out = Names.of(result.stations).listing(result.left_out, 12)
+        lines.append(f"{fate}, with too few varying readings: {left_out}.")
     if spec.future:
         lines.append(
             f"The test knew the stored {joined(spec.future)} ahead. If those are measurements "

@@ -1,7 +1,13 @@
-"""Numbers as a reader wants them."""
+"""Numbers, dates and variables as a reader wants them."""
 
 import math
+import re
 from collections.abc import Sequence
+from datetime import date
+
+_FORMULAS = {name: name.upper() for name in "no2 no o3 so2 co ch4 pm1 pm10".split()}
+_FORMULAS |= {"nox": "NOx", "pm25": "PM2.5"}
+_TIME_UNITS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week"}
 
 
 def figure(value: float) -> str:
@@ -29,3 +35,27 @@ def titled(name: str, unit: str) -> str:
 def amount(value: float) -> str:
     """A cost, in full."""
     return f"{value:,.2f}".removesuffix(".00")
+
+
+def spoken(variables: str) -> str:
+    """Return one or more variables as prose has them, such as `NO2, traffic flow`."""
+    return ", ".join(_FORMULAS.get(name, name.replace("_", " ")) for name in variables.split(", "))
+
+
+def day(time: date | str) -> str:
+    """Return the day of a date or an ISO 8601 time, as `3 March 2020`."""
+    when = date.fromisoformat(str(time)[:10])
+    return f"{when.day} {when:%B %Y}"
+
+
+def counted(count: int, noun: str) -> str:
+    """Return `1 station` or `1,200 stations`."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def lasting(duration: str) -> str:
+    """Return a duration such as `15min` as `15 minutes`."""
+    match = re.fullmatch(r"(\d+)([a-z]+)", duration)
+    if not match or match[2] not in _TIME_UNITS:
+        return duration
+    return counted(int(match[1]), _TIME_UNITS[match[2]])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from enum import StrEnum
 from typing import Any, ClassVar
 
@@ -10,6 +10,23 @@ import pandas as pd
 
 from vsray.evaluation.fitness import Fitness
 from vsray.network.panel import Channel
+
+
+class AlertState(StrEnum):
+    NEW = "new"
+    OPEN = "open"
+    ACKNOWLEDGED = "acknowledged"
+    ENDED = "ended"
+
+
+class Status(StrEnum):
+    """How a kept sensor stands, from the gravest."""
+
+    NEW = "new alert"
+    OPEN = "open alert"
+    ACKNOWLEDGED = "acknowledged"
+    UNTESTED = "not fully tested"
+    SOUND = "no alert"
 
 
 @dataclass(frozen=True)
@@ -24,6 +41,24 @@ class Alert:
     size: float | None = None
     unit: str | None = None
     """That of `size`, or None if it is a share."""
+    days: pd.Series | None = field(default=None, compare=False, repr=False)
+    """By date, the departure of which `size` is the mean while the alert lasts."""
+    acknowledged: bool = False
+    reason: str = ""
+    """What was noted when it was acknowledged."""
+    is_new: bool = False
+    """Whether it was detected within the days that were asked about."""
+
+    @property
+    def state(self) -> AlertState:
+        if self.ended:
+            return AlertState.ENDED
+        if self.acknowledged:
+            return AlertState.ACKNOWLEDGED
+        return AlertState.NEW if self.is_new else AlertState.OPEN
+
+    def last_day(self, today: date) -> date:
+        return self.ended - timedelta(days=1) if self.ended else today
 
 
 class Drift(Alert):
@@ -128,6 +163,16 @@ class Monitoring:
     """A row for each retired sensor with new readings, with its scores and its `SpotVerdict`."""
     measure_next: list[Recommendation]
     screening: Screening
+    stations: pd.DataFrame
+    """The `name` and the position of each station of the plan's dataset."""
+
+    def with_state(self, *states: AlertState) -> list[Alert]:
+        return [alert for state in states for alert in self.alerts if alert.state is state]
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether any alert has not been acknowledged, even one that has ended."""
+        return not all(alert.acknowledged for alert in self.alerts)
 
     @property
     def untested(self) -> list[Untested]:
@@ -135,16 +180,27 @@ class Monitoring:
 
     @property
     def sensors(self) -> pd.DataFrame:
-        return pd.concat(
+        """A row for each kept sensor, with its `status`."""
+        table = pd.concat(
             check.sensors.assign(variable=check.variable, drift_unit=_unit_name(check.unit))
             for check in self.checks
         ).reset_index()
+        standing = {
+            (a.station, a.variable): Status[a.state.name] for a in self.alerts if not a.ended
+        }
+        statuses = []
+        for sensor in table.itertuples():
+            otherwise = Status.UNTESTED if pd.isna(sensor.smallest_drift) else Status.SOUND
+            statuses.append(standing.get((sensor.station, sensor.variable), otherwise).value)
+        return table.assign(status=statuses)
 
     def summary(self, words: Callable[[Alert | Untested | Recommendation], str]) -> dict[str, Any]:
         """Return what `--json` prints, which includes some of the report's `words`."""
 
         def entry(alert: Alert) -> dict[str, Any]:
-            keys = ("station", "variable", "kind", "since", "detected", "ended", "size")
+            keys = (
+                "station variable kind state since detected ended size acknowledged reason".split()
+            )
             return {key: getattr(alert, key) for key in keys} | {"message": words(alert)}
 
         sites = [

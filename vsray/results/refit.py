@@ -30,6 +30,8 @@ class RefittedPlan(Result):
     drifts: list[Drift]
     """Those of kept sensors, whose readings were left out."""
     screening: Screening
+    stations: pd.DataFrame
+    """The dataset's stations by id, with their names and positions."""
 
     @property
     def retrained(self) -> pd.DataFrame:

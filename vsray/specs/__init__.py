@@ -4,7 +4,7 @@ these.
 A field's docstring is its help. This package stays light, so that `--help` answers at once.
 """
 
-from vsray.specs.base import Spec, Stored, Study, View
+from vsray.specs.base import Mapped, Spec, Stored, Study, View
 from vsray.specs.calibrating import Calibrate, Edge
 from vsray.specs.data import Drop, Export, Flag, History, Info, Ingest, Restore, Simulate
 from vsray.specs.fields import Path, Paths

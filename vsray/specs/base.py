@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
 
 from vsray.errors import UserError, unknown
 from vsray.sources.options import Options
-from vsray.specs.fields import Duration, Name, Region, Time
+from vsray.specs.fields import Duration, Name, Path, Region, Time
+
+if TYPE_CHECKING:
+    from vsray.network import Array
 
 
 class Spec(Options):
@@ -77,6 +80,22 @@ class Window(Options):
     """The first time to use, on the dataset's clock: 2019-03-01 or 2019-03-01T08:00."""
     end: Time | None = None
     """The last time to use. A date includes its whole day."""
+
+
+class Mapped(Spec):
+    """A request whose report has a map."""
+
+    reads: ClassVar[tuple[str, ...]] = ("basemap",)
+
+    basemap: Path | None = None
+    """A GeoJSON file of streets or districts, to draw under the stations on the report's maps."""
+
+    def read_basemap(self) -> "Array | None":
+        if self.basemap is None:
+            return None
+        from vsray.sources import basemap
+
+        return basemap.read(self.basemap)
 
 
 class View(Window, OnDataset):

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from vsray.errors import UserError
 from vsray.sources.options import Names, ReadOptions
-from vsray.specs.base import OnDataset, Spec, Study, View, Window
+from vsray.specs.base import Mapped, OnDataset, Spec, Study, View, Window
 from vsray.specs.fields import Name, Path, Paths, RecipeFile, Region, TableFile
 
 
@@ -48,7 +48,7 @@ class Ingest(Window, ReadOptions, Spec):
         return self
 
 
-class Info(Study):
+class Info(Study, Mapped):
     """Report on a dataset: what it holds, its gaps and its flags.
 
     Example: vsray info traffic

@@ -8,11 +8,11 @@ from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.imputers import IMPUTERS
 from vsray.sources.options import Names
-from vsray.specs.base import Study
+from vsray.specs.base import Mapped, Study
 from vsray.specs.fields import Amount, Duration, Name, TableFile
 
 
-class Impute(Study):
+class Impute(Study, Mapped):
     """Fill every gap, with a 90% interval, and measure how well that works.
 
     Example: vsray impute air --variable no2 -o filled.csv

@@ -9,7 +9,7 @@ from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.generators import GENERATORS
 from vsray.sources.options import Names, Renames, pairs
-from vsray.specs.base import Study
+from vsray.specs.base import Mapped, Study
 from vsray.specs.fields import Duration, Length, Lengths, Name, TableFile
 
 PHYSICAL = "physical"
@@ -100,7 +100,7 @@ class Augment(Study):
         return names.users_own(self.generator, self.train_from)
 
 
-class Sweep(Study):
+class Sweep(Study, Mapped):
     """Try models, settings and training data on Ray Tune, and keep the best forecaster.
 
     Example: vsray sweep weather --variable temperature --models bigru,tft --augment none,vae

@@ -15,7 +15,7 @@ from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.selectors import SELECTORS
 from vsray.sources.options import Names, Renames, pairs
-from vsray.specs.base import Stored
+from vsray.specs.base import Mapped, Stored
 from vsray.specs.fields import Amount, Duration, Name, Path, TableFile, Time
 from vsray.specs.sensing import Incoming, Modelled
 
@@ -38,7 +38,7 @@ class Select(Modelled):
 
     command = "select"
     runner = "vsray.studies.select.study:run"
-    reads = ("candidates", "keep_file")
+    reads = ("candidates", "keep_file", "basemap")
     reporter = "vsray.report.selection:page"
 
     variable: Names = Field(min_length=1)
@@ -176,17 +176,29 @@ class Select(Modelled):
         return ",".join(variable)
 
 
-class Monitor(Incoming):
-    """Test a plan's kept sensors against each other. With an alert, the exit status is 3.
+class Monitor(Incoming, Mapped):
+    """Test a plan's kept sensors against each other. An alert sets the exit status to 3.
 
     Example: vsray monitor plan 2020/*.csv --start 2020-03
     """
 
     command = "monitor"
     runner = "vsray.plans.monitor:monitor"
+    reads = ("files", "basemap")
 
     output: Annotated[Path, AfterValidator(_page)] | None = None
     """Write a report here: .html."""
+    acknowledge: Names = ()
+    """Take note of the present alerts at these stations, as A,B, of `network`, or `all`. They are
+    then still reported, but no longer set the exit status."""
+    reason: str = ""
+    """With --acknowledge: what is known or being done, to show beside those alerts."""
+
+    @model_validator(mode="after")
+    def _has_a_use_for_its_reason(self) -> Self:
+        if self.reason and not self.acknowledge:
+            raise UserError("--reason needs --acknowledge, to say which alerts it is for.")
+        return self
 
 
 class Refit(Incoming, Stored):

@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 from vsray import names
 from vsray.errors import UserError
 from vsray.sources.options import Format, Names, ReadOptions
-from vsray.specs.base import Spec, Study, Window
+from vsray.specs.base import Mapped, Spec, Study, Window
 from vsray.specs.fields import Averaged, Name, Path, Paths, Spacing, TableFile
 
 
-class Density(Study):
+class Density(Study, Mapped):
     """Measure how much each pair of sensors has in common.
 
     Example: vsray density traffic --variable traffic_flow
@@ -27,7 +27,7 @@ class Density(Study):
     """Only pairs that share their value in this station column, such as district."""
 
 
-class Modelled(Study):
+class Modelled(Study, Mapped):
     """A study that fits virtual sensors."""
 
     model: Names = Field(default=("auto",), min_length=1)
@@ -61,7 +61,7 @@ class Estimate(Modelled):
 
     command = "estimate"
     runner = "vsray.studies.estimate.study:run"
-    reads = ("sites", "counts")
+    reads = ("sites", "counts", "basemap")
     incidental = ("output", "average")
     reporter = "vsray.report.estimation:page"
     writer = "vsray.studies.estimate.study:write_series"
