@@ -33,18 +33,15 @@ def test_a_folds_network_knows_nothing_of_the_readings_that_it_holds_out(splitte
         )
 
 
-def test_the_final_network_comes_from_the_first_whichever_is_asked_for_first():
+def test_folds_go_on_from_a_start_with_more_targets_and_the_final_network_does_not():
     frozen = replace(NETWORK, settings=NETWORK.settings | {"rate": 0})
     start = NETWORK.fit(PROBLEM, seed=1)
     fewer = replace(PROBLEM, targets=PROBLEM.targets.at(["s05", "s03"]))
-    final = evaluate(fewer, [frozen], LaterInTime(), start=start).final_fit
-    np.testing.assert_array_equal(final.state["layer0"], start.state["layer0"])
-    np.testing.assert_array_equal(final.state["layer1"], start.state["layer1"][:, [2, 0]])
-
-    at_once = evaluate(PROBLEM, [NETWORK], LaterInTime()).final_fit
-    in_turn = evaluate(PROBLEM, [NETWORK], LaterInTime())
-    assert in_turn.tested.value.mask.all()
-    np.testing.assert_array_equal(at_once.state["layer1"], in_turn.final_fit.state["layer1"])
+    evaluation = evaluate(fewer, [frozen], LaterInTime(), start=start)
+    tested = evaluation.held_back(evaluation.test[0]).fitted
+    np.testing.assert_array_equal(tested.state["layer0"], start.state["layer0"])
+    np.testing.assert_array_equal(tested.state["layer1"], start.state["layer1"][:, [2, 0]])
+    assert not evaluation.final_fit.state["layer1"].any()
 
 
 def test_some_channels_have_the_columns_that_they_would_have_alone():

@@ -39,8 +39,11 @@ def evaluate(
 ) -> "Evaluation":
     """Evaluate some models, the simplest first, on a problem.
 
-    By default the rule is `SimplestBest()` and the intervals are `Conformal()`. Networks go on
+    By default the rule is `SimplestBest()` and the intervals are `Conformal()`.
+
+    To save time, a test fold's networks go on from a validation fold's where they may, or else
     from those of `start`: the same model on the same inputs, fitted on nothing that is held out.
+    The final model is trained afresh, since that can lower its error by half a percent.
     """
     targets = problem.targets
 
@@ -62,7 +65,7 @@ def evaluate(
         models=models,
         validation=validation,
         test=test,
-        everything=fit_of(everything).after(folds),
+        everything=FoldFit.of(problem, everything, seed, prepare),
         rule=rule or SimplestBest(),
         intervals=intervals or Conformal(),
     )

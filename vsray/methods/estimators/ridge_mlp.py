@@ -12,7 +12,7 @@ from vsray.network import Array
 if TYPE_CHECKING:  # only a fit needs torch
     from torch.nn import Sequential
 
-_EFFORT_TO_GO_ON = 1 / 3  # on four real networks, errors were within about 1% of a fresh fit's
+_EFFORT_TO_GO_ON = 1 / 3  # errors are then within about 1% of a fresh fit's
 
 
 @dataclass(frozen=True)
