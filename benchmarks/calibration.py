@@ -1,4 +1,4 @@
-"""Calibration beside scikit-learn's linear regression, and the exported TFT.
+"""Calibration beside scikit-learn's regressors, and the exported TFT.
 
 python benchmarks/calibration.py DATA [nodes] [edge]
 
@@ -7,11 +7,13 @@ Each fit sees the first 80% of a collocation, and is scored on the rest through 
 
 import sys
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 
 import vsray
@@ -76,16 +78,32 @@ def rmse(estimate: np.ndarray | pd.Series, later: pd.DataFrame) -> float:
     return float(np.sqrt(((later["reference"] - estimate) ** 2).mean()))
 
 
+def peers(past: pd.DataFrame, later: pd.DataFrame, inputs: list[str]) -> str:
+    """Score scikit-learn's regressors on the same signals, now and over the last 12 steps."""
+    signals = pd.concat([past, later])[inputs]
+    lagged = pd.concat([signals.shift(lag) for lag in range(12)], axis=1).bfill().to_numpy()
+    features = {"now": signals.to_numpy(), "lagged": lagged}
+    regressors = {
+        "linear": LinearRegression(),
+        "boosted": HistGradientBoostingRegressor(random_state=0),
+        "forest": ExtraTreesRegressor(random_state=0),
+    }
+    scores = []
+    for (name, regressor), (kind, rows) in product(regressors.items(), features.items()):
+        estimate = regressor.fit(rows[: len(past)], past["reference"]).predict(rows[len(past) :])
+        scores.append(f"{name} {kind} {rmse(estimate, later):.3f}")
+    return ", ".join(scores)
+
+
 def nodes(folder: Path) -> None:
     for label, node in collocations():
         (past, later), inputs = split(node), list(node.columns.drop("reference"))
         run = vsray.calibrate(past, reference="reference", inputs=inputs, store=folder)
         rows = vsray.predict(run, later[inputs])
         rows = rows.set_axis(rows["time"].dt.tz_localize(None)).reindex(later.index)
-        line = LinearRegression().fit(past[inputs], past["reference"]).predict(later[inputs])
         print(
-            f"{label}: {rmse(rows['value'], later):.3f} by {next(iter(run.models))}; linear "
-            f"regression {rmse(line, later):.3f}; "
+            f"{label}: {rmse(rows['value'], later):.3f} by {next(iter(run.models))}; "
+            f"{peers(past, later, inputs)}; "
             f"{later['reference'].between(rows['lower'], rows['upper']).mean():.0%} inside; "
             f"offset {run.offset_hours}",
             flush=True,

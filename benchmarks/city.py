@@ -1,23 +1,28 @@
 """A simulated city of 4,500 loops, each command beside its peer in the same run.
 
-python benchmarks/city.py DATA WORK [ingest] [studies] [scaling] [gaps]
+python benchmarks/city.py DATA WORK [ingest] [studies] [scaling] [gaps] [decade]
 
 The loops stand at the positions in DATA/madrid/traffic-locations/pmed_ubicacion_01-2023.csv. WORK
-keeps the simulated files between runs, and needs about 4 GB. All parts take half an hour on two
-cores.
+keeps the simulated files between runs, and needs about 4 GB. The first four parts take half an hour
+on two cores. `decade` takes an hour more, and runs only if it is named.
 """
 
-import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
+from peers import pysensors
 
-from vsray.methods.density.information import quantile_codes
+from vsray.data.blocks import DistributedPanel
+from vsray.data.scope import Scope
+from vsray.engine import tasks
+from vsray.network.panel import Panel
+from vsray.specs import View
+from vsray.store.datasets import Dataset
+from vsray.store.root import Store
 
-from measure import Measured, measured, scikit_learn_seconds_per_pair, vsray
+from measure import Measured, measured, vsray
 
 FLOW = ("city", "--variable", "traffic_flow")
 DUCKDB = """
@@ -81,27 +86,25 @@ def ingest() -> None:
         )
 
 
-def peer_seconds(sensors: int) -> float:
-    """scikit-learn over all pairs on every core, from a sample of pairs on one."""
-    months = [
-        pd.read_csv(file, sep=";", nrows=60_000)
-        for file in sorted(simulated(4500, 12).glob("*.zip"))
-    ]
-    sample = pd.concat(months).pivot(index="fecha", columns="id", values="intensidad").iloc[:, :16]
-    per_pair = scikit_learn_seconds_per_pair(quantile_codes(sample.to_numpy(np.float32)), 2000)
-    seconds = per_pair * sensors * (sensors - 1) / 2 / (os.cpu_count() or 1)
-    print(
-        f"scikit-learn: {per_pair * 1e3:.2f} ms a pair of {len(sample):,} steps, so "
-        f"{seconds:,.0f} s"
-    )
-    return seconds
+def pysensors_plan(store: Path) -> None:
+    """PySensors on the same year, scored on its last fifth. Reading the table is not timed."""
+    dataset = Dataset.open(Store.open(store), "city")
+    network = DistributedPanel.load(Scope.of(dataset, "traffic_flow", View(dataset="city")))
+    readings = Panel.joined([tasks.get(block.panel) for block in network.blocks]).to_frame()
+    cut = int(0.8 * len(readings))
+    past = readings[:cut].dropna(axis=1, how="all")
+    future = readings[cut:][past.columns]
+    began = time.perf_counter()
+    estimate, _ = pysensors(past, future, 450)
+    error = (estimate - future).abs().mean().mean()
+    print(f"PySensors: {time.perf_counter() - began:.0f} s, and an error of {error:.1f}")
 
 
 def studies() -> None:
     store, year = ingested(4500, 12)
     print(f"A year, {year.result['rows']:,} rows: {year}")
-    peer, density = peer_seconds(4500), cold("density", *FLOW, store=store)
-    print(f"density: {density}: {peer / density.seconds:.0f} times as fast")
+    density = cold("density", *FLOW, store=store)
+    print(f"density: {density}")
     one = cold("density", *FLOW, store=store, VSRAY_CPUS="1").result["seconds"]["pairs"]
     every = density.result["seconds"]["pairs"]
     print(
@@ -110,11 +113,17 @@ def studies() -> None:
     for options in ((), ("--by", "district")):
         plan = cold("select", *FLOW, "--keep", 450, *options, store=store)
         report = Path(plan.result["report"]).stat().st_size / 1e6
-        print(
-            f"select {' '.join(options)}: {plan}: {peer / plan.seconds:.0f} times as fast; report "
-            f"{report:.1f} MB"
-        )
+        print(f"select {' '.join(options)}: {plan}; report {report:.1f} MB")
         print({key: plan.result[key] for key in ("seconds", "mae", "profile_mae", "coverage")})
+    pysensors_plan(store)
+
+
+def decade() -> None:
+    """All the loops for ten years, which needs 24 GiB of memory and 60 GB of disk."""
+    store, reading = ingested(4500, 120)
+    plan = cold("select", *FLOW, "--keep", 450, "--backtests", 0, store=store)
+    print(f"Ten years: ingest {reading}; select {plan}")
+    print({key: plan.result[key] for key in ("seconds", "mae", "profile_mae", "coverage")})
 
 
 def scaling() -> None:
@@ -144,6 +153,6 @@ def gaps() -> None:
         )
 
 
-PARTS = {each.__name__: each for each in (ingest, studies, scaling, gaps)}
-for part in sys.argv[3:] or PARTS:
+PARTS = {each.__name__: each for each in (ingest, studies, scaling, gaps, decade)}
+for part in sys.argv[3:] or list(PARTS)[:-1]:
     PARTS[part]()

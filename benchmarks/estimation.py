@@ -28,29 +28,36 @@ WEATHER, STATIONS = (
 
 
 def sites(store: str) -> None:
-    """Blind: every fourth station that reports most of the year is never ingested."""
+    """Blind: each quarter of the stations that report most of the year is hidden in turn."""
     heat = madrid.network(WEATHER, 83).where(lambda values: (values > -15) & (values < 46))
     heat = heat.loc[:, heat.notna().mean() > 0.8]
-    truth, known = heat.iloc[:, ::4], heat.drop(columns=heat.columns[::4])
     listed = pd.read_excel(STATIONS, engine="calamine", dtype={"CÓDIGO_CORTO": str})
-    hidden = listed[listed["CÓDIGO_CORTO"].isin(truth.columns)]
-    vsray.ingest("known", known, variable="temperature", stations=STATIONS, store=store)
-    for model in ("network-median", "idw", "auto"):
-        run = vsray.estimate(
-            "known", variable="temperature", sites=hidden, model=model, store=store
-        )
-        rows = vsray.predict(run, dataset="known").assign(
-            time=lambda own: own["time"].dt.tz_localize(None)
-        )
-        value, lower, upper = (
-            rows.pivot(index="time", columns="station", values=name)[truth.columns]
-            for name in ("value", "lower", "upper")
-        )
-        inside = ((lower <= truth) & (truth <= upper)).sum().sum() / truth.count().sum()
-        print(
-            f"{run.model}: {(value - truth).abs().stack().mean():.2f} °C, {inside:.0%} inside; it "
-            f"expected {run.mae:.2f}"
-        )
+    tables = []
+    for split in range(4):
+        truth = heat.iloc[:, split::4]
+        known = heat.drop(columns=truth.columns)
+        hidden = listed[listed["CÓDIGO_CORTO"].isin(truth.columns)]
+        dataset = f"known-{split}"
+        vsray.ingest(dataset, known, variable="temperature", stations=STATIONS, store=store)
+        for model in ("network-median", "idw", "kriging", "auto"):
+            options = {"variable": "temperature", "sites": hidden, "model": model}
+            run = vsray.estimate(dataset, store=store, **options)
+            scores = at_hidden_stations(vsray.predict(run, dataset=dataset), truth)
+            tables.append(scores.assign(model=model, split=split, expected=run.mae))
+    table = pd.concat(tables)
+    print(table.pivot_table("mae", "model", "split", margins=True).round(2))
+    summary = {"expected": "mean", "inside": ["mean", "min"]}
+    print(table.groupby("model").agg(summary).round(2))
+
+
+def at_hidden_stations(rows: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.assign(time=rows["time"].dt.tz_localize(None))
+    value, lower, upper = (
+        rows.pivot(index="time", columns="station", values=name).reindex_like(truth)
+        for name in ("value", "lower", "upper")
+    )
+    inside = ((lower <= truth) & (truth <= upper)).sum() / truth.count()
+    return pd.DataFrame({"mae": (value - truth).abs().mean(), "inside": inside})
 
 
 def backups(store: str) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from peers import pysensors
+from peers import pysensors, weekly_profile
 
 import vsray
 from vsray.results.outcome import Outcome
@@ -72,6 +72,8 @@ def trial(
         for promise, period in zip(plan.years, later, strict=False):
             future = readings.loc[period]
             peer, _ = pysensors(real(readings.loc[past]), future, len(plan.kept))
+            retired = real(future).drop(columns=plan.kept)
+            profile = weekly_profile(real(readings.loc[past]), future)
             yield {
                 "record": past.stop,
                 "scored": period.stop,
@@ -80,6 +82,7 @@ def trial(
                 **{key: promise[key] for key in ("expected_mae", "lower", "upper")},
                 **outcome(plan, future),
                 "PySensors": (peer - real(future)).abs().mean().mean(),
+                "weekly profile": (profile - retired).abs().mean().mean(),
             }
 
 
