@@ -56,7 +56,7 @@ def page(result: Augmentation) -> Page:
         "Training": f"{result.effort.seconds:,.1f} s",
         "Its process": f"{result.effort.memory_mb:,.0f} MiB",
     }
-    step = "Likeness is not usefulness. Test whether they help a model: `vsray sweep --augment`."
+    step = "Likeness is not usefulness. Test whether they help a model: vsray sweep --augment."
     title = f"Synthetic data from {result.spec.dataset}"
     return Page(
         title, _finding(result), about(result.subject), figures, sections, next_steps=[step]

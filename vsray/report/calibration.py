@@ -44,7 +44,7 @@ _TARGETS: Columns = {
     "verdict": "Targets",
 }
 _NEXT_STEPS = (
-    "Correct new readings with `vsray predict`, or on the device with `vsray edge`.",
+    "Correct new readings with vsray predict, or on the device with vsray edge.",
     "Set the sensor beside its reference again in another season, since the error may differ.",
 )
 

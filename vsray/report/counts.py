@@ -12,7 +12,7 @@ from vsray.network.clock import YEAR
 from vsray.report import comparison, maps
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Style, Table, about, percent, whole
-from vsray.report.words import titled, with_unit
+from vsray.report.words import lasting, spoken, titled, with_unit
 from vsray.results.counts import CountedSites
 from vsray.results.selection import SEASONS
 
@@ -76,9 +76,10 @@ def _finding(result: CountedSites) -> list[str]:
     step, mean = map(shown, result.by_method.loc[result.model])
     of_mean = " of a site's mean" if result.errors_are_shares else ""
     lines = [
-        f"{result.subject.variable} is estimated at {len(result.sites):,} counted sites by "
-        f"{result.model}, from {len(result.stations):,} permanent stations. Expect an error of "
-        f"{step}{of_mean} every {result.subject.step}, and of {mean} in its mean over the period.",
+        f"At these {len(result.sites):,} counted sites, expect {spoken(result.subject.variable)} "
+        f"to be off by {step}{of_mean} for {lasting(result.subject.step)}, and by {mean} in its "
+        "mean over the period.",
+        f"It is estimated by {result.model}, from {len(result.stations):,} permanent stations.",
         f"Those were the errors in {len(result.comparison.targets):,} trials, in which a permanent "
         f"station was cut down to such a count. The 90% intervals held "
         f"{result.comparison.overall('coverage'):.0%} of the readings.",

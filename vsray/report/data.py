@@ -90,7 +90,7 @@ def page(result: Inventory) -> Page:
     }
     about = f"version {result.version}, {result.zone}"
     title = f"The data in {result.dataset}"
-    step = "Flag any period that you know to be unsound, such as roadworks, with `vsray flag`."
+    step = "Flag any period that you know to be unsound, such as roadworks, with vsray flag."
     return Page(title, [*_finding(result)], about, figures, sections, next_steps=[step])
 
 

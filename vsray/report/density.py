@@ -7,6 +7,7 @@ from vsray.report import maps
 from vsray.report.matrices import matrices_section
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
+from vsray.report.words import spoken
 from vsray.results.density import InformationDensity
 
 _MEASURES = {"mutual_information": "Mutual information (nats)", "phase": "Phase (°)"}
@@ -53,7 +54,7 @@ def page(result: InformationDensity) -> Page:
         about(result.subject),
         figures,
         sections,
-        next_steps=["To choose which stations to keep, use `vsray select`, not this ranking."],
+        next_steps=["To choose which stations to keep, use vsray select, not this ranking."],
     )
 
 
@@ -61,7 +62,7 @@ def _finding(result: InformationDensity) -> Iterator[str]:
     pairs = result.pairs
     names = Names.of(result.sensors)
     yield (
-        f"Of {len(result.sensors):,} {result.subject.variable} sensors, "
+        f"Of {len(result.sensors):,} {spoken(result.subject.variable)} sensors, "
         f"{listing(map(names, result.sensors.index[:3]))} have most in common with the others, "
         f"by mutual information over {len(pairs):,} pairs."
     )

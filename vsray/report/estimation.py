@@ -12,7 +12,7 @@ from vsray.network.stations import POSITION
 from vsray.report import comparison, counts, maps, plots
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
-from vsray.report.words import figure, with_unit
+from vsray.report.words import figure, spoken, with_unit
 from vsray.results.counts import CountedSites
 from vsray.results.estimation import Additions, Backups, NewSites, Strategy, labels
 from vsray.specs import Estimate
@@ -85,7 +85,7 @@ def _sites_page(result: NewSites) -> Page:
     figures = {"Sites": whole(len(sites)), "Method": result.model}
     figures |= comparison.figures(result.comparison, unit)
     lines = _sites_finding(result)
-    step = "Where a site matters, measure there for some days. `--counts` takes its offset out."
+    step = "Where a site matters, measure there for some days. --counts then corrects its level."
     title = "Estimates at new sites"
     return Page(title, lines, about(result.subject), figures, sections, next_steps=[step])
 
@@ -95,9 +95,10 @@ def _sites_finding(result: NewSites) -> list[str]:
     mae = with_unit(left_out.overall("mae"), result.subject.unit)
     median_mae = with_unit(result.mae_by_model[NETWORK_MEDIAN.name], result.subject.unit)
     lines = [
-        f"{result.subject.variable} is estimated at {len(result.sites):,} sites by {result.model}, "
-        f"from {len(result.stations):,} stations. Expect a mean absolute error of {mae}: that was "
-        f"the error at {len(left_out.targets):,} real stations, each left out in turn.",
+        f"Expect the {spoken(result.subject.variable)} at these {len(result.sites):,} sites to be "
+        f"off by {mae} on average.",
+        f"It is estimated by {result.model}, from {len(result.stations):,} stations. That error is "
+        f"the one at {len(left_out.targets):,} real stations, each left out in turn.",
         f"The network's median alone has {median_mae}. The 90% intervals held "
         f"{left_out.overall('coverage'):.0%} of those stations' readings, and "
         f"{left_out.targets['coverage'].min():.0%} at the worst, since a site's own offset lasts.",
@@ -152,7 +153,7 @@ def _backups_page(result: Backups) -> Page:
     if len(result.subjects) == 1:
         figures |= comparison.figures(result.comparison, result.subject.unit)
     lines = _backups_finding(result)
-    step = "When a station is out of order, `vsray predict` gives its readings from the others."
+    step = "When a station is out of order, vsray predict gives its readings from the others."
     title = "Backups for real stations"
     return Page(title, lines, about(result.subject), figures, sections, next_steps=[step])
 
@@ -165,11 +166,11 @@ def _backups_finding(result: Backups) -> list[str]:
     errors = []
     for subject in result.subjects:
         mae = result.comparison.of_variable(subject.variable).overall("mae")
-        errors.append(f"{with_unit(mae, subject.unit)} for {subject.variable}")
+        errors.append(f"{with_unit(mae, subject.unit)} for {spoken(subject.variable)}")
     coverage = result.comparison.overall("coverage")
     lines = [
-        f"From the other stations, the backups of {whose} have a mean absolute error on the test "
-        f"period of {'; '.join(errors)}.",
+        f"From the other stations, the backups of {whose} were off in the test, on average, "
+        f"by {'; '.join(errors)}.",
         f"Their 90% intervals held {coverage:.0%} of the test readings.",
     ]
     rare = f"Rarer than every {result.subject.step}, so each needs a run with its own --variable"

@@ -12,7 +12,7 @@ from vsray.network.variables import variable
 from vsray.report import maps, plots
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
-from vsray.report.words import titled, with_unit
+from vsray.report.words import spoken, titled, with_unit
 from vsray.results.imputation import ABSENCES, OUTAGES, WET, Imputation
 from vsray.results.scores import CHOSEN
 
@@ -93,14 +93,14 @@ def _finding(result: Imputation) -> Iterator[str]:
     share = len(result.filled) / (result.stations["measured"].sum() + len(result.cells))
     causal = ", from earlier readings alone" if result.spec.causal else ""
     lead = (
-        f"Filled {len(result.filled):,} values of {result.subject.variable} at "
+        f"Filled {len(result.filled):,} values of {spoken(result.subject.variable)} at "
         f"{len(result.stations):,} stations, {share:.1%} of the record{causal}."
     )
     if (scores := result.as_chosen())["hidden"]:
         how = "in outages like the real ones" if result.spec.outages == "like-real" else "at random"
         yield (
-            f"{lead} On {scores['hidden']:,} readings hidden {how}, the mean absolute error is "
-            f"{with_unit(scores['mae'], unit)}."
+            f"{lead} On {scores['hidden']:,} readings hidden {how}, they were off by "
+            f"{with_unit(scores['mae'], unit)} on average."
         )
         errors = result.overall()["mae"].drop(CHOSEN)
         methods = listing([f"{name} {with_unit(mae, unit)}" for name, mae in errors.items()], 16)

@@ -7,7 +7,7 @@ from vsray.evaluation import significance
 from vsray.report import comparison
 from vsray.report.naming import Names
 from vsray.report.page import Page, Section, Table, about
-from vsray.report.words import with_unit
+from vsray.report.words import spoken, with_unit
 from vsray.results.inference import Gain, Inference
 
 _MODALITIES = {
@@ -40,7 +40,7 @@ def page(result: Inference) -> Page:
     calendar_mae = result.comparison.overall("calendar_mae")
     figures["With the calendar alone"] = with_unit(calendar_mae, subject.unit)
     lines = [_overall(result), _by_station(result)]
-    step = "Apply it to new readings with `vsray predict`."
+    step = "Apply it to new readings with vsray predict."
     if result.gain is not Gain.CLEAR:
         step = "Do not rely on it. Try other inputs, or a longer record."
     title = "Inference from other variables"
@@ -48,14 +48,14 @@ def page(result: Inference) -> Page:
 
 
 def _overall(result: Inference) -> str:
-    variable = result.subject.variable
-    inputs = listing(result.inputs, 5)
+    variable = spoken(result.subject.variable)
+    inputs = listing(map(spoken, result.inputs), 5)
     mae = with_unit(result.comparison.overall("mae"), result.subject.unit)
     calendar = with_unit(result.comparison.overall("calendar_mae"), result.subject.unit)
     if result.gain is Gain.CLEAR:
         return (
-            f"{variable} is inferred from {inputs} with a mean absolute error of {mae} on the test "
-            f"period, against {calendar} from the calendar alone."
+            f"Inferred from {inputs}, {variable} was off by {mae} on average in the test, "
+            f"against {calendar} from the calendar alone."
         )
     errors = (
         f"the mean absolute error on the test period is {mae} with them, and {calendar} without"

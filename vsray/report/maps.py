@@ -74,7 +74,7 @@ def unplaced(places: pd.DataFrame) -> str:
     """Return a sentence on the stations that a map lacks, if it lacks any."""
     missing = len(places) - len(placed(places))
     if missing == len(places):
-        return "There is no map, since no station has a position. `ingest --stations` adds them."
+        return "There is no map, since no station has a position. ingest --stations adds them."
     return f"{missing:,} stations have no position, and are not on the map." if missing else ""
 
 

@@ -130,7 +130,7 @@ def next_steps(result: Monitoring) -> list[str]:
     if result.needs_attention:
         steps.append("Once an alert is in hand, --acknowledge STATION stops it from calling again.")
     if (result.spot_checks["verdict"] == SpotVerdict.WORSE).any():
-        steps.append("`vsray refit` retrains the virtual sensors that have been measured.")
+        steps.append("Retrain the virtual sensors that were worse than planned (vsray refit).")
     if sites := [names(site.channel.station) for site in result.measure_next]:
         steps.append(f"Take the next spot measurements at {listing(sites)}.")
     return steps

@@ -54,9 +54,7 @@ def page(result: RefittedPlan) -> Page:
         about=about(result.subject),
         sections=[sensors],
         risks=risks,
-        next_steps=[
-            f"From now on, give this run to `predict` and `monitor`, not {result.refit_of}."
-        ],
+        next_steps=[f"From now on, give this run to predict and monitor, not {result.refit_of}."],
         overview=_overview(result),
         notes=_not_retrained(result, names),
     )

@@ -45,7 +45,7 @@ def page(result: PlannedRota) -> Page:
     figures = {"Units": whole(result.units), "Days for a round": whole(result.round_days)}
     figures |= {label: percent(gain) for label, gain in gains.items() if not math.isnan(gain)}
     title = f"Rota for {result.plan}"
-    step = "Hand rota.csv to the crew, and give each visit's readings to `vsray refit`."
+    step = "Hand rota.csv to the crew, and give each visit's readings to vsray refit."
     return Page(title, _lines(result), about(result.subject), figures, sections, next_steps=[step])
 
 

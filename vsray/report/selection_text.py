@@ -123,6 +123,8 @@ def _fates(result: Selection) -> Iterator[str]:
         if some := stations(verdicts == verdict):
             action = "Keep" if verdict is Verdict.KEPT else "Retire"
             yield f"{action} {len(some):,}{fate}: {names.listing(some, most)}."
+    if len(verdicts) > 2 * _MOST_NAMED:
+        yield "The report and plan.csv list every station."
     if result.earlier is not None:
         added = names.listing(set(result.kept) - set(result.earlier)) or "none"
         dropped = names.listing(set(result.earlier) - set(result.kept)) or "none"

@@ -12,7 +12,7 @@ from vsray.modelling.models import PERSISTENCE
 from vsray.report import comparison, plots
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import figure, joined, titled, with_unit
+from vsray.report.words import figure, joined, spoken, titled, with_unit
 from vsray.results.scores import CHOSEN
 from vsray.results.sweep import Augmentation, Effect, SweepResult
 from vsray.store.trials import TrialKind, TrialStatus
@@ -84,7 +84,7 @@ def page(result: SweepResult) -> Page:
         figures,
         shown,
         _risks(result),
-        next_steps=["Apply the winner to new readings with `vsray predict`."],
+        next_steps=["Apply the winner to new readings with vsray predict."],
     )
 
 
@@ -95,14 +95,14 @@ def _finding(result: SweepResult) -> list[str]:
     members = json.loads(result.winner["settings"]).get("of")
     mae = result.comparison.overall("mae")
     horizon = (result.horizon or "").replace("..", " to ")
-    task = f"forecaster of {result.subject.variable} {horizon} ahead"
+    task = f"forecaster of {spoken(result.subject.variable)} {horizon} ahead"
     if spec.plan:
         task = f"model for the virtual sensors of {spec.plan}"
     period = f"over {spec.folds} blocked folds" if spec.folds > 1 else "on the test period"
     rivals = {name: result.methods[name] for name in result.baselines if name != method}
     against = joined([f"{with_unit(error, unit)} for {name}" for name, error in rivals.items()])
     winner = f"the mean of {joined(members.split(' + '))}" if members else method
-    best = f"The best {task} is {winner}, with a mean absolute error of {with_unit(mae, unit)}"
+    best = f"The best {task} is {winner}, with an average error of {with_unit(mae, unit)}"
     lines = [f"{best} {period}, against {against}." if rivals else f"{best} {period}."]
     wins = result.comparison.targets["model"].value_counts()
     if len(wins) > 1:

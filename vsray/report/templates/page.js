@@ -1,7 +1,7 @@
 // Plotly's own set of buttons has one that sends the plot to its cloud.
 const BUTTONS = ["toImage", "zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"];
 const PLOT_SETTINGS = { responsive: true, displaylogo: false, modeBarButtons: [BUTTONS] };
-const PAPER = { width: 680, mapHeight: 340 }; // in pixels
+const PAPER = { width: 680, mapHeight: 330 }; // in pixels
 const holders = document.querySelectorAll(".plot");
 
 for (const holder of holders) {
