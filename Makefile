@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test test-fast lint format
+.PHONY: install demo test test-fast lint format stubs
 
 install: $(INSTALLED)
 
@@ -27,6 +27,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# What type checkers know of the Python functions. Run it after a change to a spec.
+stubs: install
+	$(BIN)/python -m vsray.api.stubs
 
 format: install
 	$(BIN)/ruff check --fix .

@@ -3,10 +3,10 @@
 from importlib import import_module
 from typing import Any
 
-from vsray.errors import UserError
+from vsray.errors import UserError, VsrayWarning
 
 __version__ = "0.3.0"
-_FUNCTIONS = (
+FUNCTIONS = (
     "ingest",
     "info",
     "export",
@@ -36,13 +36,15 @@ _FUNCTIONS = (
     "simulate",
     "submit",
 )
-__all__ = ["UserError", *_FUNCTIONS]
+"""The commands that are also functions. After a change here or in a spec, run `make stubs`."""
+_HOMES = {"Outcome": "vsray.results.outcome"} | dict.fromkeys(FUNCTIONS, "vsray.api")
+__all__ = ["UserError", "VsrayWarning", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _FUNCTIONS:
+    if name not in _HOMES:
         raise AttributeError(f"module 'vsray' has no attribute {name!r}")
-    return getattr(import_module("vsray.api"), name)
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:

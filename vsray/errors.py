@@ -1,4 +1,4 @@
-"""The error that a user can mend, and the wording that such errors share."""
+"""The error that a user can mend, the warning that they should heed, and wording for both."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -11,6 +11,21 @@ class UserError(Exception):
 
 class Damaged(UserError):
     """A file in the store is missing, or is not as it was written."""
+
+
+class VsrayWarning(UserWarning):
+    """Something that may make a result less sure, such as a stuck input or an assumed unit."""
+
+
+class Caution(str):
+    """A line of an outcome that warns of something, rather than reporting what was done.
+
+    The command line prints it as any other line, and a Python function gives it as a warning.
+    """
+
+    def format(self, *args: object, **kwargs: object) -> "Caution":
+        """Fill in a template, whose line is then a caution too."""
+        return Caution(super().format(*args, **kwargs))
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from vsray.data import output
-from vsray.errors import UserError
+from vsray.errors import Caution, UserError
 from vsray.locations import Location
 from vsray.network.clock import MINUTE, SECOND, parse_duration
 from vsray.results.outcome import Outcome, jsonable, of_run
@@ -15,7 +15,7 @@ from vsray.store.runs import MANIFEST, Listing, Run
 
 def runs(spec: Runs, store: Store) -> Outcome:
     listing = Listing.of(store)
-    damaged = list(listing.damaged.values())
+    damaged = list(map(Caution, listing.damaged.values()))
     rows = list(map(queries.overview, listing.runs))
     frame = pd.DataFrame(
         rows, columns=["run", "study", "dataset", "variable", "created", "finding"]
@@ -57,7 +57,7 @@ def show(spec: Show, store: Store) -> Outcome:
 
 def sql(spec: Sql, store: Store) -> Outcome:
     table, damaged = queries.query(store, spec.query)
-    left_out = [f"Left out: {message}" for message in damaged]
+    left_out = [Caution(f"Left out: {message}") for message in damaged]
     if spec.output:
         rows, _ = output.deliver([table], spec.output)
         data = {"rows": rows, "output": spec.output, "damaged": damaged}
@@ -101,7 +101,7 @@ def clean(spec: Clean, store: Store) -> Outcome:
         )
     gone = [listing.damaged.get(name) for name in doomed]
     spared = [message for message in left.spared if message not in gone]
-    lines += [f"Left alone: {message}" for message in spared]
+    lines += [Caution(f"Left alone: {message}") for message in spared]
     data = {
         "runs": list(spec.runs),
         "folders": [folder.uri for folder in folders],

@@ -4,7 +4,7 @@ import pandas as pd
 import pyarrow as pa
 
 from vsray.data import output
-from vsray.errors import UserError, listing
+from vsray.errors import Caution, UserError, listing
 from vsray.plans.comparison import compare_plans
 from vsray.plans.stored_plan import StoredPlan
 from vsray.report import plan_comparison
@@ -29,7 +29,10 @@ def compare(spec: Compare, store: Store) -> Outcome:
     differ = [name for name in about if about[name].astype(str).nunique(dropna=False) > 1]
     if differ:
         lines.append(
-            f"These runs differ in {listing(differ)}, so their errors are not of the same readings."
+            Caution(
+                f"These runs differ in {listing(differ)}, so their errors are not of the same "
+                "readings."
+            )
         )
     data = {"rows": frame.to_dict("records"), "differ_in": differ}
     if len(runs) > 1 and all("kept" in run.manifest.summary for run in runs):

@@ -18,6 +18,7 @@ from vsray.engine import session, tasks
 from vsray.errors import Damaged, UserError
 from vsray.hashes import hashed
 from vsray.locations import Location
+from vsray.methods.regressors import check_regressors
 from vsray.results.outcome import Outcome, jsonable, of_run
 from vsray.sources import files
 from vsray.specs import Spec, Stored, Study
@@ -32,7 +33,7 @@ if TYPE_CHECKING:  # reports are slow to import, and many commands make none
     from vsray.report.page import Page
     from vsray.results.base import Result
 
-_PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "numba", "pyarrow")
+_PACKAGES = ("ray", "torch", "numpy", "pandas", "scipy", "scikit-learn", "numba", "pyarrow")
 
 
 def execute(spec: Spec, store: Store, resume: bool = False) -> Outcome:
@@ -121,6 +122,7 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
             raise runs.taken(store, name)
         done.check()
         return of_run(done, "This was already done, so here is the stored result.")
+    check_regressors(spec.model_names())
     with store.work() as work:
         modules = (spec.runner, spec.reporter)
         session.start_while(
@@ -133,7 +135,7 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
             page: Page = resolve_name(spec.reporter)(result)
             content = {"report.html": page.html().encode(), **_files(spec, context, result)}
         manifest = _manifest(spec, context, result, page, sorted(content))
-        return of_run(runs.publish(store, manifest, content))
+        return of_run(runs.publish(store, manifest, content)).cautioned(page.lines)
 
 
 def _files(spec: Stored, context: Context, result: "Result") -> dict[str, bytes]:

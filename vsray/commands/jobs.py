@@ -14,6 +14,7 @@ from vsray.commands.execution import execute, request_of
 from vsray.engine import cluster, gpus, progress, session
 from vsray.errors import UserError, unknown
 from vsray.locations import Location, is_url
+from vsray.methods.regressors import check_regressors
 from vsray.results.outcome import Outcome
 from vsray.sources import files
 from vsray.specs import STEPS, RunJob, Spec
@@ -109,8 +110,10 @@ class Job(Spec):
         datasets = set[Any]()
         runs = set[Any]()
         for step in self.steps:
-            for name in step.own_code() if load_code else ():
-                names.load("class", name, {})
+            if load_code:
+                for name in step.own_code():
+                    names.load("class", name, {})
+                check_regressors(step.model_names())
             if isinstance(step, specs.Ingest):
                 datasets.add(step.dataset)
             others = step.other_datasets() if isinstance(step, specs.Stored) else []
@@ -224,7 +227,8 @@ def run_steps(job: Job, store: Store) -> Outcome:
             raise UserError(f"Step {number} ({step.command}): {error}") from error
         if name := _written_dataset(step):
             reached[name] = outcome.data.get("saved_version", outcome.data.get("version", 0))
-        lines += [f"{number}. {step.command}", *(f"   {line}" for line in outcome.lines)]
+        lines.append(f"{number}. {step.command}")
+        lines += [type(line)(f"   {line}") for line in outcome.lines]  # a caution stays one
         results.append({"step": step.command} | outcome.data)
         status = max(status, outcome.status)  # a monitor's alert does not stop the later steps
     return Outcome(lines, {"steps": results}, status=status)

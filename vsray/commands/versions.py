@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from vsray.commands.execution import change_of
-from vsray.errors import Damaged, UserError, listing
+from vsray.errors import Caution, Damaged, UserError, listing
 from vsray.network import clock
 from vsray.results.outcome import Outcome
 from vsray.specs import Drop, History, Restore
@@ -42,7 +42,7 @@ def history(spec: History, store: Store) -> Outcome:
     try:
         log.read(max((number for number, note in enumerate(notes) if not note), default=latest))
     except Damaged as error:
-        damaged.append(str(error))
+        damaged.append(Caution(error))
     data = {"dataset": spec.dataset, "version": latest, "versions": rows, "damaged": damaged}
     return Outcome(lines + damaged, data, pd.DataFrame(rows))
 

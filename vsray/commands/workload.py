@@ -2,6 +2,7 @@
 
 import math
 
+from vsray import names
 from vsray.methods.sequence import NETWORKS
 from vsray.network.clock import Period
 from vsray.specs import Impute, Spec, Study
@@ -23,6 +24,7 @@ _PER_UNIT = {
     "calibrate": 500,
 }
 _COSTLY_IMPUTER = 50
+_REGRESSOR = 1000  # scikit-learn's are fitted for each target apart, and many grow trees
 _LIGHT_IMPUTERS = {"auto", "profile", "linear", "smoother"}
 _HEAVY_MODELS = ("all", *NETWORKS)
 
@@ -35,11 +37,13 @@ def seconds_per_unit(spec: Spec) -> float:
     """
     if spec.command not in _PER_UNIT:
         return math.inf
-    models = [member for name in getattr(spec, "model", ()) for member in name.split("+")]
+    models = [member for name in spec.model_names() for member in names.members(name)]
     has_network = any(name in _HEAVY_MODELS or name.startswith("paper-") for name in models)
     has_generator = any(name != "none" for name in getattr(spec, "augment", ()))
     if has_network or has_generator or spec.own_code():
         return math.inf
+    if any(map(names.is_expression, models)):
+        return _REGRESSOR / 1e6
     if isinstance(spec, Impute) and not _LIGHT_IMPUTERS.issuperset(spec.method):
         return _COSTLY_IMPUTER / 1e6
     return _PER_UNIT[spec.command] / 1e6

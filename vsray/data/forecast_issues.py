@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vsray.errors import UserError
+from vsray.errors import Caution, UserError
 from vsray.modelling.predictor import Predictor
 from vsray.network import Array, clock
 from vsray.network.panel import Panel
@@ -26,8 +26,10 @@ def issues_of(
     notes = []
     if latest and rows[0] < (history := predictor.memory - predictor.horizon):
         notes.append(
-            f"The model reads the last {history + 1:,} steps, and the input has {rows[0] + 1:,}. "
-            "With all of them its forecast would be better."
+            Caution(
+                f"The model reads the last {history + 1:,} steps, and the input has "
+                f"{rows[0] + 1:,}. With all of them its forecast would be better."
+            )
         )
     for ahead in predictor.known_ahead:
         is_known = _reporting(predictor, panel, ahead)
@@ -41,7 +43,9 @@ def issues_of(
                 "with --source."
             )
         if skipped := int(np.sum(~is_covered & (rows <= last_reading))):
-            notes.append(f"No forecast is issued from {skipped:,} steps, since {ahead} is missing.")
+            notes.append(
+                Caution(f"No forecast is issued from {skipped:,} steps, since {ahead} is missing.")
+            )
         rows = rows[is_covered]
     return rows, notes
 

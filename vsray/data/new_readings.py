@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from vsray.data.inheritance import Inheritance
-from vsray.errors import UserError, listing
+from vsray.errors import Caution, UserError, listing
 from vsray.locations import Location
 from vsray.methods.quality import checks
 from vsray.methods.quality.series import QualityBaseline
@@ -216,7 +216,7 @@ def _stuck_note(panel: Panel, stuck: Array) -> str:
         f"{panel.channels[column].station} (first at {time})"
         for column, time in zip(columns, times, strict=True)
     )
-    return f"Set aside while stuck at a value that is far from the expected one: {named}."
+    return Caution(f"Set aside while stuck at a value that is far from the expected one: {named}.")
 
 
 def _checked(incoming: NewReadings, readings: Readings) -> Readings:
@@ -233,8 +233,10 @@ def _checked(incoming: NewReadings, readings: Readings) -> Readings:
     if long := [real.start for real in confirmed if real.stop - real.start > LONGEST_CLOSURE]:
         date = clock.iso([min(long)], predictor.zone)[0][:10]
         incoming.notes.append(
-            f"Nearly all stations read zero for days from {date}, which is taken for a closure. "
-            "If the feed failed instead, leave those rows out."
+            Caution(
+                f"Nearly all stations read zero for days from {date}, which is taken for a "
+                "closure. If the feed failed instead, leave those rows out."
+            )
         )
     screen = replace(screen, cross_checked=confirmed)
     return screen.apply(readings, predictor.quality_baselines[name])[0]

@@ -19,7 +19,7 @@ class WindowLearner(SingleModel):
 
     name: str
     estimator: str
-    """The name of an estimator or of a network, or a user's `module:Class`."""
+    """The name of an estimator or a network, a `module:Class`, or a regressor's expression."""
     settings: dict[str, Any] = field(default_factory=dict)
     generator: str = ""
     """Whose windows it also trains on: a key of the problem's `synthetic`."""

@@ -9,6 +9,7 @@ from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.estimators import ESTIMATORS
 from vsray.methods.interpolators import INTERPOLATORS
+from vsray.methods.regressors import estimator_class
 from vsray.methods.sequence import NETWORKS
 from vsray.methods.short_counts import EXPANSIONS
 from vsray.modelling.counted import FromCount
@@ -126,7 +127,7 @@ _USERS_OWN: dict[Task, Regression | Windowed | Forecaster] = {
     Task.FORECAST: Forecaster("", "", context=_PAST),
     Task.CALIBRATION: Windowed("", "", window_spec=_SIGNALS),
 }
-"""What a user's own estimator is given to read."""
+"""What a user's own estimator, or a scikit-learn regressor, is given to read."""
 _FUSIONS = {
     "kl-idw-ridge": "idw+ridge-levels",
     "kl-idw-kde": "idw+kde",
@@ -159,12 +160,12 @@ CALENDAR_ALONE = ("profile", "calendar")
 
 
 def single(name: str, task: Task = Task.VIRTUAL_SENSOR, window: int = _WINDOW) -> SingleModel:
-    """Return the catalogue's model of a name, or the user's own `module:Class`.
+    """Return the catalogue's model of a name, the user's own `module:Class`, or a regressor.
 
     A model that reads windows reads them `window` steps long.
     """
     listed = {model.name: model for model in CATALOGUE[task]}
-    if names.is_users_own(name) and task in _USERS_OWN:
+    if (names.is_users_own(name) or names.is_expression(name)) and task in _USERS_OWN:
         listed[name] = replace(_USERS_OWN[task], name=name, estimator=name)
     if name not in listed:
         sets = ["auto", *_FUSIONS] if task is Task.VIRTUAL_SENSOR else []
@@ -177,8 +178,8 @@ def single(name: str, task: Task = Task.VIRTUAL_SENSOR, window: int = _WINDOW) -
 
 def named(name: str, weighting: str = "error") -> Model:
     """Return a virtual sensor's model. `a+b` is a fusion of those two, with that weighting."""
-    members = _FUSIONS.get(name, name).split("+")
-    if len(members) == 1:
+    members = names.members(_FUSIONS.get(name, name))
+    if len(members) < 2:
         return single(name)
     return Fusion(name, tuple(map(single, members)), _OWN_WEIGHTING.get(name, weighting))
 
@@ -199,7 +200,7 @@ def for_counts(asked: Sequence[str]) -> list[SingleModel]:
 
 def tunable(name: str, window: int = 1) -> Regression | Windowed:
     """Return a virtual sensor's model whose settings a sweep can search."""
-    if name not in _FUSIONS and "+" not in name:
+    if name not in _FUSIONS and len(names.members(name)) < 2:
         model = single(name, Task.VIRTUAL_SENSOR, window)
         if isinstance(model, Regression | Windowed):
             return model
@@ -214,7 +215,7 @@ def forecaster(name: str, context: Context = _PAST) -> SingleModel:
 def settings_class(model: SingleModel) -> Any:
     """Return the class whose constructor takes a model's settings."""
     if isinstance(model, Regression | WindowLearner):
-        return names.load("model", model.estimator, READERS)
+        return estimator_class(model.estimator, READERS)
     return ChronosSettings if isinstance(model, Pretrained) else _NoSettings
 
 

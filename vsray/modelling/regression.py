@@ -8,6 +8,7 @@ import numpy as np
 
 from vsray import names
 from vsray.methods.estimators import ESTIMATORS, Estimator, GoesOn, State
+from vsray.methods.regressors import estimator_class
 from vsray.modelling.features import Features, Recipe
 from vsray.modelling.problem import Problem
 from vsray.modelling.protocols import Fitted, Model, SingleModel
@@ -26,7 +27,7 @@ class Regression(SingleModel):
     name: str
     recipe: Recipe
     estimator: str
-    """A name in `ESTIMATORS`, or a user's `module:Class`."""
+    """A name in `ESTIMATORS`, a user's `module:Class`, or a regressor's expression."""
     settings: dict[str, Any] = field(default_factory=dict)
     neural: bool = False
     """Whether it trains faster on a GPU."""
@@ -35,7 +36,7 @@ class Regression(SingleModel):
     has an error about p / 2n above its limit, which for 24 inputs is then 0.1%."""
 
     def load(self) -> Estimator:
-        estimator: Estimator = names.load("model", self.estimator, ESTIMATORS)(**self.settings)
+        estimator: Estimator = estimator_class(self.estimator, ESTIMATORS)(**self.settings)
         return estimator
 
     def suits(self, problem: Problem) -> bool:

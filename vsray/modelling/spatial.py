@@ -122,7 +122,7 @@ class FittedSpatial:
 
     @property
     def own_code(self) -> list[str]:
-        return []
+        return names.users_own(self.model.name.removesuffix(APART))
 
     @property
     def reliance(self) -> Array:

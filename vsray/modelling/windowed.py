@@ -9,6 +9,7 @@ import numpy as np
 from vsray import names
 from vsray.errors import UserError
 from vsray.methods.estimators import ESTIMATORS, Estimator, State
+from vsray.methods.regressors import estimator_class
 from vsray.methods.sequence import NETWORKS
 from vsray.modelling.features import Features
 from vsray.modelling.learner import FEWEST_EPOCH_ROWS, MOST_NUMBERS, SILENCED, WindowLearner
@@ -37,7 +38,7 @@ class Windowed(WindowLearner):
 
     def load(self, group: SeriesGroup, **defaults: Any) -> Any:
         """Return its estimator, or its network with the shape for this group's windows."""
-        kind = names.load("model", self.estimator, READERS)
+        kind = estimator_class(self.estimator, READERS)
         if not self.neural:
             return kind(**self.settings)
         from vsray.modelling.framing import shape_of

@@ -1,9 +1,9 @@
 """Edge: a run's model as a file for a device, checked against the original before it is written."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.locations import Location
 from vsray.modelling.counted import FromCount
@@ -107,12 +107,19 @@ def _best_exportable(run: Run) -> str:
     scores = scores[scores["station"].isna() & scores["metric"].isin(["mae", "rmse"])]
     scores = scores.sort_values(["period", "metric", "value"], ascending=[False, True, True])
     for method in scores.loc[scores["method"] != CHOSEN, "method"]:
-        name = method.split()[0].rstrip(",")
-        with suppress(UserError):  # only a sweep or a calibration knows it, and theirs all export
-            if not can_export(named(name)):
-                continue
+        name = names.split(method, " ")[0].rstrip(",")
+        if not _is_exportable(name, run):
+            continue
         best = f"The best of this run that can is {method}"
         if method in run.alternatives:
             return f"{best}: export it with --model {method!r}."
         return f"{best}: run the study again with --model {name}."
     return "Run the study again with --model ridge, which can."
+
+
+def _is_exportable(name: str, run: Run) -> bool:
+    try:
+        return can_export(named(name))
+    except UserError:
+        # A sweep's and a calibration's own models all export. A plan's `baseline` is no model.
+        return run.manifest.study in ("sweep", "calibrate")

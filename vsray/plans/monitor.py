@@ -3,6 +3,8 @@
 It starts no Ray and leaves no run, so that cron can call it every day.
 """
 
+from functools import partial
+
 import numpy as np
 
 from vsray.errors import UserError
@@ -12,6 +14,7 @@ from vsray.plans import spot_checks
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings
 from vsray.report import monitoring as report
+from vsray.results.monitor_tables import tables_of
 from vsray.results.monitoring import DeadSensor, Monitoring
 from vsray.results.outcome import Outcome, jsonable
 from vsray.specs import Monitor
@@ -27,7 +30,13 @@ def monitor(spec: Monitor, store: Store) -> Outcome:
         Location.parse(spec.output).write(report.page(result).html().encode())
         lines.append(f"Report: {spec.output}")
     data = jsonable(result.summary(report.words) | {"report": spec.output})
-    return Outcome(lines, data, status=ALERT_STATUS if result.alerts else 0)
+    return Outcome(
+        lines,
+        data,
+        status=ALERT_STATUS if result.alerts else 0,
+        own_tables=tables_of(data),
+        make_report=partial(report.page, result),
+    )
 
 
 def run(spec: Monitor, store: Store) -> Monitoring:

@@ -1,18 +1,28 @@
 """What a request gives back."""
 
+import html
 import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
+from vsray.errors import Caution, UserError, unknown
 from vsray.store.runs import REPORT, Run
+
+if TYPE_CHECKING:  # Plotly is slow to import, and the command line needs no picture
+    from plotly.graph_objects import Figure
+
+
+class Report(Protocol):
+    def html(self) -> str: ...
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """The keys of `data` are also attributes: `outcome.kept`."""
+    """What a command found. The keys of its JSON are attributes, such as `outcome.kept`."""
 
     lines: list[str]
     """The finding, in plain words."""
@@ -23,15 +33,46 @@ class Outcome:
     stored: Run | None = None
     status: int = 0
     """The command's exit status."""
+    own_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict, compare=False)
+    """The tables of a command that stores no run."""
+    make_report: Callable[[], Report] | None = field(default=None, compare=False)
+    """It makes the report of a command that stores no run."""
 
     def __getattr__(self, name: str) -> Any:
         try:
             return vars(self)["data"][name]
         except KeyError:
-            raise AttributeError(name) from None
+            raise AttributeError(f"This outcome has no attribute {name!r}.") from None
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *self.data})
 
     def __repr__(self) -> str:
         return "\n".join(self.lines)
+
+    def _repr_html_(self) -> str:
+        """Return what a notebook shows: the finding, and then what else the outcome has."""
+        finding, *further = map(html.escape, self.lines or [""])
+        parts = [f"<p><strong>{finding}</strong></p>"]
+        parts += [f'<div style="white-space: pre-wrap">{line}</div>' for line in further]
+        for title, names in {"Tables": self.table_names, "Attributes": sorted(self.data)}.items():
+            if names:
+                listed = ", ".join(f"<code>{html.escape(name)}</code>" for name in names)
+                parts.append(f"<details><summary>{title}</summary>{listed}</details>")
+        # With these classes, a notebook does not take the text between dollar signs for formulas.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    @property
+    def cautions(self) -> list[str]:
+        """Those of its lines that warn of something."""
+        return [line.strip() for line in self.lines if isinstance(line, Caution)]
+
+    @property
+    def table_names(self) -> list[str]:
+        """The names that `table` takes."""
+        files = self.stored.manifest.files if self.stored else []
+        stored = [name.removesuffix(".parquet") for name in files if name.endswith(".parquet")]
+        return [*self.own_tables, *stored]
 
     def told(self, line: str, **data: Any) -> Self:
         """Return a study's outcome with a further line, above the names of its run and report."""
@@ -39,10 +80,40 @@ class Outcome:
             self, lines=[*self.lines[:-2], line, *self.lines[-2:]], data=self.data | data
         )
 
+    def cautioned(self, lines: Sequence[str]) -> Self:
+        """Return a study's outcome with the cautions among these lines, which a run keeps as text.
+
+        Those that it lacks are added above the names of its run and report.
+        """
+        cautions = [line for line in lines if isinstance(line, Caution)]
+        marked = [Caution(line) if line in cautions else line for line in self.lines]
+        added = [line for line in cautions if line not in self.lines]
+        return replace(self, lines=[*marked[:-2], *added, *marked[-2:]])
+
     def table(self, name: str) -> pd.DataFrame:
-        """Return one of the run's tables, such as `sensors`."""
-        assert self.stored, "only a study has tables"
-        return self.stored.table(name)
+        """Return one of the tables in `table_names`, such as a plan's `sensors`."""
+        if not self.table_names:
+            raise UserError("This outcome has no tables. Those of studies and of monitor do.")
+        if name not in self.table_names:
+            raise unknown("table in this outcome named", name, self.table_names)
+        if self.stored:
+            return self.stored.table(name)
+        return self.own_tables[name].copy()
+
+    def plot(self) -> "Figure":
+        """Return the main picture, which is the first of the report, as a Plotly figure."""
+        from vsray.results.pictures import first_picture
+
+        if self.stored:
+            report = self.stored.read(REPORT).decode()
+        elif self.make_report:
+            report = self.make_report().html()
+        else:
+            raise UserError("This outcome has no picture. Those of studies and of monitor do.")
+        picture = first_picture(report)
+        if picture is None:
+            raise UserError("This outcome has no picture, since its report has none.")
+        return picture
 
 
 def of_run(run: Run, *remarks: str) -> Outcome:

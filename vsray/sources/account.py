@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vsray.errors import UserError, listing, unknown
+from vsray.errors import Caution, UserError, listing, unknown
 from vsray.network import Array, units
 from vsray.network.variables import Variable, folded, is_known, variable
 from vsray.sources.options import ReadOptions
@@ -57,8 +57,9 @@ class Account:
 
     def unit_notes(self) -> list[str]:
         known = {name: variable(name).unit for name in sorted(self.units) if is_known(name)}
+        other = sorted(set(self.units) - set(known))
         remarks = {
-            "No unit was stated, so these are taken to be: {}.": [
+            Caution("No unit was stated, so these are taken to be: {}."): [
                 f"{name} in {unit}" for name, unit in known.items() if "" in self.units[name]
             ],
             "Converted: {}.": [
@@ -67,12 +68,10 @@ class Account:
                 for given in sorted(self.units[name])
                 if units.differ(given, unit)
             ],
-            "Not in the catalogue, so taken as they are and not range-checked: {}.": sorted(
-                set(self.units) - set(known)
-            ),
+            Caution("Not in the catalogue, so taken as they are and not range-checked: {}."): other,
         }
         said = [text.format(listing(items, 12)) for text, items in remarks.items() if items]
-        return said + sorted(self.notes)
+        return said + sorted(map(Caution, self.notes))
 
     def check_options(self, options: ReadOptions) -> None:
         """A mistyped name in an option would leave its column misread."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from vsray.errors import UserError, unknown
+from vsray.errors import Caution, UserError, unknown
 from vsray.network.variables import is_known, variable
 from vsray.sources import calms, headers, noaa_lcd, recipes, table, toa5
 from vsray.sources.files import JSON, NETCDF, WORKBOOKS, Source
@@ -50,7 +50,7 @@ def layouts(
     if sources and not tables:
         raise min(passed_over, key=lambda error: "describes the data" in str(error))
     tables.sort(key=lambda layout: not layout.rounded)
-    return tables, [f"Passed over: {error}" for error in passed_over]
+    return tables, [Caution(f"Passed over: {error}") for error in passed_over]
 
 
 def _tables_in(

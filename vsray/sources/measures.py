@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from vsray.errors import UserError, listing, unknown
+from vsray.errors import Caution, UserError, listing, unknown
 from vsray.network import units
 from vsray.network.variables import folded, is_known, variable
 from vsray.sources import flags, headers, limits, mergers, numerals
@@ -170,7 +170,7 @@ def _shaped(
             )
         if len(names) > 1 and may_be_stations and not any(map(is_known, names)):
             notes.append(
-                "Each column was read as a variable. If they are stations, use --variable."
+                Caution("Each column was read as a variable. If they are stations, use --variable.")
             )
         return measures
     wanted = variable(options.variable).name
@@ -183,8 +183,10 @@ def _shaped(
     if may_be_stations and not (len(names) == 1 and is_known(names[0])):
         if len(names) == 1 and (options.value_column or folded(names[0]) in headers.VALUE):
             notes.append(
-                f"The station is named {names[0]!r}, after its column, as it would be in any such "
-                "file. Give it a name of its own with --station."
+                Caution(
+                    f"The station is named {names[0]!r}, after its column, as it would be in any "
+                    "such file. Give it a name of its own with --station."
+                )
             )
         return [_station_column(header, options, measure, wanted) for measure in measures]
     if len(names) > 1 or is_known(names[0]):

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from vsray.errors import Caution
 from vsray.network import Array
 from vsray.network.clock import HOUR
 from vsray.network.readings import SET_ASIDE, Readings, Reason
@@ -123,7 +124,7 @@ def recognise(sheet: Sheet, options: ReadOptions) -> Layout | None:
     roles = header.roles(_ROLES)
     notes = [f"NOAA LCD version {version}, in local standard time."]
     if not options.timezone:
-        notes.append("Without --timezone, that clock is stored as if it were UTC.")
+        notes.append(Caution("Without --timezone, that clock is stored as if it were UTC."))
     station = Label.of([header.named("station")])
     layout = NoaaLcd(header.body, options, header.names, clock, measures, station, roles=roles)
     return replace(layout, notes=notes, format="noaa-lcd")

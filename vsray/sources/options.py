@@ -1,5 +1,6 @@
 """What a user can say about how files are to be read."""
 
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,6 +13,14 @@ from vsray.network.variables import folded, variable
 
 _STANDARD = "standard"
 """As the unit of all columns, it stands for the catalogue's unit of each."""
+
+
+@dataclass(frozen=True)
+class Accepts:
+    """What a Python function takes for a kind of option, if that is more than its field holds."""
+
+    types: str
+    """An annotation, made of the names in `vsray.api.types`."""
 
 
 def _split(value: Any) -> Any:
@@ -52,10 +61,22 @@ def read_recipe(path: Path) -> dict[str, Any]:
 Meaning = Literal["ok", "suspect", "invalid", "imputed"]
 RECIPE_ENDINGS = (".yaml", ".yml")
 Joined = Annotated[
-    str, BeforeValidator(lambda v: ",".join(v) if isinstance(v, list | tuple) else v)
+    str,
+    BeforeValidator(lambda v: ",".join(v) if isinstance(v, list | tuple) else v),
+    Accepts("str | Sequence[str]"),
 ]
-Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
-Renames = Annotated[dict[str, str], BeforeValidator(pairs)]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_split), Accepts("str | float | Iterable[str | float]")
+]
+Renames = Annotated[
+    dict[str, str], BeforeValidator(pairs), Accepts("str | Mapping[str, str | float]")
+]
+_Widths = Annotated[
+    tuple[PositiveInt, ...], BeforeValidator(_split), Accepts("str | Iterable[int]")
+]
+_Meanings = Annotated[
+    dict[str, Meaning], BeforeValidator(pairs), Accepts("str | Mapping[str, str]")
+]
 
 
 class Options(BaseModel):
@@ -76,7 +97,9 @@ def _recipe_itself(name: Any) -> Any:
     return read_recipe(Path(name).expanduser()) if is_path else name
 
 
-Format = Annotated[str | dict[str, Any], BeforeValidator(_recipe_itself)]
+Format = Annotated[
+    str | dict[str, Any], BeforeValidator(_recipe_itself), Accepts("FilePath | dict[str, Any]")
+]
 
 
 class ReadOptions(Options):
@@ -97,7 +120,7 @@ class ReadOptions(Options):
     """The station of a table that names none, instead of the file's name."""
     header: Names = ()
     """The names of the columns, for a table that has no header. One named _ is left out."""
-    widths: Annotated[tuple[PositiveInt, ...], BeforeValidator(_split)] = ()
+    widths: _Widths = ()
     """The width of each column, for text that has no separator."""
     time_column: Names = ()
     """The column with the time; or date,time; or year,month,day,hour."""
@@ -122,7 +145,7 @@ class ReadOptions(Options):
     """Rename columns or variables, as RefSt=o3,u=humidity. One renamed to nothing is left out."""
     unit: Renames = Field(default_factory=dict)
     """Units that the file does not state, as temperature=0.1C,no2=ppb,traffic_flow=veh/15min."""
-    flags: Annotated[dict[str, Meaning], BeforeValidator(pairs)] = Field(default_factory=dict)
+    flags: _Meanings = Field(default_factory=dict)
     """What flags and marks mean: ok, suspect, invalid or imputed. As V=ok,other=invalid."""
     missing: Names = ()
     """Further spellings of a missing value, as -200,mq. `none` says that odd numbers are real."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from vsray.errors import UserError, listing
+from vsray.errors import Caution, UserError, listing
 from vsray.network import Array
 from vsray.network.stations import POSITION, merged
 from vsray.network.variables import folded, is_known
@@ -89,7 +89,7 @@ def read_stations(
                 f"{listing(twice.unique())}. Give each an id of its own, in a column `station`."
             )
         tables.append(table)
-        notes += [f"{header.sheet.label}: {note}" for note in remarks]
+        notes += [Caution(f"{header.sheet.label}: {note}") for note in remarks]
     return merged(tables), notes
 
 
@@ -302,13 +302,17 @@ def _notes(table: pd.DataFrame, ruined: Array) -> list[str]:
     notes = []
     if ruined.any():
         notes.append(
-            f"{ruined.sum():,} stations have coordinates that are ruined or far from all the "
-            f"others, and get no position from it: {listing(table['station'][ruined])}."
+            Caution(
+                f"{ruined.sum():,} stations have coordinates that are ruined or far from all the "
+                f"others, and get no position from it: {listing(table['station'][ruined])}."
+            )
         )
     spots = table.groupby("station")[POSITION].nunique().max(axis=1)
     if (spots > 1).any():
         notes.append(
-            "Listed at several positions, of which the last is used: "
-            f"{listing(spots.index[spots > 1])}."
+            Caution(
+                "Listed at several positions, of which the last is used: "
+                f"{listing(spots.index[spots > 1])}."
+            )
         )
     return notes

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from vsray.errors import UserError, listing
+from vsray.errors import Caution, UserError, listing
 from vsray.network.clock import format_duration
 from vsray.network.variables import folded, is_known
 from vsray.sources import across, flags, headers, measures, mergers, numerals, roles, times
@@ -183,18 +183,26 @@ def _notes(layout: Layout, recipe: Recipe, unused: list[int]) -> list[str]:
     notes = [recipe.note] if recipe.note else []
     if (block := layout.body.block) and recipe is PLAIN and not options.across:
         notes.append(
-            f"The columns {block.headings[0]!r} to {block.headings[-1]!r} were read as "
-            f"{'time' if block.role == 'hour' else block.role}s. If that is wrong, add --across."
+            Caution(
+                f"The columns {block.headings[0]!r} to {block.headings[-1]!r} were read as "
+                f"{'time' if block.role == 'hour' else block.role}s. If that is wrong, add "
+                "--across."
+            )
         )
     if layout.clock.ending and options.hour_ending is None:
         notes.append(
-            f"Each time ends its interval, and was moved {format_duration(layout.clock.ending)} "
-            "back to the start. If that is wrong, add --no-hour-ending."
+            Caution(
+                f"Each time ends its interval, and was moved "
+                f"{format_duration(layout.clock.ending)} back to the start. If that is wrong, add "
+                "--no-hour-ending."
+            )
         )
     if options.timezone not in (None, layout.clock.zone) and not options.file_timezone:
         notes.append(
-            f"Times were read in {layout.clock.zone}, as the file or its format says. If that is "
-            "wrong, add --file-timezone."
+            Caution(
+                f"Times were read in {layout.clock.zone}, as the file or its format says. If that "
+                "is wrong, add --file-timezone."
+            )
         )
     if unused:
         names = (layout.header[n] or f"number {n + 1} (no name)" for n in unused)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError
 
+from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.sources.options import Options
 from vsray.specs.fields import Duration, Name, Region, Time
@@ -58,9 +59,13 @@ class Spec(Options):
         if self.gives_table and not getattr(self, "output", None):
             raise UserError(f"{self.command} needs a file to write: -o FILE, or `output` in a job.")
 
+    def model_names(self) -> list[str]:
+        """Return the models that it asks to have fitted."""
+        return []
+
     def own_code(self) -> list[str]:
         """Return the user's own classes that it names."""
-        return []
+        return names.users_own(*self.model_names())
 
 
 class OnDataset(Spec):

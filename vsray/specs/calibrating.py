@@ -6,10 +6,11 @@ from pydantic import AfterValidator, Field, model_validator
 
 from vsray import names
 from vsray.network.clock import parse_duration
-from vsray.sources.options import Names, Renames
+from vsray.sources.options import Accepts, Names, Renames
 from vsray.specs.base import Spec, Study
 from vsray.specs.fields import Length, Name, Path
 from vsray.specs.learning import check_generators
+from vsray.specs.model_names import ModelNames
 
 
 def _offset(text: str) -> str:
@@ -42,8 +43,9 @@ class Calibrate(Study):
     """The dataset that has the reference, if it is another. Its step may differ."""
     reference_station: str | None = None
     """The reference's station, if it has neither the node's id nor its position."""
-    model: Names = Field(default=("auto",), min_length=1)
-    """The models to choose among, as A,B: auto, all, a name from the docs, or module:Class."""
+    model: ModelNames = Field(default=("auto",), min_length=1)
+    """The models to choose among, as A,B: auto, all, a name from the docs, a scikit-learn
+    regressor, or module:Class."""
     augment: Names = Field(default=("none",), min_length=1)
     """The generators of further training data to try, as none,timegan."""
     settings: Renames = Field(default_factory=dict)
@@ -52,7 +54,7 @@ class Calibrate(Study):
     """How much of the past a model reads, in steps or as a duration."""
     folds: int = Field(default=5, ge=2, le=20)
     """The blocks of time over which the model is chosen."""
-    offset: Annotated[str, AfterValidator(_offset)] | None = None
+    offset: Annotated[str, AfterValidator(_offset), Accepts("str | int")] | None = None
     """By how many whole steps the nodes' clocks are ahead: 1h, -2h or 0. Else it is found."""
     pollutant: Literal["o3", "no2", "pm25"] | None = None
     """What the reference measures, if its name does not say: for the US EPA's targets."""
@@ -68,8 +70,11 @@ class Calibrate(Study):
     def other_datasets(self) -> list[str]:
         return [self.reference_dataset] if self.reference_dataset else []
 
+    def model_names(self) -> list[str]:
+        return list(self.model)
+
     def own_code(self) -> list[str]:
-        return names.users_own(*self.model, *self.augment)
+        return super().own_code() + names.users_own(*self.augment)
 
 
 class Edge(Spec):

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator
 from vsray.errors import UserError
 from vsray.network.clock import CALENDAR_PERIODS, Period, parse_duration
 from vsray.network.holidays import checked_region
-from vsray.sources.options import RECIPE_ENDINGS
+from vsray.sources.options import RECIPE_ENDINGS, Accepts
 from vsray.store.root import checked_name
 
 _PERIOD_WORDS = {"month": "1mo", "year": "1y"}
@@ -80,16 +80,18 @@ Region = Annotated[str, AfterValidator(checked_region)]
 Duration = Annotated[str, AfterValidator(_duration)]
 Averaged = Annotated[str, AfterValidator(_period)]
 """A duration, or the calendar's month or year."""
-Length = Annotated[str, AfterValidator(_length)]
+Length = Annotated[str, AfterValidator(_length), Accepts("str | int")]
 """A number of steps, or a duration."""
-Lengths = Annotated[str, AfterValidator(_lengths)]
+Lengths = Annotated[str, AfterValidator(_lengths), Accepts("str | int")]
 """One `Length`, or all from one to another."""
-Time = Annotated[str, BeforeValidator(_time)]
-Amount = Annotated[str, AfterValidator(_amount)]
-Path = Annotated[str, BeforeValidator(_path)]
+Time = Annotated[str, BeforeValidator(_time), Accepts("str | date")]
+Amount = Annotated[str, AfterValidator(_amount), Accepts("str | float")]
+Path = Annotated[str, BeforeValidator(_path), Accepts("FilePath")]
 Paths = Annotated[
-    tuple[Path, ...], BeforeValidator(lambda v: [v] if isinstance(v, str | os.PathLike) else v)
+    tuple[Path, ...],
+    BeforeValidator(lambda v: [v] if isinstance(v, str | os.PathLike) else v),
+    Accepts("FilePath | Iterable[FilePath]"),
 ]
 TableFile = Annotated[Path, AfterValidator(_table_file)]
 RecipeFile = Annotated[Path, AfterValidator(_recipe_file)]
-Spacing = Annotated[str, AfterValidator(_grid)]
+Spacing = Annotated[str, AfterValidator(_grid), Accepts("str | int")]

@@ -8,9 +8,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.generators import GENERATORS
-from vsray.sources.options import Names, Renames, pairs
+from vsray.sources.options import Accepts, Names, Renames, pairs
 from vsray.specs.base import Study
 from vsray.specs.fields import Duration, Length, Lengths, Name, TableFile
+from vsray.specs.model_names import ModelNames
 
 PHYSICAL = "physical"
 _CONTEXTS = ("week", "related")
@@ -29,6 +30,11 @@ def _choices(value: Any) -> Any:
     return {
         name: [str(item).strip() for item in each if item != ""] for name, each in lists.items()
     }
+
+
+_Space = Annotated[
+    dict[str, tuple[str, ...]], BeforeValidator(_choices), Accepts("str | dict[str, Any]")
+]
 
 
 def check_generators(asked: tuple[str, ...]) -> None:
@@ -96,8 +102,11 @@ class Augment(Study):
         _check_sources((self.train_from,))
         return self
 
+    def model_names(self) -> list[str]:
+        return [self.train_from]
+
     def own_code(self) -> list[str]:
-        return names.users_own(self.generator, self.train_from)
+        return names.users_own(self.generator) + super().own_code()
 
 
 class Sweep(Study):
@@ -114,17 +123,15 @@ class Sweep(Study):
 
     variable: str
     """The variable."""
-    models: Names = Field(default=("mlp", "bilstm", "bigru", "tft"), min_length=1)
-    """The models to try, as A,B: names from the docs, or module:Class. Default:
-    mlp,bilstm,bigru,tft."""
+    models: ModelNames = Field(default=("mlp", "bilstm", "bigru", "tft"), min_length=1)
+    """The models to try, as A,B: names from the docs, scikit-learn regressors, or module:Class.
+    Default: mlp,bilstm,bigru,tft."""
     augment: Names = Field(default=("none",), min_length=1)
     """The generators of further training data to try, as none,vae,ctgan."""
-    train_from: Names = Field(default=("physical",), min_length=1)
+    train_from: ModelNames = Field(default=("physical",), min_length=1)
     """What to train on: the physical readings, virtual sensors of these models, or both, as
     physical+MODEL."""
-    space: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_choices)] = Field(
-        default_factory=dict
-    )
+    space: _Space = Field(default_factory=dict)
     """Settings to try, as "hidden=16|32,rate=0.001..0.01,vae.epochs=50"."""
     search: Literal["random", "grid", "optuna"] = "random"
     """How trials are drawn from the space."""
@@ -218,8 +225,11 @@ class Sweep(Study):
             raise UserError("--cpus-per-trial above 1 must be a whole number.")
         return self
 
+    def model_names(self) -> list[str]:
+        return [*self.models, *self.train_from]
+
     def own_code(self) -> list[str]:
-        return names.users_own(*self.models, *self.augment, *self.train_from, *self.trust)
+        return super().own_code() + names.users_own(*self.augment, *self.trust)
 
     def other_datasets(self) -> list[str]:
         return [self.source] if self.source else []

@@ -14,13 +14,15 @@ from pydantic import (
 from vsray import names
 from vsray.errors import UserError, unknown
 from vsray.methods.selectors import SELECTORS
-from vsray.sources.options import Names, Renames, pairs
+from vsray.sources.options import Accepts, Names, Renames, pairs
 from vsray.specs.base import Stored
 from vsray.specs.fields import Amount, Duration, Name, Path, TableFile, Time
 from vsray.specs.sensing import Incoming, Modelled
 
 Limits = Annotated[
-    dict[str, PositiveFloat], BeforeValidator(lambda v: pairs(v if isinstance(v, dict) else str(v)))
+    dict[str, PositiveFloat],
+    BeforeValidator(lambda v: pairs(v if isinstance(v, dict) else str(v))),
+    Accepts("str | float | dict[str, float]"),
 ]
 
 

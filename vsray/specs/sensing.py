@@ -4,11 +4,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from vsray import names
 from vsray.errors import UserError
 from vsray.sources.options import Format, Names, ReadOptions
 from vsray.specs.base import Spec, Study, Window
 from vsray.specs.fields import Averaged, Name, Path, Paths, Spacing, TableFile
+from vsray.specs.model_names import ModelNames
 
 
 class Density(Study):
@@ -30,9 +30,9 @@ class Density(Study):
 class Modelled(Study):
     """A study that fits virtual sensors."""
 
-    model: Names = Field(default=("auto",), min_length=1)
-    """The models to choose among, as A,B: auto, a name from the docs, a+b for a fusion, or
-    module:Class."""
+    model: ModelNames = Field(default=("auto",), min_length=1)
+    """The models to choose among, as A,B: auto, a name from the docs, a+b for a fusion, a
+    scikit-learn regressor such as SVR or "SVR(C=3)", or module:Class."""
     fusion: Literal["error", "kl"] = "error"
     """How a+b is weighted: for the least validation error, or by 1/KL."""
     covariates: Names | None = None
@@ -49,8 +49,8 @@ class Modelled(Study):
 
         candidates(self.model)
 
-    def own_code(self) -> list[str]:
-        return names.users_own(*self.model)
+    def model_names(self) -> list[str]:
+        return list(self.model)
 
 
 class Estimate(Modelled):

@@ -9,7 +9,7 @@ from vsray.commands.ingest.corrections import Correction
 from vsray.commands.ingest.plan import Plan
 from vsray.commands.ingest.preview import preview
 from vsray.commands.ingest.summary import IngestSummary
-from vsray.errors import UserError, listing
+from vsray.errors import Caution, UserError, listing
 from vsray.locations import Location
 from vsray.network import clock, units
 from vsray.network.variables import is_known
@@ -115,8 +115,10 @@ def _carry_out(
     notes += dict.fromkeys(note for table in plan.to_read for note in table.layout.notes)
     if not plan.zone and len(summary.account.offsets) > 1:
         notes.append(
-            f"The times state several offsets, and the calendar uses {after.zone} all year. To "
-            "follow daylight saving, ingest the same files again with --timezone."
+            Caution(
+                f"The times state several offsets, and the calendar uses {after.zone} all year. To "
+                "follow daylight saving, ingest the same files again with --timezone."
+            )
         )
     return summary.outcome(after, plan, correction, notes)
 

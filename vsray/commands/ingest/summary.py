@@ -10,7 +10,7 @@ import pyarrow as pa
 from vsray.commands.ingest import repeats, workers
 from vsray.commands.ingest.corrections import Correction, zone_after
 from vsray.commands.ingest.plan import Plan
-from vsray.errors import UserError, listing
+from vsray.errors import Caution, UserError, listing
 from vsray.locations import Location
 from vsray.network import clock
 from vsray.network.cadence import common_step
@@ -116,12 +116,14 @@ class IngestSummary:
             f"the clock of {dataset.zone}."
         ]
         if self.extents:
-            lines.append(
+            kind = Caution if account.set_aside.total() else str
+            counts = (
                 f"{account.rows:,} rows held {data['readings']:,} readings: {data['stored']:,} "
                 f"stored, {data['duplicate']:,} duplicate, {data['replaced']:,} replaced earlier "
                 f"ones, {account.set_aside.total():,} set "
                 f"aside{itemised(account.set_aside, ' ({})')}."
             )
+            lines.append(kind(counts))
         row = "  {name}: {stations:,} stations, every {step}, {first} to {last}"
         lines += [row.format(name=name, **about) for name, about in data["variables"].items()]
         remarks = {
@@ -129,14 +131,14 @@ class IngestSummary:
                 data["corrected"]
             ),
             "Mended the damaged readings of {}.": listing(data["repaired"]),
-            "These were read on the former clock, so ingest them again: {}.": listing(
+            Caution("These were read on the former clock, so ingest them again: {}."): listing(
                 data["on_former_clock"]
             ),
-            "Flagged: {}.": itemised(data["flagged"]),
+            Caution("Flagged: {}."): itemised(data["flagged"]),
             "Lines without readings: {}.": itemised(account.other_lines),
             "Skipped, being in the dataset already: {}.": listing(plan.skipped),
-            "With readings but in no station list: {}.": listing(unlisted),
-            "Listed without a position: {}.": listing(unplaced),
+            Caution("With readings but in no station list: {}."): listing(unlisted),
+            Caution("Listed without a position: {}."): listing(unplaced),
         }
         said = [text.format(items) for text, items in remarks.items() if items]
         said += account.unit_notes() + notes

@@ -9,6 +9,7 @@ import numpy as np
 from vsray import names
 from vsray.methods.estimators import ESTIMATORS, State
 from vsray.methods.profile import week_slots
+from vsray.methods.regressors import estimator_class
 from vsray.methods.sequence import NETWORKS, Shape
 from vsray.modelling.forecasts.base import FittedForecasts
 from vsray.modelling.forecasts.layout import Context, Layout
@@ -50,7 +51,7 @@ class Forecaster(WindowLearner):
 
     def load(self, layout: Layout, windows: int = 0) -> Any:
         """Return its estimator, or its network with an epoch that suits that many windows."""
-        kind = names.load("model", self.estimator, ESTIMATORS | NETWORKS)
+        kind = estimator_class(self.estimator, ESTIMATORS | NETWORKS)
         if not self.neural:
             return kind(**self.settings)
         from vsray.modelling.forecasts import framing

@@ -12,6 +12,7 @@ from vsray.engine import tasks
 from vsray.evaluation.choice import Losses, SimplestBest
 from vsray.evaluation.eligibility import TO_LEARN
 from vsray.evaluation.splitters import BlockedFolds
+from vsray.methods.regressors import estimator_class
 from vsray.modelling import synthesis
 from vsray.modelling.evaluation import Evaluation, evaluate
 from vsray.modelling.folds import FoldFit
@@ -41,7 +42,7 @@ class Candidates:
         given = {key: converted(value) for key, value in spec.settings.items()}
         generators = {name: of_generator(given, name) for name in spec.augment if name != "none"}
         plain = calibrations(spec.model, window)
-        classes = {model.name: names.load("model", model.estimator, READERS) for model in plain}
+        classes = {model.name: estimator_class(model.estimator, READERS) for model in plain}
         check_settings(given.items(), classes, generators)
         models = []
         for model in plain:
