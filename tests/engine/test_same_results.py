@@ -11,6 +11,13 @@ pytestmark = pytest.mark.ray
 
 FLOW = {"variable": "traffic_flow"}
 TIMINGS = ["training_seconds", "inference_ms", "memory_mb"]
+DAMPING = """
+from sklearn.ensemble import ExtraTreesRegressor
+
+class Damped(ExtraTreesRegressor):
+    def predict(self, features):
+        return 0.9 * super().predict(features)
+"""
 STUDIES = {
     "info": lambda: vsray.info("town"),
     "density": lambda: vsray.density("town", **FLOW),
@@ -82,6 +89,20 @@ def test_a_study(town, on_both, monkeypatch, study):
             check_exact=True,
             obj=name,
         )
+
+
+def test_a_users_regressor_which_the_workers_cannot_import(town, on_both, tmp_path, monkeypatch):
+    (tmp_path / "damping.py").write_text(DAMPING)
+    monkeypatch.syspath_prepend(tmp_path)
+    model = "damping:Damped(n_estimators=2, max_depth=3)"
+
+    def estimated(engine):
+        run = vsray.estimate("town", station="s01", model=model, name=engine, **FLOW)
+        with pytest.raises(vsray.UserError, match="--trust damping:Damped"):
+            vsray.predict(run, town[-48:])
+        return vsray.predict(run, town[-48:], trust="damping:Damped")
+
+    pd.testing.assert_frame_equal(*on_both(estimated), check_exact=True)
 
 
 def test_a_simulated_city_its_ingest_and_its_export(store, tmp_path, on_both):

@@ -1,30 +1,28 @@
 """scikit-learn's regressors as the models of studies."""
 
 import pickle
+from dataclasses import replace
 
-import pandas as pd
+import numpy as np
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import vsray
-from tests.networks import node
+from tests.networks import node, panel_of, streets
 from vsray import UserError
 from vsray.engine import tasks
+from vsray.modelling.forecasts.layout import Context
+from vsray.modelling.models import forecaster
+from vsray.modelling.problem import Problem
+from vsray.specs import Sweep
+from vsray.studies.sweep.space import Space
 
 FLOW = {"variable": "traffic_flow"}
 PLAN = {**FLOW, "keep": 6, "resamples": 0}
 FIFTH_WEEK = slice(28 * 24, None)
-OWN = """
-from sklearn.linear_model import Ridge
-
-class Damped(Ridge):
-    def predict(self, features):
-        return 0.9 * super().predict(features)
-"""
 
 
 def test_a_plan_with_a_pipeline_is_stored_used_and_refitted(town, tmp_path, monkeypatch):
@@ -42,7 +40,7 @@ def test_a_plan_with_a_pipeline_is_stored_used_and_refitted(town, tmp_path, monk
     assert estimates.mae < 0.08 * later.mean(axis=None)
     assert vsray.monitor(plan, later).table("alerts").empty
     assert len(vsray.refit(plan, later).retrained) == 3
-    with pytest.raises(UserError, match=r"Pipeline.* cannot be exported.* --model (ridge|profile)"):
+    with pytest.raises(UserError, match=r"Pipeline.* cannot be exported.* --model profile"):
         vsray.edge(plan, tmp_path / "model.onnx")
 
 
@@ -76,30 +74,15 @@ def test_a_calibration_and_an_inference_take_a_regressor(store):
     assert errors[name] < errors["profile"]
 
 
-@pytest.mark.ray
-def test_a_sweep_tunes_a_pipelines_parameters(town):
+def test_a_sweep_can_set_a_pipelines_parameters():
     model = make_pipeline(StandardScaler(), Ridge())
-    space = {"ridge__alpha": [1, 1e9]}
-    options = {"search": "grid", "window": 3, "seeds": 0, "mean": False, "context": "none"}
-    run = vsray.sweep("town", models=model, space=space, **FLOW, **options)
-    trials = run.table("trials")
-    assert trials.loc[trials["model"].str.startswith("Pipeline"), "validation_mae"].nunique() == 2
-
-
-@pytest.mark.ray
-def test_ray_gives_what_inline_does_and_a_users_class_needs_trust(town, tmp_path, monkeypatch):
-    model = ExtraTreesRegressor(3, max_depth=4)
-    estimates = []
-    for engine in ("ray", "inline"):
-        monkeypatch.setenv("VSRAY_ENGINE", engine)
-        plan = vsray.select("town", model=model, name=engine, **PLAN)
-        estimates.append(vsray.predict(plan, town[FIFTH_WEEK]))
-    pd.testing.assert_frame_equal(*estimates, check_exact=True)
-
-    monkeypatch.setenv("VSRAY_ENGINE", "ray")  # whose workers cannot import this module
-    (tmp_path / "damping.py").write_text(OWN)
-    monkeypatch.syspath_prepend(tmp_path)
-    plan = vsray.select("town", model="damping:Damped", **PLAN)
-    with pytest.raises(UserError, match="--trust damping:Damped"):
-        vsray.predict(plan, town[FIFTH_WEEK])
-    assert vsray.predict(plan, town[FIFTH_WEEK], trust="damping:Damped")["value"].notna().all()
+    asked = {"dataset": "town", "models": model, "space": "ridge__alpha=1|1e9", **FLOW}
+    space = Space.of(Sweep.of(asked), window=3)
+    panel = panel_of(streets(stations=2, days=14))
+    errors = []
+    for config in map(space.config, space.points("grid", count=None, seed=0)):
+        trial = replace(forecaster(config.model, Context(3)), settings=config.settings)
+        forecasts = trial.fit(Problem(panel, panel, (1,)), seed=0).predict(panel)
+        errors.append(np.nanmean(np.abs(forecasts.values - panel.values)))
+    light, heavy = errors
+    assert light < heavy

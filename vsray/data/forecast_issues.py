@@ -23,7 +23,7 @@ def issues_of(
         if last_reading < start:
             raise UserError(f"The input has no usable reading of {name} to forecast from.")
         rows = rows[rows <= last_reading][-1:]
-    notes = []
+    notes: list[str] = []
     if latest and rows[0] < (history := predictor.memory - predictor.horizon):
         notes.append(
             Caution(

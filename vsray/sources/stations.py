@@ -61,7 +61,8 @@ def read_stations(
     Each row of a list of sites asks for an answer. So none is merged or passed over as a footer,
     and one that lies far from the others keeps its position.
     """
-    tables, notes = [], []
+    tables = []
+    notes: list[str] = []
     ids = ("station", folded(options.station_column or "station"), *_ID)
     for source in sources:
         header = _header(sheets_of(source, ReadOptions(encoding=options.encoding)), ids, options)
@@ -299,7 +300,7 @@ def _locate(
 
 
 def _notes(table: pd.DataFrame, ruined: Array) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if ruined.any():
         notes.append(
             Caution(

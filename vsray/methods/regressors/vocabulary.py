@@ -66,7 +66,7 @@ def vocabulary() -> dict[str, Any]:
     return {item.__name__: item for item in (*classes, *_HELPERS)} | of_numpy
 
 
-def _subclasses(base: type) -> Iterator[type]:
+def _subclasses(base: Any) -> Iterator[type]:
     for kind in base.__subclasses__():
         yield kind
         yield from _subclasses(kind)
