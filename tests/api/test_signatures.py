@@ -46,6 +46,8 @@ def test_a_mistaken_call_is_named(store):
         vsray.select("town", variable="no2", kepe=3)
     with pytest.raises(UserError, match="select needs variable"):
         vsray.select("town", keep=3)
+    with pytest.raises(UserError, match="files should be"):
+        vsray.predict("plan", 5)
     with pytest.raises(TypeError, match="too many positional"):
         vsray.select("town", "no2")
     with pytest.raises(TypeError, match="multiple values for argument 'run'"):

@@ -86,3 +86,11 @@ def test_a_sweep_can_set_a_pipelines_parameters():
         errors.append(np.nanmean(np.abs(forecasts.values - panel.values)))
     light, heavy = errors
     assert light < heavy
+
+
+def test_a_stored_interpolator_that_names_a_class_needs_trust_as_a_regressor_does(town):
+    run = vsray.estimate("town", station="s03", model="idw", **FLOW)
+    (part,) = run.stored.predictor().parts
+    renamed = replace(part.fitted, model=replace(part.fitted.model, name="mine:Interpolator"))
+    assert part.fitted.own_code == []
+    assert renamed.own_code == ["mine:Interpolator"]

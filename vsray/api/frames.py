@@ -17,7 +17,7 @@ def saved(
     tables: Table | Iterable[Table], folder: Location, name: str
 ) -> FilePath | list[FilePath]:
     """Return one table or several, with the path of a file in place of each DataFrame."""
-    if isinstance(tables, str | os.PathLike | pd.DataFrame):
+    if isinstance(tables, str | os.PathLike | pd.DataFrame) or not isinstance(tables, Iterable):
         return _path_of(tables, folder / "0", name)
     return [_path_of(table, folder / str(number), name) for number, table in enumerate(tables)]
 
