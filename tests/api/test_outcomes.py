@@ -40,7 +40,7 @@ def test_the_plot_is_the_reports_first_picture():
     first = go.Figure(go.Scatter(y=[1, 2], name=name), {"height": 200})
     second = go.Figure(go.Bar(y=[3]), {"height": 200})
     page = Page("Title", ["Finding"], "", sections=[Section("Plots", plots=[first, second])])
-    (trace,) = Outcome([], make_report=lambda: page).plot().data
+    (trace,) = Outcome([], make_report=page.html).plot().data
     assert (trace.name, trace.y) == (name, (1, 2))
 
 
@@ -54,7 +54,7 @@ def test_an_outcome_without_a_picture_or_tables_says_so():
     with pytest.raises(UserError, match="has no picture"):
         Outcome(["Flagged."]).plot()
     with pytest.raises(UserError, match="its report has none"):
-        Outcome([], make_report=lambda: Page("Title", ["Finding"], "")).plot()
+        Outcome([], make_report=Page("Title", ["Finding"], "").html).plot()
     with pytest.raises(UserError, match="has no tables"):
         Outcome(["Flagged."]).table("sensors")
 
@@ -73,7 +73,7 @@ def test_monitor_has_tables_and_a_plot(town):
     for name in ("alerts", "spot_checks"):
         empty = quiet.table(name)
         assert empty.empty
-        assert empty.dtypes.equals(faulty.table(name).dtypes[empty.columns])
+        assert empty.dtypes.equals(faulty.table(name).dtypes)
     assert pickle.loads(pickle.dumps(quiet)).plot().data
 
 

@@ -152,6 +152,7 @@ def info(
     dataset: str | DataFrame,
     *,
     variable: str | None = None,
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     start: str | date | None = None,
@@ -199,6 +200,8 @@ def info(
             is read with the keywords from `stations` on, which `help(vsray.ingest)`
             describes.
         variable: Only this variable.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.
@@ -305,6 +308,7 @@ def density(
     *,
     variable: str,
     by: str | None = None,
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     start: str | date | None = None,
@@ -353,6 +357,8 @@ def density(
             describes.
         variable: The variable.
         by: Only pairs that share their value in this station column, such as district.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.
@@ -408,6 +414,7 @@ def select(
     must_retire: str | float | Iterable[str | float] = (),
     candidates: FilePath | None = None,
     by: str | None = None,
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     start: str | date | None = None,
@@ -500,6 +507,8 @@ def select(
         candidates: A file that lists the only stations that may be kept.
         by: Select within each value of this station column. `keep` is shared out by their
             sizes.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.
@@ -541,6 +550,7 @@ def estimate(
     crs: str | None = None,
     output: FilePath | None = None,
     average: str | None = None,
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     start: str | date | None = None,
@@ -601,6 +611,8 @@ def estimate(
         crs: The projection of the sites' x and y, such as EPSG:25830.
         output: Write the estimates for the study's period: .csv or .parquet.
         average: Write means with intervals of their own, over each local 1d, 1mo or 1y.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.
@@ -635,6 +647,7 @@ def infer(
     variable: str,
     inputs: str | float | Iterable[str | float],
     source: str | None = None,
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     start: str | date | None = None,
@@ -688,6 +701,8 @@ def infer(
         inputs: The variables to estimate it from, as A,B.
         source: The dataset that has the inputs, if it is another. `where` does not apply to
             it.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.
@@ -728,6 +743,7 @@ def impute(
     using: Literal['both', 'cross-station', 'same-station'] = 'both',
     hide: str | float = '5%',
     outages: Literal['like-real', 'random'] = 'like-real',
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     start: str | date | None = None,
@@ -784,6 +800,8 @@ def impute(
         using: Whether other stations, the station's other variables, or both may help.
         hide: The share of the readings that the test hides.
         outages: How it hides them: as the real gaps fall, or one by one.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.
@@ -926,6 +944,7 @@ def sweep(
     cpus_per_trial: float = 1,
     gpus_per_trial: float = 0,
     mlflow: str | None = None,
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     start: str | date | None = None,
@@ -1008,6 +1027,8 @@ def sweep(
         cpus_per_trial: The cores of one trial.
         gpus_per_trial: Its share of a GPU, such as 0.25.
         mlflow: Also log the trials to this MLflow tracking URI.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.
@@ -1138,6 +1159,9 @@ def monitor(
     files: Table | Iterable[Table] = (),
     *,
     output: FilePath | None = None,
+    acknowledge: str | float | Iterable[str | float] = (),
+    reason: str = '',
+    basemap: FilePath | None = None,
     variable: str | None = None,
     timezone: str | None = None,
     file_timezone: str | None = None,
@@ -1173,13 +1197,20 @@ def monitor(
     trust: str | float | Iterable[str | float] = (),
     store: FilePath | None = None,
 ) -> Outcome:
-    """Test a plan's kept sensors against each other. With an alert, the exit status is 3.
+    """Test a plan's kept sensors against each other. An alert sets the exit status to 3.
 
     Args:
         run: The run's name. A study's outcome can stand for its name.
         files: New readings, in any form that ingest reads. A DataFrame can stand for a
             file.
         output: Write a report here: .html.
+        acknowledge: Take note of the present alerts at these stations, as A,B, of
+            `network`, or `all`. They are then still reported, but no longer set the exit
+            status.
+        reason: With `acknowledge`: what is known or being done, to show beside those
+            alerts.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         variable: The variable of a table with a column per station. In other tables, read
             only this one.
         timezone: The zone of times that state none, such as Europe/Madrid.

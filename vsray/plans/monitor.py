@@ -3,6 +3,7 @@
 It starts no Ray and leaves no run, so that cron can call it every day.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from vsray.errors import UserError
 from vsray.locations import Location
 from vsray.network import clock
-from vsray.plans import spot_checks
+from vsray.network.stations import POSITION
+from vsray.plans import acknowledgements, spot_checks
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings
 from vsray.report import monitoring as report
@@ -24,18 +26,20 @@ ALERT_STATUS = 3
 
 
 def monitor(spec: Monitor, store: Store) -> Outcome:
+    basemap = spec.read_basemap()
     result = run(spec, store)
-    lines = report.lines(result)
+    page = report.page(result)
+    lines = [*page.finding, *page.next_steps]
     if spec.output:
-        Location.parse(spec.output).write(report.page(result).html().encode())
+        Location.parse(spec.output).write(page.html(basemap).encode())
         lines.append(f"Report: {spec.output}")
-    data = jsonable(result.summary(report.words) | {"report": spec.output})
+    data = jsonable(report.summary(result) | {"report": spec.output})
     return Outcome(
         lines,
         data,
-        status=ALERT_STATUS if result.alerts else 0,
+        status=ALERT_STATUS if result.needs_attention else 0,
         own_tables=tables_of(data),
-        make_report=partial(report.page, result),
+        make_report=partial(page.html, basemap),
     )
 
 
@@ -58,7 +62,11 @@ def run(spec: Monitor, store: Store) -> Monitoring:
     events = [alert for alert in events if max(alert.detected, alert.ended or first) >= first]
     events.sort(key=lambda alert: alert.detected)
     outages = [alert for alert in events if isinstance(alert, DeadSensor) and alert.ended]
-    alerts = [alert for alert in events if alert not in outages]
+    alerts = [
+        replace(alert, is_new=alert.detected >= first) for alert in events if alert not in outages
+    ]
+    acknowledgements.add(plan.run, alerts, spec.acknowledge, last, spec.reason)
+    alerts = acknowledgements.applied(store, plan.run, alerts)
     scores = spot_checks.scored(readings)
     return Monitoring(
         run=spec.run,
@@ -70,4 +78,5 @@ def run(spec: Monitor, store: Store) -> Monitoring:
         spot_checks=scores,
         measure_next=spot_checks.recommended(plan, alerts, scores, last),
         screening=readings.screening,
+        stations=plan.run.dataset(store).stations().filter(["name", *POSITION]),
     )

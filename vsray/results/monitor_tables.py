@@ -9,10 +9,13 @@ _SENSOR = {"station": "str", "variable": "str"}
 _ALERT = {
     **_SENSOR,
     "kind": "str",
+    "state": "str",
     "since": _DATE,
     "detected": _DATE,
     "ended": _DATE,
     "size": "float64",
+    "acknowledged": "bool",
+    "reason": "str",
     "message": "str",
 }
 _COLUMNS = {

@@ -4,7 +4,7 @@ import html
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,6 @@ from vsray.store.runs import REPORT, Run
 
 if TYPE_CHECKING:  # Plotly is slow to import, and the command line needs no picture
     from plotly.graph_objects import Figure
-
-
-class Report(Protocol):
-    def html(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -35,8 +31,8 @@ class Outcome:
     """The command's exit status."""
     own_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict, compare=False)
     """The tables of a command that stores no run."""
-    make_report: Callable[[], Report] | None = field(default=None, compare=False)
-    """It makes the report of a command that stores no run."""
+    make_report: Callable[[], str] | None = field(default=None, compare=False)
+    """It returns the HTML of the report of a command that stores no run."""
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -107,7 +103,7 @@ class Outcome:
         if self.stored:
             report = self.stored.read(REPORT).decode()
         elif self.make_report:
-            report = self.make_report().html()
+            report = self.make_report()
         else:
             raise UserError("This outcome has no picture. Those of studies and of monitor do.")
         picture = first_picture(report)
