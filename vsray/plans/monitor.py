@@ -4,6 +4,7 @@ It starts no Ray and leaves no run, so that cron can call it every day.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from vsray.plans import acknowledgements, spot_checks
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings
 from vsray.report import monitoring as report
+from vsray.results.monitor_tables import tables_of
 from vsray.results.monitoring import DeadSensor, Monitoring
 from vsray.results.outcome import Outcome, jsonable
 from vsray.specs import Monitor
@@ -32,7 +34,13 @@ def monitor(spec: Monitor, store: Store) -> Outcome:
         Location.parse(spec.output).write(page.html(basemap).encode())
         lines.append(f"Report: {spec.output}")
     data = jsonable(report.summary(result) | {"report": spec.output})
-    return Outcome(lines, data, status=ALERT_STATUS if result.needs_attention else 0)
+    return Outcome(
+        lines,
+        data,
+        status=ALERT_STATUS if result.needs_attention else 0,
+        own_tables=tables_of(data),
+        make_report=partial(page.html, basemap),
+    )
 
 
 def run(spec: Monitor, store: Store) -> Monitoring:
