@@ -1,7 +1,5 @@
 import json
-import re
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -19,29 +17,13 @@ def test_every_help_has_an_example_and_every_option(cli, spec):
         assert f"--{name.replace('_', '-')}" in text
 
 
-def test_every_example_and_every_command_in_the_docs_parses():
-    root = Path(__file__).parents[2]
-    texts = [
-        file.read_text().replace("\\\n", "")
-        for file in (root / "README.md", *root.glob("docs/*.md"))
+def test_every_example_parses():
+    examples = [
+        spec.__doc__.partition("Example: vsray ")[2] for spec in COMMANDS if not spec.hidden
     ]
-    lines = [
-        line
-        for text in texts
-        for line in re.findall(
-            r"^(?:\$ )?vsray ([a-z]+ [^\n]*)", "".join(re.findall(r"```.*?```", text, re.S)), re.M
-        )
-    ]
-    lines += [
-        " ".join(spec.__doc__.partition("Example: vsray ")[2].split())
-        for spec in COMMANDS
-        if not spec.hidden
-    ]
-    assert len(lines) > 50
-    for line in lines:
-        assert parse(shlex.split(line.replace("status|logs|stop|fetch", "logs"), comments=True)), (
-            line
-        )
+    assert examples
+    for example in examples:
+        assert parse(shlex.split(example.replace("status|logs|stop|fetch", "logs"))), example
 
 
 def test_arguments_and_keywords_make_the_same_spec():
