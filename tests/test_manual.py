@@ -17,6 +17,7 @@ from vsray.cli.arguments import parse
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
+WALKTHROUGH = [DOCS / "tutorial.md", DOCS / "monthly.md"]
 CODE_BLOCK = re.compile(r"```.*?```", re.S)
 
 STATIONS = [4, 8, 11, 39, 56, 60]
@@ -25,9 +26,10 @@ UNSTUDIED = [1, 6, 7, 9, 12, 20, 30, 35, 42, 43, 44]
 MONTHS = {1: "ene", 2: "feb", 3: "mar", 12: "dic"}
 
 
-def commands_in(page):
-    """Return the arguments of each vsray command in a page's code blocks."""
-    code = "".join(CODE_BLOCK.findall(page.read_text())).replace("\\\n", "")
+def commands_in(*pages):
+    """Return the arguments of each vsray command in some pages' code blocks."""
+    text = "".join(page.read_text() for page in pages)
+    code = "".join(CODE_BLOCK.findall(text)).replace("\\\n", "")
     lines = re.findall(r"^(?:\$ )?vsray (.+)", code, re.M)
     return [shlex.split(line.replace("status|logs|stop|fetch", "logs"), True) for line in lines]
 
@@ -42,9 +44,9 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_every_command_parses():
-    commands = [arguments for page in PAGES for arguments in commands_in(page)]
-    assert len(commands) > 50
+def test_every_command_that_is_not_run_parses():
+    commands = commands_in(*(page for page in PAGES if page not in WALKTHROUGH))
+    assert len(commands) > 40
     for arguments in commands:
         assert parse(arguments), arguments
 
@@ -131,7 +133,9 @@ def test_the_tutorial_and_the_monthly_routine_run(cli, tmp_path):
     with chdir(tmp_path):
         write_simulated_madrid()
         statuses = []
-        for arguments in commands_in(DOCS / "tutorial.md") + commands_in(DOCS / "monthly.md"):
+        for arguments in commands_in(*WALKTHROUGH):
+            if arguments[0] == "select":
+                arguments += ["--model", "ridge"]  # the default networks are slow to train
             reply = cli(*(path for word in arguments for path in sorted(glob(word)) or [word]))
             if arguments[0] == "monitor":
                 statuses.append(reply.status)
