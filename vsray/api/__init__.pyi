@@ -1160,7 +1160,7 @@ def monitor(
     *,
     output: FilePath | None = None,
     acknowledge: str | float | Iterable[str | float] = (),
-    reason: str = '',
+    reason: str | None = None,
     basemap: FilePath | None = None,
     variable: str | None = None,
     timezone: str | None = None,
@@ -1197,7 +1197,7 @@ def monitor(
     trust: str | float | Iterable[str | float] = (),
     store: FilePath | None = None,
 ) -> Outcome:
-    """Test a plan's kept sensors against each other. An alert sets the exit status to 3.
+    """Test a plan's kept sensors for faults. It exits with 3 until alerts are acknowledged.
 
     Args:
         run: The run's name. A study's outcome can stand for its name.

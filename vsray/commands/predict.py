@@ -11,7 +11,7 @@ from vsray.data import output
 from vsray.data.averages import check_average, with_period_columns
 from vsray.data.forecast_issues import issues_of
 from vsray.data.new_readings import gathered, on_grid, trusted
-from vsray.errors import Caution, UserError
+from vsray.errors import UserError
 from vsray.evaluation.metrics import Estimates
 from vsray.modelling import scoring
 from vsray.modelling.means import means
@@ -75,13 +75,7 @@ def predict(spec: Predict, store: Store) -> Outcome:
         by_year=pd.concat(table.by_year),
         notes=readings.notes,
     )
-    return Outcome(_lines(result), jsonable(result.summary()), frame)
-
-
-def _lines(result: Prediction) -> list[str]:
-    """Return the text, in which each line that is there only because of a fault is a caution."""
-    plain = prediction.lines(result.without_faults())
-    return [line if line in plain else Caution(line) for line in prediction.lines(result)]
+    return Outcome(prediction.lines(result), jsonable(result.summary()), frame)
 
 
 def _by_issue(spec: Predict, predictor: Predictor) -> bool:

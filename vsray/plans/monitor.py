@@ -4,7 +4,6 @@ It starts no Ray and leaves no run, so that cron can call it every day.
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from vsray.plans import acknowledgements, spot_checks
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings
 from vsray.report import monitoring as report
+from vsray.report import monitoring_text
 from vsray.results.monitor_tables import tables_of
 from vsray.results.monitoring import DeadSensor, Monitoring
 from vsray.results.outcome import Outcome, jsonable
@@ -28,10 +28,13 @@ ALERT_STATUS = 3
 def monitor(spec: Monitor, store: Store) -> Outcome:
     basemap = spec.read_basemap()
     result = run(spec, store)
-    page = report.page(result)
-    lines = [*page.finding, *page.next_steps]
+
+    def html() -> str:
+        return report.page(result).html(basemap)
+
+    lines = monitoring_text.lines(result)
     if spec.output:
-        Location.parse(spec.output).write(page.html(basemap).encode())
+        Location.parse(spec.output).write(html().encode())
         lines.append(f"Report: {spec.output}")
     data = jsonable(report.summary(result) | {"report": spec.output})
     return Outcome(
@@ -39,7 +42,7 @@ def monitor(spec: Monitor, store: Store) -> Outcome:
         data,
         status=ALERT_STATUS if result.needs_attention else 0,
         own_tables=tables_of(data),
-        make_report=partial(page.html, basemap),
+        make_report=html,
     )
 
 
@@ -65,7 +68,7 @@ def run(spec: Monitor, store: Store) -> Monitoring:
     alerts = [
         replace(alert, is_new=alert.detected >= first) for alert in events if alert not in outages
     ]
-    acknowledgements.add(plan.run, alerts, spec.acknowledge, last, spec.reason)
+    acknowledgements.add(plan.run, alerts, spec.acknowledge, last, spec.reason or "")
     alerts = acknowledgements.applied(store, plan.run, alerts)
     scores = spot_checks.scored(readings)
     return Monitoring(

@@ -8,6 +8,7 @@ from vsray.errors import listing
 from vsray.evaluation.standards import SENSOR_TARGETS
 from vsray.network.clock import HOUR, format_duration
 from vsray.report import plots
+from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.plots import BLUE, GREY, ORANGE
 from vsray.report.sweeping import insight_sections
@@ -174,10 +175,12 @@ def _scatter_plots(result: Calibration) -> list[Section]:
 def _over_time(result: Calibration) -> Section:
     ranked = result.sensors["rmse"].sort_values().index
     shown = {"Node": ranked[0]} if len(ranked) == 1 else {"Best": ranked[0], "Worst": ranked[-1]}
+    errors = result.sensors["mae"]
+    names = Names.of(result.sensors)
     excerpts = []
     for label, node in shown.items():
         rows = result.held_out[result.held_out["station"] == node].tail(2000)
-        excerpts.append(plots.excerpt(label, rows, result.sensors["mae"], result.subject.unit))
+        excerpts.append(plots.excerpt(label, rows, errors, result.subject.unit, names))
     return Section("Over time", plots=excerpts)
 
 

@@ -45,7 +45,8 @@ _SPOT_CHECKS: Columns = {
 def summary(result: Monitoring) -> dict[str, object]:
     """Return what `--json` prints."""
     names = Names.of(result.stations)
-    return result.summary(lambda item: text.words(item, names))
+    advice = {"risks": text.risks(result), "next_steps": text.next_steps(result)}
+    return result.summary(lambda item: text.words(item, names)) | advice
 
 
 def page(result: Monitoring) -> Page:
@@ -130,8 +131,9 @@ def _alerts(title: str, alerts: list[Alert], names: Names) -> list[Section]:
 def _alert_plot(alert: Alert, names: Names) -> go.Figure:
     assert alert.days is not None
     assert alert.size is not None
-    end = alert.ended or alert.days.index[-1]
-    days = alert.days.loc[alert.since - _SHOWN_AROUND : end + _SHOWN_AROUND]
+    dates = alert.days.index
+    end = alert.ended or dates[-1]
+    days = alert.days[(dates >= alert.since - _SHOWN_AROUND) & (dates <= end + _SHOWN_AROUND)]
     place = names(alert.station) if alert.station else "The whole network"
     plot = _plot(f"{place}: {spoken(alert.variable)}", days, alert.unit)
     level = 100 * alert.size if alert.unit is None else alert.size

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from vsray.errors import listing
+from vsray.errors import Caution, listing
 from vsray.methods.changes import FEWEST_DAYS, MEMORY
 from vsray.methods.drift import FEWEST_STATIONS
 from vsray.report.naming import Names
@@ -75,22 +75,28 @@ def screening_notes(screening: monitoring.Screening) -> list[str]:
         "readings were invalid, and were not used": screening.invalid,
         "unknown stations were ignored": screening.unknown_stations,
     }
-    return [f"{count:,} {what}." for what, count in counts.items() if count] + screening.notes
+    cautions = [Caution(f"{count:,} {what}.") for what, count in counts.items() if count]
+    return [*cautions, *screening.notes]
+
+
+def lines(result: Monitoring) -> list[str]:
+    """Return all that the command prints."""
+    return [*finding(result), *risks(result), *notes(result), *next_steps(result)]
 
 
 def finding(result: Monitoring) -> list[str]:
     """Return the headline, a line for each alert that stands, and one for all the others."""
     names = Names.of(result.stations)
-    lines = [_headline(result)]
+    said = [_headline(result)]
     for state in (AlertState.NEW, AlertState.OPEN):
         alerts = result.with_state(state)
-        lines += [f"{state.capitalize()}: {_message(a, names)}" for a in alerts[:_MOST_SPELLED_OUT]]
+        said += [f"{state.capitalize()}: {_message(a, names)}" for a in alerts[:_MOST_SPELLED_OUT]]
         if more := alerts[_MOST_SPELLED_OUT:]:
-            lines.append(f"{state.capitalize()} too, at: {_places(more, names)}.")
+            said.append(f"{state.capitalize()} too, at: {_places(more, names)}.")
     for state in (AlertState.ACKNOWLEDGED, AlertState.ENDED):
         if alerts := result.with_state(state):
-            lines.append(f"{state.capitalize()}: {_places(alerts, names)}.")
-    return lines
+            said.append(f"{state.capitalize()}: {_places(alerts, names)}.")
+    return said
 
 
 def _headline(result: Monitoring) -> str:
@@ -103,7 +109,10 @@ def _headline(result: Monitoring) -> str:
     kept = counted(result.sensors["station"].nunique(), "kept station")
     period = f"from {day(result.first)} to {day(result.last)}"
     nothing = "No new or open alert" if result.alerts else "No alert"
-    return f"{joined(standing) or nothing} at the {kept} of the plan {result.run}, {period}."
+    text = f"{joined(standing) or nothing} at the {kept}, {period}."
+    if result.needs_attention and not standing:
+        text += " Some have ended without being acknowledged."
+    return text
 
 
 def _places(alerts: list[Alert], names: Names) -> str:
@@ -143,18 +152,18 @@ def risks(result: Monitoring) -> list[str]:
     sensors = result.sensors
     if len(blind := sensors[sensors["smallest_drift"].isna()]):
         untested.append(f"{_NOT_TESTED}: {_sensors(blind, result)}.")
-    return untested
+    return list(map(Caution, untested))
 
 
 def notes(result: Monitoring) -> list[str]:
     names = Names.of(result.stations)
-    lines = [
+    said = [
         f"Spot measurements, {verdict}: {_sensors(rows, result)}."
         for verdict, rows in result.spot_checks.groupby("verdict")
     ]
     if result.outages:
-        lines.append(f"Outages that are over: {_places(result.outages, names)}.")
-    return lines + screening_notes(result.screening)
+        said.append(f"Outages that are over: {_places(result.outages, names)}.")
+    return said + screening_notes(result.screening)
 
 
 def _sensors(rows: pd.DataFrame, result: Monitoring) -> str:

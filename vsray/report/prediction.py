@@ -1,6 +1,6 @@
 """The text of `predict`."""
 
-from vsray.errors import listing
+from vsray.errors import Caution, listing
 from vsray.modelling.promise import WORSE_THAN_PLANNED
 from vsray.report.words import figure
 from vsray.results.prediction import Prediction
@@ -13,6 +13,17 @@ def lines(result: Prediction) -> list[str]:
         f"Estimated {len(result.sensors):,} sensors from {result.first} to {result.last}, {how}: "
         f"{result.rows:,} rows{place}."
     ]
+    said += map(Caution, _faults(result))
+    for name, scores in result.scored.groupby("variable"):
+        said.append(
+            f"Against real readings of {name} at {len(scores):,} of them, the MAE is "
+            f"{scores['mae'].mean():.3g} and the intervals hold {scores['coverage'].mean():.0%}."
+        )
+    return said + _years(result) + result.notes
+
+
+def _faults(result: Prediction) -> list[str]:
+    said = []
     if result.partial:
         said.append(
             f"The input has only a part of the {result.average} from "
@@ -36,12 +47,7 @@ def lines(result: Prediction) -> list[str]:
         said.append(f"{result.masked:,} readings were invalid, and were not used.")
     if unknown := result.unknown_stations:
         said.append(f"Ignored {len(unknown):,} unknown stations: {listing(unknown)}.")
-    for name, scores in result.scored.groupby("variable"):
-        said.append(
-            f"Against real readings of {name} at {len(scores):,} of them, the MAE is "
-            f"{scores['mae'].mean():.3g} and the intervals hold {scores['coverage'].mean():.0%}."
-        )
-    return said + _years(result) + result.notes
+    return said
 
 
 def _years(result: Prediction) -> list[str]:
@@ -56,6 +62,6 @@ def _years(result: Prediction) -> list[str]:
         times = (sensors["mae"] / sensors["expected_mae"]).sort_values(ascending=False)
         if len(worse := times[times > WORSE_THAN_PLANNED]):
             named = listing(f"{station} ({ratio:.1f} times)" for station, ratio in worse.items())
-            text += f" Far above its promise: {named}."
+            text = Caution(f"{text} Far above its promise: {named}.")
         said.append(text)
     return said

@@ -1,11 +1,9 @@
 """What `predict` says of the estimates that it has written."""
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
-
-from vsray.modelling.promise import WORSE_THAN_PLANNED
 
 
 @dataclass(frozen=True)
@@ -49,20 +47,6 @@ class Prediction:
     @property
     def scored(self) -> pd.DataFrame:
         return self.sensors[self.sensors["readings"] > 0]
-
-    def without_faults(self) -> Self:
-        """Return the result as it would be if there were nothing to warn of, beyond its notes."""
-        is_broken = self.by_year["mae"] / self.by_year["expected_mae"] > WORSE_THAN_PLANNED
-        return replace(
-            self,
-            partial=[],
-            knows_means=True,
-            silent={},
-            masked=0,
-            unknown_stations=[],
-            outside=0,
-            by_year=self.by_year[~is_broken],
-        )
 
     def summary(self) -> dict[str, Any]:
         keys = ("run", "rows", "output", "first", "last", "silent", "masked", "unknown_stations")

@@ -179,7 +179,7 @@ class Select(Modelled):
 
 
 class Monitor(Incoming, Mapped):
-    """Test a plan's kept sensors against each other. An alert sets the exit status to 3.
+    """Test a plan's kept sensors for faults. It exits with 3 until alerts are acknowledged.
 
     Example: vsray monitor plan 2020/*.csv --start 2020-03
     """
@@ -193,7 +193,7 @@ class Monitor(Incoming, Mapped):
     acknowledge: Names = ()
     """Take note of the present alerts at these stations, as A,B, of `network`, or `all`. They are
     then still reported, but no longer set the exit status."""
-    reason: str = ""
+    reason: str | None = None
     """With --acknowledge: what is known or being done, to show beside those alerts."""
 
     @model_validator(mode="after")

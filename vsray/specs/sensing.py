@@ -1,6 +1,6 @@
 """Requests that make virtual sensors, and run them."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -148,7 +148,7 @@ class Incoming(Window, ReadOptions, Spec):
     """A request that brings new readings to a run."""
 
     positional = ("run", "files")
-    reads = ("files",)
+    reads: ClassVar[tuple[str, ...]] = ("files",)
 
     run: Name
     """The run's name."""
