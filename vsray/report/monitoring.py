@@ -16,7 +16,7 @@ from vsray.results.monitoring import Alert, AlertState, Monitoring, Status, Vari
 _MOST_PLOTS = 24
 _FIRST_PAGE_ROWS = 16
 _SHOWN_AROUND = timedelta(days=42)
-_MARKS = {
+_MARKS: dict[str, Mark] = {
     Status.NEW: Mark("new alert", plots.RED, "x", 1.7),
     Status.OPEN: Mark("open alert", plots.ORANGE, "triangle-up", 1.6),
     Status.ACKNOWLEDGED: Mark("acknowledged", plots.INK, "diamond", 1.3),
