@@ -31,7 +31,7 @@ class Caution(str):
 def listing(names: Iterable[object], most: int = 8) -> str:
     """Return the names as `a, b, c and 4 more`."""
     shown = [str(name) for name in names]
-    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + rest
 
 

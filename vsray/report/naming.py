@@ -25,8 +25,9 @@ class Names:
         return cls({station: name for station, name in names.items() if name not in ("", station)})
 
     def __call__(self, station: str) -> str:
-        """Return a station's name, with the id that commands take in brackets."""
-        return f"{self.by_id[station]} ({station})" if station in self.by_id else station
+        """Return a station's name, with the id that commands take if the name lacks it."""
+        name = self.short(station)
+        return name if name == station or station in name.split() else f"{name} ({station})"
 
     def short(self, station: str) -> str:
         return self.by_id.get(station, station)
