@@ -72,7 +72,6 @@ def trial(
         for promise, period in zip(plan.years, later, strict=False):
             future = readings.loc[period]
             peer, _ = pysensors(real(readings.loc[past]), future, len(plan.kept))
-            retired = real(future).drop(columns=plan.kept)
             profile = weekly_profile(real(readings.loc[past]), future)
             yield {
                 "record": past.stop,
@@ -82,7 +81,7 @@ def trial(
                 **{key: promise[key] for key in ("expected_mae", "lower", "upper")},
                 **outcome(plan, future),
                 "PySensors": (peer - real(future)).abs().mean().mean(),
-                "weekly profile": (profile - retired).abs().mean().mean(),
+                "weekly profile": (profile - real(future)).abs().mean().mean(),
             }
 
 
