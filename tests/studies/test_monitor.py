@@ -1,3 +1,4 @@
+import pickle
 import shutil
 from itertools import pairwise
 
@@ -217,21 +218,23 @@ def test_an_acknowledged_alert_is_quiet_until_it_grows_or_another_comes():
     worse = faulty.copy()
     worse.loc["2023-06-10":, "s01"] *= 2
     grown = vsray.monitor("plan", worse)
-    assert (states(grown), grown.status) == ([("s01", "new")], 3)
+    assert (states(grown), grown.status) == ([("s01", "ended"), ("s01", "new")], 3)
+    assert pickle.loads(pickle.dumps(grown)).alerts == grown.alerts
     faulty.loc["2023-07-01":, "s01"] = np.nan
     assert states(vsray.monitor("plan", faulty)) == [("s01", "ended"), ("s01", "new")]
     vsray.clean(renewed.run, "plan")
     assert not (Store.open().runs / "plan").exists()
 
 
-@pytest.mark.parametrize("factors", [(1.3, 1.5), (1.3, 0.3), (0.6, np.nan)])
+@pytest.mark.parametrize("factors", [(1.3, 1.5), (1.3, 0.3), (0.5, 1.5), (0.6, np.nan)])
 def test_one_stations_alerts_take_turns_and_each_chart_shows_its_size(factors, tmp_path):
     faulty = LATER[KEPT].copy()
     faulty.loc["2023-05-10":, "s01"] *= factors[0]
     faulty.loc["2023-06-15":, "s01"] *= factors[1]
     faulty.to_csv(tmp_path / "later.csv")
     result = monitor.run(Monitor(run="plan", files=tmp_path / "later.csv"), Store.open())
-    alerts = [alert for alert in result.alerts if alert.station == "s01"]
+    alerts = result.alerts
+    assert {alert.station for alert in alerts} == {"s01"}
     assert all(first.ended <= second.since for first, second in pairwise(alerts))
     assert [alert.ended is None for alert in alerts].count(True) == 1
     for alert in (alert for alert in alerts if alert.size):
@@ -240,3 +243,19 @@ def test_one_stations_alerts_take_turns_and_each_chart_shows_its_size(factors, t
         real = (faulty["s01"] / LATER["s01"]).loc[span].mean() - 1
         assert alert.size == pytest.approx(real, abs=0.06)
         assert alert.days.loc[days].mean() == pytest.approx(alert.size, abs=0.04)
+
+
+def test_a_drift_that_soon_reverses_keeps_its_own_dates_and_size():
+    faulty = LATER[KEPT].copy()
+    faulty.loc["2023-05-15":, "s03"] *= 1.15
+    faulty.loc["2023-05-22":, "s03"] *= 0.6
+    first, second = vsray.monitor("plan", faulty).alerts
+    assert (first["since"], first["ended"]) == ("2023-05-15", second["since"])
+    assert [first["size"], second["size"]] == pytest.approx([0.15, -0.31], abs=0.06)
+
+
+def test_an_acknowledged_death_does_not_cover_one_after_days_that_were_not_seen():
+    dead = LATER[KEPT].assign(s02=np.nan)
+    vsray.monitor("plan", dead[:"2023-05"], acknowledge="s02")
+    assert vsray.monitor("plan", dead.loc["2023-06"]).status == 0
+    assert vsray.monitor("plan", dead.loc["2023-07"]).status == 3

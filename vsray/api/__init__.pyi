@@ -1272,6 +1272,7 @@ def refit(
     run: str | Outcome,
     files: Table | Iterable[Table] = (),
     *,
+    basemap: FilePath | None = None,
     name: str | None = None,
     seed: int = 0,
     variable: str | None = None,
@@ -1315,6 +1316,8 @@ def refit(
         run: The run's name. A study's outcome can stand for its name.
         files: New readings, in any form that ingest reads. A DataFrame can stand for a
             file.
+        basemap: A GeoJSON file of streets or districts, to draw under the stations on the
+            report's maps.
         name: The run's name. Without one it is named after its content, and a repeat reuses
             it.
         seed: For all that is random.

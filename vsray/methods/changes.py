@@ -6,7 +6,6 @@ how much the same statistic varied in the training period.
 """
 
 from dataclasses import dataclass
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -150,7 +149,7 @@ class DailyTests:
 
 def _located(series: Array, column: int, detected: int, test: ShiftTest, sign: float) -> Change:
     """Date a change at the split that leaves the days before and after it most unlike."""
-    until = min(detected + QUIET_DAYS, len(series))
+    until = _before_reversal(series, detected, test, sign)
     splits = []
     for since in range(max(detected - max(2 * test.days, 14), 1), detected + 1):
         before = series[max(since - _BASELINE_DAYS, 0) : since]
@@ -161,6 +160,22 @@ def _located(series: Array, column: int, detected: int, test: ShiftTest, sign: f
         splits.append((0 if np.isnan(series[since]) else clarity, since, shift))
     _, since, shift = max(splits)
     return Change(column, detected, since, until, float(shift))
+
+
+def _before_reversal(series: Array, detected: int, test: ShiftTest, sign: float) -> int:
+    """Return the end of the days that tell a change's size: its quiet days, or fewer.
+
+    A later change that goes as far the other way must not be averaged in.
+    """
+    first = max(detected + 1 - test.days, 0)
+    baseline = series[max(first - _BASELINE_DAYS, 0) : first]
+    departures = sign * (series - (gaps.mean(baseline, 0) if test.against_recent else 0))
+    size = gaps.mean(departures[first : detected + 1], 0)
+    later = departures[detected + 1 : detected + QUIET_DAYS]
+    reversed_days = np.flatnonzero(_trailing_mean(later, _GROSS.days) < -abs(size))
+    if reversed_days.size:
+        return detected + 1 + max(int(reversed_days[0]) - _GROSS.days + 1, 0)
+    return detected + 1 + len(later)
 
 
 def with_end(series: Array, change: Change) -> Change:
@@ -178,28 +193,6 @@ def with_end(series: Array, change: Change) -> Change:
     # The sound days would hide part of the shift, and its end would look like another fault.
     shift = gaps.mean(series[change.since : ended], 0) - level
     return change._replace(until=ended, shift=float(shift), ended=ended)
-
-
-def in_turn(changes: list[Change], errors: Array) -> list[Change]:
-    """Return changes of which no two of one station overlap, in the order of their starts.
-
-    A further shift in the same direction is part of the first. One in the other ends the first.
-    """
-    by_column: dict[int, list[Change]] = {}
-    for change in sorted(changes, key=lambda change: change.since):
-        turns = by_column.setdefault(change.column, [])
-        last = turns[-1] if turns else None
-        if last is None or (last.ended or len(errors)) <= change.since:
-            turns.append(change)
-        elif last.shift * change.shift > 0:
-            ended = last.ended and change.ended and max(last.ended, change.ended)
-            turns[-1] = last._replace(ended=ended)
-        else:
-            series = errors[:, change.column]
-            rise = change.level_before(series) - last.level_before(series)
-            turns[-1:] = [last._replace(ended=change.since)] if last.since < change.since else []
-            turns.append(change._replace(shift=change.shift + rise))
-    return sorted(chain(*by_column.values()), key=lambda change: change.since)
 
 
 def unusual_level(levels: Array, weekday: Array, learned_days: int) -> tuple[Array, ShiftTest]:

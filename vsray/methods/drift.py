@@ -20,6 +20,7 @@ from vsray.network.panel import Panel
 FEWEST_STATIONS = 3  # of two that disagree, either could be wrong
 _NEGLIGIBLE = 0.05  # a share, or an offset in the readings' standard deviations
 _RELAPSE_DAYS = 7
+_UNDOES = (-1.5, -2 / 3)  # a shift of so many times a drift is its end
 _PEERS = 12
 _RIDGE_PENALTY = 0.002
 _LOG_OFFSET = 0.3  # of the mean, added before the logarithm so that the lowest readings do not rule
@@ -213,6 +214,7 @@ class PeerDriftDetector:
                 if set(suspects) & set(regression.peers):
                     corrected[:, column] = self._errors(panel, scaled, column, sound)
             tests = self._tests(corrected)
+            with_own_drifts = corrected.copy()
             for drift in drifts:
                 corrected[drift.since : drift.ended, drift.column] -= drift.shift
             for drift in recent:  # its size is known only roughly
@@ -223,9 +225,11 @@ class PeerDriftDetector:
             today = min([len(errors), *(forgotten[drift] for drift in recent)])
             if change := tests.first_change(corrected[:today], quiet_until, missing[:today]):
                 change = changes.with_end(corrected[:, change.column], change)
-                drifts = _merged(drifts, change)
+                count = len(drifts)
+                drifts = _merged(drifts, change, with_own_drifts[:, change.column])
                 today = change.detected
-                next_alert[change.column] = today + (changes.QUIET_DAYS if change in drifts else 1)
+                quiet_days = changes.QUIET_DAYS if len(drifts) > count else 1
+                next_alert[change.column] = today + quiet_days
         return drifts
 
     def departures(self, errors: Array) -> Array:
@@ -254,19 +258,28 @@ class PeerDriftDetector:
         return Course.of(level, change, sizes)
 
 
-def _merged(drifts: list[Change], new: Change) -> list[Change]:
-    """Add a change to the drifts, unless it is the end of one, or shows that one never ended."""
-    for old in (drift for drift in drifts if drift.column == new.column):
-        ended = old.ended or np.inf
-        ratio = new.shift / old.shift
-        if ended > new.detected and -1.5 < ratio < 0:
-            mended = old._replace(ended=max(new.since, old.detected + 1))
-        elif new.since - _RELAPSE_DAYS <= ended < new.detected and 0 < ratio < 1.5:
-            mended = old._replace(ended=new.ended)
-        else:
-            continue
-        return [mended if drift is old else drift for drift in drifts]
-    return [*drifts, new]
+def _merged(drifts: list[Change], new: Change, series: Array) -> list[Change]:
+    """Add a change to the drifts, so that those of one station take turns.
+
+    `series` has that station's errors. The change's shift is from the level of its last drift.
+    """
+    old = next((drift for drift in reversed(drifts) if drift.column == new.column), None)
+    if old is None:
+        return [*drifts, new]
+    ratio = new.shift / old.shift
+    following = []
+    if old.ended is None or old.ended > new.detected:
+        since = max(new.since, old.detected + 1)
+        mended = old._replace(ended=since)
+        if not _UNDOES[0] < ratio < _UNDOES[1]:
+            remaining = new._replace(since=since, shift=old.shift + new.shift, ended=None)
+            following = [changes.with_end(series, remaining)]
+    elif new.since - _RELAPSE_DAYS <= old.ended and 0 < ratio < 1.5:  # it had never ended
+        mended = old._replace(ended=new.ended)
+    else:
+        mended = old
+        following = [new._replace(since=max(new.since, old.ended))]
+    return [mended if drift is old else drift for drift in drifts] + following
 
 
 def _transformed(values: Array, log_offset: Array | None) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from pydantic import BaseModel, ValidationError
 
@@ -35,8 +35,10 @@ class Acknowledgement(BaseModel):
             return False
         if alert.size and self.size and not 0 < alert.size / self.size < _WORSE:
             return False
-        may_be_older = isinstance(alert, DeadSensor) and alert.perhaps_earlier
-        had_begun = alert.since <= self.through or may_be_older
+        had_begun = alert.since <= self.through
+        if isinstance(alert, DeadSensor) and alert.perhaps_earlier:
+            # Over days that were not supplied, the sensor may have come back and died again.
+            had_begun = alert.since <= self.through + timedelta(days=1)
         return had_begun and (alert.ended or date.max) > self.since
 
 

@@ -109,7 +109,7 @@ def _check_drift(timeline: Timeline, silence: VariableCheck) -> VariableCheck:
     errors = detector.errors(panel)
     drifts = detector.drifts(panel, errors, first_day)
     own_errors = detector.errors(panel, drifts) if drifts else errors
-    for drift in changes.in_turn(drifts, own_errors):
+    for drift in drifts:
         station = panel.stations[drift.column]
         dies = dead_since.get(station, date.max)
         if dates[drift.since] + _STICKING < dies:

@@ -4,13 +4,13 @@ It starts no Ray and leaves no run, so that cron can call it every day.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from vsray.errors import UserError
 from vsray.locations import Location
-from vsray.network import clock
-from vsray.network.stations import POSITION
+from vsray.network import Array, clock
 from vsray.plans import acknowledgements, spot_checks
 from vsray.plans.alerts import check
 from vsray.plans.readings import PlanReadings
@@ -28,10 +28,7 @@ ALERT_STATUS = 3
 def monitor(spec: Monitor, store: Store) -> Outcome:
     basemap = spec.read_basemap()
     result = run(spec, store)
-
-    def html() -> str:
-        return report.page(result).html(basemap)
-
+    html = partial(_html, result, basemap)
     lines = monitoring_text.lines(result)
     if spec.output:
         Location.parse(spec.output).write(html().encode())
@@ -44,6 +41,10 @@ def monitor(spec: Monitor, store: Store) -> Outcome:
         own_tables=tables_of(data),
         make_report=html,
     )
+
+
+def _html(result: Monitoring, basemap: Array | None) -> str:
+    return report.page(result).html(basemap)
 
 
 def run(spec: Monitor, store: Store) -> Monitoring:
@@ -81,5 +82,5 @@ def run(spec: Monitor, store: Store) -> Monitoring:
         spot_checks=scores,
         measure_next=spot_checks.recommended(plan, alerts, scores, last),
         screening=readings.screening,
-        stations=plan.run.dataset(store).stations().filter(["name", *POSITION]),
+        stations=plan.stations(store),
     )

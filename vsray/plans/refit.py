@@ -73,7 +73,7 @@ def run(spec: Refit, context: Context) -> RefittedPlan:
         learned=_learned(plan, new_inputs, retrained),
         drifts=drifts,
         screening=readings.screening,
-        stations=context.dataset.stations(),
+        stations=plan.stations(context.store),
     )
 
 

@@ -10,10 +10,12 @@ from vsray.errors import UserError
 from vsray.modelling.predictor import Predictor
 from vsray.network.clock import Period
 from vsray.network.panel import Channel, index_of
+from vsray.network.stations import POSITION
 from vsray.results.base import Subject
 from vsray.results.criteria import Criteria
 from vsray.results.refit import LEARNED
 from vsray.results.scores import KEYS
+from vsray.store.datasets import Dataset
 from vsray.store.root import Store
 from vsray.store.runs import Manifest, Run
 
@@ -75,6 +77,11 @@ class StoredPlan:
             for station in self.kept
             if station in self.predictor.quality_baselines[variable]
         ]
+
+    def stations(self, store: Store) -> pd.DataFrame:
+        """Return the stations' names and positions, also any that were ingested after the plan."""
+        latest = Dataset.open(store, self.run.manifest.dataset)
+        return latest.stations().filter(["name", *POSITION])
 
     def check_network(self, stations: set[str], other: str) -> None:
         """Refuse the stations of something `other`, unless most of the smaller set is shared."""

@@ -120,16 +120,24 @@ def point_size(count: int) -> float:
 
 
 def by_kind(
-    places: pd.DataFrame, kinds: pd.Series, marks: Mapping[str, Mark], details: Iterable[str]
-) -> go.Figure:
-    """Return a map whose first trace has each place in the mark of its kind, and a legend."""
-    plot = add_points(empty(places), places, details, labelled=True)
+    places: pd.DataFrame, column: str, marks: Mapping[str, Mark], details: str | None = None
+) -> list[go.Figure]:
+    """Return a map of the places that have a position, or no map if none has.
+
+    Its first trace has each place in the mark of its `column`. The pointer shows the column
+    `details`, or else that one.
+    """
+    places = placed(places)
+    if places.empty:
+        return []
+    kinds = places[column]
+    plot = add_points(empty(places), places, places[details or column], labelled=True)
     outline = {"color": plots.INK, "width": 0.7 if len(places) < 1000 else 0.2}
     plot.plotly_restyle(styled(kinds, marks) | {"marker.line": [outline], "marker.opacity": 1}, 0)
     for mark in dict.fromkeys(marks.values()):
         marker = {"color": mark.colour, "symbol": mark.symbol, "size": 10, "line": outline}
         plot.add_scatter(x=[None], y=[None], mode="markers", name=mark.legend, marker=marker)
-    return plot.update_layout(legend={"itemclick": False, "itemdoubleclick": False})
+    return [plot.update_layout(legend={"itemclick": False, "itemdoubleclick": False})]
 
 
 def styled(kinds: pd.Series, marks: Mapping[str, Mark]) -> dict[str, list[Any]]:
@@ -166,7 +174,11 @@ def street_lines(plot: go.Figure, basemap: Array) -> list[list[float]]:
     """
     import shapely
 
-    lines = shapely.transform(basemap, Projection.of(plot))
+    projection = Projection.of(plot)
+    lines = shapely.transform(basemap, projection)
+    # A line across the far side of the globe would jump from one end of the map to the other.
+    west, _, east, _ = shapely.bounds(lines).T
+    lines = lines[east - west < np.pi * _EARTH_KM * np.cos(np.radians(projection.latitude))]
     east, north = np.mean([plot.layout.xaxis.range, plot.layout.yaxis.range], axis=1)
     extent = max(np.ptp(plot.layout.xaxis.range), np.ptp(plot.layout.yaxis.range))
     # A wide window shows more to the sides than the stations need.

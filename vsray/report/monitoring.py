@@ -97,10 +97,7 @@ def _kept_sensors(result: Monitoring, names: Names) -> pd.DataFrame:
 
 def _overview(sensors: pd.DataFrame) -> Section:
     stations = sensors[~sensors.index.duplicated()]  # each with its gravest status
-    placed = maps.placed(stations)
-    charts = []
-    if len(placed):
-        charts.append(maps.by_kind(placed, placed["status"], _MARKS, placed["status"]))
+    charts = maps.by_kind(stations, "status", _MARKS)
     remark = maps.unplaced(stations)
     if len(sensors) > _FIRST_PAGE_ROWS:
         remark += f" The table has the gravest {_FIRST_PAGE_ROWS} of {len(sensors):,} sensors."

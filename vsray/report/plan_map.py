@@ -31,7 +31,7 @@ def plan_map(result: Selection) -> list[go.Figure]:
     for verdict, mae in zip(placed["verdict"], placed["expected_mae"], strict=True):
         error = "" if pd.isna(mae) else f", expected error {with_unit(mae, result.subject.unit)}"
         details.append(f"in this plan: {verdict}{error}")
-    plot = maps.by_kind(placed, placed["verdict"], MARKS, details)
+    (plot,) = maps.by_kind(placed.assign(details=details), "verdict", MARKS, "details")
 
     chosen = len(result.kept)
     views = {count: _quick_view(result, rows) for count, rows in result.sizes.groupby("kept")}

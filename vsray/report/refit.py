@@ -61,14 +61,13 @@ def page(result: RefittedPlan) -> Page:
 
 
 def _overview(result: RefittedPlan) -> Section:
-    worst_first = result.sensors.sort_values("verdict", key=lambda v: -v.map(list(Verdict).index))
-    verdicts = worst_first.drop_duplicates("station").set_index("station")["verdict"]
+    # A tuned plan stores no verdicts, so a site of one has none until it is measured.
+    retired = result.sensors.set_index("station")["verdict"].fillna(Verdict.CANNOT_JUDGE.value)
+    worst = retired.map(list(Verdict).index).groupby(level=0).max()
+    verdicts = worst.map(lambda rank: list(Verdict)[rank].value)
     verdicts = pd.concat([verdicts, pd.Series(Verdict.KEPT.value, result.kept)])
     stations = result.stations.reindex(verdicts.index).assign(verdict=verdicts)
-    placed = maps.placed(stations)
-    charts = (
-        [maps.by_kind(placed, placed["verdict"], MARKS, placed["verdict"])] if len(placed) else []
-    )
+    charts = maps.by_kind(stations, "verdict", MARKS)
     return Section("Kept and retired", maps.unplaced(stations), charts)
 
 

@@ -1,11 +1,12 @@
 """The user's own streets or districts, which a report draws under its stations."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import shapely
-from shapely.errors import ShapelyError
+from shapely.errors import GEOSException, ShapelyError
 from shapely.geometry import shape
 
 from vsray.errors import UserError
@@ -60,8 +61,11 @@ def _document(path: str) -> Any:
 def _geometries(document: dict[str, Any]) -> list[Any]:
     """Return the shapes of a collection of features, of one feature, or of a bare geometry."""
     features = document.get("features", [document])
-    geometries = (feature.get("geometry", feature) for feature in features)
-    return [shape(geometry) for geometry in geometries if geometry]
+    shapes = []
+    for geometry in filter(None, (feature.get("geometry", feature) for feature in features)):
+        with suppress(GEOSException, ValueError):  # a line of one point, say, shows nothing
+            shapes.append(shape(geometry))
+    return shapes
 
 
 def _in_degrees(points: Array, crs: str) -> Array:

@@ -203,7 +203,7 @@ class Monitor(Incoming, Mapped):
         return self
 
 
-class Refit(Incoming, Stored):
+class Refit(Incoming, Stored, Mapped):
     """Keep a plan's sensors, and retrain the virtual ones that have new measurements.
 
     Example: vsray refit plan spot-campaign.csv --name plan-2021
@@ -212,6 +212,7 @@ class Refit(Incoming, Stored):
     command = "refit"
     runner = "vsray.plans.refit:run"
     reporter = "vsray.report.refit:page"
+    reads = ("files", "basemap")
 
     def other_datasets(self) -> list[str]:
         return [name for name in (self.dataset, self.source) if name]

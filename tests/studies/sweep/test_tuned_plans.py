@@ -32,7 +32,8 @@ def test_a_plans_fusion_competes_and_its_unjudged_sensors_stay(store):
 def test_a_tuned_plan_keeps_the_bound_that_a_refit_is_judged_by(town):
     plan = vsray.select("town", max_error="20%", model="ridge", resamples=0, **FLOW)
     tuned = vsray.sweep("town", plan=plan.run, models="ridge-levels", trials=1, **FLOW)
-    assert vsray.refit(tuned.run, town[-168:]).criteria["max_error"] == "20%"
+    campaign = town[-168:][[*plan.kept, plan.retired[0]]]  # the others have no verdict
+    assert vsray.refit(tuned.run, campaign).criteria["max_error"] == "20%"
 
 
 def test_a_plans_own_model_competes_if_it_is_trusted(town, own):
