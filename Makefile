@@ -2,6 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+TORCH := $(shell grep '^torch==' constraints.txt)
+# On Linux the usual torch brings gigabytes of CUDA, which only a GPU can use.
+CPU_ONLY ?= $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1 && echo yes)
 
 .PHONY: install demo test test-fast lint format
 
@@ -9,7 +13,13 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+ifeq ($(CPU_ONLY),yes)
+# pip has that build only if it has been pointed at one. uv knows where PyTorch keeps it.
+	$(PIP) --no-deps "$(TORCH)+cpu" 2>/dev/null \
+	|| { $(PIP) uv && $(BIN)/uv pip install --quiet --python $(VENV) --no-deps --torch-backend cpu "$(TORCH)"; } \
+	|| echo "The build of torch without CUDA cannot be had, so the usual one is installed."
+endif
+	$(PIP) --editable ".[dev]"
 	touch $@
 
 demo: install

@@ -171,7 +171,7 @@ class _Forwarding(fs.FileSystemHandler):
         return "s3"
 
     def create_dir(self, path: str, recursive: bool) -> None:
-        arrow(self.bucket).create_dir(path, recursive=recursive)
+        """Do nothing, since S3 needs no folders. Arrow would write a marker at every level."""
 
     def delete_dir_contents(self, path: str, missing_dir_ok: bool = False) -> None:
         arrow(self.bucket).delete_dir_contents(path, missing_dir_ok=missing_dir_ok)

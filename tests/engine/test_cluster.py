@@ -2,7 +2,9 @@
 
 import re
 import subprocess
-import sys
+import sysconfig
+import venv
+import zipfile
 from pathlib import Path
 
 import boto3
@@ -38,6 +40,24 @@ def aws():
     server.stop()
 
 
+def thin_python(folder):
+    """A Python that borrows this one's packages. To install requirements, Ray copies all of it."""
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    borrowed = sysconfig.get_path("purelib")
+    (packages / "borrowed.pth").write_text(f"import site; site.addsitedir({borrowed!r})")
+    return folder / "bin/python"
+
+
+def write_wheel(file, module, source):
+    about = f"{module}-1.0.dist-info"
+    with zipfile.ZipFile(file, "w") as wheel:
+        wheel.writestr(f"{module}.py", source)
+        wheel.writestr(f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.0")
+        wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr(f"{about}/RECORD", "")
+
+
 @pytest.fixture(scope="module")
 def settings(tmp_path_factory, aws):
     """A head and two workers."""
@@ -46,8 +66,10 @@ def settings(tmp_path_factory, aws):
     own = without_session()
     own["VSRAY_ENGINE"] = "auto"  # with which even the smallest job must use the cluster
     own["RAY_health_check_period_ms"] = "200"  # so that a dead node is missed after 1 s, not 15
+    own["PIP_NO_INDEX"] = "1"
+    python = thin_python(file.with_name("python"))
     cluster = subprocess.Popen(
-        [sys.executable, script, "--nodes", "3", "--port", "0", "--settings", file], env=own | aws
+        [python, script, "--nodes", "3", "--port", "0", "--settings", file], env=own | aws
     )
     try:
         until(lambda: file.exists() or cluster.poll() is not None, 180)
@@ -84,9 +106,14 @@ def submit(desk, *options):
     return "submit", "job.yaml", "--address", desk.environment["VSRAY_CLUSTER"], *options
 
 
-def test_a_job_with_its_files_and_code_into_a_relative_store_until_a_step_fails(desk, client):
+def test_a_job_with_its_files_code_and_wheel_into_a_relative_store_until_a_step_fails(desk, client):
     failing = "  - select: {dataset: town, variable: traffic_flow, keep: 30}\n"
-    (desk.folder / "job.yaml").write_text(JOB + failing)
+    wheel = "bought-1.0-py3-none-any.whl"
+    (desk.folder / "job.yaml").write_text(f"{JOB}{failing}requirements: [{wheel}]")
+    # The model is only in the wheel, so the driver and the workers must have installed that.
+    model = desk.folder / "trouble.py"
+    write_wheel(desk.folder / wheel, "bought", model.read_text())
+    model.write_text("from bought import Model")
     status, out, err = desk.attempt(
         *submit(desk, "--store", "here"), RAY_ADDRESS="http://127.0.0.1:9"
     )

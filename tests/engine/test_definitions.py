@@ -30,6 +30,16 @@ def test_the_virtual_machines():
     assert cluster["available_node_types"]["gpu"]["resources"] == {"CPU": 0}
 
 
+def test_the_head_may_launch_workers_with_their_role():
+    role = definition("aws.yaml")["available_node_types"]["cpu"]["node_config"][
+        "IamInstanceProfile"
+    ]
+    statements = json.loads((FOLDER / "aws-head-policy.json").read_text())["Statement"]
+    (passing,) = [each for each in statements if each["Action"] == "iam:PassRole"]
+    assert passing["Resource"].endswith(f":role/{role['Name']}")
+    assert any("ec2:RunInstances" in each["Action"] for each in statements)
+
+
 @pytest.mark.parametrize("name", ["raycluster.yaml", "rayjob.yaml"])
 def test_the_kubernetes_manifests(name):
     spec = definition(name)["spec"]

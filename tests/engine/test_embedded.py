@@ -156,3 +156,13 @@ def test_a_full_disk_on_a_worker_leaves_only_a_clear_error(desk):
     assert status == 2
     assert message.startswith("vsray: The disk is full")
     until(lambda: not alive(desk.processes()), 10)
+
+
+def test_ray_is_told_in_time_not_to_upload_the_folder_under_uv_run(desk):
+    program = """
+from vsray.engine import session
+session._prepare()
+from ray._private import ray_constants
+print(int(ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV))
+"""
+    assert desk.run(program=("-c", program)) == 0

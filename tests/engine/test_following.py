@@ -40,6 +40,15 @@ def test_a_cluster_that_stays_away_is_an_error_that_says_how_to_go_on(monkeypatc
         server.follow("job", 60)
 
 
+def test_a_job_whose_requirements_never_finish_installing_is_stopped(monkeypatch):
+    server, _ = following(monkeypatch, ("PENDING" for _ in count()))
+    stopped = []
+    server.client.stop_job = stopped.append
+    with pytest.raises(UserError, match="did not start within 60 s"):
+        server.follow("job", 60)
+    assert stopped == ["job"]
+
+
 def test_a_long_log_is_seldom_fetched(monkeypatch):
     server, asked = following(monkeypatch, iter(["RUNNING"] * 50 + ["SUCCEEDED"]), "x" * 10**6)
     server.follow("job", 60)

@@ -142,3 +142,9 @@ def test_a_listing_has_every_page(server):
     for number in range(1005):
         s3_backends[DEFAULT_ACCOUNT_ID]["aws"].put_object(server.bucket, f"store/{number}", b"")
     assert len(Location(server.store).names()) == 1005
+
+
+def test_a_folder_that_ray_makes_costs_no_request(server):
+    folder = Location(server.store) / "sweeps/name/trial"
+    folder.portable_filesystem.create_dir(folder.path)
+    assert server.signatures == []

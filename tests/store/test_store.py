@@ -64,6 +64,15 @@ def test_sql_sees_runs_scores_and_readings_and_nothing_else(town, cli, tmp_path)
     assert "The tables are" in cli("sql", "FROM nowhere").err
 
 
+def test_a_heartbeat_keeps_the_size_by_which_nodes_know_the_store(store, monkeypatch):
+    monkeypatch.setattr("vsray.store.root.HEARTBEAT_SECONDS", 0.05)
+    with Store.open().work() as work:
+        first = (work.scratch / "alive").info()
+        while (later := (work.scratch / "alive").info()).mtime_ns == first.mtime_ns:
+            time.sleep(0.01)
+    assert later.size == first.size
+
+
 def test_clean_clears_the_dead_and_spares_the_living(town, store):
     whole = snapshot(store)
     with Store.open().work() as colleague:

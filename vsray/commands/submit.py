@@ -24,11 +24,11 @@ from vsray.specs import STEPS, Accept, JobControl, Submit
 from vsray.store.root import Store
 
 MOST_SHIPPED_BYTES = 80 * 2**20
-"""Ray's job server takes 100 MiB."""
+"""Local inputs are sent anew with every job, so larger ones belong where the cluster is."""
 _LEAST_PENDING_SECONDS = 120  # installing a job's requirements takes a while
 _ENTRYPOINT = "python -m vsray accept parcel.json"
 _OUTPUTS = "outputs.json"
-_SHIPPED = "shipped/"
+_SHIPPED = "shipped"
 _CLUTTER = shutil.ignore_patterns("__pycache__", ".*")
 
 
@@ -64,7 +64,9 @@ def submit(spec: Submit, store: Store) -> Outcome:
     patience = max(wait, _LEAST_PENDING_SECONDS)
     with TemporaryDirectory() as name:
         folder = Path(name) / "job"
-        moved, sizes = _stage_inputs(job, folder)
+        folder.mkdir()
+        # Inputs go through the store, since Ray would copy the job's folder to every node.
+        moved, copies, sizes = _place_inputs(job, remote / _SHIPPED)
         steps = [step.with_paths(lambda path: _moved(path, moved, outputs)) for step in job.steps]
         bundle = JobBundle(
             id=identifier,
@@ -84,6 +86,8 @@ def submit(spec: Submit, store: Store) -> Outcome:
         (remote / "probe").write(identifier.encode())
         try:
             (remote / _OUTPUTS).write(json.dumps(uris).encode())
+            for copy, file in copies.items():
+                copy.copy_from(file)
             requirements = _requirements(job, Path(spec.job).expanduser().resolve().parent, folder)
             server.submit(identifier, _ENTRYPOINT, folder, [package], requirements, patience)
         except BaseException:
@@ -99,14 +103,19 @@ def submit(spec: Submit, store: Store) -> Outcome:
     return _collect(store, identifier, state, outputs)
 
 
-def _stage_inputs(job: Job, folder: Path) -> tuple[dict[str, str], dict[str, int]]:
-    """Copy the local inputs while they fit. Return their new paths, and the others' sizes."""
+def _place_inputs(
+    job: Job, folder: Location
+) -> tuple[dict[str, str], dict[Location, Location], dict[str, int]]:
+    """Find places in `folder` for the local inputs, while they fit.
+
+    Return their new paths, the file to copy to each place, and the other inputs' sizes.
+    """
     matched = {path: [file for file, _ in files.matches(path)] for path in job.given_inputs()}
     size = {file: file.info().size for group in matched.values() for file in group}
     moved = {}
+    copies = {}
     room = MOST_SHIPPED_BYTES
     stay: dict[str, int] = {}
-    folder.mkdir()
     total = {path: sum(size[file] for file in group) for path, group in matched.items()}
     for number, path in enumerate(sorted(matched, key=total.__getitem__)):
         if is_url(path) or total[path] > room:
@@ -115,12 +124,11 @@ def _stage_inputs(job: Job, folder: Path) -> tuple[dict[str, str], dict[str, int
         room -= total[path]
         # The same folders below the first wildcard, so that the path matches the same files.
         base = next(parent for parent in Path(path).parents if parent.is_dir())
+        new_base = folder / str(number)
         for file in matched[path]:
-            copy = folder / _SHIPPED / str(number) / Path(file.uri).relative_to(base)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file.uri, copy)
-        moved[path] = f"{_SHIPPED}{number}/{Path(path).relative_to(base).as_posix()}"
-    return moved, stay
+            copies[new_base / Path(file.uri).relative_to(base).as_posix()] = file
+        moved[path] = (new_base / Path(path).relative_to(base).as_posix()).uri
+    return moved, copies, stay
 
 
 def _moved(path: str, shipped: dict[str, str], outputs: dict[str, Location]) -> str:
@@ -238,7 +246,6 @@ def accept(spec: Accept, _: Store) -> Outcome:
     bundle = JobBundle.model_validate_json(Path(spec.parcel).read_bytes())
     store = Store.open(bundle.store)
     remote = _submission_folder(store, bundle.id)
-    shipped = Location.parse(_SHIPPED)
     probe = {remote / "probe": len(bundle.id)}
     # The nodes that are already there can tell of a mistake before any wait.
     cluster.check_shared(probe, "the client's store", wait=False)
@@ -247,16 +254,12 @@ def accept(spec: Accept, _: Store) -> Outcome:
     inputs = {Location(uri): size for uri, size in bundle.sizes.items()}
     cluster.check_shared(inputs, "the job's inputs")
     (remote / "probe").delete()
-    with store.work() as work:
-        # The job's folder has another path on each node, and the store has the same one.
-        for file in shipped.files():
-            (work.scratch / (_SHIPPED + file.uri.removeprefix(f"{shipped.uri}/"))).copy_from(file)
-
-        def placed(path: str) -> str:
-            return (work.scratch / path).uri if path.startswith(_SHIPPED) else path
-
-        steps = [STEPS[command].of(values).with_paths(placed) for command, values in bundle.steps]
+    steps = [STEPS[command].of(values) for command, values in bundle.steps]
+    try:
         outcome = jobs.run_steps(Job(steps=steps, gpus=bundle.gpus), store)
+    finally:
+        with suppress(OSError):  # the job may never be fetched, which would remove them too
+            (remote / _SHIPPED).delete()
     result = json.dumps({"lines": outcome.lines, "data": outcome.data, "status": outcome.status})
     (remote / "result.json").write(result.encode())
     return outcome

@@ -51,7 +51,11 @@ def check_shared(
         return
     ray = session.ray()
     wait_for(int(wait), 0, WAIT_SECONDS)
-    sizes = files if isinstance(files, Mapping) else {file: file.info().size for file in files}
+    # A node that can read one object of a folder on S3 is at the right server, and is let in.
+    sample = {file if file.is_local else file.parent: file for file in files}.values()
+    sizes = {
+        file: files[file] if isinstance(files, Mapping) else file.info().size for file in sample
+    }
     probe = ray.remote(num_cpus=0, max_retries=0)(_unseen)
     asked = {
         probe.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote(sizes): node

@@ -32,6 +32,12 @@ _SETTINGS = {
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # it would answer SIGTERM with a native stack dump
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, it would upload the current folder
 }
+# Ray runs a silent node's tasks again only once their connections have timed out, which by its
+# defaults takes seven minutes. Its servers refuse a client that pings more than once a minute.
+_KEEPALIVE = {
+    "RAY_grpc_client_keepalive_time_ms": "61000",
+    "RAY_grpc_client_keepalive_timeout_ms": "20000",
+}
 _SUBMITTED = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set in a job of the Jobs API, which ships the code
 
 _embedded: ExitStack | None = None
@@ -114,7 +120,10 @@ def ray() -> ModuleType:
 def _prepare() -> None:
     """Make the settings that Ray reads as it is imported."""
     os.environ.update(_SETTINGS)
-    if not address():
+    if address():
+        for name, value in _KEEPALIVE.items():
+            os.environ.setdefault(name, value)
+    else:
         embedded.keep_private()
 
 

@@ -19,6 +19,8 @@ HEARTBEAT_SECONDS = 10
 SILENCE_SECONDS = 600
 """A job that has not been heard from for this long is taken for dead."""
 WORK_ID = re.compile(r"[0-9a-f]{12}")
+_BEAT = b"alive"
+"""The content of a heartbeat. It never changes, since nodes know the store by that file's size."""
 _NAME = re.compile(r"\w(?:[\w.-]{0,98}\w)?")
 
 
@@ -124,7 +126,7 @@ class Store:
         def beat() -> None:
             while not done.wait(HEARTBEAT_SECONDS):
                 with suppress(OSError):  # the job will meet the same fault, and report it
-                    alive.write(b"")
+                    alive.write(_BEAT)
 
         heart = threading.Thread(target=beat, daemon=True)
         heart.start()
@@ -154,8 +156,8 @@ class Store:
 
 def _claim(file: Location) -> None:
     """Write a job's first file, which shows before any work that the store can keep its result."""
-    file.create(b"first")
-    if file.create(b"second"):
+    file.create(_BEAT)
+    if file.create(b"another"):
         raise UserError(
             "The store's server ignores conditional writes (If-None-Match), so two jobs could "
             "overwrite each other's results. Use a server that supports them."
