@@ -110,6 +110,10 @@ def train(
             pieces = data.from_arrow_refs(handles * workers)
             count *= workers
         pieces = pieces.random_shuffle(seed=job.seed).materialize()
+        if not session.is_embedded():
+            # Kept on this node, since no core would be free to make a lost node's blocks again.
+            here = [ray.put(ray.get(handle)) for handle in pieces.to_arrow_refs()]
+            pieces = data.from_arrow_refs(here).materialize()
         where = RunConfig(
             folder.name,
             folder.parent.path,
