@@ -11,6 +11,7 @@ steps:
   - sweep:
       dataset: berlin
       variable: traffic_flow
+      where: lanes >= 3
       start: 2018-12-11
       models: mlp
       space: {hidden: [8, 16], rate: [0.003, 0.01], epochs: 6, epoch_rows: 8192}
