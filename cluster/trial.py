@@ -5,7 +5,7 @@
 DATA has networks/berlin-traffic.parquet, an hourly table with a column for each station, and
 networks/berlin-stations.csv. `weed` is the program of SeaweedFS, from conda-forge's `seaweedfs`.
 The hosts are namespaces of this machine, as hosts.py describes, and the job is trial.yaml.
-With `--cut-in training`, its sweep also trains the best network on Ray Train.
+With `--cut-in training`, its sweep trains a network on Ray Train instead.
 """
 
 import argparse
@@ -37,10 +37,19 @@ LATE_WORKER = "worker3"
 STAGES = {
     "ingest": ("Step 1 of", "", 0.5),
     "plan": ("Step 2 of", "", 12.0),
-    "trials": ("Step 3 of", "ImplicitFunc", 4.0),
+    "trials": ("Step 3 of", "ImplicitFunc", 1.5),
     "training": ("Step 3 of", "RayTrainWorker", 12.0),
 }
 """The log's line by which a stage is known, its workers' title, and the most seconds to the cut."""
+ON_RAY_TRAIN = {
+    "where": "lanes >= 3",
+    "models": "mlp",
+    "space": {"hidden": 16, "epochs": 6, "epoch_rows": 8192},
+    "window": 6,
+    "mean": False,
+    "workers": len(WORKERS),
+}
+"""How the sweep differs when the cut is in `training`."""
 _LATE_SECONDS = 10
 _JOB_SECONDS = 900
 
@@ -55,7 +64,7 @@ def write_job(data: Path, folder: Path, on_ray_train: bool = False) -> Path:
     shutil.copyfile(data / "networks/berlin-stations.csv", folder / "berlin-stations.csv")
     job = yaml.safe_load(Path(__file__).with_name("trial.yaml").read_text())
     if on_ray_train:
-        job["steps"][2]["sweep"]["workers"] = len(WORKERS)
+        job["steps"][2]["sweep"] |= ON_RAY_TRAIN
     file = folder / "job.yaml"
     file.write_text(yaml.safe_dump(job, sort_keys=False))
     return file
@@ -156,12 +165,9 @@ def differences(fetched: Path, local: Path, on_ray_train: bool) -> list[str]:
     if not on_ray_train:
         differing = faults.differences(*map(faults.contents, sweeps))
         return problems + [f"the sweep differs in {name}" for name in differing]
-    # One process cannot train on Ray Train, so only the trials before that can be compared.
-    boards = [sweep.table("leaderboard").set_index("trial") for sweep in sweeps]
-    scores = [board.loc[board["kind"] == "search", "validation_mae"] for board in boards]
-    if not scores[0].equals(scores[1]):
-        problems.append("the sweep's trials differ")
-    if list(boards[0].loc[boards[0]["kind"] == "parallel", "status"]) != ["finished"]:
+    # One process cannot train on Ray Train, so there is no such sweep to compare with.
+    board = sweeps[0].table("leaderboard")
+    if list(board.loc[board["kind"] == "parallel", "status"]) != ["finished"]:
         problems.append("Ray Train gave no network")
     return problems
 
@@ -213,7 +219,7 @@ def main() -> None:
         problems = problems or differences(folder, local, on_ray_train)
     if problems:
         raise SystemExit(f"Failed: {'; '.join(problems)}")
-    print("Passed: the plan, its estimates and the sweep equal the local ones.")
+    print("Passed.")
 
 
 if __name__ == "__main__":

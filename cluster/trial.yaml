@@ -11,12 +11,10 @@ steps:
   - sweep:
       dataset: berlin
       variable: traffic_flow
-      where: lanes >= 3
-      start: 2018-12-11
-      models: mlp
-      space: {hidden: [8, 16], rate: [0.003, 0.01], epochs: 6, epoch_rows: 8192}
+      start: 2018-12-01
+      models: ridge
+      space: {window: [2, 3, 4, 6, 8, 12, 18, 24]}
       search: grid
       asha: false
-      window: 6
       name: forecast
   - predict: {run: plan, files: berlin-2019.parquet, output: estimates.parquet}

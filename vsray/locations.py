@@ -173,6 +173,9 @@ class Location:
 
     def delete(self) -> None:
         """Delete a file, or a folder with all in it. What is already gone is no error."""
+        if not self.is_local:
+            (s3.delete_file if self.info().is_file else s3.delete_folder)(self.path)
+            return
         with suppress(FileNotFoundError):
             remove = self.filesystem.delete_dir if self.is_folder() else self.filesystem.delete_file
             remove(self.path)

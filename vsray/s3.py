@@ -127,6 +127,31 @@ def write_if_absent(path: str, content: bytes) -> bool:
     raise AssertionError
 
 
+def delete_file(path: str) -> None:
+    bucket, key = path.split("/", 1)
+    with _as_os_errors(f"s3://{path}"):
+        _connection(bucket).client.delete_object(Bucket=bucket, Key=key)
+
+
+def delete_folder(path: str) -> None:
+    """Delete every object below a folder, a page of its listing at a time.
+
+    Arrow would also delete the folder itself and mark its parent. SeaweedFS may answer the first
+    with an error, which Arrow then tries again for most of a minute.
+    """
+    bucket, _, prefix = f"{path.rstrip('/')}/".partition("/")
+    client = _connection(bucket).client
+    with _as_os_errors(f"s3://{path}"):
+        for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+            keys = [{"Key": entry["Key"]} for entry in page.get("Contents", [])]
+            if not keys:
+                continue
+            reply = client.delete_objects(Bucket=bucket, Delete={"Objects": keys, "Quiet": True})
+            for refusal in reply.get("Errors", []):
+                if not refusal["Key"].endswith("/"):  # a folder's marker holds nothing
+                    raise OSError(f"s3://{bucket}/{refusal['Key']}: {refusal['Code']}")
+
+
 def arrow(bucket: str) -> fs.S3FileSystem:
     """Return Arrow's file system with the present credentials. It holds them, so never send it."""
     connection = _connection(bucket)
@@ -173,6 +198,9 @@ class _Forwarding(fs.FileSystemHandler):
     def create_dir(self, path: str, recursive: bool) -> None:
         """Do nothing, since S3 needs no folders. Arrow would write a marker at every level."""
 
+    def delete_dir(self, path: str) -> None:
+        delete_folder(path)
+
     def delete_dir_contents(self, path: str, missing_dir_ok: bool = False) -> None:
         arrow(self.bucket).delete_dir_contents(path, missing_dir_ok=missing_dir_ok)
 
@@ -191,7 +219,6 @@ class _Forwarding(fs.FileSystemHandler):
     normalize_path = _forwarded("normalize_path")
     get_file_info = _forwarded("get_file_info")
     get_file_info_selector = _forwarded("get_file_info")
-    delete_dir = _forwarded("delete_dir")
     delete_file = _forwarded("delete_file")
     move = _forwarded("move")
     copy_file = _forwarded("copy_file")

@@ -148,3 +148,14 @@ def test_a_folder_that_ray_makes_costs_no_request(server):
     folder = Location(server.store) / "sweeps/name/trial"
     folder.portable_filesystem.create_dir(folder.path)
     assert server.signatures == []
+
+
+def test_deleting_a_folder_spares_its_neighbour_and_leaves_no_marker(server):
+    store = Location(server.store)
+    for name in ("run/a", "run/deep/b", "run2/c", "run2/d"):
+        (store / name).write(b"content")
+    (store / "run").delete()
+    (store / "run2/c").delete()
+    (store / "absent").delete()
+    listed = s3._connection(server.bucket).client.list_objects_v2(Bucket=server.bucket)
+    assert [entry["Key"] for entry in listed["Contents"]] == ["store/run2/d"]
