@@ -29,8 +29,10 @@ import faults
 
 FLOW = {"variable": "traffic_flow"}
 STUDIES: dict[str, Callable[[], Outcome]] = {
-    "select": partial(vsray.select, "berlin", keep=4, resamples=4, start="2018-04-29", **FLOW),
-    "impute": partial(vsray.impute, "berlin", **FLOW),
+    "select": partial(
+        vsray.select, "berlin", keep=4, model="ridge", resamples=4, start="2018-04-29", **FLOW
+    ),
+    "impute": partial(vsray.impute, "berlin", method="profile,linear,smoother", **FLOW),
     "calibrate": partial(
         vsray.calibrate, "captor", reference="o3", inputs="raw,temperature,humidity", folds=2
     ),

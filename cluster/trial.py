@@ -76,7 +76,8 @@ def run_locally(data: Path, folder: Path) -> None:
         return
     file = write_job(data, folder)
     command = [sys.executable, "-m", "vsray", "run", file, "--store", folder / "store"]
-    inline = os.environ | {"VSRAY_ENGINE": "inline"}
+    # `predict` is no task, so its last digits depend on its threads. Ray gives a job's driver one.
+    inline = os.environ | {"VSRAY_ENGINE": "inline", "OMP_NUM_THREADS": "1"}
     subprocess.run(command, env=inline, stdout=subprocess.DEVNULL, check=True)
 
 
