@@ -34,7 +34,9 @@ class Host:
     def start(self, *command: str | Path, **settings: Any) -> subprocess.Popen:
         """Start a command on this host, in its `/tmp`. The settings are those of `Popen`."""
         enter = ["nsenter", "--target", str(self.first_pid), *_NAMESPACES, "--wdns=/tmp"]
-        return subprocess.Popen([*enter, *command], env=self.environment, text=True, **settings)
+        # In a session of its own, Linux gives each host's work its own turn on a busy machine.
+        settings |= {"env": self.environment, "text": True, "start_new_session": True}
+        return subprocess.Popen([*enter, *command], **settings)
 
     def run(self, *command: str | Path) -> str:
         """Run a command to its end, and return its output."""
