@@ -68,6 +68,16 @@ def get(ref: Ref[T]) -> T:
         return session.ray().get(ref.handle)
 
 
+def kept_here(ref: Ref[T]) -> Ref[T]:
+    """On a cluster, return a ref to a copy on this node, which no worker's loss can take away.
+
+    A lost value is made again by a task, and that never starts while actors hold every core.
+    """
+    if session.is_inline() or session.is_embedded():
+        return ref
+    return put(get(ref))
+
+
 def finished(refs: Sequence[Ref[T]], label: str) -> Iterator[tuple[int, T]]:
     """Yield each task's place in `refs` and its result, as it ends. An error cancels the rest."""
     here = deque((n, ref) for n, ref in enumerate(refs) if _is_here(ref))

@@ -51,7 +51,7 @@ class Trials:
         if search.count:
             first = search.points[:_TRIALS] if self.spec.time_limit else search.points
             training_data.prepare(self.case, self.case.sample, map(self.space.config, first))
-            work = partial(trial.at_point, self.case, self.space)
+            work = partial(trial.at_point, self._safe_case(), self.space)
             logs = self.log.folder.logs / attempt
             tuning.run(work, search, resources, ended, logs, self.spec.mlflow)
         searched = self.log.frame(TrialKind.SEARCH)
@@ -59,6 +59,13 @@ class Trials:
             self.log.folder.location.delete()
             error = searched["error"].iloc[0]
             raise UserError(f"All {len(searched)} trials failed. The first said: {error}")
+
+    def _safe_case(self) -> Case:
+        """Return the case with the trials' readings on the driver's node, in case one is lost."""
+        case = self.case
+        sample = [replace(group, panel=tasks.kept_here(group.panel)) for group in case.sample]
+        virtual_inputs = case.virtual_inputs and tasks.kept_here(case.virtual_inputs)
+        return replace(case, sample=sample, virtual_inputs=virtual_inputs)
 
     def _remaining_search(self) -> tuning.Search:
         spec = self.spec
