@@ -19,13 +19,3 @@ def pysensors(
     kept = list(past.columns[model.get_selected_sensors()])
     values = model.predict(live[kept].to_numpy(), method="unregularized")
     return (pd.DataFrame(values, future.index, future.columns) + mean).drop(columns=kept), kept
-
-
-def weekly_profile(past: pd.DataFrame, future: pd.DataFrame) -> pd.DataFrame:
-    """Each station's median at that time of the week, which needs no sensor at all."""
-
-    def slots(times: pd.DatetimeIndex) -> pd.Index:
-        return (times.day_of_week * 24 + times.hour) * 60 + times.minute
-
-    usual = past.groupby(slots(past.index)).median()
-    return usual.reindex(slots(future.index)).set_axis(future.index)

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from peers import pysensors, weekly_profile
+from peers import pysensors
 
 import vsray
 from vsray.results.outcome import Outcome
@@ -69,10 +69,12 @@ def trial(
     readings = readings.loc[:, (record.notna().mean() > 0.5) & (record.std() > 0)]
     with TemporaryDirectory() as store:
         plan = vsray.select(readings.loc[past], store=store, resamples=0, **options)
+        # The same retired stations by their weekly profiles alone.
+        listed = options | {"must_keep": plan.kept, "model": "profile"}
+        profiles = vsray.select(readings.loc[past], store=store, resamples=0, **listed)
         for promise, period in zip(plan.years, later, strict=False):
             future = readings.loc[period]
             peer, _ = pysensors(real(readings.loc[past]), future, len(plan.kept))
-            profile = weekly_profile(real(readings.loc[past]), future)
             yield {
                 "record": past.stop,
                 "scored": period.stop,
@@ -81,7 +83,7 @@ def trial(
                 **{key: promise[key] for key in ("expected_mae", "lower", "upper")},
                 **outcome(plan, future),
                 "PySensors": (peer - real(future)).abs().mean().mean(),
-                "weekly profile": (profile - real(future)).abs().mean().mean(),
+                "no sensors": outcome(profiles, future)["real"],
             }
 
 

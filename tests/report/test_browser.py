@@ -28,7 +28,7 @@ def number(text):
     [
         ("select", {"keep": 3, "model": "ridge", "must_keep": [HOSTILE]}, 13, PLAN),
         ("impute", {"method": "linear,smoother"}, 3, AVERAGE | {"Filled": "filled"}),
-        ("augment", {"generator": "copula", "count": 50}, 5, {"Windows": "count"}),
+        ("augment", {"generator": "copula", "count": 50}, 5, {"Windows": "windows"}),
         ("sweep", TFT, 10, {"Average error": "mae"}),
         ("density", {}, 6, {"Pairs": "pairs"}),
         ("info", {}, 3, {"Stations": "stations", "With a position": "positions"}),

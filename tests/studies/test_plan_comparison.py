@@ -54,4 +54,4 @@ def test_a_refit_keeps_the_risks_of_its_plan(town, cli):
     vsray.refit("plan", town[-168:], name="renewed")
     risks = cli("compare", "plan", "renewed").out.partition("Risks of renewed")[2]
     assert all(risk in risks for risk in vsray.show("plan").risks)
-    assert "costliest failure" in risks
+    assert "matters most" in risks

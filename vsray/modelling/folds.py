@@ -80,7 +80,10 @@ class FoldFit:
         others = other.known
         same_inputs = own.inputs.channels == others.inputs.channels
         same_targets = own.targets.channels == others.targets.channels
-        return same_inputs and same_targets and not (own.targets.mask & ~others.targets.mask).any()
+        same_steps = len(own.targets.grid) == len(others.targets.grid)
+        if not (same_inputs and same_targets and same_steps):
+            return False
+        return not (own.targets.mask & ~others.targets.mask).any()
 
     @property
     def start(self) -> int:
