@@ -23,12 +23,22 @@ _MARKS: dict[str, Mark] = {
     Status.UNTESTED: Mark("not fully tested", "white", "square"),
     Status.SOUND: Mark("no alert", plots.SKY, "circle"),
 }
+_COUNTED = {
+    AlertState.NEW: "New alerts",
+    AlertState.OPEN: "Open from earlier",
+    AlertState.ACKNOWLEDGED: "Acknowledged",
+    AlertState.ENDED: "Ended",
+}
+_SENSITIVITY = (
+    "A sudden drift of the size in the last column is found within two weeks about half of the "
+    "time. A smaller one is found less often."
+)
 _SENSOR = {"station": "Station", "name": "Name", "variable": "Variable"}
 _KEPT: Columns = {
     **_SENSOR,
     "status": "Status",
     "reporting": ("Reporting", percent),
-    "drift": "Smallest drift that would show",
+    "drift": "Drift that shows in two weeks",
 }
 _ALERTS: Columns = {"state": "State", "detected": "Detected", "message": "Alert", "reason": "Note"}
 _SPOT_CHECKS: Columns = {
@@ -67,10 +77,10 @@ def page(result: Monitoring) -> Page:
         Section("Spot measurements", spots, table=_named(result.spot_checks, result, _SPOT_CHECKS)),
     ]
     return Page(
-        title=f"Monitoring {result.run}",
+        title=f"The state of the run {result.run}",
         lines=text.finding(result),
         about=f"{result.first} to {result.last}",
-        figures={state.capitalize(): whole(len(result.with_state(state))) for state in AlertState},
+        figures={label: whole(len(result.with_state(state))) for state, label in _COUNTED.items()},
         sections=sections,
         risks=text.risks(result),
         next_steps=text.next_steps(result),
@@ -98,7 +108,7 @@ def _kept_sensors(result: Monitoring, names: Names) -> pd.DataFrame:
 def _overview(sensors: pd.DataFrame) -> Section:
     stations = sensors[~sensors.index.duplicated()]  # each with its gravest status
     charts = maps.by_kind(stations, "status", _MARKS)
-    remark = maps.unplaced(stations)
+    remark = f"{_SENSITIVITY} {maps.unplaced(stations)}"
     if len(sensors) > _FIRST_PAGE_ROWS:
         remark += f" The table has the gravest {_FIRST_PAGE_ROWS} of {len(sensors):,} sensors."
     table = Table.of(sensors[:_FIRST_PAGE_ROWS].reset_index(), _KEPT)
@@ -106,8 +116,7 @@ def _overview(sensors: pd.DataFrame) -> Section:
 
 
 def _every_sensor(sensors: pd.DataFrame) -> Section:
-    remark = "A sudden drift of the size shown is named within two weeks about half of the time."
-    return Section("Every kept sensor", remark, table=Table.of(sensors.reset_index(), _KEPT))
+    return Section("Every kept sensor", table=Table.of(sensors.reset_index(), _KEPT))
 
 
 def _alerts(title: str, alerts: list[Alert], names: Names) -> list[Section]:

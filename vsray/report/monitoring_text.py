@@ -12,6 +12,11 @@ from vsray.results.monitoring import Alert, AlertState, Monitoring, SpotVerdict
 
 _MOST_NAMED = 12
 _MOST_SPELLED_OUT = 5  # alerts of one state; the report has them all
+_SPOT_VERDICTS = {
+    SpotVerdict.AS_PLANNED: "the estimates are as good as planned",
+    SpotVerdict.TOO_LITTLE: "there is too little to tell",
+    SpotVerdict.WORSE: "the estimates are worse than planned",
+}
 _NOT_TESTED = (
     f"Not fully tested for drift, which needs {FEWEST_STATIONS} kept sensors, {FEWEST_DAYS} days "
     f"of history, readings of the last {MEMORY} days, and neither a direction nor rain"
@@ -134,14 +139,19 @@ def next_steps(result: Monitoring) -> list[str]:
             "Have these checked on site, since the estimates that lean on them are off too: "
             f"{names.listing(faulty, 5)}."
         )
-    if any(alert.station is None for alert in standing):
-        steps.append("Measure at some retired sites, to see whether the estimates still hold.")
     if result.needs_attention:
-        steps.append("Once an alert is in hand, --acknowledge STATION stops it from calling again.")
+        steps.append(
+            "Once an alert is in hand, run this again with --acknowledge and the station's id, or "
+            "the word network. It then no longer sets the exit status."
+        )
     if (result.spot_checks["verdict"] == SpotVerdict.WORSE).any():
         steps.append("Retrain the virtual sensors that were worse than planned (vsray refit).")
     if sites := [names(site.channel.station) for site in result.measure_next]:
-        steps.append(f"Take the next spot measurements at {listing(sites)}.")
+        is_urgent = any(alert.station is None for alert in standing)
+        when = "now, since the whole network has changed" if is_urgent else "next"
+        steps.append(
+            f"To test the estimates, measure at these retired sites {when}: {listing(sites)}."
+        )
     return steps
 
 
@@ -158,7 +168,7 @@ def risks(result: Monitoring) -> list[str]:
 def notes(result: Monitoring) -> list[str]:
     names = Names.of(result.stations)
     said = [
-        f"Spot measurements, {verdict}: {_sensors(rows, result)}."
+        f"Against readings at retired sites, {_SPOT_VERDICTS[verdict]}: {_sensors(rows, result)}."
         for verdict, rows in result.spot_checks.groupby("verdict")
     ]
     if result.outages:

@@ -99,7 +99,7 @@ class Page:
         """The risks that the first page has room for."""
         if len(self.risks) <= _MAIN_RISKS + 1:
             return list(self.risks)
-        return [*self.risks[:_MAIN_RISKS], f"{len(self._lesser_risks)} more are in the notes."]
+        return [*self.risks[:_MAIN_RISKS], f"{len(self._lesser_risks)} more risks are under Notes."]
 
     @property
     def _lesser_risks(self) -> Sequence[str]:

@@ -10,7 +10,7 @@ from vsray.evaluation.fitness import Fitness
 from vsray.evaluation.limits import STRICTER_FROM
 from vsray.evaluation.verdicts import Verdict
 from vsray.report.naming import Names
-from vsray.report.words import day, spoken
+from vsray.report.words import counted, day, spoken
 from vsray.results.selection import LOW_COVERAGE, Selection, stations
 
 _SELDOM = 0.5
@@ -46,8 +46,9 @@ def _missed_hours(result: Selection, names: Names) -> Iterator[str]:
         return
     hours, caught, upper = sensors[["exceedances", "caught", "upper_caught"]].sum().astype(int)
     text = (
-        f"The retired stations were above a legal hourly limit {hours:,} times. The estimates "
-        f"would have shown {caught:,} of those, and the tops of their ranges {upper:,}."
+        f"The retired stations were above a legal hourly limit for {counted(hours, 'hour')} in "
+        f"all. The estimates would have shown {caught:,} of those, and the tops of their ranges "
+        f"{upper:,}."
     )
     if hours > caught:
         missed = names.listing(stations(sensors["missed"] > 0), _MOST_NAMED)
@@ -72,7 +73,8 @@ def _at_legal_limits(result: Selection) -> dict[str, list[str]]:
 def _lost_instruments(result: Selection) -> Iterator[str]:
     lost = Counter(name for names in result.other_instruments.values() for name in names)
     if lost:
-        counts = listing(f"{spoken(name)} at {count:,}" for name, count in lost.most_common())
+        each = (f"{spoken(name)} ({counted(n, 'station')})" for name, n in lost.most_common())
+        counts = listing(each, _MOST_NAMED)
         yield (
             "The retired stations also measure things that this plan has not studied, and closing "
             f"them would lose those: {counts}."

@@ -8,7 +8,7 @@ import pandas as pd
 from vsray.errors import listing
 from vsray.evaluation.verdicts import Verdict
 from vsray.report.naming import Names
-from vsray.report.words import amount, day, figure, joined, lasting, spoken, with_unit
+from vsray.report.words import amount, counted, day, figure, joined, lasting, spoken, with_unit
 from vsray.results.selection import Selection, stations
 
 _MOST_NAMED = 24
@@ -91,7 +91,7 @@ def _test(result: Selection) -> str:
     if not result.several:
         baseline = with_unit(result.overall("baseline_mae"), result.subject.unit)
         error = with_unit(result.overall("mae"), result.subject.unit)
-        error += f", against {baseline} with no sensors at all"
+        error += f", against {baseline} with no sensors, by the clock and the calendar alone"
     text = (
         f"In a test on the readings from {day(result.test_from)} on, which the models had not "
         f"seen, they were off by {error}. Each estimate has a range that should hold 90% of the "
@@ -135,8 +135,8 @@ def next_steps(result: Selection) -> Iterator[str]:
     plan = result.plan
     if unfit := int(plan["verdict"].isin(_UNFIT).sum()):
         yield (
-            f"Decide whether to keep the {unfit:,} retired {'stations' if unfit > 1 else 'station'}"
-            " whose estimates fall short, and plan again if so (--must-keep)."
+            f"Decide whether to keep the {counted(unfit, 'station')} above where estimates are "
+            "poor, over the bound or unfit for a legal limit, and plan again if so (--must-keep)."
         )
     if broken := stations(plan["worth_repairing"]):
         yield f"Repair {Names.of(plan).listing(broken, 3)}, which would lower the error."
