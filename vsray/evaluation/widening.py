@@ -22,7 +22,6 @@ from vsray.network.clock import DAY, MONTH, YEAR
 from vsray.network.panel import Panel
 
 _MOST_SAMPLES = 4000  # of one fold, group and duration; more would not move a quantile
-_MEDIAN_ROWS = 10_000  # which tell a median to about 1% of the errors' spread
 
 
 def durations_of(step: int) -> list[int]:
@@ -74,7 +73,7 @@ def skews(estimates: Estimates, truth: Panel) -> Array:
     estimate = estimates.value.where(truth.mask)
     whole = truth.grid.as_one()
     (of_mean,) = metrics.errors(estimate.means(whole), truth.means(whole))
-    rows = gaps.sample_rows(truth.values, _MEDIAN_ROWS)
+    rows = gaps.sample_rows(truth.values, gaps.MEDIAN_ROWS)
     (median,) = gaps.quantiles(metrics.errors(estimate, truth)[rows], [0.5])
     half_width = np.where(truth.mask[rows], estimates.width[rows] / 2, np.nan)
     return gaps.ratio(of_mean - median, gaps.mean(half_width))

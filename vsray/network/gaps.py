@@ -10,6 +10,9 @@ import scipy
 
 from vsray.network import Array
 
+MEDIAN_ROWS = 10_000
+"""A sample of so many rows tells a median to about 1% of the spread."""
+
 
 def ratio(above: Array, below: Array, empty: float = np.nan) -> Array:
     """Return `above / below` where `below` is positive."""

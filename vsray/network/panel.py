@@ -141,6 +141,11 @@ class Panel:
         instants = self.grid.instants
         return self.where(instants[:, None] > instants[self.last_rows] - duration)
 
+    def last_readings(self, count: int) -> Self:
+        """Keep of each channel its last `count` readings, however long its gaps are."""
+        from_the_end = np.cumsum(self.mask[::-1], axis=0, dtype=np.int32)[::-1]
+        return self.where(from_the_end <= count)
+
     def emptied(self) -> Self:
         """Return the panel with every cell masked."""
         return replace(self, values=np.full_like(self.values, np.nan))

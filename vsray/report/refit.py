@@ -4,7 +4,7 @@ import pandas as pd
 
 from vsray.errors import listing
 from vsray.evaluation.splitters import CampaignBlocks
-from vsray.evaluation.verdicts import Verdict
+from vsray.evaluation.verdicts import Verdict, station_verdicts
 from vsray.network.variables import variable
 from vsray.report import maps, monitoring_text
 from vsray.report.naming import Names
@@ -62,9 +62,8 @@ def page(result: RefittedPlan) -> Page:
 
 def _overview(result: RefittedPlan) -> Section:
     # A tuned plan stores no verdicts, so a site of one has none until it is measured.
-    retired = result.sensors.set_index("station")["verdict"].fillna(Verdict.CANNOT_JUDGE.value)
-    worst = retired.map(list(Verdict).index).groupby(level=0).max()
-    verdicts = worst.map(lambda rank: list(Verdict)[rank].value)
+    retired = result.sensors.set_index("station").fillna({"verdict": Verdict.CANNOT_JUDGE.value})
+    verdicts = station_verdicts(retired)["verdict"]
     verdicts = pd.concat([verdicts, pd.Series(Verdict.KEPT.value, result.kept)])
     stations = result.stations.reindex(verdicts.index).assign(verdict=verdicts)
     charts = maps.by_kind(stations, "verdict", MARKS)

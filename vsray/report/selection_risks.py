@@ -44,7 +44,9 @@ def _missed_hours(result: Selection, names: Names) -> Iterator[str]:
     sensors = result.sensors
     if "exceedances" not in sensors or not sensors["exceedances"].sum():
         return
-    hours, caught, upper = sensors[["exceedances", "caught", "upper_caught"]].sum().astype(int)
+    hours = int(sensors["exceedances"].sum())
+    caught = int(sensors["caught"].sum())
+    upper = int(sensors["upper_caught"].sum())
     text = (
         f"The retired stations were above a legal hourly limit for {counted(hours, 'hour')} in "
         f"all. The estimates would have shown {caught:,} of those, and the tops of their ranges "

@@ -11,6 +11,8 @@ import pandas as pd
 from vsray.evaluation.fitness import Fitness
 from vsray.network.panel import Channel
 
+_ALERT_KEYS = "station variable kind state since detected ended size acknowledged reason".split()
+
 
 class AlertState(StrEnum):
     NEW = "new"
@@ -198,10 +200,7 @@ class Monitoring:
         """Return what `--json` prints, which includes some of the report's `words`."""
 
         def entry(alert: Alert) -> dict[str, Any]:
-            keys = (
-                "station variable kind state since detected ended size acknowledged reason".split()
-            )
-            return {key: getattr(alert, key) for key in keys} | {"message": words(alert)}
+            return {key: getattr(alert, key) for key in _ALERT_KEYS} | {"message": words(alert)}
 
         sites = [
             {"station": site.channel.station, "variable": site.channel.variable, "why": words(site)}

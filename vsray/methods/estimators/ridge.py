@@ -11,7 +11,6 @@ from vsray.network import Array, gaps
 
 _FOLDS = 4
 _FEW_GAPS = 0.1  # of the rows
-_MEDIAN_ROWS = 10_000  # which tell a median to about 1% of the errors' spread
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Ridge:
                 alike = columns[penalties[columns] == penalty]
                 weights[:, alike] = _solve(own, moment[:, alike], penalty)
         if self.centre == "median":
-            sample = gaps.sample_rows(targets, _MEDIAN_ROWS)
+            sample = gaps.sample_rows(targets, gaps.MEDIAN_ROWS)
             residuals = targets[sample] - design[sample] @ weights.astype(design.dtype)
             weights[-1] += gaps.quantiles(residuals, [0.5], 0)[0]
         return {"weights": weights}

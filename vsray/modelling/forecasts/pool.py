@@ -47,7 +47,9 @@ class Pool:
         With `related`, a station also reads the few that are most like it, and the mean of all.
         """
         targets = problem.targets
-        own = Scaler.smoothest(_last_years_worth(targets), root=True)
+        # Streets change, so older readings make a worse profile. They still train the forecaster.
+        last_year = targets.last_readings(targets.grid.steps_in(YEAR))
+        own = Scaler.smoothest(last_year, root=True)
         anomalies = own.anomalies(targets)
         sample = anomalies[gaps.sample_rows(anomalies, _CORRELATED_ROWS)]
         correlation = gaussian.valid_correlation(*gaussian.anomaly_correlation(sample, sample))
@@ -101,15 +103,6 @@ class Pool:
 def columns_of(scaler: Scaler) -> int:
     """Return how many columns each of its channels has, which is two for a direction."""
     return len(scaler.mean) // len(scaler.channels)
-
-
-def _last_years_worth(readings: Panel) -> Panel:
-    """Keep as many of each station's last readings as a year has steps.
-
-    Streets change, so older ones make a worse profile. The forecaster still learns from them.
-    """
-    from_the_end = np.cumsum(readings.mask[::-1], axis=0, dtype=np.int32)[::-1]
-    return readings.where(from_the_end <= readings.grid.steps_in(YEAR))
 
 
 def _most_alike(correlation: Array) -> Array:

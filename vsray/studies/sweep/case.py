@@ -134,10 +134,7 @@ class Case:
     def _latest(self, problem: Problem) -> Problem:
         if not self.training_readings:
             return problem
-        from_the_end = np.cumsum(problem.targets.mask[::-1], axis=0)[::-1]
-        return replace(
-            problem, targets=problem.targets.where(from_the_end <= self.training_readings)
-        )
+        return replace(problem, targets=problem.targets.last_readings(self.training_readings))
 
 
 @dataclass(frozen=True)
