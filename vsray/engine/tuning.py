@@ -15,9 +15,8 @@ from dataclasses import dataclass
 from io import StringIO
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest import mock
 
-from vsray.engine import cluster, inline, progress, session, worker
+from vsray.engine import cluster, inline, progress, session, tune_mends, worker
 from vsray.errors import UserError, require_extra
 from vsray.locations import Location
 
@@ -188,17 +187,6 @@ class _Experiment:
 
     def run_on_ray(self) -> None:
         from ray import tune
-        from ray.tune.execution.tune_controller import TuneController
-
-        step = TuneController.step
-
-        def interruptible_step(controller: TuneController) -> None:
-            """End the trials on Ctrl-C. Tune would leave them holding the session's cores."""
-            try:
-                step(controller)
-            except KeyboardInterrupt:
-                controller._actor_manager.cleanup()
-                raise
 
         work = tune.with_parameters(
             _trainable, trial=self.trial, classes=worker.shipped(), resources=self.resources
@@ -224,7 +212,7 @@ class _Experiment:
         )
         space = {} if self.searcher else {"point": tune.grid_search(list(self.search.points))}
         sized = tune.with_resources(work, self.resources.asked)
-        with mock.patch.object(TuneController, "step", interruptible_step):
+        with tune_mends.applied():
             tune.Tuner(sized, param_space=space, tune_config=settings, run_config=where).fit()
 
     def run_inline(self) -> None:

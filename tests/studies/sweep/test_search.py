@@ -1,5 +1,6 @@
 """Trials: how they are drawn, stopped, recorded and resumed."""
 
+import os
 from functools import partial
 from itertools import count
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import vsray
 from tests.engine.processes import until
 from vsray import UserError
 from vsray.engine import session, tuning
+from vsray.locations import Location
 from vsray.studies.sweep.trial_log import TrialLog
 
 FLOW = {"variable": "traffic_flow"}
@@ -36,6 +38,33 @@ def test_failures_are_recorded_but_a_lost_workers_trial_starts_again(
     first, second = board.query("status == 'finished'")["validation_mae"]
     assert first < second  # each penalty reached its model, and the better one leads
     assert len(list((tmp_path / "mlruns").glob("*/*/params"))) == 4
+
+
+@pytest.mark.ray
+def test_a_worker_that_dies_between_two_trials_costs_neither(tmp_path):
+    died = tmp_path / "died"
+
+    def trial(point):
+        from ray._private.worker import global_worker
+
+        (trainable,) = global_worker.actors.values()
+        if not died.exists():
+            trainable.reset_config = lambda *_: (died.touch(), os._exit(1))
+        yield {"progress": 1.0, "cost": float(point["number"])}
+
+    points = [{"number": number} for number in range(3)]
+    search = tuning.Search(points, 0, {}, [], seed=0, asha=False, spared=[], seconds=None)
+    costs = []
+    tuning.run(
+        trial,
+        search,
+        tuning.Resources(cpus=1, gpus=0, most_at_once=1),
+        ended=lambda point, reports: costs.append(reports[-1]["cost"]),
+        logs=Location(str(tmp_path / "logs")),
+        mlflow=None,
+    )
+    assert died.exists()
+    assert sorted(costs) == [0, 1, 2]
 
 
 @pytest.mark.slow
