@@ -117,6 +117,8 @@ def auto(monkeypatch):
         (specs.Select.of(FLOW | {"keep": 3}), 20 * 8760, True),
         (specs.Select.of(FLOW | {"keep": 3, "model": "ridge+tft"}), 1, False),
         (specs.Select.of(FLOW | {"keep": 3, "model": "mine:Model"}), 1, False),
+        (specs.Impute.of(FLOW), 40 * 8760, True),
+        (specs.Impute.of(FLOW), 200 * 8760, False),
         (specs.Sweep.of(FLOW), 1, False),
     ],
     ids=lambda each: getattr(each, "command", each),

@@ -216,12 +216,18 @@ def test_contradicting_correlations_become_a_valid_matrix():
     np.testing.assert_allclose(np.diag(valid), 1)
 
 
-def test_gaps_are_filled_with_the_conditional_mean():
-    covariance, row = np.cov(sample(4).T), np.array([[1.0, np.nan, -2.0, np.nan]])
-    expected = covariance[1::2, ::2] @ np.linalg.solve(covariance[::2, ::2], row[0, ::2])
-    np.testing.assert_allclose(
-        gaussian.conditional_fill(row, np.linalg.inv(covariance))[0, 1::2], expected
-    )
+def test_gaps_are_filled_with_the_conditional_mean(monkeypatch):
+    monkeypatch.setattr(gaussian, "_BATCH_CELLS", 50)
+    covariance = np.cov(sample(4).T)
+    random = np.random.default_rng(0)
+    missing = np.repeat(random.random((100, 4)) < 0.6, 2, axis=0)
+    anomalies = np.where(missing, np.nan, random.normal(size=missing.shape))
+    complete = gaussian.conditional_fill(anomalies, np.linalg.inv(covariance))
+    assert set(missing.sum(axis=1)) == {0, 1, 2, 3, 4}
+    for row, known in zip(complete, ~missing, strict=True):
+        given = np.linalg.solve(covariance[known][:, known], row[known])
+        np.testing.assert_allclose(row, covariance[:, known] @ given, atol=1e-9)
+    np.testing.assert_array_equal(complete[~missing], anomalies[~missing])
 
 
 def test_a_late_joiner_without_any_earlier_sensor_keeps_its_variance():

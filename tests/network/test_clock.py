@@ -37,6 +37,9 @@ def test_a_grid_is_the_shortest_that_holds_its_ends(first, length, step, zone):
     first, last = first * 10**6, (first + length) * 10**6
     grid = Grid.spanning(first, last, step, zone)
     assert grid.rows(np.array([first, last])).tolist() == [0, len(grid) - 1]
+    instants = np.concatenate([grid.edges - 1, grid.edges, [-(2**63), 2**63 - 1]])
+    for each in (grid, grid.as_one()):
+        assert (each.rows(instants) == np.searchsorted(each.edges, instants, "right") - 1).all()
     assert (np.diff(grid.edges) > 0).all()
     assert (grid.calendar[1] % min(step, HOUR) == 0).all()
 

@@ -18,7 +18,7 @@ _PER_UNIT = {
     "select": 30,
     "refit": 30,
     "rota": 2,
-    "impute": 5,  # other variables count too, and cost less than the one that is filled
+    "impute": 15,
     "estimate": 100,
     "infer": 100,
     "calibrate": 500,

@@ -30,6 +30,7 @@ from vsray.store.shards import ShardFile
 MOST_STATIONS = 640
 MOST_CELLS = 24_000_000
 _ROWS_PER_TASK = 4_000_000
+_EFFORT_FOR_A_HELPER = 0.1  # a variable that only informs is read, but hardly modelled
 
 
 Item = TypeVar("Item")
@@ -66,9 +67,9 @@ class DistributedPanel:
     """The scope's, with what other stations confirm."""
 
     @classmethod
-    def load(cls, scope: Scope, precision: type = np.float32) -> Self:
-        """Read, check and regrid the readings."""
-        check_store(scope)
+    def load(cls, scope: Scope, precision: type = np.float32, effort: float = 1) -> Self:
+        """Read, check and regrid the readings. `effort` is as in `check_store`."""
+        check_store(scope, effort)
         events = _events(scope)
         screen = scope.screen.confirming(events)
         baselines = {each.station: each.baseline for _, each in events if not screen.renewals}
@@ -106,7 +107,7 @@ class DistributedPanel:
                 if other.step <= scope.step and len(stations):
                     screen = replace(other.screen, renewals=scope.screen.renewals)
                     other = replace(scope, variable=name, stations=stations, screen=screen)
-                    panels.append(self.load(other))
+                    panels.append(self.load(other, effort=_EFFORT_FOR_A_HELPER))
         return panels
 
     def cohorts(self) -> list[list[str]]:
@@ -161,10 +162,14 @@ class DistributedPanel:
         return areas
 
 
-def check_store(scope: Scope) -> None:
-    """Tell the engine how much a scope holds, and check that every node can read it."""
+def check_store(scope: Scope, effort: float = 1) -> None:
+    """Tell the engine how much a scope holds, and check that every node can read it.
+
+    `effort` is the work on each of its readings, as a share of that on a studied one.
+    """
     step = min(scope.step, scope.dataset.step(scope.variable))
-    session.expect(len(scope.stations) * (scope.period.stop - scope.period.start) // step)
+    readings = len(scope.stations) * (scope.period.stop - scope.period.start) // step
+    session.expect(round(effort * readings))
     cluster.check_shared([files[-1].location for files in scope.files.values()][:1], "the store")
 
 

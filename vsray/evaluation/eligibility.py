@@ -18,11 +18,14 @@ class Requirement:
     def met_by(self, panel: Panel) -> Array:
         """Return a mask of the channels that have enough readings, shape (channels,)."""
         present = panel.mask
-        enough: Array = present.sum(axis=0, dtype=np.int32) >= self.readings
-        if self.duration:
-            first = present.argmax(axis=0)
-            duration = panel.grid.edges[panel.last_rows + 1] - panel.grid.edges[first]
-            enough &= duration >= self.duration
+        edges = panel.grid.edges
+        count = present.sum(axis=0, dtype=np.int32).astype(int)
+        enough: Array = count >= self.readings
+        # So many readings last long enough however close together they are.
+        is_plenty = count * np.diff(edges).min(initial=panel.grid.step) >= self.duration
+        for column in np.flatnonzero(enough & ~is_plenty):
+            rows = np.flatnonzero(present[:, column])
+            enough[column] = edges[rows[-1] + 1] - edges[rows[0]] >= self.duration
         return enough
 
 

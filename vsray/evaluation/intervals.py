@@ -24,17 +24,23 @@ def rounding_error(readings: Array) -> Array:
     A reading does not show the truth more exactly than that, so no half-width is smaller.
     `readings` has the shape (steps, channels), with NaN in the gaps.
     """
-    errors = np.zeros(readings.shape[1])
-    for column, series in enumerate(readings.T):
-        values = np.unique(series[np.isfinite(series)]).astype(float)
-        tolerance = 1e-6 * np.abs(values)  # float32 has about seven digits
-        digit = 1.0
-        while (np.abs(values - digit * np.round(values / digit)) > tolerance).any():
-            digit /= 10
-        errors[column] = digit / 2
-        if len(values) == 1:
-            errors[column] = max(errors[column], _CONSTANT_ERROR * abs(values[0]))
-    return errors
+    errors = np.full(readings.shape[1], 0.5)
+    has_decimals = (readings > np.floor(readings)).any(axis=0)
+    for column in np.flatnonzero(has_decimals):
+        errors[column] = _last_digit(readings[:, column]) / 2
+    least = np.fmin.reduce(readings, initial=np.inf)
+    is_constant = least == np.fmax.reduce(readings, initial=-np.inf)
+    return np.where(is_constant, np.maximum(errors, _CONSTANT_ERROR * np.abs(least)), errors)
+
+
+def _last_digit(series: Array) -> float:
+    """Return the largest of 1, 0.1, 0.01 and so on, of which every reading is a multiple."""
+    values = np.unique(series[np.isfinite(series)]).astype(float)
+    tolerance = 1e-6 * np.abs(values)  # float32 has about seven digits
+    digit = 1.0
+    while (np.abs(values - digit * np.round(values / digit)) > tolerance).any():
+        digit /= 10
+    return digit
 
 
 def _tails(errors: Array) -> tuple[float, float]:

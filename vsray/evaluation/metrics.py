@@ -51,14 +51,17 @@ def mae(estimate: Panel, truth: Panel, average: int = 0) -> Array:
 
     Both means are taken over the steps that have a reading.
     """
-    estimate = estimate.where(truth.mask)
-    return gaps.mean(np.abs(errors(estimate.averaged(average), truth.averaged(average))))
+    if average > truth.grid.step:
+        estimate = estimate.where(truth.mask).averaged(average)
+        truth = truth.averaged(average)
+    return gaps.mean(np.abs(errors(estimate, truth)))
 
 
 def judged_mae(estimate: Panel, truth: Panel, average: int) -> Array:
     """Return the MAE of means over `average`, or of single steps where there is no such mean."""
     averaged = mae(estimate, truth, average)
-    return np.where(np.isnan(averaged), mae(estimate, truth), averaged)
+    has_no_mean = np.isnan(averaged)
+    return np.where(has_no_mean, mae(estimate, truth), averaged) if has_no_mean.any() else averaged
 
 
 def level(truth: Panel) -> Array:

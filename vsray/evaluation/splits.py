@@ -29,13 +29,15 @@ def time_cuts(panel: Panel, by_readings: bool = False) -> Array:
     steps = len(panel.grid)
     shared = shared_cuts(steps)
     bounds = np.array([0, *shared, steps])
-    cuts = np.full((len(panel.channels), 2), steps)
-    present = np.ascontiguousarray(panel.mask.T)
-    for column in np.flatnonzero(TO_JUDGE.met_by(panel)):
-        rows = np.flatnonzero(present[column])
-        held = np.diff(np.searchsorted(rows, bounds))
-        fits = (held >= FEWEST_SHARE * np.diff(bounds) * len(rows) / steps).all()
-        cuts[column] = shared if fits and not by_readings else rows[shared_cuts(len(rows))]
+    present = panel.mask
+    held = np.array([part.sum(axis=0, dtype=np.int32) for part in np.split(present, shared)])
+    needed = FEWEST_SHARE * np.diff(bounds)[:, None] * held.sum(axis=0) / steps
+    is_judged = TO_JUDGE.met_by(panel)
+    fits = (held >= needed).all(axis=0) & (not by_readings)
+    cuts = np.where(is_judged[:, None], shared, steps)
+    for column in np.flatnonzero(is_judged & ~fits):
+        rows = np.flatnonzero(present[:, column])
+        cuts[column] = rows[shared_cuts(len(rows))]
     return cuts
 
 

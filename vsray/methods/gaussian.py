@@ -9,6 +9,7 @@ from vsray.network import Array, gaps
 
 _PRIOR_OVERLAP = 10  # a correlation from this many shared readings is halved
 _EIGENVALUE_FLOOR = 0.005
+_BATCH_CELLS = 1_000_000
 CREDIBLE_DEVIATIONS = 2.0
 RESTRAINT_ROUNDS = 3
 RESTRAINT_RATE = 0.6  # under 1, since two close sensors would otherwise swap their departures
@@ -68,12 +69,31 @@ def gap_patterns(missing: Array) -> Iterator[tuple[Array, Array]]:
 def conditional_fill(anomalies: Array, precision: Array) -> Array:
     """Replace each gap by its expectation given the rest of its own row, and no other row."""
     complete = gaps.filled(anomalies)
-    missing = np.isnan(anomalies)
-    missing[missing.all(axis=1)] = False  # with nothing to go by, the expectation is zero
-    for rows, absent in gap_patterns(missing):
-        pull = precision[absent] @ complete[rows].T
-        complete[rows[:, None], absent] = -np.linalg.solve(precision[absent][:, absent], pull).T
+    for rows, absent in _equally_many_gaps(np.isnan(anomalies)):
+        # Outages last, so one inverse serves a run of rows.
+        begins_run = np.append(True, (absent[1:] != absent[:-1]).any(axis=1))
+        patterns = absent[begins_run]
+        covariance = np.linalg.inv(precision[patterns[:, :, None], patterns[:, None, :]])
+        pull = np.take_along_axis(complete[rows] @ precision, absent, axis=1)
+        run = np.cumsum(begins_run) - 1
+        complete[rows[:, None], absent] = -np.einsum("rij,rj->ri", covariance[run], pull)
     return complete
+
+
+def _equally_many_gaps(missing: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield batches of rows that each lack k columns, with those columns, shape (rows, k).
+
+    A row that lacks every column is in none.
+    """
+    width = missing.shape[1]
+    rows, columns = np.divmod(np.flatnonzero(missing), max(width, 1))
+    counts = np.bincount(rows)
+    starts = np.cumsum(counts) - counts
+    for count in np.unique(counts[(counts > 0) & (counts < width)]):
+        alike = np.flatnonzero(counts == count)
+        size = max(_BATCH_CELLS // max(count**2, width), 1)
+        for batch in np.split(alike, range(size, len(alike), size)):
+            yield batch, columns[starts[batch, None] + np.arange(count)]
 
 
 def restrained(anomalies: Array, precision: Array) -> Array:

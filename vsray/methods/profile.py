@@ -16,13 +16,9 @@ _WEEKEND = np.array([0, 0, 0, 0, 0, 1, 1])
 _WEEKDAY = np.arange(7)
 # From coarse to fine: which days are pooled, and over how long neighbouring slots are smoothed.
 _LAYERS = (
-    (_EVERY_DAY, HOUR),
-    (_EVERY_DAY, HOUR // 4),
-    (_EVERY_DAY, 0),
-    (_WEEKEND, HOUR // 2),
-    (_WEEKEND, 0),
-    (_WEEKDAY, HOUR // 2),
-    (_WEEKDAY, 0),
+    (_EVERY_DAY, (HOUR, HOUR // 4, 0)),
+    (_WEEKEND, (HOUR // 2, 0)),
+    (_WEEKDAY, (HOUR // 2, 0)),
 )
 
 
@@ -85,10 +81,15 @@ class SlotSums:
         """
         _, slots, channels = self.total.shape
         profile = np.tile(self.mean, (7, slots, 1))
-        for kind_of_day, smoothing in _LAYERS if weekdays else _LAYERS[:3]:
-            residual = self.total - self.count * np.tile(profile, (2, 1, 1))
-            layer = _layer(residual, self.count, kind_of_day, smoothing * slots / DAY)
-            profile += layer[kind_of_day]
+        for kind_of_day, smoothings in _LAYERS if weekdays else _LAYERS[:1]:
+            total = _by_kind(self.total, kind_of_day)
+            count = _by_kind(self.count, kind_of_day)
+            # The coarser layers are the same on all the days of one kind.
+            _, first_days = np.unique(kind_of_day, return_index=True)
+            by_kind = profile[first_days]
+            for smoothing in smoothings:
+                by_kind += _layer(total - count * by_kind, count, smoothing * slots / DAY)
+            profile = by_kind[kind_of_day]
         return profile.reshape(7 * slots, channels).astype(np.float32)
 
 
@@ -103,12 +104,19 @@ def _by_week(sums: Array) -> Array:
     return sums.reshape(2, 7 * slots, channels).sum(axis=0)
 
 
-def _layer(total: Array, count: Array, kind_of_day: Array, smoothing: float) -> Array:
-    """Return the shrunk mean residuals, shape (kinds of day, slots, channels)."""
-    # Odd and even days of the fortnight: each weekday has one of each.
+def _by_kind(sums: Array, kind_of_day: Array) -> Array:
+    """Add up a fortnight's odd days and its even days, shape (2, kinds of day, slots, channels).
+
+    Each weekday has one of each.
+    """
+    days = np.arange(14)
     member = np.zeros((2, kind_of_day.max() + 1, 14))
-    member[np.arange(14) % 2, np.tile(kind_of_day, 2), np.arange(14)] = 1
-    total, count = (np.tensordot(member, sums, 1) for sums in (total, count))
+    member[days % 2, kind_of_day[days % 7], days] = 1
+    return np.tensordot(member, sums, 1)
+
+
+def _layer(total: Array, count: Array, smoothing: float) -> Array:
+    """Turn residuals `_by_kind` into their shrunk means, shape (kinds of day, slots, channels)."""
     if smoothing:
         total, count = (
             gaussian_filter1d(sums, smoothing, axis=2, mode="wrap") for sums in (total, count)

@@ -75,15 +75,59 @@ def evaluate(
 class Decision:
     """What some validation folds say: the fusions' weights, the models' errors and the winner."""
 
-    winner: Model
-    losses: Mapping[str, Losses]
-    weights: Mapping[str, Array]
-    """By model, shape (members, channels). A last column has the weights for any other target."""
-    channels: Sequence[Channel]
+    problem: Problem
+    models: Sequence[Model]
+    folds: Sequence[FoldFit]
+    rule: Rule
+
+    @cached_property
+    def winner(self) -> Model:
+        name = self.rule.choose(self.losses)
+        return next(model for model in self.models if model.name == name)
+
+    @cached_property
+    def losses(self) -> Mapping[str, Losses]:
+        """Each model's errors, by its name."""
+        return {model.name: Losses.of(self.estimate(model), self.truth) for model in self.models}
+
+    @cached_property
+    def truth(self) -> Panel:
+        """The folds' held-out readings, from the first to the last."""
+        return _joined(self.problem, [fold.truth for fold in self.folds])
+
+    def estimate(self, model: Model) -> Panel:
+        """Return a model's estimates at the steps of `truth`."""
+        return fused(self._member_estimates(model), self.weights_for(model, self.truth.channels))
 
     def weights_for(self, model: Model, targets: Sequence[Channel]) -> Array:
         """Return the weights of a model's members, shape (members, targets)."""
-        return _columns(self.weights.get(model.name), self.channels, targets)
+        if len(model.members) == 1:
+            return np.ones((1, len(targets)))
+        column = {channel: number for number, channel in enumerate(self._weighed_apart)}
+        return self._fusion_weights[model.name][:, [column.get(target, -1) for target in targets]]
+
+    @cached_property
+    def _weighed_apart(self) -> list[Channel]:
+        """The targets with weights of their own. One without a history stands for new sites."""
+        with_history = {each for fold in self.folds for each in _reporting(fold.known.targets)}
+        return [channel for channel in _reporting(self.truth) if channel in with_history]
+
+    @cached_property
+    def _fusion_weights(self) -> dict[str, Array]:
+        """By fusion, a column for each of `_weighed_apart`, and a last one for any other target."""
+        return {
+            model.name: _weights(
+                model, self._member_estimates(model), self.truth, self._weighed_apart
+            )
+            for model in self.models
+            if len(model.members) > 1
+        }
+
+    def _member_estimates(self, model: Model) -> list[Panel]:
+        return [
+            _joined(self.problem, [fold.member_estimate(member) for fold in self.folds])
+            for member in model.members
+        ]
 
 
 @dataclass(frozen=True)
@@ -99,7 +143,7 @@ class Evaluation:
     @cached_property
     def decision(self) -> Decision:
         """What all the validation folds decide."""
-        return self._decide(self.validation)
+        return Decision(self.problem, self.models, self.validation, self.rule)
 
     @property
     def winner(self) -> Model:
@@ -108,15 +152,17 @@ class Evaluation:
     @cached_property
     def truth(self) -> Panel:
         """The test readings, from the first to the last."""
-        return self._joined([fold.truth for fold in self.test])
+        return _joined(self.problem, [fold.truth for fold in self.test])
 
     @cached_property
     def tested(self) -> Estimates:
         """The winner's estimates and intervals at the steps of `truth`, made without it."""
         parts = [self._tested(fold) for fold in self.test]
-        lower = self._joined([replace(part.value, values=part.lower) for part in parts])
-        upper = self._joined([replace(part.value, values=part.upper) for part in parts])
-        return Estimates(self._joined([part.value for part in parts]), lower.values, upper.values)
+        lower = _joined(self.problem, [replace(part.value, values=part.lower) for part in parts])
+        upper = _joined(self.problem, [replace(part.value, values=part.upper) for part in parts])
+        return Estimates(
+            _joined(self.problem, [part.value for part in parts]), lower.values, upper.values
+        )
 
     def test_estimate(self, model: Model | None = None) -> Panel:
         """Return a model's or the winner's estimates at the steps of `truth`, made without it."""
@@ -125,15 +171,11 @@ class Evaluation:
             decision = self._decisions[fold.name]
             tested = model or decision.winner
             parts.append(fold.estimate(tested, decision.weights_for(tested, fold.truth.channels)))
-        return self._joined(parts)
+        return _joined(self.problem, parts)
 
     def validation_estimate(self, model: Model) -> tuple[Panel, Panel]:
         """Return a model's estimates of the validation readings, and those readings."""
-        parts = [
-            fold.estimate(model, self.decision.weights_for(model, fold.truth.channels))
-            for fold in self.validation
-        ]
-        return self._joined(parts), self._joined([fold.truth for fold in self.validation])
+        return self.decision.estimate(model), self.decision.truth
 
     def held_back(self, fold: FoldFit, model: Model | None = None) -> CalibratedModel:
         """Return the winner, or another model, as it is fitted and calibrated for a test fold."""
@@ -186,42 +228,26 @@ class Evaluation:
         for fold in self.test:
             others = [other for other in self.validation if other.name != fold.name]
             is_apart = len(others) == len(self.validation)
-            decisions[fold.name] = self.decision if is_apart else self._decide(others)
+            decisions[fold.name] = (
+                self.decision if is_apart else replace(self.decision, folds=others)
+            )
         return decisions
 
-    def _decide(self, folds: Sequence[FoldFit]) -> Decision:
-        truth = self._joined([fold.truth for fold in folds])
-        # A target without a history stands for new sites, which cannot have weights of their own.
-        with_history = {channel for fold in folds for channel in _reporting(fold.known.targets)}
-        channels = [channel for channel in _reporting(truth) if channel in with_history]
-        weights = {}
-        losses = {}
-        for model in self.models:
-            members = [
-                self._joined([fold.member_estimate(member) for fold in folds])
-                for member in model.members
-            ]
-            weights[model.name] = _weights(model, members, truth, channels)
-            estimate = fused(members, _columns(weights[model.name], channels, truth.channels))
-            losses[model.name] = Losses.of(estimate, truth)
-        name = self.rule.choose(losses)
-        winner = next(model for model in self.models if model.name == name)
-        return Decision(winner, losses, weights, channels)
 
-    def _joined(self, parts: Sequence[Panel]) -> Panel:
-        """Lay the folds' panels into one of all the targets, over the steps that they span."""
-        targets = self.problem.targets
-        starts = [int(targets.grid.rows(part.grid.edges[0])) for part in parts]
-        stops = [start + len(part.grid) for start, part in zip(starts, parts, strict=True)]
-        first = min(starts, default=0)
-        grid = targets.grid[first : max(stops, default=1)]
-        channels = self.problem.estimated
-        values = np.full((len(grid), len(channels)), np.nan, targets.values.dtype)
-        column = {channel: number for number, channel in enumerate(channels)}
-        for part, start, stop in zip(parts, starts, stops, strict=True):
-            columns = [column[channel] for channel in part.channels]
-            values[start - first : stop - first, columns] = part.values
-        return Panel(grid, channels, values)
+def _joined(problem: Problem, parts: Sequence[Panel]) -> Panel:
+    """Lay the folds' panels into one of all the targets, over the steps that they span."""
+    targets = problem.targets
+    starts = [int(targets.grid.rows(part.grid.edges[0])) for part in parts]
+    stops = [start + len(part.grid) for start, part in zip(starts, parts, strict=True)]
+    first = min(starts, default=0)
+    grid = targets.grid[first : max(stops, default=1)]
+    channels = problem.estimated
+    values = np.full((len(grid), len(channels)), np.nan, targets.values.dtype)
+    column = {channel: number for number, channel in enumerate(channels)}
+    for part, start, stop in zip(parts, starts, stops, strict=True):
+        columns = [column[channel] for channel in part.channels]
+        values[start - first : stop - first, columns] = part.values
+    return Panel(grid, channels, values)
 
 
 def pooled(panel: Panel) -> Panel:
@@ -243,11 +269,3 @@ def _weights(model: Model, members: list[Panel], truth: Panel, channels: list[Ch
         return shared
     separate = model.weights([member.take(channels) for member in members], truth.take(channels))
     return np.hstack([separate, shared])
-
-
-def _columns(weights: Array | None, known: Sequence[Channel], targets: Sequence[Channel]) -> Array:
-    """Pick the targets' weights. A model that was no candidate is taken to be a single one."""
-    if weights is None:
-        return np.ones((1, len(targets)))
-    column = {channel: number for number, channel in enumerate(known)}
-    return weights[:, [column.get(target, -1) for target in targets]]

@@ -217,22 +217,24 @@ class Features:
         A row depends on no later reading. The first reading stands in for those before it.
         """
         grid = inputs.grid
-        if not self.recipe.uses_inputs:
-            inputs = inputs.emptied()  # which spares the filling of their gaps
-        # Gaps are filled as anomalies, so that with every input silent the profile remains.
-        known = gaussian.conditional_fill(self.inputs.anomalies(inputs), self.precision)
-        if self.recipe.robust:
-            known = gaussian.restrained(known, self.precision)
-        if self.recipe.levels:
-            known = self.inputs.levels(known, grid)
-        parts = [known.take(np.maximum(rows - lag, 0), axis=0) for lag in self.recipe.lags]
-        parts += gaps.trailing_means(known, self.recipe.window_steps(grid.step), rows)
+        parts = self._of_inputs(inputs, rows) if self.recipe.uses_inputs else []
         day, time_of_day = grid.calendar
         if self.recipe.clock:
             parts += [harmonics(time_of_day[rows] / DAY, 3), np.eye(7)[grid.weekday[rows]]]
         if self.recipe.season:  # more harmonics would not carry over to months unseen in training
             parts.append(harmonics(day[rows] / DAYS_PER_YEAR, 1))
         return np.hstack([np.empty((len(rows), 0)), *parts], dtype=np.float32)
+
+    def _of_inputs(self, inputs: Panel, rows: Array) -> list[Array]:
+        """Return the inputs at each lag, and then their mean over each window."""
+        # Gaps are filled as anomalies, so that with every input silent the profile remains.
+        known = gaussian.conditional_fill(self.inputs.anomalies(inputs), self.precision)
+        if self.recipe.robust:
+            known = gaussian.restrained(known, self.precision)
+        if self.recipe.levels:
+            known = self.inputs.levels(known, inputs.grid)
+        lagged = [known.take(np.maximum(rows - lag, 0), axis=0) for lag in self.recipe.lags]
+        return lagged + gaps.trailing_means(known, self.recipe.window_steps(inputs.grid.step), rows)
 
     def encode(self, targets: Panel, rows: Array) -> Array:
         """Return what an estimator learns, shape (rows, columns), with NaN in the gaps."""

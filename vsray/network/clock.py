@@ -189,6 +189,9 @@ class Grid:
 
     def rows(self, instants: Array) -> Array:
         """Return the row of each instant: -1 before the grid, and `len(self)` after it."""
+        if self.step <= HOUR and self.edges[-1] - self.edges[0] == len(self) * self.step:
+            inside = np.clip(instants, self.edges[0] - 1, self.edges[-1])
+            return np.asarray((inside - self.edges[0]) // self.step)  # far faster than a search
         return np.searchsorted(self.edges, instants, side="right") - 1
 
     def steps_in(self, duration: int) -> int:

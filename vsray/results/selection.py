@@ -14,7 +14,7 @@ from vsray.evaluation.fitness import Fitness
 from vsray.evaluation.limits import Limit, Span, values_of
 from vsray.evaluation.verdicts import Verdict
 from vsray.modelling.predictor import Predictor
-from vsray.network import Array, gaps
+from vsray.network import gaps
 from vsray.network.clock import Grid, stamps
 from vsray.results.base import Result, Subject
 from vsray.results.geojson import geojson
@@ -316,6 +316,7 @@ def ranked_by(spec: Select) -> str:
     return "expected_relative_mae" if relative or spec.several else "expected_mae"
 
 
-def seasons_of(grid: Grid) -> Array:
+def seasons_of(grid: Grid) -> pd.Categorical:
     """Return each row's name among the `SEASONS`."""
-    return np.array(SEASONS)[stamps(grid.instants, grid.zone).month % 12 // 3]
+    months = stamps(grid.instants, grid.zone).month.to_numpy()
+    return pd.Categorical.from_codes(months % 12 // 3, SEASONS)

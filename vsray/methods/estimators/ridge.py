@@ -38,6 +38,8 @@ class Ridge:
         # with few gaps have them filled by a first fit, and share one search on all the rows.
         penalties = np.empty(targets.shape[1])
         is_filled = np.zeros(targets.shape[1], bool)
+        weights = np.empty_like(moment)
+        least = min(self.penalties)
         own_grams = []
         ends = np.cumsum([len(block) for block in blocks])[:-1]
         for columns, absent in _by_gaps(targets):
@@ -45,22 +47,22 @@ class Ridge:
             if len(rows) <= _FEW_GAPS * len(absent):
                 missed = design.take(rows, axis=0)
                 own = gram - _gram(missed)
-                first = _solve(own, moment[:, columns], min(self.penalties)).astype(design.dtype)
+                weights[:, columns] = _solve(own, moment[:, columns], least)
+                first = weights[:, columns].astype(design.dtype)
                 parts = np.split(missed, np.searchsorted(rows, ends))
                 moments[:, :, columns] += [part.T @ (part @ first) for part in parts]
                 is_filled[columns] = True
             else:
-                masks = zip(blocks, np.split(~absent, ends), strict=True)
-                by_block = np.stack([_gram(block[present]) for block, present in masks])
+                by_block = np.stack(list(map(_gram_without, blocks, np.split(absent, ends), grams)))
                 penalties[columns] = self._best_penalties(by_block, moments[:, :, columns])
                 own = by_block.sum(axis=0)
             own_grams.append((columns, own))
         if is_filled.any():
             penalties[is_filled] = self._best_penalties(grams, moments[:, :, is_filled])
 
-        weights = np.empty_like(moment)
+        is_solved = is_filled & (penalties == least)
         for columns, own in own_grams:
-            for penalty in set(penalties[columns]):
+            for penalty in set(penalties[columns[~is_solved[columns]]]):
                 alike = columns[penalties[columns] == penalty]
                 weights[:, alike] = _solve(own, moment[:, alike], penalty)
         if self.centre == "median":
@@ -106,6 +108,13 @@ def _by_gaps(targets: Array) -> list[tuple[Array, Array]]:
 
 def _gram(design: Array) -> Array:
     return (design.T @ design).astype(float)
+
+
+def _gram_without(design: Array, absent: Array, whole: Array) -> Array:
+    """Return X'X without the `absent` rows, given that of the `whole` design."""
+    if 2 * absent.sum() < len(absent):
+        return whole - _gram(design[absent])
+    return _gram(design[~absent])
 
 
 def _solve(gram: Array, moment: Array, penalty: float) -> Array:

@@ -10,28 +10,36 @@ from vsray.network.panel import Panel
 from vsray.results.selection import seasons_of
 
 
-def sums(estimate: Panel, truth: Panel, labels: dict[str, Array]) -> pd.DataFrame:
+def sums(estimate: Panel, truth: Panel, labels: dict[str, pd.Categorical]) -> pd.DataFrame:
     """Sum up the readings, their sizes and their absolute errors, `by` each labelling of steps."""
-    steps = {
-        "readings": truth.mask.sum(axis=1, dtype=float),
-        "error": np.nansum(np.abs(metrics.errors(estimate, truth)), axis=1, dtype=float),
-        "size": np.nansum(np.abs(truth.values), axis=1, dtype=float),
-    }
+    steps = pd.DataFrame(
+        {
+            "readings": truth.mask.sum(axis=1, dtype=float),
+            "error": np.nansum(np.abs(metrics.errors(estimate, truth)), axis=1, dtype=float),
+            "size": np.nansum(np.abs(truth.values), axis=1, dtype=float),
+        }
+    )
     tables = [
-        pd.DataFrame({"value": values} | steps).groupby("value", as_index=False).sum().assign(by=by)
+        steps.assign(value=values).groupby("value", as_index=False).sum().assign(by=by)
         for by, values in labels.items()
     ]
-    return pd.concat(tables).assign(variable=truth.channels[0].variable)
+    return pd.concat(tables).astype({"value": "str"}).assign(variable=truth.channels[0].variable)
+
+
+def numbered(numbers: Array, digits: int = 1) -> pd.Categorical:
+    """Label steps by whole numbers, with zeros in front so that the labels sort as text."""
+    return pd.Categorical(numbers).rename_categories(lambda number: f"{number:0{digits}}")
 
 
 def by_calendar(estimate: Panel, truth: Panel, fold_starts: list[int]) -> pd.DataFrame:
     """Return the `sums` by season, hour, kind of day, and the fold that a row lies in."""
     grid = truth.grid
+    kind_of_day = np.where(grid.holiday, 2, grid.weekday > 4)
     labels = {
         "season": seasons_of(grid),
-        "hour": np.char.zfill((grid.calendar[1] // HOUR).astype(str), 2),
-        "day": np.select([grid.holiday, grid.weekday > 4], ["holiday", "weekend"], "working day"),
-        "fold": np.searchsorted(fold_starts, np.arange(len(grid)), "right").astype(str),
+        "hour": numbered(grid.calendar[1] // HOUR, digits=2),
+        "day": pd.Categorical.from_codes(kind_of_day, ["working day", "weekend", "holiday"]),
+        "fold": numbered(np.searchsorted(fold_starts, np.arange(len(grid)), "right")),
     }
     return sums(estimate, truth, labels)
 

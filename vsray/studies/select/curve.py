@@ -5,6 +5,7 @@ model from the training covariance. People choose by the curve, so it is scored 
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,13 +31,13 @@ Started = list[tuple[str, tasks.Ref[pd.DataFrame]]]
 
 
 def start(
-    spec: Select, problems: list[SelectionProblem], constraints: PlanConstraints, chosen: int
+    spec: Select, problems: list[SelectionProblem], constraints: PlanConstraints, kept: set[str]
 ) -> Started:
-    """Start on plans of other sizes than the `chosen`. They meet all constraints but the budget."""
+    """Start on plans of other sizes than `kept`. They meet all constraints but the budget."""
     stations = pd.concat(problem.stations for problem in problems)
     started = []
     for name in dict.fromkeys((*_COMPARED, "random", spec.selector, _NO_SENSORS)):
-        counts = _counts(stations, chosen, every=name == spec.selector)
+        counts = _counts(stations, len(kept), every=name == spec.selector)
         shares = {count: eligibility.shares(stations, count) for count in counts}
         for problem in problems:
             sizes = {count: int(share[problem.name]) for count, share in shares.items()}
@@ -45,7 +46,11 @@ def start(
             ids = problem.stations.index
             quotas = constraints.quotas(ids, with_budget=False)
             rules = replace(problem.rules, quotas=quotas, cost=None)
-            plans = tasks.submit(choices, name, problem.statistics, rules, sizes, ids, spec.seed)
+            known: dict[int, list[str]] = {}
+            if name == spec.selector and not (spec.max_error or spec.budget):
+                known[len(kept)] = problem.ids(problem.numbers(kept))
+            request = _Request(name, rules, ids, spec.seed)
+            plans = tasks.submit(choices, request, problem.statistics, sizes, known)
             for area in problem.areas.values():
                 sensors = area.sensors[["validation_row", "judged", "level"]]
                 given = (plans, area.statistics, sensors, area.sampled_rows)
@@ -72,19 +77,30 @@ def _counts(stations: pd.DataFrame, chosen: int, every: bool) -> list[int]:
     return sorted({count for count in (*usual, chosen) if least <= count <= most})
 
 
+class _Request(NamedTuple):
+    """How an area's stations are chosen, whatever their number."""
+
+    selector: str
+    rules: Constraints
+    ids: pd.Index
+    seed: int
+
+
 def choices(
-    name: str,
+    request: _Request,
     statistics: SensorStatistics,
-    rules: Constraints,
     sizes: dict[int, int],
-    ids: pd.Index,
-    seed: int,
+    known: dict[int, list[str]],
 ) -> dict[int, list[str]]:
-    """Choose an area's stations for each of the network's counts. `sizes` has the area's share."""
+    """Choose an area's stations for each of the network's counts, unless they are `known`.
+
+    `sizes` has the area's share of each count.
+    """
+    name, rules, ids, seed = request
     plans: dict[int, list[str]] = {}
     for total, count in sizes.items():
-        if not count:
-            plans[total] = []
+        if total in known or not count:
+            plans[total] = known.get(total, [])
         elif not rules.quotas or Feasibility(rules, count).admits([]):
             plans[total] = list(ids[choose(name, statistics, count, rules, seed)])
     return plans

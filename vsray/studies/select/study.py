@@ -27,7 +27,7 @@ def run(request: Select, context: Context) -> Selection:
     spec = choice.spec
     constraints = choice.constraints
     # These start first, since the longest of them would otherwise end the study on one core.
-    other_sizes = curve.start(spec, choice.problems, constraints, len(choice.kept))
+    other_sizes = curve.start(spec, choice.problems, constraints, choice.kept)
     resamples = stability.start(spec, choice.variables, choice.problems, choice.kept)
     plan = planned(choice, context)
     with context.stage("checking"):

@@ -239,5 +239,5 @@ def _by_month(evaluation: Evaluation) -> pd.DataFrame:
     estimate = _winner_on(evaluation, fold).predict(fold.known.inputs, fold.start)
     truth = evaluation.problem.targets[fold.start :]
     months = (truth.grid.instants - truth.grid.instants[0]) // (30 * DAY) + 1
-    labels = np.char.zfill(months.astype(str), 2)
+    labels = breakdown.numbered(months, digits=2)
     return breakdown.sums(estimate, truth, {"month since training": labels})

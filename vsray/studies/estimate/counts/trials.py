@@ -100,7 +100,7 @@ def fit_fold(
     others, lengths = _other_trials(stations, plan.tuesdays)
     table = pd.DataFrame(columns=["method", "error", "error_of_mean", "days", "season"])
     if others:
-        seasons = seasons_of(grid)[[trial.rows[0] for trial in others]]
+        seasons = np.asarray(seasons_of(grid))[[trial.rows[0] for trial in others]]
         fold = fitted(others)
         labels = {"days": lengths, "season": seasons}
         table = pd.concat(_errors(fold, model).assign(**labels) for model in models)
