@@ -7,6 +7,7 @@ from vsray.network import Array
 from vsray.report import plots
 from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.report.plots import BLUE, ORANGE
+from vsray.report.words import capitalised, spoken
 from vsray.results.augmentation import Augmentation
 
 _COLOURS = {"real": BLUE, "synthetic": ORANGE}
@@ -48,7 +49,9 @@ def page(result: Augmentation) -> Page:
             Section("Training", "A flat end shows that it has settled.", charts, columns=3)
         )
     for column, (name, unit) in enumerate(result.units.items()):
-        sections.append(Section(name, plots=_variable(fidelity, column, unit), columns=3))
+        sections.append(
+            Section(capitalised(spoken(name)), plots=_variable(fidelity, column, unit), columns=3)
+        )
     figures = {
         "Generator": result.spec.generator,
         "Windows": whole(result.spec.count),
@@ -67,12 +70,13 @@ def _finding(result: Augmentation) -> list[str]:
     synthetic = result.fidelity.measures["synthetic"]
     real = result.fidelity.measures["real"]
     lines = [
-        f"{result.spec.generator} made {result.spec.count:,} synthetic windows of {result.window} "
-        f"steps of {result.subject.variable}. Against the training windows their KS statistic is "
-        f"{synthetic.ks:.3f} and their Fréchet score {synthetic.frechet:.3g}; real held-out "
-        f"windows have {real.ks:.3f} and {real.frechet:.3g}.",
+        f"The generator {result.spec.generator} made {result.spec.count:,} synthetic windows of "
+        f"{spoken(result.subject.variable)}, each of {result.window} steps.",
         f"A classifier tells them from real ones with an AUC of {synthetic.auc:.2f}, where 0.5 is "
         f"chance and a Gaussian control has {result.fidelity.measures['gaussian'].auc:.2f}.",
+        f"Against the training windows their KS statistic is {synthetic.ks:.3f} and their Fréchet "
+        f"score {synthetic.frechet:.3g}. Real held-out windows have {real.ks:.3f} and "
+        f"{real.frechet:.3g}.",
         f"Their autocorrelation is off by {synthetic.autocorrelation:.3f}, and that of real ones "
         f"by {real.autocorrelation:.3f}.",
     ]

@@ -8,6 +8,7 @@ from vsray.errors import listing
 from vsray.evaluation.standards import SENSOR_TARGETS
 from vsray.network.clock import HOUR, format_duration
 from vsray.report import plots
+from vsray.report.comparison import narrow_ranges
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.plots import BLUE, GREY, ORANGE
@@ -74,8 +75,9 @@ def page(result: Calibration) -> Page:
         Section("Nodes", table=Table.of(result.sensors.reset_index(), _SCORES)),
     ]
     title = f"Calibration in {result.spec.dataset}"
+    risks = narrow_ranges(result.overall("coverage"))
     return Page(
-        title, _finding(result), about(result.subject), figures, sections, next_steps=_NEXT_STEPS
+        title, _finding(result), about(result.subject), figures, sections, risks, _NEXT_STEPS
     )
 
 

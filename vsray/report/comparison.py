@@ -9,9 +9,10 @@ from vsray.network.variables import variable
 from vsray.report import maps, plots
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Section, Table, percent, whole
-from vsray.report.words import titled, with_unit
+from vsray.report.words import capitalised, spoken, titled, with_unit
 from vsray.results.comparison import MEASURED, ModelComparison
 from vsray.results.scores import CHOSEN
+from vsray.results.selection import LOW_COVERAGE
 
 BLOCKED_FOLDS = (
     "The models were chosen over blocks of the record, each held out in turn. These errors are on "
@@ -53,6 +54,16 @@ def figures(comparison: ModelComparison, unit: str) -> dict[str, str]:
     }
 
 
+def narrow_ranges(coverage: float) -> list[str]:
+    """Return the risk that the intervals are too narrow, if they held so few test readings."""
+    if not coverage < LOW_COVERAGE:
+        return []
+    return [
+        f"The ranges are too narrow: they held {coverage:.0%} of the test readings instead of 90%. "
+        "A test in a season that the models have not seen can cause that."
+    ]
+
+
 def sensors(title: str, scores: pd.DataFrame, unit: str, stations: pd.DataFrame) -> Section:
     """Return a map and a table of the targets' scores, the worst first."""
     text = f"Errors on held-out readings, in {unit}." if unit else "Errors on held-out readings."
@@ -65,18 +76,19 @@ def sensors(title: str, scores: pd.DataFrame, unit: str, stations: pd.DataFrame)
 def sections(comparison: ModelComparison, unit: str, held_out: str, names: Names) -> list[Section]:
     """Return the sections on one variable. `held_out` says how its readings were split."""
     name = comparison.targets["variable"].iloc[0]
+    heading = capitalised(spoken(name))
     ranking = comparison.ranking()
     axis = titled("MAE", unit)
     bars = plots.canvas(90 + 22 * len(ranking), x=axis, yaxis={"autorange": "reversed"})
     bars.add_bar(x=ranking["mae"], y=plots.texts(ranking["method"]), orientation="h", name="")
     caveat = "KL, KS and the histogram correlation compare distributions, and cannot see timing."
     table = Table.of(ranking, _METHODS)
-    shown = [Section(f"{name}: the methods ranked", f"{held_out} {caveat}", [bars], table)]
+    shown = [Section(f"{heading}: the methods ranked", f"{held_out} {caveat}", [bars], table)]
 
     if len(comparison.weights):
         by_member = comparison.weights.groupby(["fusion", "member"], sort=False, as_index=False)
         table = Table.of(by_member["weight"].mean(), _WEIGHTS)
-        shown.append(Section(f"{name}: fusion weights", table=table))
+        shown.append(Section(f"{heading}: fusion weights", table=table))
 
     sample = comparison.sample
     if variable(name).circular:
@@ -84,10 +96,10 @@ def sections(comparison: ModelComparison, unit: str, held_out: str, names: Names
     else:
         views = [_density(sample, ranking, unit)]
     text = "Of a sample of the held-out readings, and of their estimates."
-    shown.append(Section(f"{name}: distributions", text, views, columns=len(views)))
+    shown.append(Section(f"{heading}: distributions", text, views, columns=len(views)))
     return [
         *shown,
-        Section(f"{name}: measured against virtual", plots=excerpts(comparison, unit, names)),
+        Section(f"{heading}: measured against virtual", plots=excerpts(comparison, unit, names)),
     ]
 
 

@@ -79,7 +79,7 @@ def _finding(result: CountedSites) -> list[str]:
         f"At these {len(result.sites):,} counted sites, expect {spoken(result.subject.variable)} "
         f"to be off by {step}{of_mean} for {lasting(result.subject.step)}, and by {mean} in its "
         "mean over the period.",
-        f"It is estimated by {result.model}, from {len(result.stations):,} permanent stations.",
+        f"The method is {result.model}, from {len(result.stations):,} permanent stations.",
         f"Those were the errors in {len(result.comparison.targets):,} trials, in which a permanent "
         f"station was cut down to such a count. The 90% intervals held "
         f"{result.comparison.overall('coverage'):.0%} of the readings.",

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from vsray.errors import listing
 from vsray.report import maps
 from vsray.report.matrices import matrices_section
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import spoken
+from vsray.report.words import joined, spoken
 from vsray.results.density import InformationDensity
 
 _MEASURES = {"mutual_information": "Mutual information (nats)", "phase": "Phase (°)"}
@@ -37,6 +36,10 @@ def page(result: InformationDensity) -> Page:
     ]
     mapped = f"Each sensor's mean over its pairs. {maps.unplaced(sensors)}"
     closest = result.pairs.loc[result.pairs["mutual_information"].nlargest(50).index]
+    names = Names.of(sensors)
+    closest = closest.assign(
+        **{side: closest[side].map(names) for side in ("station_a", "station_b")}
+    )
     sections = [
         Section("Where the density is", mapped, charts, columns=2),
         matrices_section(area.stations, area.matrices, "the whole period", len(sensors)),
@@ -61,10 +64,11 @@ def page(result: InformationDensity) -> Page:
 def _finding(result: InformationDensity) -> Iterator[str]:
     pairs = result.pairs
     names = Names.of(result.sensors)
+    densest = joined([names(station) for station in result.sensors.index[:3]])
     yield (
         f"Of {len(result.sensors):,} {spoken(result.subject.variable)} sensors, "
-        f"{listing(map(names, result.sensors.index[:3]))} have most in common with the others, "
-        f"by mutual information over {len(pairs):,} pairs."
+        f"{densest} have most in common with the others, by "
+        f"mutual information over {len(pairs):,} pairs."
     )
     if pairs["mutual_information"].notna().any():
         best = pairs.loc[pairs["mutual_information"].idxmax()]

@@ -12,7 +12,7 @@ from vsray.network.stations import POSITION
 from vsray.report import comparison, counts, maps, plots
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
-from vsray.report.words import figure, spoken, with_unit
+from vsray.report.words import capitalised, figure, spoken, with_unit
 from vsray.results.counts import CountedSites
 from vsray.results.estimation import Additions, Backups, NewSites, Strategy, labels
 from vsray.specs import Estimate
@@ -97,7 +97,7 @@ def _sites_finding(result: NewSites) -> list[str]:
     lines = [
         f"Expect the {spoken(result.subject.variable)} at these {len(result.sites):,} sites to be "
         f"off by {mae} on average.",
-        f"It is estimated by {result.model}, from {len(result.stations):,} stations. That error is "
+        f"The method is {result.model}, from {len(result.stations):,} stations. That error is "
         f"the one at {len(left_out.targets):,} real stations, each left out in turn.",
         f"The network's median alone has {median_mae}. The 90% intervals held "
         f"{left_out.overall('coverage'):.0%} of those stations' readings, and "
@@ -144,7 +144,7 @@ def _backups_page(result: Backups) -> Page:
     sections = []
     for subject in result.subjects:
         backups = result.comparison.of_variable(subject.variable)
-        heading = f"{subject.variable}: the backups"
+        heading = f"{capitalised(spoken(subject.variable))}: the backups"
         sections.append(comparison.sensors(heading, backups.targets, subject.unit, result.stations))
         sections += comparison.sections(
             backups, subject.unit, comparison.BLOCKED_FOLDS, Names.of(result.stations)
@@ -155,7 +155,8 @@ def _backups_page(result: Backups) -> Page:
     lines = _backups_finding(result)
     step = "When a station is out of order, vsray predict gives its readings from the others."
     title = "Backups for real stations"
-    return Page(title, lines, about(result.subject), figures, sections, next_steps=[step])
+    risks = comparison.narrow_ranges(result.comparison.overall("coverage"))
+    return Page(title, lines, about(result.subject), figures, sections, risks, [step])
 
 
 def _backups_finding(result: Backups) -> list[str]:

@@ -7,7 +7,7 @@ from vsray.evaluation import significance
 from vsray.report import comparison
 from vsray.report.naming import Names
 from vsray.report.page import Page, Section, Table, about
-from vsray.report.words import spoken, with_unit
+from vsray.report.words import capitalised, spoken, with_unit
 from vsray.results.inference import Gain, Inference
 
 _MODALITIES = {
@@ -22,9 +22,9 @@ def page(result: Inference) -> Page:
     subject = result.subject
     density = Section(
         "Information density",
-        f"What each input's network mean shares with that of {subject.variable} in the training "
-        "period. A shared daily or yearly cycle counts too, so only the test against the calendar "
-        "shows a real gain.",
+        f"What each input's network mean shares with that of {spoken(subject.variable)} in the "
+        "training period. A shared daily or yearly cycle counts too, so only the test against the "
+        "calendar shows a real gain.",
         table=Table.of(result.modalities, _MODALITIES),
     )
     sensors = result.comparison.targets.copy()
@@ -44,7 +44,8 @@ def page(result: Inference) -> Page:
     if result.gain is not Gain.CLEAR:
         step = "Do not rely on it. Try other inputs, or a longer record."
     title = "Inference from other variables"
-    return Page(title, lines, about(subject), figures, sections, next_steps=[step])
+    risks = comparison.narrow_ranges(result.comparison.overall("coverage"))
+    return Page(title, lines, about(subject), figures, sections, risks, [step])
 
 
 def _overall(result: Inference) -> str:
@@ -54,8 +55,8 @@ def _overall(result: Inference) -> str:
     calendar = with_unit(result.comparison.overall("calendar_mae"), result.subject.unit)
     if result.gain is Gain.CLEAR:
         return (
-            f"Inferred from {inputs}, {variable} was off by {mae} on average in the test, "
-            f"against {calendar} from the calendar alone."
+            f"{capitalised(variable)}, inferred from {inputs}, was off by {mae} on average in the "
+            f"test, against {calendar} from the calendar alone."
         )
     errors = (
         f"the mean absolute error on the test period is {mae} with them, and {calendar} without"
@@ -74,7 +75,7 @@ def _by_station(result: Inference) -> str:
     coverage = f"The 90% intervals held {held:.0%} of the test readings."
     if significance.can_tell(result.test_days, len(gains)):
         clear = gains.count(Gain.CLEAR)
-        return f"They clearly help at {clear:,} of {len(gains):,} stations. {coverage}"
+        return f"The inputs clearly help at {clear:,} of {len(gains):,} stations. {coverage}"
     lower = len(gains) - gains.count(Gain.NONE)
     return (
         f"The error is lower at {lower:,} of {len(gains):,} stations; the test is too short to be "

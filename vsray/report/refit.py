@@ -10,7 +10,7 @@ from vsray.report import maps, monitoring_text
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
 from vsray.report.plan_map import MARKS
-from vsray.report.words import with_unit
+from vsray.report.words import spoken, with_unit
 from vsray.results.refit import RefittedPlan
 
 _MOST_DATES = 8
@@ -29,14 +29,16 @@ _SENSORS: Columns = {
 
 
 def page(result: RefittedPlan) -> Page:
-    retrained = result.sensors["retrained"].map({True: "yes", False: "no"})
+    names = Names.of(result.stations)
+    rows = names.in_order(result.sensors.set_index("station")).reset_index()
+    rows = rows.sort_values("retrained", ascending=False, kind="stable")
+    rows["retrained"] = rows["retrained"].map({True: "yes", False: "no"})
     sensors = Section(
         "Virtual sensors",
         "A retrained sensor is scored on new measurements that took no part, and then fitted on "
         "them too. Any other has its earlier score and verdict.",
-        table=Table.of(result.sensors.assign(retrained=retrained), _SENSORS),
+        table=Table.of(rows, _SENSORS),
     )
-    names = Names.of(result.stations)
     risks = [
         f"{monitoring_text.words(drift, names)} Those readings were not learned."
         for drift in result.drifts
@@ -52,12 +54,28 @@ def page(result: RefittedPlan) -> Page:
         title=title,
         lines=_lines(result, names),
         about=about(result.subject),
+        figures=_figures(result),
         sections=[sensors],
         risks=risks,
         next_steps=[f"From now on, give this run to predict and monitor, not {result.refit_of}."],
         overview=_overview(result),
         notes=_not_retrained(result, names),
     )
+
+
+def _figures(result: RefittedPlan) -> dict[str, str]:
+    figures = {"Retrained": whole(len(result.retrained))}
+    figures["As they were"] = whole(len(result.not_retrained))
+    if len(result.errors) == 1:  # several variables' errors have no common unit
+        errors = result.errors.iloc[0]
+        unit = _unit(result, errors.name)
+        figures["Error before"] = with_unit(errors["mae_before"], unit)
+        figures["Error now"] = with_unit(errors["mae"], unit)
+    return figures
+
+
+def _unit(result: RefittedPlan, name: str) -> str:
+    return variable(name).unit or max(result.predictor.units[name], default="")
 
 
 def _overview(result: RefittedPlan) -> Section:
@@ -82,10 +100,11 @@ def _lines(result: RefittedPlan, names: Names) -> list[str]:
         )
         lines.append(f"Short visits corrected the level of {listing(moved, 12)}.")
     for name, (after, before) in result.errors.iterrows():
-        unit = variable(name).unit or max(result.predictor.units[name], default="")
+        unit = _unit(result, name)
         lines.append(
-            f"On the last {1 - CampaignBlocks.CUTS[-1]:.0%} of the new measurements of {name}, the "
-            f"mean absolute error goes from {with_unit(before, unit)} to {with_unit(after, unit)}."
+            f"On the last {1 - CampaignBlocks.CUTS[-1]:.0%} of the new measurements of "
+            f"{spoken(name)}, the average error goes from {with_unit(before, unit)} to "
+            f"{with_unit(after, unit)}."
         )
     for verdict, rows in result.retrained.query("level_change.isna()").groupby("verdict"):
         rows = names.in_order(rows.set_index("station"))

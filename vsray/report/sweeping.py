@@ -12,7 +12,7 @@ from vsray.modelling.models import PERSISTENCE
 from vsray.report import comparison, plots
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, whole
-from vsray.report.words import figure, joined, spoken, titled, with_unit
+from vsray.report.words import counted, figure, joined, spoken, titled, with_unit
 from vsray.results.scores import CHOSEN
 from vsray.results.sweep import Augmentation, Effect, SweepResult
 from vsray.store.trials import TrialKind, TrialStatus
@@ -59,8 +59,7 @@ def page(result: SweepResult) -> Page:
     excerpts = Section(
         "Measured against estimated",
         "The end of the test period, at the shortest lead that was scored, with the 90% interval. "
-        "For `vsray predict` the winner was "
-        "then fitted again, on every reading.",
+        "For vsray predict, the winner was then fitted again on every reading.",
         comparison.excerpts(result.comparison, unit, Names.of(result.stations)),
     )
     searched = result.of_kind(TrialKind.SEARCH)
@@ -83,7 +82,7 @@ def page(result: SweepResult) -> Page:
         about(result.subject),
         figures,
         shown,
-        _risks(result),
+        [*_risks(result), *comparison.narrow_ranges(result.comparison.overall("coverage"))],
         next_steps=["Apply the winner to new readings with vsray predict."],
     )
 
@@ -115,8 +114,8 @@ def _finding(result: SweepResult) -> list[str]:
     counts = result.counts
     coverage = result.comparison.overall("coverage")
     lines.append(
-        f"Of {sum(counts.values())} trials, {counts[TrialStatus.FINISHED]} finished, "
-        f"{counts[TrialStatus.STOPPED]} were stopped early and {counts[TrialStatus.FAILED]} "
+        f"Of {counted(sum(counts.values()), 'trial')}, {counts[TrialStatus.FINISHED]} finished, "
+        f"{counts[TrialStatus.STOPPED]} stopped early and {counts[TrialStatus.FAILED]} "
         f"failed. The 90% intervals held {coverage:.0%} of the test readings."
     )
     if result.left_out:
@@ -183,9 +182,12 @@ def _by_lead(result: SweepResult, axis: str) -> Section | None:
 
 def _leaderboard(trials: pd.DataFrame) -> Section:
     stopped = trials["progress"].map("stopped at {:.0%}".format)
-    is_settled = trials["kind"] == TrialKind.SETTLED
+    remarks = {
+        TrialKind.SETTLED: ", until it stopped improving",
+        TrialKind.BASELINE: ", a baseline",
+    }
     trials = trials.assign(
-        method=trials["method"].mask(is_settled, trials["method"] + ", until it stopped improving"),
+        method=trials["method"] + [remarks.get(kind, "") for kind in trials["kind"]],
         settings=trials["settings"].map(_settings),
         status=trials["status"].mask(trials["status"] == TrialStatus.STOPPED, stopped),
     )

@@ -42,6 +42,11 @@ def spoken(variables: str) -> str:
     return ", ".join(_FORMULAS.get(name, name.replace("_", " ")) for name in variables.split(", "))
 
 
+def capitalised(text: str) -> str:
+    """Return the text with a capital in front. Unlike `str.capitalize`, it leaves `NO2` alone."""
+    return text[:1].upper() + text[1:]
+
+
 def day(time: date | str) -> str:
     """Return the day of a date or an ISO 8601 time, as `3 March 2020`."""
     when = date.fromisoformat(str(time)[:10])
