@@ -12,6 +12,7 @@ from tests.networks import places, streets
 from tests.released import record
 from vsray.cli import invoke
 from vsray.engine import session, worker
+from vsray.studies.select import stability
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -51,6 +52,14 @@ def _no_waiting_for_the_disk():
     """No test outlives a power cut. The one that checks what is synced has a spy of its own."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda descriptor: None)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _few_resamples():
+    """A tiny plan would spend a quarter of its time on the usual number."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stability, "_RESAMPLES", 3)
         yield
 
 

@@ -44,7 +44,8 @@ class Model:
         return Ridge().predict(state, features)
 '''
 INGEST = ("ingest", "town", "town.csv", "--variable", "traffic_flow")
-SELECT = ("select", "town", "--variable", "traffic_flow", "--keep", "3", "--model", "trouble:Model")
+_PLAN = ("--keep", "3", "--resamples", "1", "--model", "trouble:Model")
+SELECT = ("select", "town", "--variable", "traffic_flow", *_PLAN)
 
 
 def without_session():

@@ -151,7 +151,7 @@ def test_a_small_ingest_and_study_never_import_ray(auto, store, tmp_path):
     code = """
 import sys, vsray
 vsray.ingest("town", "town.csv", variable="traffic_flow")
-vsray.select("town", variable="traffic_flow", keep=3)
+vsray.select("town", variable="traffic_flow", keep=3, resamples=1)
 assert "ray" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)

@@ -110,7 +110,7 @@ def test_test_readings_change_neither_the_choice_nor_their_own_estimates(stagger
             np.testing.assert_array_equal(same[0].values, same[1].values)
             continue
         for name, losses in honest.decision.losses.items():
-            assert losses.sums.equals(other.decision.losses[name].sums)
+            np.testing.assert_array_equal(losses.sums, other.decision.losses[name].sums)
         np.testing.assert_array_equal(honest.tested.upper, other.tested.upper)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, Protocol, Self
 
 import numpy as np
@@ -9,71 +10,80 @@ import pandas as pd
 
 from vsray.evaluation import metrics, significance
 from vsray.network import Array, gaps
-from vsray.network.panel import Panel, index_of
+from vsray.network.panel import Channel, Panel, index_of
 
 CLEAR_WIN = 0.01
 """One error must be lower than another by this share to count as lower."""
 _ONE_STANDARD_ERROR = 0.16  # as a one-sided p-value
-_TARGET = ["station", "variable"]
 
 
 @dataclass(frozen=True)
 class Losses:
     """One candidate's errors on held-out readings."""
 
-    sums: pd.DataFrame
-    """A row for each `station`, `variable` and local `day` that has readings: their `count`, and
-    the sums of their `absolute` and `squared` errors."""
+    targets: tuple[Channel, ...]
+    days: Array
+    """The targets and the local days that have readings, in order."""
+    sums: Array
+    """The count of the errors, and their absolute and squared sums, shape (3, days, targets)."""
 
     @classmethod
     def of(cls, estimate: Panel, truth: Panel) -> Self:
         """Sum up an estimate's errors. It must have a value for every reading of `truth`."""
         errors = metrics.errors(estimate, truth).astype(float)
-        if np.isnan(errors[truth.mask]).any():
+        present = truth.mask
+        if (np.isnan(errors) & present).any():
             raise ArithmeticError("Some readings have no estimate.")
-        days, groups = np.unique(truth.grid.calendar[0], return_inverse=True)
+        days, day = np.unique(truth.grid.calendar[0], return_inverse=True)
         absolute = np.abs(gaps.filled(errors))
-        keys = index_of(truth.channels)
-        target, targets = pd.factorize(keys)  # a forecast's leads are added up
-
-        def totals(terms: Array) -> Array:
-            by_day = gaps.totals(terms, groups, len(days))
-            return gaps.totals(by_day.T, target, len(targets)).T
-
-        count = totals(truth.mask).astype(int)
-        day, column = np.nonzero(count)
-        sums = targets.to_frame(index=False, name=_TARGET).iloc[column]
-        return cls(
-            sums.assign(
-                day=days[day],
-                count=count[day, column],
-                absolute=totals(absolute)[day, column],
-                squared=totals(absolute**2)[day, column],
-            )
-        )
+        sums = [gaps.totals(terms, day, len(days)) for terms in (present, absolute, absolute**2)]
+        # A forecast's leads have the same target, and so are added up.
+        targets = tuple(channel.measured for channel in truth.channels)
+        return cls.joined([cls(targets, days, np.array(sums))])
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
         """Put together the losses at different targets or on different days."""
-        return cls(pd.concat(part.sums for part in parts))
+        parts = list(parts)
+        targets = sorted({target for part in parts for target in part.targets})
+        column = {target: number for number, target in enumerate(targets)}
+        days = np.unique(np.concatenate([part.days for part in parts]))
+        sums = np.zeros((3, len(days), len(targets)))
+        for part in parts:
+            rows = np.searchsorted(days, part.days)
+            columns = np.array([column[target] for target in part.targets], int)
+            for total, terms in zip(sums, part.sums, strict=True):
+                np.add.at(total, np.ix_(rows, columns), terms)
+        is_day = sums[0].any(axis=1)
+        is_target = sums[0].any(axis=0)
+        return cls(
+            tuple(compress(targets, is_target)), days[is_day], sums[:, is_day][..., is_target]
+        )
+
+    @property
+    def readings(self) -> int:
+        return int(self.sums[0].sum())
 
     def by_target(self) -> pd.DataFrame:
         """Return the `mae` and the `rmse`, indexed by station and variable."""
-        total = self.sums.groupby(_TARGET)[["count", "absolute", "squared"]].sum()
-        mae = total["absolute"] / total["count"]
-        return pd.DataFrame({"mae": mae, "rmse": np.sqrt(total["squared"] / total["count"])})
+        return pd.DataFrame(self._errors(), index_of(self.targets))
 
     def overall(self, metric: str = "mae", weight: pd.Series | None = None) -> float:
         """Return the mean of the targets' errors, each times its station's `weight` if given."""
-        errors = self.by_target()[metric]
+        errors = self._errors()[metric]
         if weight is not None:
-            errors = errors.mul(weight, level="station")
-        return float(errors.mean())
+            errors = errors * weight.reindex([target.station for target in self.targets]).to_numpy()
+        return float(gaps.mean(errors))
+
+    def _errors(self) -> dict[str, Array]:
+        count, absolute, squared = self.sums.sum(axis=1)
+        return {"mae": absolute / count, "rmse": np.sqrt(squared / count)}
 
     def by_day(self) -> pd.DataFrame:
         """Return the MAE with a row for each day, and a column for each station and variable."""
-        total = self.sums.groupby(["day", *_TARGET])[["count", "absolute"]].sum()
-        return (total["absolute"] / total["count"]).unstack(_TARGET)
+        count, absolute, _ = self.sums
+        days = pd.Index(self.days, name="day")
+        return pd.DataFrame(gaps.ratio(absolute, count), days, index_of(self.targets))
 
     def p_smaller(self, rival: Self) -> float:
         """Return the p-value of the test that these errors are smaller, day by day."""

@@ -5,6 +5,7 @@ model from the training covariance. People choose by the curve, so it is scored 
 """
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +36,11 @@ def start(
 ) -> Started:
     """Start on plans of other sizes than `kept`. They meet all constraints but the budget."""
     stations = pd.concat(problem.stations for problem in problems)
+    shares_of = cache(partial(eligibility.shares, stations))
     started = []
     for name in dict.fromkeys((*_COMPARED, "random", spec.selector, _NO_SENSORS)):
         counts = _counts(stations, len(kept), every=name == spec.selector)
-        shares = {count: eligibility.shares(stations, count) for count in counts}
+        shares = {count: shares_of(count) for count in counts}
         for problem in problems:
             sizes = {count: int(share[problem.name]) for count, share in shares.items()}
             if name == _NO_SENSORS:

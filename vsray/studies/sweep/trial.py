@@ -121,7 +121,7 @@ def scores(evaluations: Sequence[Evaluation]) -> Report:
         raise ArithmeticError("The model's estimates are not numbers.")
     fold = evaluations[0].validation[0]
     fitted = next(iter(fold.fits.values())) if len(fold.fits) == 1 else None
-    estimates = Losses.joined(test if len(test) > 1 else validation + test).sums["count"].sum()
+    estimates = Losses.joined(test if len(test) > 1 else validation + test).readings
     return report | {
         "cost": report["validation_mae"],
         "insight": explain_tft(fitted, fold.inputs, fold.truth.on(fold.inputs.grid)),
