@@ -7,7 +7,7 @@ TORCH := $(shell grep '^torch==' constraints.txt)
 # On Linux the usual torch brings gigabytes of CUDA, which only a GPU can use.
 CPU_ONLY ?= $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1 && echo yes)
 
-.PHONY: install demo test test-fast lint format stubs
+.PHONY: install demo test test-all test-fast lint format stubs
 
 install: $(INSTALLED)
 
@@ -26,11 +26,16 @@ demo: install
 	$(BIN)/vsray demo
 
 # Tests on Ray often wait, so a third process keeps two cores busy.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m "not exhaustive"
+
+test-all: install
+	$(PYTEST)
 
 test-fast: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not ray and not slow"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not ray and not slow and not exhaustive"
 
 lint: install
 	$(BIN)/ruff check .

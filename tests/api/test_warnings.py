@@ -54,6 +54,14 @@ def test_a_study_warns_of_how_its_dataframe_was_read(store):
     assert warned(vsray.density, frame, variable="no2", unit="no2=ppb") == []
 
 
+def test_a_study_that_was_done_already_warns_again(town):
+    later = town[FIFTH_WEEK].copy()
+    later.iloc[:3] = -5
+    first, second = (warned(vsray.refit, "plan", later[:40], **UNIT) for _ in range(2))
+    assert "invalid" in first[0]
+    assert second == first
+
+
 def test_a_job_warns_of_its_steps(store, tmp_path):
     (streets(stations=2, days=2) / 10).to_csv(tmp_path / "air.csv")
     job = tmp_path / "job.yaml"

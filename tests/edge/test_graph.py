@@ -26,6 +26,7 @@ from vsray.ondevice.formats import FORMATS
 from vsray.ondevice.graph import DeviceGraph
 from vsray.ondevice.runner import Model
 
+WITH_EVERY_LAYER = ("mlp", "bilstm", "gru-attention", "cnn-attention", "transformer", "tft")
 BRIEF = {"epochs": 1, "epoch_rows": 64}
 MODELS = [
     *((named(name), 0) for name in ("ridge", "ridge-mlp-season", "bayesian-ridge", "forest")),
@@ -96,7 +97,13 @@ def test_the_graph_agrees_from_the_first_step_through_gaps_and_holidays(model, h
 
 
 @pytest.mark.parametrize("ending", FORMATS)
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in WITH_EVERY_LAYER else pytest.param(name, marks=pytest.mark.exhaustive)
+        for name in NETWORKS
+    ],
+)
 @pytest.mark.slow
 def test_every_network_exports_and_its_weights_become_int8(name, ending):
     if ending == ".tflite":

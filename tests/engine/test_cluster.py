@@ -21,7 +21,8 @@ SECRET = "a-secret-that-must-not-leak"
 JOB = """
 steps:
   - ingest: {dataset: town, files: [to*.csv], variable: traffic_flow}
-  - select: {dataset: town, variable: traffic_flow, keep: 3, model: "trouble:Model", name: plan}
+  - select: {dataset: town, variable: traffic_flow, keep: 3, model: "trouble:Model", name: plan,
+      resamples: 1}
   - predict: {run: plan, files: town.csv, trust: "trouble:Model", output: estimates.csv}
 """
 

@@ -48,7 +48,11 @@ def is_loopback(address):
     return (getattr(parsed, "ipv4_mapped", None) or parsed).is_loopback
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM], ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    "ending",
+    [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.exhaustive)],
+    ids=lambda each: each.name,
+)
 def test_it_stays_on_loopback_and_a_signal_leaves_nothing(desk, store, ending):
     """Ray's temporary folder is too long here for the names of its sockets."""
     temporary = desk.folder / ("long" * 25)

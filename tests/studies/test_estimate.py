@@ -162,7 +162,9 @@ def test_all_stations_and_variables_with_directions_in_degrees(store):
     assert vsray.predict(run, rows).groupby("variable").size().tolist() == [frame.size] * 2
 
 
-@pytest.mark.parametrize("model", ["kriging", "kl-copula-kde", "sparse-gp"])
+@pytest.mark.parametrize(
+    "model", ["kriging", "kl-copula-kde", pytest.param("sparse-gp", marks=pytest.mark.exhaustive)]
+)
 @pytest.mark.slow
 def test_select_takes_the_same_models(hidden, model):
     plan = vsray.select("weather", keep=8, model=model, **TEMPERATURE)

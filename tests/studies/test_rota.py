@@ -73,6 +73,7 @@ def test_each_visit_moves_its_sites_level_and_no_other(visited):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_visited_plan_can_be_exported(visited, tmp_path):
     assert vsray.edge(visited[1], tmp_path / "plan.onnx").difference < 0.01
 

@@ -15,7 +15,7 @@ from vsray import names
 from vsray.commands import destinations, workload
 from vsray.data.context import Context
 from vsray.engine import session, tasks
-from vsray.errors import Damaged, UserError
+from vsray.errors import Caution, Damaged, UserError
 from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.methods.regressors import check_regressors
@@ -121,7 +121,9 @@ def _study(spec: Stored, store: Store, resume: bool) -> Outcome:
         if spec.name and not (resume or spec.delivers):
             raise runs.taken(store, name)
         done.check()
-        return of_run(done, "This was already done, so here is the stored result.")
+        cautions = list(map(Caution, done.manifest.summary.get("cautions", [])))
+        stored = of_run(done, "This was already done, so here is the stored result.")
+        return stored.cautioned(cautions)
     check_regressors(spec.model_names())
     basemap = spec.read_basemap() if isinstance(spec, Mapped) else None
     with store.work() as work:
@@ -161,7 +163,11 @@ def _manifest(
     # A web address, and the URI of MLflow, may hold a password.
     asked = spec.with_paths(files.public).model_dump(mode="json", exclude={"mlflow"})
     packages = {package: metadata.version(package) for package in _PACKAGES}
-    advice = {"risks": list(page.risks), "next_steps": list(page.next_steps)}
+    advice = {
+        "risks": list(page.risks),
+        "next_steps": list(page.next_steps),
+        "cautions": [line for line in page.finding if isinstance(line, Caution)],
+    }
     return Manifest(
         name=context.name,
         study=spec.command,

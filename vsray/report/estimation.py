@@ -1,5 +1,6 @@
 """The reports of `estimate`."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -8,13 +9,14 @@ import plotly.graph_objects as go
 
 from vsray.errors import listing
 from vsray.modelling.models import NETWORK_MEDIAN
+from vsray.network.panel import Channel
 from vsray.network.stations import POSITION
 from vsray.report import comparison, counts, maps, plots
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.words import capitalised, figure, spoken, with_unit
 from vsray.results.counts import CountedSites
-from vsray.results.estimation import Additions, Backups, NewSites, Strategy, labels
+from vsray.results.estimation import Additions, Backups, NewSites, Strategy
 from vsray.specs import Estimate
 
 _MOST_LISTED = 5000
@@ -174,6 +176,11 @@ def _backups_finding(result: Backups) -> list[str]:
         f"by {'; '.join(errors)}.",
         f"Their 90% intervals held {coverage:.0%} of the test readings.",
     ]
+    names = Names.of(result.stations)
+
+    def labels(channels: Iterable[Channel]) -> list[str]:
+        return [f"{spoken(each.variable)} at {names(each.station)}" for each in channels]
+
     rare = f"Rarer than every {result.subject.step}, so each needs a run with its own --variable"
     remarks = {
         "No other station helps, so the weekly profile stands in for": labels(result.profile_only),

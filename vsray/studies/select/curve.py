@@ -125,7 +125,9 @@ def errors(
         stays = sensors.index.isin(plan)
         precision = np.linalg.inv(covariance[np.ix_(stays, stays)])
         inputs = gaussian.conditional_fill(anomalies[:, stays], precision)
-        estimate = inputs @ (precision @ covariance[stays]).astype(inputs.dtype)
+        # In a city, this order of the products and single precision halve the time.
+        pull = (inputs @ precision).astype(np.float32)
+        estimate = pull @ covariance[stays].astype(np.float32)
         mae = np.where(stays, np.nan, gaps.mean(np.abs(truth - estimate)))
         table = pd.DataFrame({"kept": total, "station": sensors.index, "stays": stays, "mae": mae})
         tables.append(table.assign(relative_mae=gaps.ratio(mae, sensors["level"].to_numpy())))
