@@ -100,6 +100,15 @@ def test_every_request_is_signed_as_the_aws_files_say_and_faults_are_ridden_out(
     assert all("Credential=first/" in each and "/eu-south-2/" in each for each in server.signatures)
 
 
+def test_an_endpoint_from_the_environment_goes_with_keys_from_a_file(server, tmp_path, monkeypatch):
+    region, _, address = (tmp_path / "config").read_text().partition("endpoint_url = ")
+    (tmp_path / "config").write_text(region)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", address.strip())
+    vsray.ingest("town", streets(2, days=2), store=server.store, **FLOW)
+    assert len(vsray.export("town", store=server.store, **FLOW)) == 2 * 48
+    assert all("Credential=first/" in each and "/eu-south-2/" in each for each in server.signatures)
+
+
 def test_a_server_without_conditional_writes_is_refused_before_any_work(server):
     server.honours_conditions = False
     with pytest.raises(UserError, match="conditional writes"):

@@ -43,6 +43,16 @@ def test_useless_inputs_are_called_that(city):
     assert not run.table("sensors")["inputs_help"].any()
 
 
+def test_ranges_that_fail_in_the_test_are_a_risk(store):
+    frame = (streets(2, groups=1) / 30).set_axis(["temperature", "dew_point"], axis=1)
+    options = {"variable": "temperature", "inputs": "dew_point", "model": "ridge"}
+    assert vsray.infer(frame, **options).risks == []
+    frame.iloc[-100:, 0] += 5
+    run = vsray.infer(frame, **options)
+    assert run.coverage < 0.5
+    assert f"too narrow: they held {run.coverage:.0%}" in run.risks[0]
+
+
 def test_a_lone_station_from_its_other_variables(store):
     frame = (streets(2, groups=1) / 30).set_axis(["temperature", "dew_point"], axis=1)
     run = vsray.infer(

@@ -30,7 +30,7 @@ from vsray.store.shards import ShardFile
 MOST_STATIONS = 640
 MOST_CELLS = 24_000_000
 _ROWS_PER_TASK = 4_000_000
-_EFFORT_FOR_A_HELPER = 0.1  # a variable that only informs is read, but hardly modelled
+_EFFORT_FOR_AN_INPUT = 0.1  # a variable that only informs is read, but hardly modelled
 
 
 Item = TypeVar("Item")
@@ -107,7 +107,7 @@ class DistributedPanel:
                 if other.step <= scope.step and len(stations):
                     screen = replace(other.screen, renewals=scope.screen.renewals)
                     other = replace(scope, variable=name, stations=stations, screen=screen)
-                    panels.append(self.load(other, effort=_EFFORT_FOR_A_HELPER))
+                    panels.append(self.load(other, effort=_EFFORT_FOR_AN_INPUT))
         return panels
 
     def cohorts(self) -> list[list[str]]:

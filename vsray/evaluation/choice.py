@@ -37,7 +37,7 @@ class Losses:
         days, day = np.unique(truth.grid.calendar[0], return_inverse=True)
         absolute = np.abs(gaps.filled(errors))
         sums = [gaps.totals(terms, day, len(days)) for terms in (present, absolute, absolute**2)]
-        # A forecast's leads have the same target, and so are added up.
+        # `joined` adds up a forecast's leads, sorts the targets, and drops what has no readings.
         targets = tuple(channel.measured for channel in truth.channels)
         return cls.joined([cls(targets, days, np.array(sums))])
 

@@ -21,7 +21,7 @@ class Requirement:
         edges = panel.grid.edges
         count = present.sum(axis=0, dtype=np.int32).astype(int)
         enough: Array = count >= self.readings
-        # So many readings last long enough however close together they are.
+        # With this many readings, even consecutive ones span the duration.
         is_plenty = count * np.diff(edges).min(initial=panel.grid.step) >= self.duration
         for column in np.flatnonzero(enough & ~is_plenty):
             rows = np.flatnonzero(present[:, column])

@@ -94,8 +94,10 @@ class ConformalInterval:
         active = estimate > np.fmin.reduce(readings, initial=np.inf) + 2 * rounding
         tails = np.zeros((2, error.shape[1]))
         for column, series in enumerate(normalised.T):
-            overall = _tails(series[~np.isnan(series)])
-            tails[:, column] = np.maximum(overall, _tails(series[active[:, column]]))
+            every = series[~np.isnan(series)]
+            tails[:, column] = _tails(every)
+            if len(when_active := series[active[:, column]]) < len(every):
+                tails[:, column] = np.maximum(tails[:, column], _tails(when_active))
         known = (~np.isnan(error)).sum(axis=0) >= _FEWEST_ERRORS
         floor = np.where(known, floor, 1)
         tails[:, ~known] = np.fmax(2 * gaps.spread(readings[:, ~known]), untested_half_width)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from vsray.methods import gaussian
 from vsray.methods.harmonics import DAYS_PER_YEAR, harmonics
@@ -220,10 +221,13 @@ class Features:
         parts = self._of_inputs(inputs, rows) if self.recipe.uses_inputs else []
         day, time_of_day = grid.calendar
         if self.recipe.clock:
-            parts += [harmonics(time_of_day[rows] / DAY, 3), np.eye(7)[grid.weekday[rows]]]
+            # A day has few different times, so each one's waves are found once.
+            place, times = pd.factorize(time_of_day[rows])
+            parts.append(harmonics(times / DAY, 3).astype(np.float32).take(place, axis=0))
+            parts.append(np.eye(7, dtype=np.float32).take(grid.weekday[rows], axis=0))
         if self.recipe.season:  # more harmonics would not carry over to months unseen in training
             parts.append(harmonics(day[rows] / DAYS_PER_YEAR, 1))
-        return np.hstack([np.empty((len(rows), 0)), *parts], dtype=np.float32)
+        return np.hstack([np.empty((len(rows), 0), np.float32), *parts], dtype=np.float32)
 
     def _of_inputs(self, inputs: Panel, rows: Array) -> list[Array]:
         """Return the inputs at each lag, and then their mean over each window."""

@@ -58,12 +58,12 @@ class Regression(SingleModel):
 
     def _examples(self, problem: Problem) -> tuple[Features, Array, Array]:
         """Return the fitted features, and the two matrices that the estimator learns from."""
-        stop = np.flatnonzero(problem.targets.mask.any(axis=1)).max(initial=0) + 1
+        rows = np.flatnonzero(problem.targets.mask.any(axis=1))
+        stop = rows.max(initial=0) + 1
         inputs = problem.inputs[:stop]
         targets = problem.targets[:stop]
         if self.recipe.robust:
             inputs, targets = steadied(inputs, targets)
-        rows = np.flatnonzero(targets.mask.any(axis=1))
         # What the inputs read long before a late joiner's first reading tells nothing of it.
         memory = self.recipe.memory(inputs.grid.step)
         start = max(rows.min(initial=stop - 1) - memory, 0)

@@ -88,12 +88,13 @@ def trailing_means(values: Array, windows: Sequence[int], rows: Array) -> list[A
         return []
     before = np.zeros((len(values) + 1, values.shape[1]))
     np.cumsum(values, axis=0, dtype=float, out=before[1:])
-    through = before[rows + 1]
+    through = before.take(rows + 1, axis=0)
     means = []
     for window in windows:
         first = np.maximum(rows + 1 - window, 0)
-        total = (through - before[first]).astype(values.dtype)
-        means.append(total / (rows + 1 - first).astype(values.dtype)[:, None])
+        total = (through - before.take(first, axis=0)).astype(values.dtype)
+        total /= (rows + 1 - first).astype(values.dtype)[:, None]
+        means.append(total)
     return means
 
 

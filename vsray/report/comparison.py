@@ -58,10 +58,7 @@ def narrow_ranges(coverage: float) -> list[str]:
     """Return the risk that the intervals are too narrow, if they held so few test readings."""
     if not coverage < LOW_COVERAGE:
         return []
-    return [
-        f"The ranges are too narrow: they held {coverage:.0%} of the test readings instead of 90%. "
-        "A test in a season that the models have not seen can cause that."
-    ]
+    return [f"The ranges are too narrow: they held {coverage:.0%} of the test readings, not 90%."]
 
 
 def sensors(title: str, scores: pd.DataFrame, unit: str, stations: pd.DataFrame) -> Section:

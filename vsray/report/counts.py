@@ -98,7 +98,7 @@ def _risks(result: CountedSites) -> list[str]:
     span = pd.Timestamp(result.subject.last) - pd.Timestamp(result.subject.first)
     if span < _ALL_SEASONS * pd.Timedelta(microseconds=YEAR):
         risks.append("The period is under a year, so its means are no annual means.")
-    return risks
+    return risks + comparison.narrow_ranges(result.comparison.overall("coverage"))
 
 
 def _sites(result: CountedSites) -> Section:

@@ -89,7 +89,8 @@ def _sites_page(result: NewSites) -> Page:
     lines = _sites_finding(result)
     step = "Where a site matters, measure there for some days. --counts then corrects its level."
     title = "Estimates at new sites"
-    return Page(title, lines, about(result.subject), figures, sections, next_steps=[step])
+    risks = comparison.narrow_ranges(result.comparison.overall("coverage"))
+    return Page(title, lines, about(result.subject), figures, sections, risks, [step])
 
 
 def _sites_finding(result: NewSites) -> list[str]:

@@ -10,6 +10,7 @@ from vsray.modelling.filling import FALLBACK
 from vsray.network.clock import format_duration, parse_duration
 from vsray.network.variables import variable
 from vsray.report import maps, plots
+from vsray.report.comparison import narrow_ranges
 from vsray.report.naming import Names
 from vsray.report.page import Columns, Page, Section, Table, about, percent, whole
 from vsray.report.words import spoken, titled, with_unit
@@ -153,6 +154,8 @@ def _notes(result: Imputation) -> Iterator[str]:
 
 def _risks(result: Imputation) -> Iterator[str]:
     names = Names.of(result.stations)
+    if (scores := result.as_chosen())["hidden"]:
+        yield from narrow_ranges(scores["coverage"])
     if result.beyond_the_test:
         yield (
             f"{result.beyond_the_test:,} filled values lie in gaps longer than any that was "

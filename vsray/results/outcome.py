@@ -84,7 +84,8 @@ class Outcome:
         cautions = [line for line in lines if isinstance(line, Caution)]
         marked = [Caution(line) if line in cautions else line for line in self.lines]
         added = [line for line in cautions if line not in self.lines]
-        return replace(self, lines=[*marked[:-2], *added, *marked[-2:]])
+        outcome = replace(self, lines=[*marked[:-2], *added, *marked[-2:]])
+        return replace(outcome, data=self.data | {"cautions": outcome.cautions})
 
     def table(self, name: str) -> pd.DataFrame:
         """Return one of the tables in `table_names`, such as a plan's `sensors`."""

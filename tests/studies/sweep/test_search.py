@@ -83,9 +83,7 @@ def test_a_generator_is_fitted_once_and_harm_is_called_harm(town, own, tmp_path)
     assert run.winner["generator"] == "none"
 
 
-@pytest.mark.parametrize(
-    "search", ["random", pytest.param("optuna", marks=[pytest.mark.ray, pytest.mark.exhaustive])]
-)
+@pytest.mark.parametrize("search", ["random", pytest.param("optuna", marks=pytest.mark.ray)])
 def test_an_interrupted_sweep_resumes(town, monkeypatch, search):
     options = {
         "models": "forest",

@@ -36,13 +36,15 @@ def mutual_information(left: Array, right: Array, corrected: bool = True) -> Arr
     n_log_n = counts * np.log(np.maximum(counts, 1))
     rows, starts = _rows_by_code(np.ascontiguousarray(left.T))
     result = np.empty((left.shape[1], right.shape[1]), np.float32)
+    is_symmetric = np.array_equal(left, right)
     for columns in np.array_split(np.arange(right.shape[1]), -(-right.shape[1] // _WIDTH) or 1):
         # A last row of gaps pads each code's rows, and spare columns fill the last vector.
         shifts = np.full((len(right) + 1, -(-len(columns) // 16) * 16), 4 * GAP, np.uint8)
         shifts[:-1, : len(columns)] = 4 * right[:, columns]
-        tile = _information(rows, starts, shifts, n_log_n, corrected)
-        result[:, columns] = tile[:, : len(columns)]
-    return result
+        needed = columns.max(initial=-1) + 1 if is_symmetric else len(rows)
+        tile = _information(rows[:needed], starts, shifts, n_log_n, corrected)
+        result[:needed, columns] = tile[:, : len(columns)]
+    return np.triu(result) + np.triu(result, 1).T if is_symmetric else result
 
 
 @numba.njit(cache=True)

@@ -93,7 +93,11 @@ def anomalies(panel: Panel, average: int = 0) -> Array:
     """Return departures from the weekly profile, of means over `average` if that is given."""
     averaged = panel.averaged(average)
     values = linear(averaged)
-    departures = values - usual(Panel(averaged.grid, panel.channels, values))
+    return clipped(values - usual(Panel(averaged.grid, panel.channels, values)))
+
+
+def clipped(departures: Array) -> Array:
+    """Limit each column's departures from its profile to a few standard deviations, in place."""
     limit = _CLIP * gaps.spread(departures, 0).astype(np.float32)
     return np.clip(departures, -limit, limit, out=departures)
 

@@ -13,7 +13,7 @@ from vsray.engine.tasks import Ref
 from vsray.evaluation.eligibility import TO_JUDGE
 from vsray.evaluation.splits import time_cuts, training_only
 from vsray.methods import gaussian, grouping, level_shifts
-from vsray.methods.density.pairs import MOST_STEPS, anomalies, linear
+from vsray.methods.density.pairs import MOST_STEPS, anomalies, clipped, linear
 from vsray.methods.profile import SlotSums, week_slots
 from vsray.methods.selectors import ON_ANOMALIES, SensorStatistics
 from vsray.methods.selectors.statistics import (
@@ -143,11 +143,13 @@ def examine(panel: Panel, average: int, rows: Array) -> tuple[Array, Array]:
     """
     cuts = time_cuts(panel)
     training = panel.where(np.arange(len(panel.grid))[:, None] < cuts[:, 0])[: cuts[:, 0].max()]
-    sums = SlotSums.of(linear(training), training.grid)
+    readings = linear(training)
+    sums = SlotSums.of(readings, training.grid)
+    profile = sums.profile()
+    slots = week_slots(panel.grid)
     before_test = np.where(rows[:, None] < cuts[:, 1], panel.values[rows], np.nan)
-    profile = sums.profile()[week_slots(panel.grid)[rows]]
-    departures = panel.variables[0].difference(before_test, profile)
-    of_steps = anomalies(training)
+    departures = panel.variables[0].difference(before_test, profile[slots[rows]])
+    of_steps = clipped(readings - profile[slots[: len(readings)]])
     of_means = anomalies(training, average) if average else of_steps
     unsteady = level_shifts.unsteadiness(of_steps, training.grid.calendar[0])
     count = sums.count.sum(axis=(0, 1))

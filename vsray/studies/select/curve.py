@@ -34,7 +34,7 @@ Started = list[tuple[str, tasks.Ref[pd.DataFrame]]]
 def start(
     spec: Select, problems: list[SelectionProblem], constraints: PlanConstraints, kept: set[str]
 ) -> Started:
-    """Start on plans of other sizes than `kept`. They meet all constraints but the budget."""
+    """Start on plans of several sizes, which meet all the constraints but the budget."""
     stations = pd.concat(problem.stations for problem in problems)
     shares_of = cache(partial(eligibility.shares, stations))
     started = []
@@ -48,6 +48,7 @@ def start(
             ids = problem.stations.index
             quotas = constraints.quotas(ids, with_budget=False)
             rules = replace(problem.rules, quotas=quotas, cost=None)
+            # The plan itself is one of these points, unless a bound or a budget has shaped it.
             known: dict[int, list[str]] = {}
             if name == spec.selector and not (spec.max_error or spec.budget):
                 known[len(kept)] = problem.ids(problem.numbers(kept))
