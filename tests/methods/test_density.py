@@ -39,6 +39,10 @@ def test_a_tile_wider_than_the_kernel():
     np.testing.assert_allclose(
         information.mutual_information(codes[:, :3], codes), expected, atol=1e-6
     )
+    with_themselves = information.mutual_information(codes, codes)
+    np.testing.assert_allclose(with_themselves[:3], expected, atol=1e-6)
+    the_last = information.mutual_information(codes[:, -3:], codes)
+    np.testing.assert_allclose(with_themselves[-3:], the_last, atol=1e-6)
 
 
 @pytest.mark.parametrize("rho", [0, 0.3, 0.6])

@@ -157,15 +157,13 @@ class Readings:
 
     def order(self) -> Array:
         """Return the rows' numbers, sorted by station and time. Rows that tie keep their order."""
-        # Files are mostly in time order, and then it is enough to sort each station's runs of rows.
-        stations, lengths = run_lengths(self.station.astype(np.min_scalar_type(len(self.stations))))
-        runs = np.argsort(stations, kind="stable")
-        moves = np.cumsum(lengths)[runs] - np.cumsum(lengths[runs])
-        order = np.arange(len(self)) + np.repeat(moves, lengths[runs])
-        same_station = np.diff(np.repeat(stations[runs], lengths[runs])) == 0
+        # Files are mostly in time order, and then one linear sort by station is enough.
+        small = self.station.astype(np.min_scalar_type(len(self.stations)))
+        order = np.argsort(small, kind="stable")
+        same_station = np.diff(small[order]) == 0
         time = self.time[order]
         if (same_station & (time[1:] < time[:-1])).any():
-            return np.lexsort((self.time, self.station))
+            return np.lexsort((self.time, small))
         return order
 
     def superseded(self) -> Array:

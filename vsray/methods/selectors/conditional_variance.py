@@ -1,7 +1,6 @@
 """The default selector."""
 
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
 
@@ -44,16 +43,20 @@ class ConditionalVariance:
         if len(rules.allowed) <= _SMALL_NETWORK:
             starts += _best_starts(Search(statistics, rules, feasibility))
         prices = [rules.price] if rules.cost is None else [np.ones(len(rules.cost)), rules.price]
-        plans = (
-            self._best_from(Search(statistics, rules, feasibility), first, price)
-            for first, price in product(starts, prices)
-        )
+        plans = []
+        for price in prices:
+            # Many starts lead to the same sensors, whose swaps need to be tried only once.
+            greedy: dict[frozenset[int], Search] = {}
+            for first in starts:
+                search = Search(statistics, rules, feasibility)
+                if first is not None:
+                    search.keep(first)
+                search.fill(price)
+                greedy.setdefault(frozenset(search.kept), search)
+            plans += [self._swapped(search, price) for search in greedy.values()]
         return min(plans, key=Search.loss).kept
 
-    def _best_from(self, search: Search, first: int | None, price: Array | float) -> Search:
-        if first is not None:
-            search.keep(first)
-        search.fill(price)
+    def _swapped(self, search: Search, price: Array | float) -> Search:
         for _ in range(self.swap_rounds):
             movable = [sensor for sensor in search.kept if not search.rules.required[sensor]]
             before = search.loss()
