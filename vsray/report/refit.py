@@ -94,11 +94,13 @@ def _lines(result: RefittedPlan, names: Names) -> list[str]:
         f"{result.refit_of}, and kept its {len(result.kept):,} stations."
     ]
     if len(result.corrected):
+        largest_first = result.corrected.sort_values("level_change", key=abs, ascending=False)
         moved = (
-            f"{names(row.station)}, {row.variable} by {_change(row.level_change, row.variable)}"
-            for row in result.corrected.itertuples()
+            f"{spoken(row.variable)} at {names(row.station)} by "
+            f"{_change(row.level_change, row.variable)}"
+            for row in largest_first.itertuples()
         )
-        lines.append(f"Short visits corrected the level of {listing(moved, 12)}.")
+        lines.append(f"Short visits corrected the level of {listing(moved)}.")
     for name, (after, before) in result.errors.iterrows():
         unit = _unit(result, name)
         lines.append(
