@@ -20,6 +20,7 @@ from vsray.evaluation.splits import before_test, shared_cuts, training_only
 from vsray.hashes import hashed
 from vsray.locations import Location
 from vsray.methods.density.pairs import MEASURES, MOST_STEPS, Detail, Signature, tile
+from vsray.methods.gaussian import mirrored
 from vsray.network import Array
 from vsray.network.clock import Grid
 from vsray.network.panel import Panel
@@ -97,7 +98,7 @@ def pair_statistics(
         matrices, rows, columns = places[number]
         for name, values in measures.items():
             # Rounding can differ across a diagonal tile, and a symmetric matrix must not.
-            values = np.triu(values) + np.triu(values, 1).T if rows == columns else values
+            values = mirrored(values) if rows == columns else values
             matrices[name][rows, columns] = values
             matrices[name][columns, rows] = values.T
     return results

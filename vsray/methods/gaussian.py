@@ -15,6 +15,11 @@ RESTRAINT_ROUNDS = 3
 RESTRAINT_RATE = 0.6  # under 1, since two close sensors would otherwise swap their departures
 
 
+def mirrored(matrix: Array) -> Array:
+    """Return the symmetric matrix that has this one's upper triangle."""
+    return np.triu(matrix) + np.triu(matrix, 1).T
+
+
 def shrunk(correlation: Array, overlap: Array) -> Array:
     """Draw correlations towards zero by how few readings they rest on. Unknown ones are zero."""
     return gaps.filled(correlation) * (overlap / (overlap + _PRIOR_OVERLAP))

@@ -88,16 +88,21 @@ class Decision:
     @cached_property
     def losses(self) -> Mapping[str, Losses]:
         """Each model's errors, by its name."""
-        return {model.name: Losses.of(self.estimate(model), self.truth) for model in self.models}
+        truth = self.truth
+        return {model.name: Losses.of(self.estimate(model), truth) for model in self.models}
 
-    @cached_property
+    @property
     def truth(self) -> Panel:
-        """The folds' held-out readings, from the first to the last."""
+        """The folds' held-out readings, from the first to the last.
+
+        They are not kept, since leaving stations out makes a decision for every station.
+        """
         return _joined(self.problem, [fold.truth for fold in self.folds])
 
     def estimate(self, model: Model) -> Panel:
         """Return a model's estimates at the steps of `truth`."""
-        return fused(self._member_estimates(model), self.weights_for(model, self.truth.channels))
+        weights = self.weights_for(model, self.problem.estimated)
+        return fused(self._member_estimates(model), weights)
 
     def weights_for(self, model: Model, targets: Sequence[Channel]) -> Array:
         """Return the weights of a model's members, shape (members, targets)."""
@@ -115,10 +120,9 @@ class Decision:
     @cached_property
     def _fusion_weights(self) -> dict[str, Array]:
         """By fusion, a column for each of `_weighed_apart`, and a last one for any other target."""
+        truth = self.truth
         return {
-            model.name: _weights(
-                model, self._member_estimates(model), self.truth, self._weighed_apart
-            )
+            model.name: _weights(model, self._member_estimates(model), truth, self._weighed_apart)
             for model in self.models
             if len(model.members) > 1
         }

@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from vsray.methods.gaussian import mirrored
 from vsray.network import Array, gaps
 
 BINS = 15
@@ -44,7 +45,7 @@ def mutual_information(left: Array, right: Array, corrected: bool = True) -> Arr
         needed = columns.max(initial=-1) + 1 if is_symmetric else len(rows)
         tile = _information(rows[:needed], starts, shifts, n_log_n, corrected)
         result[:needed, columns] = tile[:, : len(columns)]
-    return np.triu(result) + np.triu(result, 1).T if is_symmetric else result
+    return mirrored(result) if is_symmetric else result
 
 
 @numba.njit(cache=True)

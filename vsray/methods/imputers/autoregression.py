@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from vsray.methods.gaussian import mirrored
 from vsray.network import Array, gaps
 
 ORDER = 2
@@ -67,7 +68,7 @@ class Autoregression:
         mean[missing] = _smooth(band, vector)
         variance[missing] = band.entries[band.starts[:-1]]
         upper = _scatter(band, gapped, weight, len(self.whitening))
-        return Posterior(mean, np.sqrt(variance), upper + np.triu(upper, 1).T)
+        return Posterior(mean, np.sqrt(variance), mirrored(upper))
 
 
 def windows(values: Array) -> Array:
